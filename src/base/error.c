@@ -1,0 +1,68 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* A message may quote a user's value, whose control characters must not reach a terminal or split the line. */
+static void blank_controls(char *text) {
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == 0x7f) *text = ' ';
+}
+
+static void append(char *text, size_t capacity, const char *more) {
+    size_t used = strlen(text), n = strnlen(more, capacity - 1 - used);
+    memcpy(text + used, more, n);
+    text[used + n] = '\0';
+}
+
+void bcj_error_set(bcj_error *err, bcj_status status, bcj_span span, int error_number, const char *format, ...) {
+    bcj_error fresh = {.status = status, .span = span}; /* the arguments may point into *err */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.message, sizeof fresh.message, format, args);
+    va_end(args);
+    if (error_number) {
+        char reason[128];
+        append(fresh.message, sizeof fresh.message, ": ");
+        append(fresh.message, sizeof fresh.message, strerror_r(error_number, reason, sizeof reason));
+    }
+    blank_controls(fresh.message);
+    *err = fresh;
+}
+
+void bcj_error_set_memory(bcj_error *err) {
+    bcj_error_set(err, BCJ_NO_MEMORY, (bcj_span){0, 0}, 0, "out of memory");
+    bcj_error_hint(err, "Raise --memory-limit, or run fewer --threads.");
+}
+
+bcj_status bcj_error_hint(bcj_error *err, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->hint, sizeof err->hint, format, args);
+    va_end(args);
+    blank_controls(err->hint);
+    return err->status;
+}
+
+bcj_status bcj_error_prefix(bcj_error *err, const char *format, ...) {
+    char whole[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(whole, sizeof whole, format, args);
+    va_end(args);
+    append(whole, sizeof whole, err->message);
+    blank_controls(whole);
+    memcpy(err->message, whole, sizeof whole);
+    return err->status;
+}
+
+void bcj_warn(const bcj_warnings *warnings, const char *format, ...) {
+    if (!warnings->receive) return;
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    blank_controls(text);
+    warnings->receive(warnings->context, text);
+}

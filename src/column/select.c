@@ -1,0 +1,61 @@
+/* From a byte per row to a list of rows: the step after every filter and probe. */
+#include "column/vector.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+__attribute__((target("avx512f,avx512bw,bmi2,popcnt"))) static uint32_t select_avx512(const uint8_t *flags, uint32_t n,
+                                                                                      bool wanted, uint32_t *out) {
+    __m512i rows = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    uint32_t *at = out;
+    for (uint32_t i = 0; i < n; i += 64) {
+        uint64_t inside = _bzhi_u64(UINT64_MAX, BCJ_MIN(n - i, 64));
+        __m512i bytes = _mm512_maskz_loadu_epi8(inside, flags + i);
+        uint64_t mask = _mm512_mask_cmpeq_epi8_mask(inside, bytes, _mm512_set1_epi8(wanted));
+        for (unsigned part = 0; part < 4; part++, mask >>= 16) {
+            _mm512_storeu_si512(at, _mm512_maskz_compress_epi32((__mmask16)mask, rows));
+            at += __builtin_popcount((uint16_t)mask);
+            rows = _mm512_add_epi32(rows, _mm512_set1_epi32(16));
+        }
+    }
+    return (uint32_t)(at - out);
+}
+#endif
+
+/* The positions of each byte's set bits. */
+static uint8_t positions[256][8];
+
+__attribute__((constructor)) static void fill_positions(void) {
+    for (unsigned byte = 0; byte < 256; byte++)
+        for (unsigned bit = 0, n = 0; bit < 8; bit++)
+            if (byte >> bit & 1) positions[byte][n++] = (uint8_t)bit;
+}
+
+BCJ_CLONES static uint32_t select_by_table(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *restrict out) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint32_t count = 0, i = 0;
+    for (; i + 8 <= n; i += 8) {
+        uint64_t bytes = bcj_load64(flags + i) ^ (wanted ? 0 : ones);
+        const uint8_t *set = positions[bytes * UINT64_C(0x0102040810204080) >> 56];
+        for (size_t j = 0; j < 8; j++) out[count + j] = i + set[j];
+        count += (uint32_t)(bytes * ones >> 56);
+    }
+    for (; i < n; i++) {
+        out[count] = i;
+        count += flags[i] == wanted;
+    }
+    return count;
+}
+
+uint32_t bcj_select(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *out) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw")) return select_avx512(flags, n, wanted, out);
+#endif
+    return select_by_table(flags, n, wanted, out);
+}
+
+BCJ_CLONES uint32_t bcj_count_flags(const uint8_t *flags, uint32_t n) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < n; i++) count += flags[i];
+    return count;
+}

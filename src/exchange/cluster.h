@@ -1,0 +1,51 @@
+/* The ranks of a session. Without a communicator it is one rank, and MPI is never called.
+ *
+ * Only the thread that opened the cluster calls it, bcj_cluster_interrupt aside. It never blocks in MPI: it tests and
+ * sleeps. Collective calls that take `mine` begin by agreeing on it, and all end with every rank holding one status. */
+#ifndef BCJ_EXCHANGE_CLUSTER_H
+#define BCJ_EXCHANGE_CLUSTER_H
+
+#include "topo/team.h"
+
+typedef struct bcj_cluster bcj_cluster;
+
+typedef struct {
+    const void *communicator;  /* points to an MPI_Comm, which is duplicated; or NULL */
+    unsigned n_threads;        /* 0: the rank's share of the cores */
+    size_t memory_limit_bytes; /* 0: the rank's share of the node, cgroup or allocation */
+    const char *temp_dir;      /* NULL: $TMPDIR, or a disk if that is memory */
+    bool may_widen_binding;    /* the program may undo Open MPI's default binding; a library may not */
+    bcj_warnings warnings;
+} bcj_cluster_options;
+
+/* Collective. */
+BCJ_NODISCARD bcj_status bcj_cluster_open(const bcj_cluster_options *options, bcj_cluster **out, bcj_error *err);
+void bcj_cluster_close(bcj_cluster *cluster);
+
+const bcj_team *bcj_cluster_team(const bcj_cluster *cluster);
+/* The same on every rank: the least that any node's ranks have together, and the least that any rank has. */
+size_t bcj_cluster_node_memory(const bcj_cluster *cluster);
+size_t bcj_cluster_rank_memory(const bcj_cluster *cluster);
+unsigned bcj_cluster_total_threads(const bcj_cluster *cluster);
+
+/* Safe in a signal handler and from any thread: the running and later jobs fail with "interrupted" until cleared. */
+void bcj_cluster_interrupt(bcj_cluster *cluster);
+void bcj_cluster_clear_interrupt(bcj_cluster *cluster);
+/* How long a peer may stay silent before the job is given up. */
+void bcj_cluster_set_peer_timeout(bcj_cluster *cluster, double seconds);
+/* True once a peer has been given up: no collective works any more, and the process must end without MPI_Finalize. */
+bool bcj_cluster_is_broken(const bcj_cluster *cluster);
+
+typedef enum { BCJ_REDUCE_SUM, BCJ_REDUCE_MAX, BCJ_REDUCE_OR } bcj_reduction;
+
+/* Collective, in place. */
+BCJ_NODISCARD bcj_status bcj_cluster_reduce(bcj_cluster *cluster, bcj_status mine, bcj_reduction reduction,
+                                            uint64_t *values, size_t n, bcj_error *err);
+
+/* Collective. Runs `work` on the driver while the other ranks sleep. With `borrow`, those on the driver's node lend
+ * it their cores, where the binding allows, and their unused budgets. */
+typedef bcj_status (*bcj_driver_fn)(void *context, bcj_pool *pool, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_cluster_on_driver(bcj_cluster *cluster, bool borrow, bcj_driver_fn work, void *context,
+                                               bcj_error *err);
+
+#endif

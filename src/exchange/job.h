@@ -1,0 +1,46 @@
+/* A job is one stage of a query on every rank: worker threads take morsels and may send messages, while the calling
+ * thread runs the one MPI loop that carries requests for morsels, messages, cancellation and signs of life. */
+#ifndef BCJ_EXCHANGE_JOB_H
+#define BCJ_EXCHANGE_JOB_H
+
+#include "base/buffer.h"
+#include "exchange/cluster.h"
+
+typedef struct bcj_job bcj_job;
+
+typedef enum {
+    BCJ_MORSELS_SHARED,  /* every rank passes the same number, and each morsel goes to one thread of the whole job */
+    BCJ_MORSELS_BY_NODE, /* likewise within each node */
+    BCJ_MORSELS_LOCAL,   /* the rank's own, handed to its threads in order */
+} bcj_sharing;
+
+typedef struct {
+    bcj_sharing sharing;
+    uint64_t n_morsels;
+    void *context;
+    /* Runs once on each of up to min(n_morsels, threads) threads, on none if the rank can have no morsel. */
+    bcj_status (*work)(void *context, bcj_job *job, unsigned thread, bcj_error *err);
+    /* Optional; if NULL, nothing may be sent. Called on the calling thread, in the order in which each sender sent.
+     * The message is aligned to 16 bytes, padded, and lasts for the call. */
+    bcj_status (*receive)(void *context, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err);
+    /* Optional. Called on the calling thread a few times a second, with the share of morsels handed out. */
+    bcj_status (*tick)(void *context, double fraction_done, bcj_error *err);
+} bcj_job_spec;
+
+/* Collective. Returns when every rank's workers have ended and every message has been received. The first failure
+ * anywhere stops all ranks, which then return the same error. */
+BCJ_NODISCARD bcj_status bcj_job_run(bcj_cluster *cluster, bcj_status mine, const bcj_job_spec *spec, bcj_error *err);
+
+/* The rest is for workers. */
+
+/* False when none is left, or the job is stopping. */
+bool bcj_job_next(bcj_job *job, uint64_t *morsel);
+/* Cheap: ask at each batch, and return BCJ_OK if so. */
+bool bcj_job_is_stopping(bcj_job *job);
+/* Ends the job early on all ranks without an error, as LIMIT does. Messages already sent still arrive. */
+void bcj_job_stop(bcj_job *job);
+/* Sends a copy to another rank, checksummed, and compressed where that saves time. Waits while too much is in
+ * flight. Any size. BCJ_CANCELLED if the job has failed. */
+BCJ_NODISCARD bcj_status bcj_job_send(bcj_job *job, unsigned to, uint64_t label, bcj_bytes message, bcj_error *err);
+
+#endif

@@ -1,0 +1,80 @@
+/* How operators meet. A stage is one job: a source's morsels are pushed through filters, projections and probes into a
+ * sink. An operator that must see all its input (aggregate, sort, limit) feeds its child into a sink of its own and
+ * then offers a source. Every rank walks the plan in the same order, so collective calls line up. */
+#ifndef BCJ_EXEC_STAGE_H
+#define BCJ_EXEC_STAGE_H
+
+#include "exchange/job.h"
+#include "exec/exec.h"
+
+typedef struct {
+    const bcj_engine *engine;
+    bcj_cluster *cluster;
+    const bcj_team *team;
+    const bcj_plan *plan;
+    unsigned n_threads;
+    struct bcj_spill *spill;       /* shared by the query's stores */
+    struct bcj_resident *resident; /* the query's broadcast relations */
+    size_t resident_bytes;
+    bool read_inputs_whole;
+} bcj_query;
+
+/* The memory that one thread's part of a stage may work in (a hash table, a sort run, a partition's relation) before
+ * it must hand rows to a store. The same on every rank. */
+size_t bcj_query_thread_memory(const bcj_query *query);
+
+/* The calls of sources and sinks that name a thread are made by that worker alone. */
+typedef struct {
+    bcj_job *job;
+    unsigned thread;
+} bcj_worker;
+
+typedef struct bcj_source bcj_source;
+
+struct bcj_source {
+    bcj_slots slots; /* its columns */
+    bcj_sharing sharing;
+    uint64_t n_morsels;
+    /* The rows' order counts: morsel by morsel, and (morsels being local) rank by rank. */
+    bool is_ordered;
+    bcj_status (*start)(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err);
+    /* As bcj_reader_next and bcj_reader_column. */
+    bcj_status (*next)(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err);
+    bcj_status (*column)(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
+                         bcj_arena *scratch, bcj_vector *out, bcj_error *err);
+    void (*free)(bcj_source *source);
+};
+
+typedef struct bcj_sink bcj_sink;
+
+/* A sink may be fed by several stages in turn (a union; a join's unmatched rows), or by none. */
+struct bcj_sink {
+    const char *phase; /* for progress and the timeline, such as "aggregate" */
+    bcj_exprs inputs;  /* the columns of the batches it gets */
+    /* The batch has at least one row; `scratch` is reset after it. */
+    bcj_status (*consume)(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
+                          bcj_error *err);
+    /* The rest are optional. */
+    bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */
+    bcj_status (*receive)(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err);
+};
+
+/* Collective. Runs the plan under `node` into `sink`, and returns an agreed status. */
+BCJ_NODISCARD bcj_status bcj_feed(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_sink *sink,
+                                  bcj_error *err);
+
+/* Collective. Runs a job that has no plan under it, such as a shuffle's transfer, as a phase of the query. */
+BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query *query, bcj_status mine, const char *phase,
+                                           const bcj_job_spec *spec, bcj_error *err);
+
+/* An expression for each slot, in `arena`; `items` is NULL if that fails. */
+bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_arena *arena);
+
+/* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs.
+ * `on_driver` asks for all the rows there, because their order must reach one file. */
+BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver, bcj_source **out,
+                                       bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+
+#endif

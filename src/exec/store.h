@@ -1,0 +1,37 @@
+/* Rows that wait between stages, in numbered partitions. A partition is a list of chunks, and a chunk is blocks laid
+ * end to end. Chunks stay in memory while the budget has room, and otherwise go to a spill file as lz4 frames. */
+#ifndef BCJ_EXEC_STORE_H
+#define BCJ_EXEC_STORE_H
+
+#include "column/block.h"
+#include "topo/team.h"
+
+/* The stores that share a spill make room for each other: when memory is short, any of them may be written out. */
+typedef struct bcj_spill bcj_spill;
+typedef struct bcj_store bcj_store;
+
+BCJ_NODISCARD bcj_status bcj_spill_new(const bcj_team *team, bcj_spill **out, bcj_error *err);
+/* After its stores. */
+void bcj_spill_free(bcj_spill *spill);
+/* Writes out stores until `size_bytes` of the budget are free or nothing is left to write. Between jobs only. */
+BCJ_NODISCARD bcj_status bcj_spill_make_room(bcj_spill *spill, size_t size_bytes, bcj_error *err);
+
+BCJ_NODISCARD bcj_status bcj_store_new(bcj_spill *spill, uint32_t n_partitions, bcj_store **out, bcj_error *err);
+void bcj_store_free(bcj_store *store);
+
+/* Thread-safe. Copies whole blocks into a new chunk at the partition's end. */
+BCJ_NODISCARD bcj_status bcj_store_add(bcj_store *store, uint32_t partition, bcj_bytes blocks, bcj_error *err);
+
+typedef struct {
+    uint64_t n_chunks, n_rows, size_bytes;
+} bcj_store_size;
+
+uint32_t bcj_store_n_partitions(const bcj_store *store);
+bcj_store_size bcj_store_measure(const bcj_store *store, uint32_t partition);
+
+/* Thread-safe while nothing is added to that partition. *out points into the store, and then lasts until the job ends,
+ * or into `spare`, whose contents it replaces. It is aligned and padded as bcj_block_column needs. */
+BCJ_NODISCARD bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, bcj_buffer *spare,
+                                        bcj_bytes *out, bcj_error *err);
+
+#endif

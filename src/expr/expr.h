@@ -1,0 +1,77 @@
+/* Typed, immutable expression trees with Spark's rules for types. Every function here that takes an arena must run
+ * under bcj_arena_guard. A slot is a column's number, unique within a statement. */
+#ifndef BCJ_EXPR_EXPR_H
+#define BCJ_EXPR_EXPR_H
+
+#include "column/vector.h"
+
+typedef uint32_t bcj_slot;
+typedef struct bcj_function bcj_function;
+
+typedef enum { BCJ_EXPR_SLOT, BCJ_EXPR_LITERAL, BCJ_EXPR_CALL } bcj_expr_kind;
+
+typedef struct bcj_expr {
+    bcj_expr_kind kind;
+    bcj_type type;
+    bcj_span span;
+    bool can_fail; /* it or an argument raises an error on some values, so it must not see rows a filter guards */
+    bcj_slot slot;
+    const char *name; /* of a slot, for printing */
+    bcj_value value;  /* of a literal */
+    const bcj_function *function;
+    uint32_t n_args;
+    const struct bcj_expr *const *args;
+} bcj_expr;
+
+const bcj_expr *bcj_expr_slot(bcj_arena *arena, bcj_slot slot, const char *name, bcj_type type);
+/* Copies a string's bytes. */
+const bcj_expr *bcj_expr_literal(bcj_arena *arena, bcj_type type, bcj_value value);
+
+/* Finds the function, inserts the casts that its arguments need, and folds constants; a constant that would fail is
+ * left to fail when a row reaches it. `name` is a function's SQL name in any case, or one of these operators:
+ *
+ *   and or        two or more arguments, taken left to right; nested ones are flattened
+ *   not  isnull  isnotnull  negative
+ *   = <> < <= > >= <=>     afterwards both arguments have one type, but for the layout of decimals
+ *   + - * / % div & | ^ ~ ||
+ *   in            the value, then the list
+ *   case          condition, result, ..., and the else result if the count is odd
+ *   like ilike rlike       with an optional third argument, the escape character
+ *   add_interval  a date or timestamp, months (INT), days (INT), microseconds (BIGINT)
+ *   extract       the field's name as a string literal, then the value
+ *   field         a struct, and the field's name as a string literal
+ *   subscript     a list or map, and the index (from 0) or key
+ *
+ * An unknown name is an error that suggests a near one. */
+BCJ_NODISCARD bcj_status bcj_expr_call(bcj_arena *arena, const char *name, const bcj_expr *const *args, uint32_t n_args,
+                                       bcj_span span, const bcj_expr **out, bcj_error *err);
+/* CAST, or TRY_CAST. Returns `expr` itself if it has the type. */
+BCJ_NODISCARD bcj_status bcj_expr_cast(bcj_arena *arena, const bcj_expr *expr, bcj_type type, bool null_on_failure,
+                                       bcj_span span, const bcj_expr **out, bcj_error *err);
+
+/* The type that UNION, CASE and coalesce give two types. */
+BCJ_NODISCARD bool bcj_type_common(bcj_type a, bcj_type b, bcj_type *out);
+/* Turns the two sides of a comparison into expressions of one type and layout, whose values are equal, and ordered,
+ * exactly as the comparison has it. Join keys are made this way. */
+BCJ_NODISCARD bcj_status bcj_expr_comparable(bcj_arena *arena, const bcj_expr **left, const bcj_expr **right,
+                                             bcj_span span, bcj_error *err);
+
+/* Whether `expr` calls the function or operator of that (lower-case, canonical) name. Casts are "cast", "try_cast". */
+bool bcj_expr_is_call(const bcj_expr *expr, const char *name);
+/* The same call on other arguments of the same types. */
+const bcj_expr *bcj_expr_with_args(bcj_arena *arena, const bcj_expr *call, const bcj_expr *const *args);
+/* Whether the call is NULL whenever any argument is. */
+bool bcj_expr_propagates_nulls(const bcj_expr *call);
+bool bcj_expr_equal(const bcj_expr *a, const bcj_expr *b);
+
+/* As SQL. `print_slot` may be NULL, for the slot's name. Different expressions never print alike. */
+typedef void (*bcj_slot_printer)(void *context, const bcj_expr *slot, bcj_buffer *out);
+void bcj_expr_print(const bcj_expr *expr, bcj_slot_printer print_slot, void *context, bcj_buffer *out);
+
+/* The table of functions, for the reference page. False past its end. */
+typedef struct {
+    const char *name, *group, *signature, *summary;
+} bcj_function_doc;
+bool bcj_function_describe(size_t index, bcj_function_doc *out);
+
+#endif

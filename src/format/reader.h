@@ -1,0 +1,43 @@
+/* One thread's cursor over a table's morsels. A batch starts as a row count; a column is decoded only if it is asked
+ * for, and only for the rows that are still wanted. */
+#ifndef BCJ_FORMAT_READER_H
+#define BCJ_FORMAT_READER_H
+
+#include "format/table.h"
+
+/* Rows whose value is NULL or outside [low, high] will be dropped by the caller, so the reader may skip any of them.
+ * The values have the column's type; a NULL one is no limit. */
+typedef struct {
+    uint32_t column; /* in the table's schema */
+    bcj_value low, high;
+} bcj_bound;
+
+typedef struct {
+    uint32_t n_columns;
+    const uint32_t *columns; /* in the table's schema, each once */
+    uint32_t n_bounds;
+    const bcj_bound *bounds;
+} bcj_scan;
+
+typedef struct bcj_reader bcj_reader;
+struct bcj_parquet_reader;
+
+/* Borrows `scan`. */
+BCJ_NODISCARD bcj_status bcj_reader_new(bcj_table *table, const bcj_scan *scan, bcj_budget *budget, bcj_reader **out,
+                                        bcj_error *err);
+void bcj_reader_free(bcj_reader *reader);
+
+/* Leaves the current morsel, finished or not. A morsel may be started again. */
+BCJ_NODISCARD bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, bcj_error *err);
+/* Moves to the next batch: 0 rows at the morsel's end. A guessed table's scanned columns are checked here in every
+ * row, and BCJ_MISFIT is returned for a value or boundary that belies the guess. */
+BCJ_NODISCARD bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, bcj_error *err);
+/* Column `index` of the scan, for the `n` (at least 1) strictly ascending `rows` of the batch, or all if `rows` is
+ * NULL. At most once per column and batch. The vector lasts until the next batch or the reset of `scratch`. */
+BCJ_NODISCARD bcj_status bcj_reader_column(bcj_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n,
+                                           bcj_arena *scratch, bcj_vector *out, bcj_error *err);
+
+/* The Parquet reader at work on the current morsel, or NULL. Its scan has the same indexes. */
+struct bcj_parquet_reader *bcj_reader_parquet(bcj_reader *reader);
+
+#endif

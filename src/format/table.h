@@ -1,0 +1,58 @@
+/* A table of files: their listing, one schema for them all, and their division into morsels. */
+#ifndef BCJ_FORMAT_TABLE_H
+#define BCJ_FORMAT_TABLE_H
+
+#include "column/vector.h"
+#include "topo/team.h"
+
+typedef enum { BCJ_FORMAT_AUTO, BCJ_FORMAT_PARQUET, BCJ_FORMAT_CSV, BCJ_FORMAT_JSONL } bcj_format;
+
+typedef struct {
+    const char *key, *value;
+} bcj_option;
+
+typedef struct {
+    const char *name; /* for messages */
+    const char *path; /* a file, folder or glob; "{host}" is the node's name */
+    bcj_format format;
+    bool is_local;       /* each node has its own files there */
+    bool spark_defaults; /* declared in SQL with USING: no header and no inference unless an option asks */
+    uint32_t n_options;
+    const bcj_option *options;
+} bcj_table_spec;
+
+typedef struct bcj_table bcj_table;
+
+/* Collective. Copies what it needs of `spec`. Every rank ends with the same schema and sizes. */
+BCJ_NODISCARD bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out,
+                                        bcj_error *err);
+void bcj_table_close(bcj_table *table);
+
+typedef struct {
+    const char *name;
+    bcj_format format;
+    bcj_schema schema;
+    bool is_local;
+    bool is_guessed;      /* types or row boundaries rest on samples */
+    uint64_t n_files;     /* these three cover all nodes */
+    uint64_t size_bytes;  /* on disk */
+    uint64_t n_rows;      /* exact for Parquet, else an estimate */
+    uint64_t n_morsels;   /* of a local table, this node's. They depend on the files alone. */
+    uint64_t fingerprint; /* of paths, sizes, times and options */
+} bcj_table_info;
+
+const bcj_table_info *bcj_table_describe(const bcj_table *table);
+/* An estimate. */
+uint64_t bcj_table_morsel_rows(const bcj_table *table, uint64_t morsel);
+/* The files that this rank can see; NULL past the last. */
+const char *bcj_table_file_path(const bcj_table *table, uint64_t index);
+
+/* Collective. Reads a guessed table whole, so that it is guessed no more. *changed says whether a type or a boundary
+ * was wrong, in which case plans over it must be bound again. */
+BCJ_NODISCARD bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err);
+/* Why confirming widened a column, such as `column "k" is text because of "12b" ("a.csv", line 9)`; or NULL. */
+const char *bcj_table_misfit(const bcj_table *table);
+/* Collective, after a query has succeeded: warns of the rows that mode=DROPMALFORMED skipped. */
+BCJ_NODISCARD bcj_status bcj_table_report(bcj_table *table, const bcj_team *team, bcj_error *err);
+
+#endif
