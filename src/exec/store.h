@@ -6,7 +6,10 @@
 #include "column/block.h"
 #include "topo/team.h"
 
-/* The stores that share a spill make room for each other: when memory is short, any of them may be written out. */
+#define BCJ_NO_PARTITION UINT32_MAX
+
+/* The stores that share a spill make room for each other: when memory is short, any of them may be written out. New
+ * chunks go straight to the file once half of the budget is in use; older ones move only in bcj_spill_make_room. */
 typedef struct bcj_spill bcj_spill;
 typedef struct bcj_store bcj_store;
 
@@ -16,6 +19,7 @@ void bcj_spill_free(bcj_spill *spill);
 /* Writes out stores until `size_bytes` of the budget are free or nothing is left to write. Between jobs only. */
 BCJ_NODISCARD bcj_status bcj_spill_make_room(bcj_spill *spill, size_t size_bytes, bcj_error *err);
 
+/* Making and freeing stores is thread-safe. */
 BCJ_NODISCARD bcj_status bcj_store_new(bcj_spill *spill, uint32_t n_partitions, bcj_store **out, bcj_error *err);
 void bcj_store_free(bcj_store *store);
 
@@ -33,5 +37,16 @@ bcj_store_size bcj_store_measure(const bcj_store *store, uint32_t partition);
  * or into `spare`, whose contents it replaces. It is aligned and padded as bcj_block_column needs. */
 BCJ_NODISCARD bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, bcj_buffer *spare,
                                         bcj_bytes *out, bcj_error *err);
+/* Thread-safe. The chunk will not be read again. Memory comes back when its neighbours in time are released too. */
+void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk);
+
+typedef struct {
+    uint32_t partition;
+    uint64_t chunk;
+} bcj_chunk_name;
+
+/* Moves all the chunks to a new store, *out, and lists them, oldest first, in *names, which the caller frees. */
+BCJ_NODISCARD bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **names, uint64_t *n_names,
+                                          bcj_error *err);
 
 #endif

@@ -1,0 +1,30 @@
+/* A store at either end of a stage. Both are local: neither communicates. */
+#ifndef BCJ_EXEC_STORE_SOURCE_H
+#define BCJ_EXEC_STORE_SOURCE_H
+
+#include "exec/stage.h"
+#include "exec/store.h"
+
+/* This rank's rows of partitions `first` to `first + n_partitions - 1`, in order, a few chunks to a morsel. Slot i is
+ * column columns[i] of the blocks, or column i if `columns` is NULL. Borrows the store and both arrays; nothing may be
+ * added to those partitions meanwhile. `is_ordered` starts false. */
+BCJ_NODISCARD bcj_status bcj_store_source_new(const bcj_query *query, bcj_store *store, uint32_t first,
+                                              uint32_t n_partitions, bcj_slots slots, const uint32_t *columns,
+                                              bcj_source **out, bcj_error *err);
+
+typedef struct {
+    const char *phase;
+    bcj_exprs inputs;
+    uint32_t n_unstored; /* the last so many inputs are for `partition` alone */
+    /* Optional, else all rows go to partition 0. Fills in one entry per row; BCJ_NO_PARTITION drops the row. */
+    bcj_status (*partition)(void *context, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
+                            uint32_t *partitions, bcj_error *err);
+    void *context;
+} bcj_store_sink_spec;
+
+/* Every row is in the store by the end of each stage. Borrows the store. */
+BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query *query, bcj_store *store, const bcj_store_sink_spec *spec,
+                                            bcj_sink **out, bcj_error *err);
+void bcj_store_sink_free(bcj_sink *sink);
+
+#endif
