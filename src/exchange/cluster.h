@@ -5,6 +5,7 @@
 #ifndef BCJ_EXCHANGE_CLUSTER_H
 #define BCJ_EXCHANGE_CLUSTER_H
 
+#include "topo/id_set.h"
 #include "topo/team.h"
 
 typedef struct bcj_cluster bcj_cluster;
@@ -20,6 +21,7 @@ typedef struct {
 
 /* Collective. */
 BCJ_NODISCARD bcj_status bcj_cluster_open(const bcj_cluster_options *options, bcj_cluster **out, bcj_error *err);
+/* Collective, unless the cluster is broken. */
 void bcj_cluster_close(bcj_cluster *cluster);
 
 const bcj_team *bcj_cluster_team(const bcj_cluster *cluster);
@@ -28,10 +30,14 @@ size_t bcj_cluster_node_memory(const bcj_cluster *cluster);
 size_t bcj_cluster_rank_memory(const bcj_cluster *cluster);
 unsigned bcj_cluster_total_threads(const bcj_cluster *cluster);
 
+/* For the metrics: the CPUs on which this rank's threads have been found working, and their NUMA nodes. */
+void bcj_cluster_observed_placement(bcj_cluster *cluster, bcj_id_set *cpus, bcj_id_set *numa_nodes);
+
 /* Safe in a signal handler and from any thread: the running and later jobs fail with "interrupted" until cleared. */
 void bcj_cluster_interrupt(bcj_cluster *cluster);
 void bcj_cluster_clear_interrupt(bcj_cluster *cluster);
-/* How long a peer may stay silent before the job is given up. */
+/* How long a peer may stay silent before the job is given up: 60 at first, 0 for ever. Signs of life come from a
+ * thread of their own, so a library's peers are watched only under MPI_THREAD_MULTIPLE. */
 void bcj_cluster_set_peer_timeout(bcj_cluster *cluster, double seconds);
 /* True once a peer has been given up: no collective works any more, and the process must end without MPI_Finalize. */
 bool bcj_cluster_is_broken(const bcj_cluster *cluster);
