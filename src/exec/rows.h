@@ -40,6 +40,14 @@ void bcj_rows_clear(bcj_rows *rows);
 /* Leaves the buffer as it started. */
 void bcj_rows_free(bcj_rows *rows);
 
+/* What the strings of `n` rows take, from row `first` on. */
+size_t bcj_batch_string_bytes(const bcj_batch *batch, uint32_t first, uint32_t n);
+/* How many rows, from `first` on, can be copied at once without their strings passing `max_bytes`: at least one. A
+ * coded vector can stand for far more bytes than it takes. */
+uint32_t bcj_batch_rows_within(const bcj_batch *batch, uint32_t first, size_t max_bytes);
+/* A view of a block's first `n_columns` columns. False if `scratch` fails. */
+BCJ_NODISCARD bool bcj_batch_of_block(const uint8_t *block, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out);
+
 /* The vector from its row `first` on. */
 BCJ_INLINE bcj_vector bcj_vector_from(const bcj_vector *vector, size_t first) {
     bcj_vector rest = *vector;

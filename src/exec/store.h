@@ -32,6 +32,7 @@ typedef struct {
 
 uint32_t bcj_store_n_partitions(const bcj_store *store);
 bcj_store_size bcj_store_measure(const bcj_store *store, uint32_t partition);
+bcj_store_size bcj_store_measure_chunk(const bcj_store *store, uint32_t partition, uint64_t chunk);
 
 /* Thread-safe while nothing is added to that partition. *out points into the store, and then lasts until the job ends,
  * or into `spare`, whose contents it replaces. It is aligned and padded as bcj_block_column needs. */
@@ -39,6 +40,21 @@ BCJ_NODISCARD bcj_status bcj_store_read(bcj_store *store, uint32_t partition, ui
                                         bcj_bytes *out, bcj_error *err);
 /* Thread-safe. The chunk will not be read again. Memory comes back when its neighbours in time are released too. */
 void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk);
+
+/* Walks the blocks of some chunks. Start one as `(bcj_store_cursor){.spare.budget = budget}`, and free `spare`. */
+typedef struct {
+    bcj_store *store;
+    uint32_t partition;
+    uint64_t next_chunk, end_chunk;
+    bcj_bytes unread;
+    bcj_buffer spare;
+} bcj_store_cursor;
+
+/* The walk ends before chunk `end`, or with the partition. */
+void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t partition, uint64_t first,
+                           uint64_t end);
+/* *block lasts until the next call, and is NULL at the end. */
+BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err);
 
 typedef struct {
     uint32_t partition;

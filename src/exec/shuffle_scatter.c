@@ -1,0 +1,169 @@
+/* Each partition has an equal stretch of one row buffer. Rows are written straight to their stretch, and a stretch that
+ * fills becomes a block. The stretches start short, so that a few rows cost little. */
+#include "exec/rows.h"
+#include "exec/shuffle.h"
+
+#define GOOD_CHUNK_BYTES (16 * BCJ_KIB)
+#define CACHED_BYTES (512 * BCJ_KIB) /* with few partitions, chunks grow until the buffer is this large */
+#define UNGATHERED_ROWS 1024         /* a batch of this many for one partition is a block as it is */
+#define GROWTH 8
+
+struct bcj_scatter {
+    bcj_store *store;
+    uint32_t n_partitions;
+    uint32_t stretch, longest_stretch; /* in rows; 0 while there is no buffer */
+    size_t max_bytes;                  /* for the arrays, and again for the strings */
+    bcj_rows rows;
+    bcj_buffer views, block;
+    uint32_t counts[];
+};
+
+bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budget, bcj_scatter **out, bcj_error *err) {
+    uint32_t n_partitions = bcj_store_n_partitions(store);
+    *out = bcj_alloc_zeroed(budget, 1, sizeof **out + n_partitions * sizeof *(*out)->counts);
+    if (!*out) return bcj_fail_memory(err);
+    size_t useful_bytes = BCJ_MAX(n_partitions * GOOD_CHUNK_BYTES, CACHED_BYTES);
+    **out = (bcj_scatter){store,
+                          n_partitions,
+                          .max_bytes = BCJ_MIN(max_bytes / 3, useful_bytes),
+                          .rows.budget = budget,
+                          .views.budget = budget,
+                          .block.budget = budget};
+    return BCJ_OK;
+}
+
+void bcj_scatter_free(bcj_scatter *scatter) {
+    if (!scatter) return;
+    bcj_rows_free(&scatter->rows);
+    bcj_buffer_free(&scatter->views);
+    bcj_buffer_free(&scatter->block);
+    bcj_free(scatter);
+}
+
+static bcj_status store_block(bcj_scatter *scatter, uint32_t partition, const bcj_batch *batch, size_t first,
+                              bcj_error *err) {
+    bcj_vector *columns = (bcj_vector *)bcj_buffer_reserve(&scatter->views, batch->n_columns * sizeof *columns);
+    if (!columns) return bcj_fail_memory(err);
+    for (uint32_t c = 0; c < batch->n_columns; c++) columns[c] = bcj_vector_from(&batch->columns[c], first);
+    scatter->block.size = 0;
+    bcj_block_pack(columns, batch->n_columns, NULL, batch->n_rows, &scatter->block);
+    BCJ_TRY(bcj_buffer_check(&scatter->block, err));
+    return bcj_store_add(scatter->store, partition, bcj_buffer_bytes(&scatter->block), err);
+}
+
+static bcj_status flush_partition(bcj_scatter *scatter, uint32_t partition, bcj_error *err) {
+    bcj_batch held = {scatter->counts[partition], scatter->rows.n_columns, scatter->rows.columns};
+    scatter->counts[partition] = 0;
+    return held.n_rows ? store_block(scatter, partition, &held, (size_t)partition * scatter->stretch, err) : BCJ_OK;
+}
+
+static bcj_status flush_partitions(bcj_scatter *scatter, bcj_error *err) {
+    for (uint32_t p = 0; p < scatter->n_partitions; p++) BCJ_TRY(flush_partition(scatter, p, err));
+    uint32_t n_rows = scatter->rows.n_rows;
+    bcj_rows_clear(&scatter->rows);
+    scatter->rows.n_rows = n_rows;
+    return BCJ_OK;
+}
+
+bcj_status bcj_scatter_flush(bcj_scatter *scatter, bcj_error *err) {
+    BCJ_TRY(flush_partitions(scatter, err));
+    bcj_rows_free(&scatter->rows);
+    scatter->stretch = 0;
+    return BCJ_OK;
+}
+
+/* Flushes, and makes stretches of about `wanted` rows with the batch's layouts. */
+static bcj_status lay_out(bcj_scatter *scatter, const bcj_batch *batch, size_t wanted, bcj_error *err) {
+    BCJ_TRY(bcj_scatter_flush(scatter, err));
+    if (!bcj_rows_reserve(&scatter->rows, batch->columns, batch->n_columns, 0)) return bcj_fail_memory(err);
+    size_t longest = scatter->max_bytes / scatter->n_partitions / BCJ_MAX(scatter->rows.row_bytes, 1);
+    longest = BCJ_MIN(BCJ_MAX(longest, 1), BCJ_BATCH_ROWS);
+    /* Stretches a power of two apart would all fall in the same sets of the cache. */
+    if (longest >= 64) longest = (longest - 16) / 32 * 32 + 16;
+    size_t stretch = BCJ_MIN(wanted, longest), n_rows = stretch * scatter->n_partitions;
+    if (!bcj_rows_reserve(&scatter->rows, batch->columns, batch->n_columns, n_rows)) return bcj_fail_memory(err);
+    scatter->rows.n_rows = (uint32_t)n_rows;
+    scatter->stretch = (uint32_t)stretch;
+    scatter->longest_stretch = (uint32_t)longest;
+    return BCJ_OK;
+}
+
+static bool is_laid_out_for(const bcj_scatter *scatter, const bcj_batch *batch) {
+    if (!scatter->stretch) return false;
+    for (uint32_t c = 0; c < batch->n_columns; c++)
+        if (batch->columns[c].layout != scatter->rows.columns[c].layout) return false;
+    return true;
+}
+
+/* Gives rows their places, up to the first whose stretch is full. */
+static uint32_t assign_places(uint32_t *restrict counts, uint32_t stretch, const uint32_t *partitions, uint32_t n,
+                              uint32_t *restrict places) {
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t partition = partitions[i], count = counts[partition];
+        if (BCJ_UNLIKELY(count == stretch)) return i;
+        places[i] = partition * stretch + count;
+        counts[partition] = count + 1;
+    }
+    return n;
+}
+
+static bcj_status gather_rows(bcj_scatter *scatter, const bcj_batch *batch, const uint32_t *partitions, uint32_t first,
+                              uint32_t end, bcj_error *err) {
+    uint32_t places[BCJ_BATCH_ROWS];
+    if (!is_laid_out_for(scatter, batch))
+        BCJ_TRY(lay_out(scatter, batch, 2 * (size_t)batch->n_rows / scatter->n_partitions + 16, err));
+    while (true) {
+        uint32_t n = assign_places(scatter->counts, scatter->stretch, partitions + first, end - first, places);
+        if (n && !bcj_rows_place(&scatter->rows, batch->columns, first, n, places)) return bcj_fail_memory(err);
+        first += n;
+        if (first == end) break;
+        if (scatter->stretch == scatter->longest_stretch) BCJ_TRY(flush_partition(scatter, partitions[first], err));
+        else BCJ_TRY(lay_out(scatter, batch, (size_t)GROWTH * scatter->stretch, err));
+    }
+    return scatter->rows.string_bytes > scatter->max_bytes ? flush_partitions(scatter, err) : BCJ_OK;
+}
+
+BCJ_CLONES static void find_extremes(const uint32_t *partitions, uint32_t n, uint32_t *least, uint32_t *greatest) {
+    uint32_t low = UINT32_MAX, high = 0;
+    for (size_t i = 0; i < n; i++) {
+        low = BCJ_MIN(low, partitions[i]);
+        high = BCJ_MAX(high, partitions[i]);
+    }
+    *least = low;
+    *greatest = high;
+}
+
+static bool drop_rows(bcj_batch *batch, const uint32_t **partitions, bcj_arena *scratch) {
+    uint32_t *kept = bcj_arena_vector(scratch, batch->n_rows, sizeof *kept), n = 0;
+    uint32_t *kept_partitions = bcj_arena_vector(scratch, batch->n_rows, sizeof *kept_partitions);
+    bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, batch->n_columns);
+    if (!kept || !kept_partitions || !columns) return false;
+    for (uint32_t i = 0; i < batch->n_rows; i++) {
+        kept[n] = i;
+        kept_partitions[n] = (*partitions)[i];
+        n += (*partitions)[i] != BCJ_NO_PARTITION;
+    }
+    for (uint32_t c = 0; c < batch->n_columns; c++)
+        if (!bcj_vector_take(&batch->columns[c], kept, n, scratch, &columns[c])) return false;
+    *batch = (bcj_batch){n, batch->n_columns, columns};
+    *partitions = kept_partitions;
+    return true;
+}
+
+bcj_status bcj_scatter_add(bcj_scatter *scatter, const bcj_batch *batch, const uint32_t *partitions, bcj_arena *scratch,
+                           bcj_error *err) {
+    uint32_t least = 0, greatest = 0;
+    bcj_batch kept = *batch;
+    if (partitions) find_extremes(partitions, kept.n_rows, &least, &greatest);
+    else partitions = bcj_rows_zero();
+    if (least == BCJ_NO_PARTITION) return BCJ_OK;
+    if (greatest == BCJ_NO_PARTITION && !drop_rows(&kept, &partitions, scratch)) return bcj_fail_memory(err);
+    for (uint32_t first = 0, n; first < kept.n_rows; first += n) {
+        n = bcj_batch_rows_within(&kept, first, scatter->max_bytes);
+        if (least == greatest && n >= UNGATHERED_ROWS) {
+            BCJ_TRY(flush_partition(scatter, least, err));
+            BCJ_TRY(store_block(scatter, least, &(bcj_batch){n, kept.n_columns, kept.columns}, first, err));
+        } else BCJ_TRY(gather_rows(scatter, &kept, partitions, first, first + n, err));
+    }
+    return BCJ_OK;
+}
