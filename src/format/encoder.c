@@ -1,0 +1,89 @@
+#include "format/encoder.h"
+
+#include "base/file.h"
+#include "format/parquet/write.h"
+#include "format/text/lines.h"
+
+#define TEXT_PIECE_BYTES (512 * BCJ_KIB) /* still in the second-level cache when the kernel copies it */
+
+/* Has `parquet`, or else all the rest. */
+struct bcj_encoder {
+    bcj_parquet_encoder *parquet;
+    bcj_lines *lines;
+    bcj_buffer text;
+    size_t full_bytes;
+    uint64_t n_rows;
+    bcj_extent extent;
+};
+
+bcj_status bcj_encoder_new(bcj_format format, bcj_schema schema, size_t max_bytes, bcj_budget *budget,
+                           bcj_encoder **out, bcj_error *err) {
+    *out = NULL;
+    bcj_encoder *encoder = BCJ_NEW(budget, bcj_encoder, 1);
+    if (!encoder) return bcj_fail_memory(err);
+    encoder->text.budget = budget;
+    encoder->full_bytes = BCJ_MIN(max_bytes / 2 + 1, TEXT_PIECE_BYTES);
+    bcj_status st = BCJ_OK;
+    if (format == BCJ_FORMAT_PARQUET) st = bcj_parquet_encoder_new(schema, max_bytes, budget, &encoder->parquet, err);
+    else if (!(encoder->lines = bcj_lines_new(schema, format == BCJ_FORMAT_JSONL, max_bytes / 2, budget)))
+        st = bcj_fail_memory(err);
+    if (st == BCJ_OK) *out = encoder;
+    else bcj_free(encoder);
+    return st;
+}
+
+void bcj_encoder_free(bcj_encoder *encoder) {
+    if (!encoder) return;
+    bcj_parquet_encoder_free(encoder->parquet);
+    bcj_lines_free(encoder->lines);
+    bcj_buffer_free(&encoder->text);
+    bcj_free(encoder);
+}
+
+bcj_status bcj_encoder_add(bcj_encoder *encoder, const bcj_batch *batch, bcj_arena *scratch, bcj_error *err) {
+    if (encoder->parquet) return bcj_parquet_encoder_add(encoder->parquet, batch, scratch, err);
+    encoder->n_rows += batch->n_rows;
+    return bcj_lines_add(encoder->lines, batch, scratch, &encoder->text) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+bool bcj_encoder_is_full(const bcj_encoder *encoder) {
+    return encoder->parquet ? bcj_parquet_encoder_is_full(encoder->parquet) : encoder->text.size >= encoder->full_bytes;
+}
+
+bcj_status bcj_encoder_take(bcj_encoder *encoder, bcj_piece *out, bcj_error *err) {
+    if (encoder->parquet) return bcj_parquet_encoder_take(encoder->parquet, out, err);
+    encoder->extent = (bcj_extent){.data = encoder->text.data, .size = encoder->text.size};
+    *out = (bcj_piece){.n_rows = encoder->n_rows, .n_extents = encoder->text.size != 0, .extents = &encoder->extent};
+    bcj_encoder_discard(encoder);
+    return BCJ_OK;
+}
+
+uint64_t bcj_encoder_begin_copy(bcj_encoder *encoder, struct bcj_parquet_reader *reader, uint32_t *sources) {
+    return encoder->parquet && reader ? bcj_parquet_encoder_begin_copy(encoder->parquet, reader, sources) : 0;
+}
+
+void bcj_encoder_discard(bcj_encoder *encoder) {
+    if (encoder->parquet) bcj_parquet_encoder_discard(encoder->parquet);
+    encoder->text.size = 0;
+    encoder->n_rows = 0;
+}
+
+bcj_status bcj_piece_pack(const bcj_piece *piece, bcj_buffer *out, bcj_error *err) {
+    bcj_buffer_add_u64(out, piece->n_rows);
+    bcj_buffer_add_sized(out, piece->summary.data, piece->summary.size);
+    for (uint32_t i = 0; i < piece->n_extents; i++) {
+        const bcj_extent *extent = &piece->extents[i];
+        void *at = bcj_buffer_extend(out, extent->size);
+        if (!at) break;
+        if (extent->data) memcpy(at, extent->data, extent->size);
+        else BCJ_TRY(bcj_read_at(extent->fd, extent->path, at, extent->size, extent->offset, err));
+    }
+    return bcj_buffer_check(out, err);
+}
+
+void bcj_piece_unpack(bcj_bytes packed, bcj_extent *extent, bcj_piece *out) {
+    bcj_cursor cursor = bcj_cursor_over(packed);
+    *out = (bcj_piece){.n_rows = bcj_cursor_u64(&cursor), .n_extents = 1, .extents = extent};
+    out->summary = bcj_cursor_sized(&cursor);
+    *extent = (bcj_extent){.data = cursor.at, .size = cursor.left};
+}
