@@ -1,6 +1,6 @@
 /* Sorts rows by 64-bit keys, looking only at the bits in which the keys differ. */
-#ifndef BCJ_EXEC_SORT_RADIX_H
-#define BCJ_EXEC_SORT_RADIX_H
+#ifndef BCJ_BASE_RADIX_H
+#define BCJ_BASE_RADIX_H
 
 #include "base/macros.h"
 

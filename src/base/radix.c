@@ -1,6 +1,6 @@
 /* Up to two counting passes order the pairs by the leading bits of their range: a few more bits than it takes to number
  * them, so that most end up alone. Those that still tie are sorted again on their own, narrower range. */
-#include "exec/sort/radix.h"
+#include "base/radix.h"
 
 #define INSERTION_MAX 24
 #define DIGIT_BITS 11
