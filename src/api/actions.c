@@ -1,0 +1,196 @@
+#include "api/actions.h"
+
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "api/session.h"
+#include "base/hash.h"
+
+typedef struct {
+    const bcj_target *target;
+    bcj_format format;
+} writing;
+
+/* What goes to a descriptor, a pipe or a device cannot be taken back. */
+static bcj_status must_hold_back(const bcj_execution *execution, const bcj_target *target, bool *out, bcj_error *err) {
+    *out = bcj_execution_has_guesses(execution);
+    if (!*out || !target->path) return BCJ_OK;
+    struct stat about;
+    bool is_driver = execution->session->team->rank == 0;
+    uint64_t is_stream = is_driver && !stat(target->path, &about) && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode);
+    BCJ_TRY(bcj_cluster_reduce(execution->session->cluster, BCJ_OK, BCJ_REDUCE_OR, &is_stream, 1, err));
+    *out = is_stream;
+    return BCJ_OK;
+}
+
+static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_error *err) {
+    const writing *work = context;
+    const bcj_target *target = work->target;
+    const bcj_plan *plan = &execution->planned.plan;
+    bcj_output_spec spec = {
+        .path = target->path,
+        .fd = target->fd,
+        .format = work->format,
+        .overwrite = target->overwrite,
+        .resume = target->resume,
+        .schema = plan->schema,
+        /* Parts written under a wrong guess are no parts of the result. */
+        .fingerprint = bcj_hash_combine(execution->fingerprint, execution->has_wrong_guess),
+        .parts_are_independent = bcj_plan_is_resumable(plan),
+        .n_inputs = execution->n_tables,
+        .inputs = execution->tables,
+    };
+    bcj_destination destination = {0};
+    BCJ_TRY(must_hold_back(execution, target, &destination.hold_back, err));
+    execution->is_failure_final = true;
+    BCJ_TRY(bcj_output_open(&spec, execution->session->team, &destination.output, err));
+    execution->is_failure_final = false;
+
+    bcj_output_info info = *bcj_output_describe(destination.output);
+    bcj_status st = info.is_finished ? BCJ_OK : bcj_execution_run(execution, &destination, err);
+    execution->is_failure_final |= st == BCJ_OK;
+    execution->n_rows += info.n_resumed_rows;
+    execution->n_resumed_parts = info.n_resumed_parts;
+    return bcj_output_close(destination.output, st, err);
+}
+
+static bcj_status parse_format(const char *name, bcj_format *out, bcj_error *err) {
+    if (!name) *out = BCJ_FORMAT_AUTO;
+    else if (!strcasecmp(name, "parquet")) *out = BCJ_FORMAT_PARQUET;
+    else if (!strcasecmp(name, "csv")) *out = BCJ_FORMAT_CSV;
+    else if (!strcasecmp(name, "jsonl")) *out = BCJ_FORMAT_JSONL;
+    else return bcj_fail_as(err, BCJ_USAGE, "an output's format is parquet, csv or jsonl, not \"%s\"", name);
+    return BCJ_OK;
+}
+
+bcj_code bcj_df_write(bcj_df *df, const bcj_target *target) {
+    bcj_error err;
+    writing work = {.target = target};
+    /* A resumed run skips the morsels of finished parts, so it could not find a wrong guess by itself. */
+    bcj_action action = {.will_run = true, .confirm_first = target->resume, .attempt = attempt_write, .context = &work};
+    bcj_status st = parse_format(target->format, &work.format, &err);
+    if (st == BCJ_OK) st = bcj_df_perform(df, &action, &err);
+    return bcj_session_conclude(df->session, st, &err);
+}
+
+typedef struct {
+    const char *name;
+    bcj_destination destination;
+    uint64_t fingerprint;
+} collecting;
+
+static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_error *err) {
+    collecting *work = context;
+    const bcj_team *team = execution->session->team;
+    bcj_dataset_free(work->destination.dataset);
+    work->destination.dataset = NULL;
+    work->fingerprint = execution->fingerprint;
+    bcj_status st = bcj_dataset_new(work->name, execution->planned.plan.schema, team, &work->destination.dataset, err);
+    BCJ_TRY(bcj_agree(team, st, err));
+    return bcj_execution_run(execution, &work->destination, err);
+}
+
+bcj_status bcj_action_collect(bcj_df *df, const char *name, bool on_driver, bcj_dataset **out, uint64_t *fingerprint,
+                              bcj_error *err) {
+    collecting work = {.name = name, .destination.on_driver = on_driver};
+    bcj_status st =
+        bcj_df_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
+    if (st != BCJ_OK) bcj_dataset_free(work.destination.dataset);
+    *out = st == BCJ_OK ? work.destination.dataset : NULL;
+    if (fingerprint) *fingerprint = work.fingerprint;
+    return st;
+}
+
+typedef struct {
+    bcj_df *df;
+    const char *name;
+    const bcj_query *reference;
+} caching;
+
+static bcj_status refer_to_cache(void *context, bcj_error *err) {
+    (void)err;
+    caching *work = context;
+    bcj_df *df = work->df;
+    work->reference = bcj_df_name_source(df, work->name);
+    if (df->alias) work->reference = bcj_query_alias(&df->arena, work->reference, df->alias);
+    if (df->hint) work->reference = bcj_query_hint(&df->arena, work->reference, df->hint);
+    return BCJ_OK;
+}
+
+bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
+    caching work = {.df = df, .name = name};
+    bcj_status st = bcj_df_check(df, err);
+    if (st == BCJ_OK && !df->dataset) st = bcj_arena_guard(&df->arena, refer_to_cache, &work, err);
+    BCJ_TRY(bcj_agree(df->session->team, st, err));
+    if (!work.reference) return BCJ_OK;
+    /* A hint is for the joins that will use the rows; here it would have none, and warn. */
+    const bcj_query *unhinted = df->definition;
+    while (df->hint && unhinted->kind == BCJ_QUERY_HINT) unhinted = unhinted->inputs.items[0];
+    df->node = *unhinted;
+    st = bcj_action_collect(df, name, false, &df->dataset, &df->dataset_fingerprint, err);
+    df->is_cached = st == BCJ_OK;
+    df->node = df->is_cached ? *work.reference : *df->definition;
+    return st;
+}
+
+bcj_code bcj_df_cache(bcj_df *df) {
+    bcj_error err;
+    const char *name = df->alias ? df->alias : df->files ? df->files->name : "cached";
+    return bcj_session_conclude(df->session, bcj_action_cache(df, name, &err), &err);
+}
+
+void bcj_action_unpersist(bcj_df *df) {
+    if (!df->is_cached) return;
+    bcj_dataset_free(df->dataset);
+    df->dataset = NULL;
+    df->is_cached = false;
+    df->node = *df->definition;
+}
+
+bcj_code bcj_df_unpersist(bcj_df *df) {
+    bcj_error err;
+    bcj_status st = bcj_agree(df->session->team, bcj_df_check(df, &err), &err);
+    if (st == BCJ_OK) bcj_action_unpersist(df);
+    return bcj_session_conclude(df->session, st, &err);
+}
+
+typedef struct {
+    bcj_explain_mode mode;
+    const char **text;
+} explaining;
+
+static bcj_status attempt_explain(bcj_execution *execution, void *context, bcj_error *err) {
+    const explaining *work = context;
+    if (work->mode == BCJ_EXPLAIN_ANALYZE) BCJ_TRY(bcj_execution_run(execution, &(bcj_destination){0}, err));
+    bcj_buffer text = {.budget = execution->arena.budget};
+    bcj_plan_explain(&execution->planned, work->mode, &text);
+    bcj_status st = bcj_session_return_text(execution->session, BCJ_OK, &text, work->text, err);
+    bcj_buffer_free(&text);
+    return st;
+}
+
+bcj_status bcj_action_explain(bcj_df *df, bcj_explain_mode mode, const char **text, bcj_error *err) {
+    bcj_action action = {.will_run = mode == BCJ_EXPLAIN_ANALYZE,
+                         .keep_logical_plans = mode == BCJ_EXPLAIN_EXTENDED,
+                         .attempt = attempt_explain,
+                         .context = &(explaining){mode, text}};
+    return bcj_df_perform(df, &action, err);
+}
+
+static bcj_status parse_explain_mode(const char *name, bcj_explain_mode *out, bcj_error *err) {
+    if (!name) *out = BCJ_EXPLAIN_PLAIN;
+    else if (!strcasecmp(name, "extended")) *out = BCJ_EXPLAIN_EXTENDED;
+    else if (!strcasecmp(name, "cost")) *out = BCJ_EXPLAIN_COST;
+    else if (!strcasecmp(name, "analyze")) *out = BCJ_EXPLAIN_ANALYZE;
+    else return bcj_fail_as(err, BCJ_USAGE, "the mode of explain is extended, cost or analyze, not \"%s\"", name);
+    return BCJ_OK;
+}
+
+bcj_code bcj_df_explain(bcj_df *df, const char *mode, const char **text) {
+    bcj_error err;
+    bcj_explain_mode parsed;
+    *text = "";
+    bcj_status st = parse_explain_mode(mode, &parsed, &err);
+    if (st == BCJ_OK) st = bcj_action_explain(df, parsed, text, &err);
+    return bcj_session_conclude(df->session, st, &err);
+}

@@ -1,0 +1,15 @@
+/* The actions that statements and streams share with the DataFrame calls. All are collective. */
+#ifndef BCJ_API_ACTIONS_H
+#define BCJ_API_ACTIONS_H
+
+#include "api/execution.h"
+
+/* Runs the frame into a new dataset. `fingerprint` may be NULL. */
+BCJ_NODISCARD bcj_status bcj_action_collect(bcj_df *df, const char *name, bool on_driver, bcj_dataset **out,
+                                            uint64_t *fingerprint, bcj_error *err);
+/* `name` is what plans call the rows. */
+BCJ_NODISCARD bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err);
+void bcj_action_unpersist(bcj_df *df);
+BCJ_NODISCARD bcj_status bcj_action_explain(bcj_df *df, bcj_explain_mode mode, const char **text, bcj_error *err);
+
+#endif

@@ -1,0 +1,97 @@
+#include "cli/display.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <utf8proc.h>
+
+typedef struct {
+    char shown[12];
+    size_t size, width; /* of the source, and on the screen */
+} glyph;
+
+/* Besides controls, the marks that reorder a line or break it. */
+static bool is_unsafe(utf8proc_int32_t code) {
+    return utf8proc_category(code) == UTF8PROC_CATEGORY_CC || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+static glyph next_glyph(const char *text, size_t size) {
+    utf8proc_int32_t code;
+    utf8proc_ssize_t n = utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)size, &code);
+    glyph next = {.size = n > 0 ? (size_t)n : 1};
+    if (n > 0 && !is_unsafe(code)) {
+        memcpy(next.shown, text, next.size);
+        next.width = (size_t)utf8proc_charwidth(code);
+        return next;
+    }
+    if (*text == '\n' || *text == '\r' || *text == '\t')
+        snprintf(next.shown, sizeof next.shown, "\\%c", *text == '\n' ? 'n' : *text == '\r' ? 'r' : 't');
+    else if (n > 1) snprintf(next.shown, sizeof next.shown, "\\u%04x", (unsigned)code);
+    else snprintf(next.shown, sizeof next.shown, "\\x%02x", (unsigned char)*text);
+    next.width = strlen(next.shown);
+    return next;
+}
+
+/* As many glyphs as fit. */
+static size_t print_prefix(FILE *out, const char *text, size_t size, size_t max_width, bool *is_whole) {
+    size_t width = 0, at = 0;
+    while (at < size) {
+        glyph next = next_glyph(text + at, size - at);
+        if (next.width > max_width - width) break;
+        if (out) fputs(next.shown, out);
+        width += next.width;
+        at += next.size;
+    }
+    *is_whole = at == size;
+    return width;
+}
+
+size_t bcj_display_text(FILE *out, const char *text, size_t size, size_t max_width) {
+    bool fits, unused;
+    print_prefix(NULL, text, size, max_width, &fits);
+    size_t width = print_prefix(out, text, size, fits ? max_width : max_width - 1, &unused);
+    if (out && !fits) fputs("…", out);
+    return width + !fits;
+}
+
+size_t bcj_display_width(FILE *stream) {
+    struct winsize window;
+    return ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : SIZE_MAX;
+}
+
+bcj_figure bcj_figure_count(double n) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%.0f", n);
+    bcj_figure figure = {0};
+    for (size_t left = strlen(digits), from = 0, to = 0; left; left--) {
+        figure.text[to++] = digits[from++];
+        if (left % 3 == 1 && left > 1) figure.text[to++] = ',';
+    }
+    return figure;
+}
+
+bcj_figure bcj_figure_bytes(double size_bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    unsigned power = 0;
+    for (; size_bytes >= 1024 && power < 6; power++) size_bytes /= 1024;
+    bcj_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", power > 0, size_bytes, units[power]);
+    return figure;
+}
+
+bcj_figure bcj_figure_seconds(double seconds) {
+    bcj_figure figure;
+    if (seconds < 1) snprintf(figure.text, sizeof figure.text, "%.*f ms", seconds < 0.01, seconds * 1000);
+    else if (seconds < 120) snprintf(figure.text, sizeof figure.text, "%.*f s", seconds < 10, seconds);
+    else if (seconds < 7200) snprintf(figure.text, sizeof figure.text, "%.0f min", seconds / 60);
+    else snprintf(figure.text, sizeof figure.text, "%.1f h", seconds / 3600);
+    return figure;
+}
+
+bcj_figure bcj_figure_percent(double part, double whole) {
+    bcj_figure figure;
+    double percent = whole > 0 ? 100 * part / whole : 0;
+    snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 10 || (percent > 99 && percent < 100), percent);
+    return figure;
+}
