@@ -1,0 +1,252 @@
+#include "exchange/post.h"
+
+#include <stdlib.h>
+
+#include "base/frame.h"
+#include "base/hash.h"
+
+#define MAX_BYTES_UNDER_WAY (16 * BCJ_MIB)
+#define MAX_PARCELS_UNDER_WAY 32
+#define PIECE_BYTES (64 * BCJ_MIB)
+
+/* On the wire, a message is this, and then for each piece of it the size of a frame and the frame. */
+typedef struct {
+    uint64_t label, size_bytes, checksum;
+} envelope;
+
+struct bcj_parcel {
+    bcj_parcel *next;
+    MPI_Request request;
+    unsigned peer;
+    bool is_outside_budget;
+    size_t size_bytes, reserved_bytes;
+    uint8_t data[];
+};
+
+static void push(bcj_parcel_queue *queue, bcj_parcel *parcel) {
+    parcel->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = parcel;
+    queue->last = parcel;
+    queue->n++;
+    queue->size_bytes += parcel->size_bytes;
+}
+
+static bcj_parcel *pop(bcj_parcel_queue *queue) {
+    bcj_parcel *parcel = queue->first;
+    if (!parcel) return NULL;
+    queue->first = parcel->next;
+    queue->n--;
+    queue->size_bytes -= parcel->size_bytes;
+    return parcel;
+}
+
+static void free_parcel(bcj_parcel *parcel) {
+    if (parcel->is_outside_budget) free(parcel);
+    else bcj_free(parcel);
+}
+
+void bcj_post_init(bcj_post *post, bcj_cluster *cluster, const bcj_job_spec *spec) {
+    *post = (bcj_post){cluster,
+                       spec,
+                       BCJ_MIN(MAX_BYTES_UNDER_WAY, cluster->least_rank_memory / 32),
+                       .unpacked = {.budget = &cluster->budget},
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .has_room = PTHREAD_COND_INITIALIZER};
+}
+
+void bcj_post_free(bcj_post *post) {
+    bcj_parcel_queue *queues[] = {&post->waiting, &post->sending, &post->receiving};
+    for (size_t i = 0; i < BCJ_COUNT(queues); i++)
+        for (bcj_parcel *parcel; (parcel = pop(queues[i]));) free_parcel(parcel);
+    bcj_buffer_free(&post->unpacked);
+    pthread_mutex_destroy(&post->lock);
+    pthread_cond_destroy(&post->has_room);
+}
+
+static size_t packed_bound(size_t size_bytes) {
+    size_t framing = bcj_divide_up(size_bytes, PIECE_BYTES) * (sizeof(uint64_t) + BCJ_FRAME_HEADER_BYTES);
+    return bcj_align_up(sizeof(envelope) + framing + size_bytes, BCJ_UNIT_BYTES);
+}
+
+static size_t pack(uint64_t label, bcj_bytes message, bool compress, uint8_t *out) {
+    envelope head = {label, message.size, bcj_hash_combine(label, message.size)};
+    memcpy(out, &head, sizeof head);
+    size_t size = sizeof head;
+    for (size_t at = 0; at < message.size; at += PIECE_BYTES) {
+        bcj_bytes piece = {message.data + at, BCJ_MIN(PIECE_BYTES, message.size - at)};
+        uint64_t frame_size = bcj_frame_pack(piece, compress, out + size + sizeof frame_size);
+        memcpy(out + size, &frame_size, sizeof frame_size);
+        size += sizeof frame_size + frame_size;
+    }
+    memset(out + size, 0, -size % BCJ_UNIT_BYTES);
+    return bcj_align_up(size, BCJ_UNIT_BYTES);
+}
+
+static bcj_status unpack(const bcj_parcel *parcel, uint64_t *label, bcj_buffer *out, bcj_error *err) {
+    bcj_cursor cursor = bcj_cursor_over((bcj_bytes){parcel->data, parcel->size_bytes});
+    envelope head;
+    bcj_cursor_read(&cursor, &head, sizeof head);
+    if (head.checksum != bcj_hash_combine(head.label, head.size_bytes))
+        return bcj_fail(err, "a shuffle block is corrupt: its checksum is wrong");
+    *label = head.label;
+    out->size = 0;
+    if (!bcj_buffer_extend(out, head.size_bytes)) return bcj_fail_memory(err);
+    for (size_t at = 0; at < head.size_bytes; at += PIECE_BYTES) {
+        size_t frame_size = bcj_cursor_u64(&cursor);
+        const uint8_t *frame = bcj_cursor_take(&cursor, frame_size);
+        BCJ_TRY(bcj_frame_unpack((bcj_bytes){frame, frame ? frame_size : 0}, out->data + at,
+                                 BCJ_MIN(PIECE_BYTES, head.size_bytes - at), "shuffle", err));
+    }
+    return BCJ_OK;
+}
+
+static bool reserve_room(bcj_post *post, size_t size_bytes) {
+    pthread_mutex_lock(&post->lock);
+    while (!post->is_cancelled && post->outgoing_bytes && post->outgoing_bytes + size_bytes > post->max_bytes)
+        pthread_cond_wait(&post->has_room, &post->lock);
+    bool is_open = !post->is_cancelled;
+    if (is_open) post->outgoing_bytes += size_bytes;
+    pthread_mutex_unlock(&post->lock);
+    return is_open;
+}
+
+static void release_room(bcj_post *post, size_t size_bytes) {
+    pthread_mutex_lock(&post->lock);
+    post->outgoing_bytes -= size_bytes;
+    pthread_cond_broadcast(&post->has_room);
+    pthread_mutex_unlock(&post->lock);
+}
+
+bcj_status bcj_post_send(bcj_post *post, unsigned to, uint64_t label, bcj_bytes message, bcj_error *err) {
+    bcj_cluster *cluster = post->cluster;
+    assert(post->spec->receive && to != cluster->team.rank && to < cluster->team.n_ranks);
+    size_t reserved_bytes = sizeof(bcj_parcel) + packed_bound(message.size);
+    if (!reserve_room(post, reserved_bytes)) return bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
+    bcj_parcel *parcel = bcj_alloc(&cluster->budget, reserved_bytes);
+    if (!parcel) {
+        release_room(post, reserved_bytes);
+        return bcj_fail_memory(err);
+    }
+    unsigned n_packers = BCJ_MAX(cluster->total_threads / cluster->team.n_nodes / 2, 1); /* the rest have work to do */
+    bool compress =
+        cluster->members[to].node != cluster->team.node && bcj_link_is_slower_than_lz4(cluster->link, n_packers);
+    *parcel = (bcj_parcel){.peer = to, .reserved_bytes = reserved_bytes};
+    parcel->size_bytes = pack(label, message, compress, parcel->data);
+    pthread_mutex_lock(&post->lock);
+    push(&post->waiting, parcel);
+    pthread_mutex_unlock(&post->lock);
+    bcj_bell_ring(cluster->wire.bell);
+    return BCJ_OK;
+}
+
+void bcj_post_cancel(bcj_post *post) {
+    pthread_mutex_lock(&post->lock);
+    post->is_cancelled = true;
+    for (bcj_parcel *parcel; (parcel = pop(&post->waiting));) free_parcel(parcel);
+    pthread_cond_broadcast(&post->has_room);
+    pthread_mutex_unlock(&post->lock);
+}
+
+static bool is_cancelled(bcj_post *post) {
+    pthread_mutex_lock(&post->lock);
+    bool answer = post->is_cancelled;
+    pthread_mutex_unlock(&post->lock);
+    return answer;
+}
+
+static void start_sends(bcj_post *post, bool *progressed) {
+    bcj_wire *wire = &post->cluster->wire;
+    while (post->sending.n < MAX_PARCELS_UNDER_WAY) {
+        pthread_mutex_lock(&post->lock);
+        bcj_parcel *parcel = pop(&post->waiting);
+        pthread_mutex_unlock(&post->lock);
+        if (!parcel) return;
+        BCJ_MPI(wire, MPI_Issend(parcel->data, (int)(parcel->size_bytes / BCJ_UNIT_BYTES), wire->unit,
+                                 (int)parcel->peer, BCJ_TAG_MESSAGE, wire->comm, &parcel->request));
+        bcj_cluster_ring(post->cluster, parcel->peer);
+        push(&post->sending, parcel);
+        *progressed = true;
+    }
+}
+
+/* In any order, so that one slow receiver does not hold up the others. */
+static void finish_sends(bcj_post *post, bool *progressed) {
+    MPI_Request requests[MAX_PARCELS_UNDER_WAY];
+    int n = 0, n_done, done[MAX_PARCELS_UNDER_WAY];
+    for (const bcj_parcel *parcel = post->sending.first; parcel; parcel = parcel->next) requests[n++] = parcel->request;
+    if (!n) return;
+    BCJ_MPI(&post->cluster->wire, MPI_Testsome(n, requests, &n_done, done, MPI_STATUSES_IGNORE));
+    for (int i = 0; i < n; i++) {
+        bcj_parcel *parcel = pop(&post->sending);
+        if (requests[i] != MPI_REQUEST_NULL) {
+            push(&post->sending, parcel);
+            continue;
+        }
+        size_t reserved_bytes = parcel->reserved_bytes;
+        free_parcel(parcel);
+        release_room(post, reserved_bytes);
+        *progressed = true;
+    }
+}
+
+/* MPI cannot refuse a message. One that the budget has no room for is received beside it and dropped. */
+static bcj_status start_receive(bcj_post *post, MPI_Message *message, const MPI_Status *status, bcj_error *err) {
+    bcj_wire *wire = &post->cluster->wire;
+    int n_units;
+    BCJ_MPI(wire, MPI_Get_count(status, wire->unit, &n_units));
+    size_t size_bytes = (size_t)n_units * BCJ_UNIT_BYTES;
+    bcj_parcel *parcel = bcj_alloc(&post->cluster->budget, sizeof *parcel + size_bytes);
+    bcj_status st = parcel ? BCJ_OK : bcj_fail_memory(err);
+    if (!parcel && !(parcel = malloc(sizeof *parcel + size_bytes))) {
+        bcj_wire_break(wire, err);
+        return st;
+    }
+    *parcel = (bcj_parcel){.peer = (unsigned)status->MPI_SOURCE, .is_outside_budget = st != BCJ_OK, size_bytes};
+    BCJ_MPI(wire, MPI_Imrecv(parcel->data, n_units, wire->unit, message, &parcel->request));
+    push(&post->receiving, parcel);
+    return st;
+}
+
+static bcj_status start_receives(bcj_post *post, bool *progressed, bcj_error *err) {
+    bcj_wire *wire = &post->cluster->wire;
+    while (post->receiving.n < MAX_PARCELS_UNDER_WAY && post->receiving.size_bytes <= post->max_bytes) {
+        int found;
+        MPI_Message message;
+        MPI_Status status;
+        BCJ_MPI(wire, MPI_Improbe(MPI_ANY_SOURCE, BCJ_TAG_MESSAGE, wire->comm, &found, &message, &status));
+        if (!found) break;
+        *progressed = true;
+        BCJ_TRY(start_receive(post, &message, &status, err));
+    }
+    return BCJ_OK;
+}
+
+/* One at a time, so that a slow receiver leaves the loop free for its other duties. */
+static bcj_status deliver_one(bcj_post *post, bool *progressed, bcj_error *err) {
+    if (!post->receiving.first || !bcj_wire_test(&post->cluster->wire, &post->receiving.first->request)) return BCJ_OK;
+    bcj_parcel *parcel = pop(&post->receiving);
+    unsigned from = parcel->peer;
+    bcj_cluster_ring(post->cluster, from);
+    *progressed = true;
+    uint64_t label = 0;
+    bool is_wanted = !is_cancelled(post);
+    bcj_status st = is_wanted ? unpack(parcel, &label, &post->unpacked, err) : BCJ_OK;
+    free_parcel(parcel);
+    if (st != BCJ_OK || !is_wanted) return st;
+    return post->spec->receive(post->spec->context, from, label, bcj_buffer_bytes(&post->unpacked), err);
+}
+
+bcj_status bcj_post_advance(bcj_post *post, bool *progressed, bcj_error *err) {
+    if (!post->spec->receive) return BCJ_OK;
+    finish_sends(post, progressed);
+    start_sends(post, progressed);
+    BCJ_TRY(start_receives(post, progressed, err));
+    return deliver_one(post, progressed, err);
+}
+
+bool bcj_post_is_quiet(bcj_post *post) {
+    pthread_mutex_lock(&post->lock);
+    bool has_waiting = post->waiting.n;
+    pthread_mutex_unlock(&post->lock);
+    return !has_waiting && !post->sending.n && !post->receiving.n;
+}

@@ -1,0 +1,47 @@
+/* Who passes which blocks of a broadcast to whom, and what that costs. Pure functions, with no transport. */
+#ifndef BCJ_EXCHANGE_SCHEDULE_H
+#define BCJ_EXCHANGE_SCHEDULE_H
+
+#include "exchange/broadcast.h"
+
+/* A message of m bytes between two nodes takes latency + m / rate. */
+typedef struct {
+    double latency_seconds, bytes_per_second;
+} bcj_link;
+
+typedef enum {
+    BCJ_SHAPE_BINOMIAL,    /* the fewest steps, but the root sends log2(n) copies */
+    BCJ_SHAPE_CHAIN,       /* every node sends one copy, but the last is n steps away */
+    BCJ_SHAPE_DOUBLE_TREE, /* every node sends one copy, and none is more than log2(n) + 2 steps away */
+    BCJ_SHAPE_MPI,         /* whatever MPI_Bcast does */
+} bcj_shape;
+
+typedef struct {
+    bcj_shape shape;
+    unsigned n_nodes;
+    uint64_t size_bytes, block_bytes, n_blocks;
+    unsigned n_lanes; /* block b travels in lane b % n_lanes, and each lane is a tree */
+    unsigned window;  /* the blocks that may be under way along one edge */
+    double seconds;   /* expected, without compression */
+} bcj_schedule;
+
+#define BCJ_MAX_LANES 2
+#define BCJ_MAX_CHILDREN 32
+#define BCJ_MAX_WINDOW 16
+#define BCJ_NO_NODE UINT32_MAX
+
+/* A node's place in one lane. Node 0 is the root. */
+typedef struct {
+    unsigned parent, n_children, children[BCJ_MAX_CHILDREN];
+} bcj_route;
+
+/* The cheapest shape that `algorithm` allows, with the best block size unless `block_bytes` gives one. */
+bcj_schedule bcj_schedule_choose(bcj_algorithm algorithm, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes,
+                                 bcj_link link);
+bcj_route bcj_schedule_route(bcj_shape shape, unsigned n_nodes, unsigned node, unsigned lane);
+const char *bcj_shape_name(bcj_shape shape);
+
+/* Whether that many threads pack lz4 faster than the link takes bytes. */
+bool bcj_link_is_slower_than_lz4(bcj_link link, unsigned n_threads);
+
+#endif
