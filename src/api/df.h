@@ -5,6 +5,7 @@
 
 #include <bcjoin/bcjoin.h>
 
+#include "exec/dataset.h"
 #include "plan/syntax.h"
 
 /* The live texts of a session share one range of offsets, so that a span says which of them it is in. */

@@ -184,7 +184,7 @@ void bcj_command_parse(int argc, char **argv, bcj_command *out) {
         return;
     }
     parser state = {out, out->copies};
-    opterr = 0;
+    opterr = optind = 0;
     for (int option, at = 1; (option = getopt_long(argc, argv, "+:t:e:f:o:h", long_options, NULL)) != -1; at = optind) {
         if (option == ':') refuse(out, "%s needs a value", argv[at]);
         else if (option == '?') refuse(out, "unknown option \"%s\"", argv[at]);
