@@ -133,7 +133,8 @@ bcj_status bcj_post_send(bcj_post *post, unsigned to, uint64_t label, bcj_bytes 
     *parcel = (bcj_parcel){.peer = to, .reserved_bytes = reserved_bytes};
     parcel->size_bytes = pack(label, message, compress, parcel->data);
     pthread_mutex_lock(&post->lock);
-    push(&post->waiting, parcel);
+    if (post->is_cancelled) free_parcel(parcel); /* earlier ones were dropped, and a receiver must see no gap */
+    else push(&post->waiting, parcel);
     pthread_mutex_unlock(&post->lock);
     bcj_bell_ring(cluster->wire.bell);
     return BCJ_OK;

@@ -10,7 +10,7 @@ static bcj_edge new_edge(bcj_relay *relay, unsigned peer) {
 
 void bcj_relay_init(bcj_relay *relay, const bcj_schedule *schedule, unsigned node, const unsigned *ranks,
                     unsigned n_users, MPI_Comm comm, int tag) {
-    *relay = (bcj_relay){*schedule, node == 0, comm, tag};
+    *relay = (bcj_relay){.schedule = *schedule, .is_root = node == 0, .comm = comm, .tag = tag};
     uint64_t n_slots = BCJ_MIN(2 * schedule->window + n_users, BCJ_MAX_RELAY_SLOTS);
     relay->n_slots = (unsigned)BCJ_MIN(n_slots, schedule->n_blocks / schedule->n_lanes + 1);
     relay->slot_bytes = bcj_align_up(BCJ_FRAME_HEADER_BYTES + schedule->block_bytes, 64);
