@@ -1,0 +1,175 @@
+/* A batch is probed in rounds, without a branch that depends on the data: a row takes the slot that is empty or has its
+ * whole hash, or else waits for the next round and the next slot. The keys are compared afterwards, column by column,
+ * and a row whose hash alone was equal goes back to probing. */
+#include "exec/aggregate/groups.h"
+
+#include <math.h>
+
+#include "exec/sort/nested_key.h"
+#include "exec/sort/string_word.h"
+
+#define EMPTY UINT32_MAX
+#define MIN_SLOTS 64
+#define SLOTS_PER_GROUP 4 /* at least */
+#define PREFETCH_ROWS 16
+
+static bool canonical_reals(bcj_vector *vector, uint32_t n, bcj_arena *scratch) {
+    void *out = bcj_arena_vector(scratch, n, bcj_layout_width(vector->layout));
+    if (!out) return false;
+    const float *floats = vector->values;
+    const double *doubles = vector->values;
+    if (vector->layout == BCJ_LAYOUT_F32)
+        for (size_t i = 0; i < n; i++) ((float *)out)[i] = isnan(floats[i]) ? NAN : floats[i] + 0.0F;
+    else
+        for (size_t i = 0; i < n; i++) ((double *)out)[i] = isnan(doubles[i]) ? NAN : doubles[i] + 0.0;
+    vector->values = out;
+    return true;
+}
+
+bool bcj_groups_hash(const bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
+                     bcj_vector *canonical, uint64_t *hashes) {
+    if (groups->exprs.n == 0) memset(hashes, 0, n * sizeof *hashes);
+    for (uint32_t k = 0; k < groups->exprs.n; k++) {
+        bcj_type type = groups->exprs.items[k]->type;
+        if (!bcj_vector_flatten(&keys[k], n, scratch, &canonical[k])) return false;
+        if (bcj_type_is_real(type) && !canonical_reals(&canonical[k], n, scratch)) return false;
+        if (!bcj_nested_canonical(type, &canonical[k], n, scratch, &canonical[k])) return false;
+        bcj_vector_hash(&canonical[k], n, k == 0, hashes);
+    }
+    return true;
+}
+
+static bool make_room(bcj_groups *groups, uint32_t n_more) {
+    size_t n_groups = groups->keys.n_rows, needed = SLOTS_PER_GROUP * (n_groups + n_more);
+    if (needed <= groups->n_slots) return true;
+    size_t n_slots = (size_t)1 << bcj_bit_width(BCJ_MAX(needed, MIN_SLOTS) - 1), mask = n_slots - 1;
+    if (n_slots > UINT32_MAX) return false;
+    uint64_t *hashes = bcj_realloc(groups->keys.budget, groups->hashes, n_slots / SLOTS_PER_GROUP * sizeof *hashes);
+    if (!hashes) return false;
+    groups->hashes = hashes;
+    bcj_free(groups->directory);
+    uint32_t *directory = groups->directory = bcj_alloc(groups->keys.budget, n_slots * sizeof *directory);
+    groups->n_slots = directory ? (uint32_t)n_slots : 0;
+    if (!directory) return false;
+    memset(directory, 0xff, n_slots * sizeof *directory);
+    for (uint32_t id = 0; id < n_groups; id++) {
+        if (id + PREFETCH_ROWS < n_groups) __builtin_prefetch(&directory[hashes[id + PREFETCH_ROWS] & mask]);
+        size_t slot = hashes[id] & mask;
+        while (directory[slot] != EMPTY) slot = (slot + 1) & mask;
+        directory[slot] = id;
+    }
+    return true;
+}
+
+typedef struct {
+    uint64_t hashes[BCJ_BATCH_ROWS + PREFETCH_ROWS];
+    uint32_t steps[BCJ_BATCH_ROWS]; /* past the slot that the hash names */
+    uint32_t waiting[BCJ_BATCH_ROWS + BCJ_PADDING], founders[BCJ_BATCH_ROWS];
+    uint32_t n_waiting, n_founders;
+} probe;
+
+BCJ_INLINE void probe_round(bcj_groups *groups, probe *restrict rows, bool is_first, uint32_t *restrict ids) {
+    uint32_t *restrict directory = groups->directory;
+    uint64_t *restrict group_hashes = groups->hashes;
+    uint32_t mask = groups->n_slots - 1, first_new = groups->keys.n_rows, n = rows->n_waiting;
+    size_t next_id = first_new + rows->n_founders, n_waiting = 0;
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t row = is_first ? i : rows->waiting[i];
+        uint64_t hash = rows->hashes[row];
+        if (is_first) __builtin_prefetch(&directory[rows->hashes[row + PREFETCH_ROWS] & mask]);
+        size_t slot = (hash + (is_first ? 0 : ++rows->steps[row])) & mask;
+        uint32_t found = directory[slot], id = BCJ_MIN(found, (uint32_t)next_id);
+        directory[slot] = ids[row] = id;
+        group_hashes[next_id] = hash;
+        rows->founders[next_id - first_new] = row;
+        next_id += found == EMPTY;
+        rows->waiting[n_waiting] = row;
+        n_waiting += group_hashes[id] != hash;
+    }
+    rows->n_founders = (uint32_t)(next_id - first_new);
+    rows->n_waiting = (uint32_t)n_waiting;
+}
+
+BCJ_INLINE bool strings_differ(bcj_string a, bcj_string b) {
+    if (a.size != b.size) return true;
+    if (a.size > 16) return memcmp(a.data, b.data, a.size) != 0;
+    return (bcj_string_word(a, 0) ^ bcj_string_word(b, 0)) | (bcj_string_word(a, 1) ^ bcj_string_word(b, 1));
+}
+
+/* A width of 0 means strings. */
+BCJ_INLINE void compare_body(size_t width, const void *values, const void *kept, const uint32_t *ids, size_t n,
+                             uint8_t *restrict differ) {
+    for (size_t i = 0; i < n; i++)
+        differ[i] = width ? memcmp((const char *)values + i * width, (const char *)kept + ids[i] * width, width) != 0
+                          : strings_differ(((const bcj_string *)values)[i], ((const bcj_string *)kept)[ids[i]]);
+}
+
+static void mark_strangers(const bcj_vector *key, const bcj_vector *kept, const uint32_t *ids, uint32_t n,
+                           uint8_t *restrict strangers) {
+    uint8_t differ[BCJ_BATCH_ROWS];
+    switch (key->layout == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(key->layout)) {
+    case 0: compare_body(0, key->values, kept->values, ids, n, differ); break;
+    case 1: compare_body(1, key->values, kept->values, ids, n, differ); break;
+    case 4: compare_body(4, key->values, kept->values, ids, n, differ); break;
+    case 8: compare_body(8, key->values, kept->values, ids, n, differ); break;
+    default: compare_body(16, key->values, kept->values, ids, n, differ);
+    }
+    const uint8_t *nulls = key->nulls ? key->nulls : (const uint8_t *)bcj_rows_zero(), *kept_nulls = kept->nulls;
+    if (kept_nulls)
+        for (size_t i = 0; i < n; i++) strangers[i] |= (nulls[i] ^ kept_nulls[ids[i]]) | (differ[i] & ~nulls[i]);
+    else
+        for (size_t i = 0; i < n; i++) strangers[i] |= nulls[i] | differ[i];
+}
+
+/* The hash of one integer is a bijection, so without NULLs it tells keys apart by itself. */
+static bool hash_decides(const bcj_groups *groups, const bcj_vector *keys) {
+    return groups->exprs.n == 1 && keys->layout <= BCJ_LAYOUT_I64 && !keys->nulls && !groups->keys.columns->nulls;
+}
+
+static uint32_t select_strangers(const bcj_groups *groups, const bcj_vector *keys, const uint32_t *ids, uint32_t n,
+                                 uint32_t *out) {
+    if (hash_decides(groups, keys)) return 0;
+    uint8_t strangers[BCJ_BATCH_ROWS + BCJ_PADDING];
+    memset(strangers, 0, n);
+    for (uint32_t k = 0; k < groups->exprs.n; k++)
+        mark_strangers(&keys[k], &groups->keys.columns[k], ids, n, strangers);
+    return memchr(strangers, 1, n) ? bcj_select(strangers, n, true, out) : 0;
+}
+
+bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint32_t *ids) {
+    probe rows;
+    bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, groups->exprs.n);
+    if (!canonical || !make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, canonical, rows.hashes))
+        return false;
+    memset(rows.hashes + n, 0, PREFETCH_ROWS * sizeof *rows.hashes);
+    memset(rows.steps, 0, n * sizeof *rows.steps);
+    rows.n_waiting = n;
+    rows.n_founders = 0;
+    probe_round(groups, &rows, true, ids);
+    do {
+        while (rows.n_waiting) probe_round(groups, &rows, false, ids);
+        if (!bcj_rows_append_picked(&groups->keys, canonical, groups->exprs.n, rows.founders, rows.n_founders))
+            return false;
+        rows.n_founders = 0;
+        rows.n_waiting = select_strangers(groups, canonical, ids, n, rows.waiting);
+    } while (rows.n_waiting);
+    return true;
+}
+
+size_t bcj_groups_size_bytes(const bcj_groups *groups) {
+    return bcj_rows_size_bytes(&groups->keys) +
+           groups->keys.n_rows * (sizeof *groups->hashes + SLOTS_PER_GROUP * sizeof *groups->directory);
+}
+
+void bcj_groups_clear(bcj_groups *groups) {
+    if (groups->keys.n_rows && groups->directory)
+        memset(groups->directory, 0xff, groups->n_slots * sizeof *groups->directory);
+    bcj_rows_clear(&groups->keys);
+}
+
+void bcj_groups_free(bcj_groups *groups) {
+    bcj_rows_free(&groups->keys);
+    bcj_free(groups->hashes);
+    bcj_free(groups->directory);
+    *groups = (bcj_groups){.exprs = groups->exprs, .keys = groups->keys};
+}

@@ -1,0 +1,12 @@
+/* The second half of an aggregate: each partition of partial rows is a morsel, merged by the thread that reads it. */
+#ifndef BCJ_EXEC_AGGREGATE_MERGE_H
+#define BCJ_EXEC_AGGREGATE_MERGE_H
+
+#include "exec/stage.h"
+#include "exec/store.h"
+
+/* Partition p must be on rank p % n_ranks. On success the source owns the store. */
+BCJ_NODISCARD bcj_status bcj_merge_source_new(const bcj_query *query, const bcj_node *node, bcj_store *store,
+                                              bcj_source **out, bcj_error *err);
+
+#endif

@@ -1,0 +1,38 @@
+#include "exec/aggregate/vocabulary.h"
+
+#include "exec/sort/string_word.h"
+
+#define SLOT_BITS 12
+#define MAX_ENTRIES 1024
+#define MAX_LETTERS 23
+
+typedef struct {
+    uint64_t words[3]; /* the last byte is the size plus one, so an empty slot matches nothing */
+    int32_t code;
+} entry;
+
+struct bcj_vocabulary {
+    entry slots[1 << SLOT_BITS];
+    int32_t n_entries;
+};
+
+bcj_vocabulary *bcj_vocabulary_new(bcj_budget *budget) { return BCJ_NEW(budget, bcj_vocabulary, 1); }
+
+bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, uint32_t n, int32_t *restrict codes) {
+    for (size_t i = 0; i < n; i++) {
+        bcj_string string = strings[i];
+        if (BCJ_UNLIKELY(string.size > MAX_LETTERS)) return false;
+        uint64_t a = bcj_string_word(string, 0), b = bcj_string_word(string, 1);
+        uint64_t c = bcj_string_word(string, 2) | (string.size + 1) << 56;
+        uint64_t hash =
+            a * UINT64_C(0x9e3779b97f4a7c15) + b * UINT64_C(0xd6e8feb86659fd93) + c * UINT64_C(0xbf58476d1ce4e5b9);
+        entry *slot = &vocabulary->slots[hash >> (64 - SLOT_BITS)];
+        while (BCJ_UNLIKELY((slot->words[0] ^ a) | (slot->words[1] ^ b) | (slot->words[2] ^ c))) {
+            if (slot->words[2]) slot = &vocabulary->slots[(slot - vocabulary->slots + 1) % (1 << SLOT_BITS)];
+            else if (vocabulary->n_entries == MAX_ENTRIES) return false;
+            else *slot = (entry){{a, b, c}, vocabulary->n_entries++};
+        }
+        codes[i] = slot->code;
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Gives codes to a column's strings while they are few and short, as the categories in a CSV file are. */
+#ifndef BCJ_EXEC_AGGREGATE_VOCABULARY_H
+#define BCJ_EXEC_AGGREGATE_VOCABULARY_H
+
+#include "column/vector.h"
+
+typedef struct bcj_vocabulary bcj_vocabulary;
+
+/* NULL for want of memory. Free it with bcj_free. */
+bcj_vocabulary *bcj_vocabulary_new(bcj_budget *budget);
+/* Codes count from 0 and never change. False if a string is too long, or one too many. */
+bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, uint32_t n, int32_t *codes);
+
+#endif

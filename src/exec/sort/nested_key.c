@@ -1,0 +1,86 @@
+#include "exec/sort/nested_key.h"
+
+#include <math.h>
+
+#include "column/nested.h"
+
+enum { END_MARK, NULL_MARK, VALUE_MARK };
+
+static bcj_type item_type(bcj_type type, size_t index) { return type.fields[index % type.n_fields].type; }
+
+static void add_word(bcj_buffer *out, uint64_t word) { bcj_buffer_add_u64(out, __builtin_bswap64(word)); }
+
+static void add_order_key(bcj_type type, bcj_value value, bcj_buffer *out) {
+    const uint64_t sign = UINT64_C(1) << 63;
+    bcj_layout layout = bcj_type_layout(type);
+    if (bcj_type_is_nested(type)) {
+        bcj_value item;
+        for (size_t i = 0;
+             value.string.size && bcj_nested_next(&value.string, bcj_type_layout(item_type(type, i)), &item); i++) {
+            bcj_buffer_add_byte(out, item.is_null ? NULL_MARK : VALUE_MARK);
+            if (!item.is_null) add_order_key(item_type(type, i), item, out);
+        }
+        bcj_buffer_add_byte(out, END_MARK);
+    } else if (layout == BCJ_LAYOUT_BYTES) {
+        for (size_t i = 0; i < value.string.size; i++) {
+            bcj_buffer_add_byte(out, (uint8_t)value.string.data[i]);
+            if (!value.string.data[i]) bcj_buffer_add_byte(out, 1);
+        }
+        bcj_buffer_add(out, "\0", 2);
+    } else if (bcj_type_is_real(type)) add_word(out, (uint64_t)bcj_real_order(value.real) ^ sign);
+    else if (layout == BCJ_LAYOUT_I128) {
+        add_word(out, (uint64_t)(value.integer >> 64) ^ sign);
+        add_word(out, (uint64_t)value.integer);
+    } else add_word(out, (uint64_t)value.integer ^ sign);
+}
+
+static void add_canonical(bcj_type type, bcj_value value, bcj_buffer *out) {
+    bcj_value item;
+    for (size_t i = 0; value.string.size && bcj_nested_next(&value.string, bcj_type_layout(item_type(type, i)), &item);
+         i++) {
+        bcj_type inner = item_type(type, i);
+        if (bcj_type_is_nested(inner) && !item.is_null) {
+            size_t mark = bcj_nested_begin(out);
+            add_canonical(inner, item, out);
+            bcj_nested_end(out, mark);
+            continue;
+        }
+        if (bcj_type_is_real(inner) && !item.is_null) item.real = isnan(item.real) ? NAN : item.real + 0.0;
+        bcj_nested_add(out, bcj_type_layout(inner), item);
+    }
+}
+
+static bool rewrite(void (*add)(bcj_type, bcj_value, bcj_buffer *), bcj_type type, const bcj_vector *vector, uint32_t n,
+                    bcj_arena *scratch, bcj_vector *out) {
+    bcj_string *strings = bcj_arena_vector(scratch, n, sizeof *strings);
+    bcj_buffer bytes = {.budget = scratch->budget};
+    bool is_ok = strings;
+    for (uint32_t i = 0; is_ok && i < n; i++) {
+        bcj_value value = bcj_vector_value(vector, i);
+        bytes.size = 0;
+        if (!value.is_null) add(type, value, &bytes);
+        strings[i] = (bcj_string){bcj_arena_copy(scratch, bytes.data, bytes.size), bytes.size};
+        is_ok = strings[i].data && !bytes.failed;
+    }
+    bcj_buffer_free(&bytes);
+    *out = (bcj_vector){BCJ_LAYOUT_BYTES, vector->nulls, .values = strings};
+    return is_ok;
+}
+
+bool bcj_nested_order_keys(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
+    if (bcj_type_is_nested(type)) return rewrite(add_order_key, type, vector, n, scratch, out);
+    *out = *vector;
+    return true;
+}
+
+static bool holds_reals(bcj_type type) {
+    for (uint32_t i = 0; bcj_type_is_nested(type) && i < type.n_fields; i++)
+        if (bcj_type_is_real(type.fields[i].type) || holds_reals(type.fields[i].type)) return true;
+    return false;
+}
+
+bool bcj_nested_canonical(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
+    if (holds_reals(type)) return rewrite(add_canonical, type, vector, n, scratch, out);
+    *out = *vector;
+    return true;
+}

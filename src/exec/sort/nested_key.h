@@ -1,0 +1,16 @@
+/* Lists and structs as keys. Their own bytes neither order as they do, nor are always equal when they are. */
+#ifndef BCJ_EXEC_SORT_NESTED_KEY_H
+#define BCJ_EXEC_SORT_NESTED_KEY_H
+
+#include "column/vector.h"
+
+/* Both return false if `scratch` fails, give a vector of any other type as it is, and allow `out` to be `vector`. */
+
+/* Strings whose bytes order as Spark orders the values: item by item, NULL first, a prefix before what extends it. */
+BCJ_NODISCARD bool bcj_nested_order_keys(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch,
+                                         bcj_vector *out);
+/* The same values with one NaN and one zero. */
+BCJ_NODISCARD bool bcj_nested_canonical(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch,
+                                        bcj_vector *out);
+
+#endif

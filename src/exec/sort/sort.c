@@ -1,0 +1,150 @@
+#include "exec/sort/sort.h"
+
+#include "exec/shuffle.h"
+#include "exec/sort/distribute.h"
+#include "exec/sort/nested_key.h"
+#include "exec/sort/top.h"
+
+#define MAX_TOP_ROWS (1 << 20) /* a longer limit sorts faster by ranges */
+
+typedef struct bcj_sort_thread {
+    _Alignas(64) bcj_top top;
+    bool stores_all;
+    bcj_scatter *scatter;
+} sort_thread;
+
+/* Hands the thread's best rows to the store. */
+static bcj_status store_top(sort_thread *self, bcj_error *err) {
+    bcj_rows *rows = &self->top.rows;
+    bcj_arena scratch = {.budget = rows->budget};
+    bcj_vector *columns = BCJ_ARENA_NEW(&scratch, bcj_vector, rows->n_columns);
+    bcj_status st = columns && bcj_top_trim(&self->top) ? BCJ_OK : bcj_fail_memory(err);
+    for (uint32_t first = 0; st == BCJ_OK && first < rows->n_rows; first += BCJ_BATCH_ROWS) {
+        for (uint32_t c = 0; c < rows->n_columns; c++) columns[c] = bcj_vector_from(&rows->columns[c], first);
+        bcj_batch batch = {BCJ_MIN(rows->n_rows - first, BCJ_BATCH_ROWS), rows->n_columns, columns};
+        st = bcj_scatter_add(self->scatter, &batch, NULL, &scratch, err);
+    }
+    bcj_arena_free(&scratch);
+    bcj_rows_free(rows);
+    self->top.has_threshold = false;
+    return st;
+}
+
+static bool has_room(const sort_thread *self, const bcj_batch *batch, size_t max_bytes) {
+    const bcj_rows *rows = &self->top.rows;
+    size_t size_bytes = bcj_rows_size_bytes(rows) + rows->n_rows * BCJ_SORT_BYTES_PER_ROW;
+    /* Once there is a threshold, few of a batch's strings are copied. */
+    return size_bytes + (self->top.has_threshold ? 0 : bcj_batch_string_bytes(batch, 0, batch->n_rows)) <= max_bytes;
+}
+
+bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj_batch *batch, bcj_arena *scratch, bcj_error *err) {
+    sort_thread *self = &sort->threads[thread];
+    size_t memory_bytes = bcj_query_thread_memory(sort->query);
+    if (!self->scatter)
+        BCJ_TRY(bcj_scatter_new(sort->store, memory_bytes / 2, self->top.rows.budget, &self->scatter, err));
+    if (!self->stores_all && !has_room(self, batch, memory_bytes / 3)) {
+        self->stores_all = true;
+        BCJ_TRY(store_top(self, err));
+    }
+    if (self->stores_all) return bcj_scatter_add(self->scatter, batch, NULL, scratch, err);
+    return bcj_top_add(&self->top, batch, scratch) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) {
+    sort_thread *self = &((bcj_sort *)sink)->threads[worker.thread];
+    if (!self->scatter) return BCJ_OK;
+    BCJ_TRY(store_top(self, err));
+    return bcj_scatter_flush(self->scatter, err);
+}
+
+/* An output that is a key as well is stored once. */
+static uint32_t column_of_key(bcj_order order, bcj_slot slot) {
+    for (uint32_t k = 0; k < order.n_keys; k++) {
+        const bcj_expr *key = order.keys[k].expr;
+        if (key && key->kind == BCJ_EXPR_SLOT && key->slot == slot && !bcj_type_is_nested(key->type)) return k;
+    }
+    return UINT32_MAX;
+}
+
+static bool choose_columns(bcj_sort *sort) {
+    bcj_sort_spec *spec = &sort->spec;
+    bcj_exprs outputs = bcj_query_slot_exprs(sort->query, spec->outputs, &sort->arena);
+    const bcj_expr **inputs = BCJ_ARENA_NEW(&sort->arena, const bcj_expr *, spec->order.n_keys + spec->outputs.n);
+    uint32_t *columns = BCJ_ARENA_NEW(&sort->arena, uint32_t, spec->outputs.n), n_inputs = 0;
+    if (!outputs.items || !inputs || !columns) return false;
+    for (; spec->n_columns < spec->order.n_keys; spec->n_columns++)
+        if (spec->order.keys[spec->n_columns].expr) inputs[n_inputs++] = spec->order.keys[spec->n_columns].expr;
+    for (uint32_t i = 0; i < outputs.n; i++) {
+        columns[i] = column_of_key(spec->order, spec->outputs.items[i]);
+        if (columns[i] != UINT32_MAX) continue;
+        columns[i] = spec->n_columns++;
+        inputs[n_inputs++] = outputs.items[i];
+    }
+    spec->output_columns = columns;
+    spec->extra_row_bytes = BCJ_SORT_BYTES_PER_ROW;
+    for (uint32_t i = 0; i < n_inputs; i++)
+        if (bcj_type_layout(inputs[i]->type) == BCJ_LAYOUT_BYTES) spec->extra_row_bytes += sizeof(bcj_string);
+    sort->sink.inputs = (bcj_exprs){n_inputs, inputs};
+    return true;
+}
+
+bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err) {
+    const bcj_query *query = sort->query;
+    bcj_sort_spec *spec = &sort->spec;
+    sort->sink.end_thread = end_thread;
+    sort->arena.budget = query->team->budget;
+    spec->outputs = sort->node->outputs;
+    spec->first_row = sort->node->order.offset;
+    if (__builtin_add_overflow(spec->first_row, sort->node->order.limit, &spec->end_row)) spec->end_row = UINT64_MAX;
+    sort->threads = BCJ_ARENA_NEW(&sort->arena, sort_thread, query->n_threads);
+    if (!sort->threads || !choose_columns(sort)) return bcj_fail_memory(err);
+    for (unsigned t = 0; t < query->n_threads; t++)
+        sort->threads[t] = (sort_thread){{spec->order, spec->end_row, .rows.budget = query->team->budget},
+                                         .stores_all = spec->end_row > MAX_TOP_ROWS};
+    return bcj_store_new(query->spill, 1, &sort->store, err);
+}
+
+bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err) {
+    if (sort->node->order.limit) return bcj_feed(sort->query, mine, sort->node->children[0], &sort->sink, err);
+    sort->query->read_inputs_whole = false;
+    return bcj_agree(sort->query->team, mine, err);
+}
+
+bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bool on_driver, bcj_source **out, bcj_error *err) {
+    *out = NULL;
+    for (unsigned t = 0; sort->threads && t < sort->query->n_threads; t++) {
+        bcj_rows_free(&sort->threads[t].top.rows);
+        bcj_scatter_free(sort->threads[t].scatter);
+    }
+    bcj_ranges ranges = {.store = sort->store};
+    bcj_status st = agreed;
+    if (st == BCJ_OK) st = bcj_sort_distribute(sort->query, &sort->spec, on_driver, &sort->arena, &ranges, err);
+    if (st == BCJ_OK)
+        st = bcj_agree(sort->query->team,
+                       bcj_range_source_new(sort->query, &sort->spec, ranges, &sort->arena, out, err), err);
+    if (!*out) bcj_store_free(ranges.store);
+    else if (st != BCJ_OK) (*out)->free(*out);
+    if (st != BCJ_OK) *out = NULL;
+    bcj_arena_free(&sort->arena);
+    return st;
+}
+
+static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
+                          bcj_error *err) {
+    bcj_sort *sort = (bcj_sort *)sink;
+    bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, batch->n_columns);
+    if (!columns) return bcj_fail_memory(err);
+    memcpy(columns, batch->columns, batch->n_columns * sizeof *columns);
+    for (uint32_t k = 0; k < sort->spec.order.n_keys; k++)
+        if (!bcj_nested_order_keys(sink->inputs.items[k]->type, &columns[k], batch->n_rows, scratch, &columns[k]))
+            return bcj_fail_memory(err);
+    return bcj_sort_add(sort, worker.thread, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, scratch, err);
+}
+
+bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver, bcj_source **out, bcj_error *err) {
+    assert(node->order.n_keys);
+    bcj_sort sort = {
+        {.phase = "sort", .consume = consume}, query, node, .spec.order = {node->order.n_keys, node->order.keys}};
+    bcj_status st = bcj_sort_feed(&sort, bcj_sort_prepare(&sort, err), err);
+    return bcj_sort_finish(&sort, st, on_driver, out, err);
+}

@@ -1,0 +1,140 @@
+#include "exec/sort/splitters.h"
+
+#include "base/hash.h"
+
+#define SAMPLES_PER_RANGE 48
+#define SAMPLES_PER_READ 4 /* at least, so that sampling reads a small part of a large spill file */
+#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
+
+uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
+    uint64_t affordable = max_bytes / (size.size_bytes / size.n_rows + BCJ_SORT_BYTES_PER_ROW + sizeof(bcj_string));
+    return BCJ_MAX(BCJ_MIN((uint64_t)SAMPLES_PER_RANGE * n_ranges, affordable), 1);
+}
+
+static bool sample_block(bcj_order order, const uint8_t *block, uint32_t n, bcj_arena *scratch, bcj_rows *sample) {
+    bcj_batch keys;
+    bcj_arena_reset(scratch);
+    if (!bcj_batch_of_block(block, order.n_keys, scratch, &keys)) return false;
+    uint32_t picks[BCJ_BATCH_ROWS];
+    for (uint32_t i = 0; i < n; i++) picks[i] = bcj_hash_reduce(bcj_hash_word(sample->n_rows + i + 1), keys.n_rows);
+    return bcj_rows_append_picked(sample, keys.columns, order.n_keys, picks, n);
+}
+
+bcj_status bcj_splitters_sample(bcj_order order, bcj_store *store, uint32_t partition, double share, bcj_rows *sample,
+                                bcj_error *err) {
+    bcj_buffer spare = {.budget = sample->budget};
+    bcj_arena scratch = {.budget = sample->budget};
+    bcj_status st = BCJ_OK;
+    double n_due = 1;
+    for (uint64_t c = 0, n_chunks = bcj_store_measure(store, partition).n_chunks; st == BCJ_OK && c < n_chunks; c++) {
+        n_due += share * (double)bcj_store_measure_chunk(store, partition, c).n_rows;
+        if (n_due < SAMPLES_PER_READ && c + 1 < n_chunks) continue;
+        uint32_t n = (uint32_t)BCJ_MIN(n_due, BCJ_BATCH_ROWS);
+        n_due -= n;
+        bcj_bytes blocks;
+        st = bcj_store_read(store, partition, c, &spare, &blocks, err);
+        if (st == BCJ_OK && !sample_block(order, blocks.data, n, &scratch, sample)) st = bcj_fail_memory(err);
+    }
+    bcj_buffer_free(&spare);
+    bcj_arena_free(&scratch);
+    return st;
+}
+
+bcj_status bcj_splitters_choose(bcj_order order, const bcj_rows *sample, uint32_t n_ranges, bcj_rows *splitters,
+                                bcj_error *err) {
+    bcj_buffer space = {.budget = sample->budget};
+    const uint32_t *sorted = bcj_order_sort(order, sample, &space);
+    bool is_ok = sorted;
+    for (uint64_t i = 1; is_ok && i < n_ranges; i++)
+        is_ok =
+            bcj_rows_append_picked(splitters, sample->columns, order.n_keys, &sorted[i * sample->n_rows / n_ranges], 1);
+    bcj_buffer_free(&space);
+    return is_ok ? BCJ_OK : bcj_fail_memory(err);
+}
+
+/* The rows that tie with some splitters so far, which are those from lows[row] to highs[row]. */
+typedef struct {
+    bcj_sort_pair *tied;
+    uint32_t n_tied, n_splitters;
+    uint32_t *lows, *highs;
+    uint64_t *words; /* the splitters' current piece */
+    uint32_t *ends;  /* of the run of equal words that each splitter is in */
+} search;
+
+BCJ_INLINE uint32_t first_not_below(const uint64_t *words, uint32_t low, uint32_t high, uint64_t word) {
+    if (words[low] == words[high - 1]) return words[low] < word ? high : low;
+    for (uint32_t n = high - low; n > 1; n -= n / 2) low += (n / 2) & -(uint32_t)(words[low + n / 2 - 1] < word);
+    return low + (words[low] < word);
+}
+
+static void narrow(search *self, const bcj_sort_key *key, const bcj_vector *splitters, const bcj_vector *column,
+                   size_t piece) {
+    uint64_t *words = self->words;
+    bcj_order_words(key, splitters, piece, self->n_splitters, words);
+    bcj_order_pairs(key, column, piece, self->tied, self->n_tied);
+    for (uint32_t i = self->n_splitters; i-- > 0;)
+        self->ends[i] = i + 1 < self->n_splitters && words[i] == words[i + 1] ? self->ends[i + 1] : i + 1;
+    uint32_t n_left = 0;
+    for (uint32_t i = 0, n = self->n_tied; i < n; i++) {
+        bcj_sort_pair pair = self->tied[i];
+        uint32_t high = self->highs[pair.row], low = first_not_below(words, self->lows[pair.row], high, pair.key);
+        bool is_tied = low < high && words[low] == pair.key;
+        self->lows[pair.row] = low;
+        self->highs[pair.row] = is_tied ? BCJ_MIN(self->ends[low], high) : low;
+        if (is_tied) self->tied[n_left++] = pair;
+    }
+    self->n_tied = n_left;
+}
+
+static bool any_continues(const search *self, const bcj_vector *column, size_t piece) {
+    if (column->layout != BCJ_LAYOUT_BYTES && column->layout != BCJ_LAYOUT_I128) return false;
+    for (uint32_t i = 0; i < self->n_tied; i++)
+        if (bcj_order_continues(column, self->tied[i].row, piece)) return true;
+    return false;
+}
+
+bool bcj_splitters_locate(bcj_order order, const bcj_vector *splitters, uint32_t n_splitters, const bcj_batch *batch,
+                          bcj_arena *scratch, uint32_t *lows, uint32_t *highs) {
+    search self = {bcj_arena_vector(scratch, batch->n_rows, sizeof(bcj_sort_pair)),
+                   batch->n_rows,
+                   n_splitters,
+                   lows,
+                   highs,
+                   bcj_arena_vector(scratch, n_splitters, sizeof(uint64_t)),
+                   bcj_arena_vector(scratch, n_splitters, sizeof(uint32_t))};
+    if (!self.tied || !self.words || !self.ends) return false;
+    for (uint32_t i = 0; i < batch->n_rows; i++) {
+        self.tied[i].row = i;
+        lows[i] = 0;
+        highs[i] = n_splitters;
+    }
+    /* The first word comes before the NULL piece: it settles most rows, and puts NULLs at the right end already. */
+    for (uint32_t k = 0; k < order.n_keys && self.n_tied; k++) {
+        const bcj_vector *column = &batch->columns[k];
+        narrow(&self, &order.keys[k], &splitters[k], column, BCJ_FIRST_PIECE);
+        if (self.n_tied && (column->nulls || splitters[k].nulls))
+            narrow(&self, &order.keys[k], &splitters[k], column, BCJ_NULL_PIECE);
+        for (size_t piece = BCJ_FIRST_PIECE; any_continues(&self, column, piece); piece++)
+            narrow(&self, &order.keys[k], &splitters[k], column, piece + 1);
+    }
+    return true;
+}
+
+bcj_status bcj_splitters_deal(bcj_order order, const bcj_rows *splitters, bcj_store_cursor *cursor, uint32_t n_columns,
+                              bcj_scatter *scatter, bcj_arena *scratch, bcj_error *err) {
+    while (true) {
+        const uint8_t *block;
+        BCJ_TRY(bcj_store_cursor_next(cursor, &block, err));
+        if (!block) return BCJ_OK;
+        bcj_arena_reset(scratch);
+        bcj_batch batch;
+        uint32_t ranges[BCJ_BATCH_ROWS], highs[BCJ_BATCH_ROWS];
+        if (!bcj_batch_of_block(block, n_columns, scratch, &batch) ||
+            !bcj_splitters_locate(order, splitters->columns, splitters->n_rows, &batch, scratch, ranges, highs))
+            return bcj_fail_memory(err);
+        uint64_t lot = bcj_hash_word(cursor->next_chunk);
+        for (size_t i = 0; i < batch.n_rows; i++)
+            ranges[i] += bcj_hash_reduce(lot + i * GOLDEN, highs[i] - ranges[i] + 1);
+        BCJ_TRY(bcj_scatter_add(scatter, &batch, ranges, scratch, err));
+    }
+}
