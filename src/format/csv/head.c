@@ -1,0 +1,333 @@
+#include "format/csv/head.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "column/text.h"
+#include "format/csv/rows.h"
+#include "format/csv/spelling.h"
+#include "format/names.h"
+
+#define FIRST_BYTES (16 * BCJ_KIB)
+#define ENOUGH_BYTES BCJ_MIB
+#define MAX_LINES 64
+#define JUDGED_FIELDS 64
+
+/* A row that is not blank. The masks have a bit for each of its first fields. */
+typedef struct {
+    uint32_t start;
+    bcj_csv_row row;
+    bool follows_blank, is_padded;
+    uint64_t filled, worded, typed; /* not empty; could be a name; a number, date or boolean */
+} line;
+
+/* The first lines as one separator splits them. */
+typedef struct {
+    bcj_csv_layout layout; /* n_fields is that of the table's rows */
+    line lines[MAX_LINES];
+    uint32_t n_lines, n_agreeing;
+} reading;
+
+typedef struct {
+    bcj_csv_file file;
+    bcj_arena *arena;
+    const char *text;
+    uint32_t start, size;
+    bool has_ended;
+    reading best;
+    bcj_csv_head *out;
+} head_reader;
+
+static unsigned count_bits(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
+
+static bcj_csv_field field_of(const head_reader *h, uint32_t start, const uint32_t *ends, uint32_t i) {
+    if (i) start = ends[i - 1] + h->file.layout.separator_size;
+    return bcj_csv_field_between(&h->file, h->text + start, h->text + ends[i]);
+}
+
+static uint32_t count_with_width(const reading *r, uint32_t from, uint32_t n_fields) {
+    uint32_t n = 0;
+    for (uint32_t i = from; i < r->n_lines; i++)
+        n += r->lines[i].row.n_fields == n_fields && !r->lines[i].row.is_broken;
+    return n;
+}
+
+/* The table's width is the commonest above 1 that most lines keep to once it has appeared. The first line's needs
+ * no such support, as a table may have few rows, or malformed ones. */
+static void find_width(reading *r) {
+    r->layout.n_fields = r->n_lines ? 1 : 0;
+    r->n_agreeing = 0;
+    for (uint32_t i = 0; i < r->n_lines; i++) {
+        uint32_t n_fields = r->lines[i].row.n_fields;
+        if (n_fields < 2 || r->lines[i].row.is_broken || n_fields == r->layout.n_fields) continue;
+        uint32_t n = count_with_width(r, i, n_fields);
+        bool is_supported = i == 0 || (n >= 2 && 2 * n > r->n_lines - i);
+        if (!is_supported || n <= r->n_agreeing) continue;
+        r->layout.n_fields = n_fields;
+        r->n_agreeing = n;
+    }
+}
+
+static void split_lines(const head_reader *h, bcj_string separator, bool is_padded, reading *r) {
+    bcj_csv_file file = h->file;
+    memcpy(file.layout.separator, separator.data, separator.size);
+    file.layout.separator_size = (uint8_t)separator.size;
+    file.layout.is_padded = is_padded;
+    r->layout = file.layout;
+    r->n_lines = 0;
+    bool follows_blank = false;
+    for (uint32_t at = h->start; r->n_lines < MAX_LINES;) {
+        bcj_csv_row row = bcj_csv_split_row(&file, h->text, at, h->size, NULL, 0);
+        if (!row.is_whole) break;
+        if (!row.is_blank) r->lines[r->n_lines++] = (line){.start = at, .row = row, .follows_blank = follows_blank};
+        follows_blank = row.is_blank;
+        at = row.next + (row.next < h->size && h->text[row.next - 1] == '\r' && h->text[row.next] == '\n');
+    }
+    find_width(r);
+}
+
+static bool is_year(bcj_string text) {
+    int64_t year;
+    return text.size == 4 && bcj_parse_integer(text, &year) && year >= 1900 && year < 2100;
+}
+
+static void judge_line(const head_reader *h, line *l) {
+    uint32_t ends[JUDGED_FIELDS];
+    bcj_csv_split_row(&h->file, h->text, l->start, h->size, ends, JUDGED_FIELDS);
+    l->is_padded = l->row.n_fields > 1;
+    for (uint32_t i = 0; i < BCJ_MIN(l->row.n_fields, JUDGED_FIELDS); i++) {
+        bcj_string text = bcj_csv_trim(field_of(h, l->start, ends, i).text);
+        if (!text.size) continue;
+        bcj_traits traits = bcj_spelling_traits(h->file.options, text);
+        l->filled |= UINT64_C(1) << i;
+        if (!traits || is_year(text)) l->worded |= UINT64_C(1) << i;
+        if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
+        if (i) l->is_padded &= h->text[ends[i - 1] + h->file.layout.separator_size] == ' ';
+    }
+}
+
+static void adopt(head_reader *h, const reading *r) {
+    h->best = *r;
+    h->file.layout = r->layout;
+    for (uint32_t i = 0; i < r->n_lines; i++) judge_line(h, &h->best.lines[i]);
+}
+
+static bool is_all_padded(const reading *r) {
+    for (uint32_t i = 0; i < r->n_lines; i++)
+        if (r->lines[i].row.n_fields == r->layout.n_fields && !r->lines[i].is_padded) return false;
+    return r->n_agreeing >= 2;
+}
+
+/* On a tie the comma loses, being the likeliest to be part of the values. */
+static void choose_separator(head_reader *h, bcj_string stated) {
+    static const char candidates[] = ",|;\t";
+    reading best, other;
+    split_lines(h, stated.size ? stated : (bcj_string){candidates, 1}, false, &best);
+    for (const char *c = candidates + 1; !stated.size && *c; c++) {
+        if (!memchr(h->text, *c, h->size)) continue;
+        split_lines(h, (bcj_string){c, 1}, false, &other);
+        if (other.n_agreeing > best.n_agreeing ||
+            (other.n_agreeing && other.n_agreeing == best.n_agreeing && other.layout.n_fields >= best.layout.n_fields))
+            best = other;
+    }
+    adopt(h, &best);
+    bcj_string separator = {best.layout.separator, best.layout.separator_size};
+    if (h->file.options->separator || !memmem(h->text, h->size, (char[]){*separator.data, ' '}, 2)) return;
+    split_lines(h, separator, true, &other);
+    adopt(h, &other);
+    if (!is_all_padded(&h->best)) adopt(h, &best);
+}
+
+static bool has_only_names(const line *l) { return l->filled && l->filled == l->worded; }
+
+/* Names, above a column that holds only numbers or dates. */
+static bool is_evident_header(const reading *r, uint32_t at) {
+    uint64_t typed = 0, untyped = 0;
+    for (uint32_t i = at + 1; i < r->n_lines; i++) {
+        if (r->lines[i].row.n_fields != r->layout.n_fields) continue;
+        typed |= r->lines[i].typed;
+        untyped |= r->lines[i].worded & ~r->lines[i].typed;
+    }
+    const line *l = &r->lines[at];
+    return l->row.n_fields == r->layout.n_fields && has_only_names(l) && (typed & ~untyped & l->filled & ~l->typed);
+}
+
+/* A title that a spreadsheet has filled up with separators. */
+static bool is_padded_title(const reading *r, uint32_t at) {
+    uint64_t filled = r->lines[at].filled;
+    if (count_bits(filled) > 1 || at + 1 == r->n_lines || (filled > 1 && !r->lines[at + 1].follows_blank)) return false;
+    while (++at < r->n_lines)
+        if (count_bits(r->lines[at].filled) > 1) return has_only_names(&r->lines[at]) || is_padded_title(r, at);
+    return false;
+}
+
+/* Rows that are taken for titles are lost, so where the evidence is weak the header is the earlier line, and a
+ * difference in width is then reported. */
+static uint32_t find_header(const head_reader *h) {
+    const reading *r = &h->best;
+    uint32_t at = 0, width = r->layout.n_fields;
+    if (width < 2) return 0;
+    while (at + 1 < r->n_lines && (r->lines[at].row.n_fields != width || is_padded_title(r, at))) at++;
+    for (uint32_t next = at + 1; next < r->n_lines; next++) {
+        unsigned n_filled = count_bits(r->lines[next].filled), n_most_above = 0;
+        for (uint32_t i = at; i < next; i++) n_most_above = BCJ_MAX(n_most_above, count_bits(r->lines[i].filled));
+        bool stands_out = next == at + 1 ? n_filled > n_most_above || r->lines[next].follows_blank
+                                         : n_filled > n_most_above && r->lines[next].follows_blank;
+        if (stands_out && is_evident_header(r, next)) return next;
+    }
+    if (at == 0 || is_evident_header(r, at)) return at;
+    const line *above = &r->lines[at - 1];
+    bool is_set_apart = r->lines[at].follows_blank && has_only_names(&r->lines[at]);
+    return count_bits(above->filled) < 2 || h->text[above->start] == '#' || is_set_apart ? at : at - 1;
+}
+
+static bcj_status fail_at(const head_reader *h, uint32_t at, bcj_error *err) {
+    return bcj_csv_locate(&h->file, at, h->arena->budget, err);
+}
+
+static const char *read_name(const head_reader *h, uint32_t start, const uint32_t *ends, uint32_t i) {
+    bcj_csv_field field = field_of(h, start, ends, i);
+    bcj_string name = bcj_csv_unescape(h->file.options, &field, h->arena) ? bcj_csv_trim(field.text) : field.text;
+    return name.size ? bcj_arena_copy(h->arena, name.data, name.size) : NULL;
+}
+
+/* As in Spark: a field without a name is _c3, and each of those that share a name gets its position after it. */
+static bcj_schema name_fields(const head_reader *h, const line *first, bool is_header) {
+    uint32_t n = first->row.n_fields, *ends = BCJ_ARENA_NEW(h->arena, uint32_t, n);
+    bcj_csv_split_row(&h->file, h->text, first->start, h->size, ends, n);
+    bcj_field *fields = BCJ_ARENA_NEW(h->arena, bcj_field, n);
+    bool *is_shared = BCJ_ARENA_NEW(h->arena, bool, n);
+    bcj_names names = bcj_names_make(n, h->arena);
+    for (uint32_t i = 0; i < n; i++) {
+        const char *name = is_header ? read_name(h, first->start, ends, i) : NULL;
+        fields[i] = (bcj_field){name ? name : bcj_arena_printf(h->arena, "_c%u", i), bcj_type_of(BCJ_STRING)};
+        uint32_t owner = bcj_names_claim(&names, fields[i].name, i);
+        if (owner != i) is_shared[owner] = is_shared[i] = true;
+    }
+    for (uint32_t i = 0; i < n; i++)
+        if (is_shared[i]) fields[i].name = bcj_arena_printf(h->arena, "%s%u", fields[i].name, i);
+    return (bcj_schema){n, fields};
+}
+
+/* When no option says, a first row is taken for the header only if it could not be mistaken for data. */
+static bcj_status decide_on_header(const head_reader *h, const line *first, bool *has_header, bcj_error *err) {
+    const bcj_read_options *options = h->file.options;
+    *has_header = options->has_header;
+    if (options->is_header_stated) return BCJ_OK;
+    if (!options->schema.n_fields && (first->worded || !first->typed)) return BCJ_OK;
+    bcj_schema found = name_fields(h, first, true);
+    for (uint32_t i = 0; i < BCJ_MIN(options->schema.n_fields, BCJ_MIN(found.n_fields, JUDGED_FIELDS)); i++)
+        if (bcj_name_equal(found.fields[i].name, options->schema.fields[i].name)) return BCJ_OK;
+    *has_header = !first->typed;
+    if (options->schema.n_fields && (first->typed || is_evident_header(&h->best, (uint32_t)(first - h->best.lines))))
+        return BCJ_OK;
+    (void)bcj_fail(err, "the first row looks like data, not like a header");
+    bcj_error_hint(err, "Set the option header=false if it is data, or header=true if it names the columns.");
+    return fail_at(h, first->start, err);
+}
+
+static bcj_status check_text(const head_reader *h, uint32_t end, bcj_error *err) {
+    uint32_t valid = (uint32_t)bcj_utf8_valid_prefix(h->text, end);
+    bool is_wide = h->size > 4 && ((!h->text[0] && !h->text[2]) || (!h->text[1] && !h->text[3])); /* as UTF-16 is */
+    if (valid == end && !is_wide) return BCJ_OK;
+    bcj_csv_fail_encoding(h->file.options, err);
+    return fail_at(h, is_wide ? 0 : valid, err);
+}
+
+static bcj_status describe(void *context, bcj_error *err) {
+    head_reader *h = context;
+    const bcj_read_options *options = h->file.options;
+    const line *first = &h->best.lines[options->finds_titles && options->has_header ? find_header(h) : 0];
+    BCJ_TRY(check_text(h, first->row.next, err));
+    if (first->row.n_fields > BCJ_MAX_COLUMNS) {
+        (void)bcj_fail(err, "the row has more fields than the limit of %d", BCJ_MAX_COLUMNS);
+        return fail_at(h, first->start, err);
+    }
+    bool has_header;
+    BCJ_TRY(decide_on_header(h, first, &has_header, err));
+    *h->out = (bcj_csv_head){.layout = h->file.layout, .schema = options->schema};
+    if (!options->schema.n_fields) h->out->schema = name_fields(h, first, has_header);
+    h->out->layout.n_fields = h->out->schema.n_fields;
+    h->out->layout.data_offset = has_header ? first->row.next : h->start;
+    if (has_header) h->out->text = (bcj_string){bcj_arena_copy(h->arena, h->text, first->row.next), first->row.next};
+    return BCJ_OK;
+}
+
+static uint32_t after_line(const head_reader *h, uint32_t at) {
+    while (at < h->size && !bcj_csv_is_line_end(h->text[at])) at++;
+    return BCJ_MIN(at + 1 + (at + 1 < h->size && h->text[at] == '\r' && h->text[at + 1] == '\n'), h->size);
+}
+
+/* Moves past a BOM, skipped lines and Excel's "sep=;". Returns the separator if one is stated. */
+static bcj_string skip_preamble(head_reader *h) {
+    const bcj_read_options *options = h->file.options;
+    h->start = h->size >= 3 && memcmp(h->text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    for (uint64_t i = 0; i < options->n_skipped_lines && h->start < h->size; i++) h->start = after_line(h, h->start);
+    bcj_string stated = {h->text + h->start + 4, 0};
+    if (h->size - h->start >= 6 && memcmp(h->text + h->start, "sep=", 4) == 0 && !bcj_csv_is_line_end(*stated.data) &&
+        (uint8_t)*stated.data != options->quote && bcj_csv_is_line_end(stated.data[1])) {
+        stated.size = 1;
+        h->start = after_line(h, h->start);
+    }
+    return options->separator ? (bcj_string){options->separator, strlen(options->separator)} : stated;
+}
+
+static bcj_status read_up_to(head_reader *h, bcj_csv_source *source, bcj_buffer *text, size_t size, bcj_error *err) {
+    if (h->has_ended || size <= text->size) return BCJ_OK;
+    size_t wanted = size - text->size, n;
+    char *room = (char *)bcj_buffer_reserve(text, wanted);
+    if (!room) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_csv_source_read(source, room, wanted, &n, err));
+    h->has_ended = n < wanted;
+    if (h->has_ended) room[n++] = '\n';
+    text->size += n;
+    h->text = (const char *)text->data;
+    h->size = (uint32_t)text->size;
+    return BCJ_OK;
+}
+
+/* No line holds anything: the file is blank, or its first row never ends. */
+static bcj_status describe_blank(const head_reader *h, bcj_error *err) {
+    BCJ_TRY(check_text(h, 0, err));
+    uint32_t at = h->start;
+    for (bcj_csv_row row; (row = bcj_csv_split_row(&h->file, h->text, at, h->size, NULL, 0)).is_whole;) at = row.next;
+    *h->out = (bcj_csv_head){.schema = h->file.options->schema};
+    if (h->has_ended && at == h->size) return BCJ_OK;
+    if (h->has_ended) (void)bcj_fail(err, "a quote opens in this row and never closes");
+    else (void)bcj_fail(err, "the row is longer than the limit of %s", bcj_size_text(BCJ_CSV_MAX_ROW_BYTES).text);
+    bcj_error_hint(err, "Set the option quote= (empty) if quotes are plain text.");
+    return fail_at(h, at, err);
+}
+
+static bcj_status read_head(head_reader *h, const bcj_csv_head *like, bcj_csv_source *source, bcj_buffer *text,
+                            bcj_error *err) {
+    BCJ_TRY(bcj_csv_source_start(source, &h->file, 0, BCJ_CSV_END, err));
+    if (like && like->text.size) {
+        BCJ_TRY(read_up_to(h, source, text, like->text.size, err));
+        if (bcj_string_equal((bcj_string){h->text, h->size}, like->text)) {
+            *h->out = *like;
+            h->out->layout.packing = h->file.layout.packing;
+            return BCJ_OK;
+        }
+    }
+    for (size_t size = FIRST_BYTES;; size *= 4) {
+        BCJ_TRY(read_up_to(h, source, text, size, err));
+        choose_separator(h, skip_preamble(h));
+        uint32_t n_wanted = size < ENOUGH_BYTES ? MAX_LINES / 4 : 1;
+        if (h->has_ended || h->best.n_lines >= n_wanted || size >= BCJ_CSV_MAX_ROW_BYTES) break;
+    }
+    return h->best.n_lines ? bcj_arena_guard(h->arena, describe, h, err) : describe_blank(h, err);
+}
+
+bcj_status bcj_csv_head_read(bcj_csv_file file, const bcj_csv_head *like, bcj_arena *arena, bcj_csv_head *out,
+                             bcj_error *err) {
+    uint8_t magic[4] = {0};
+    BCJ_TRY(bcj_read_at(file.fd, file.input->path, magic, BCJ_MIN(sizeof magic, file.input->size_bytes), 0, err));
+    file.layout = (bcj_csv_layout){.packing = bcj_csv_packing_of(magic)};
+    head_reader h = {.file = file, .arena = arena, .text = "", .out = out};
+    bcj_csv_source source = {.budget = arena->budget};
+    bcj_buffer text = {.budget = arena->budget};
+    bcj_status st = read_head(&h, like, &source, &text, err);
+    bcj_csv_source_close(&source);
+    bcj_buffer_free(&text);
+    return st;
+}

@@ -1,0 +1,196 @@
+#include "format/csv/source.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <inttypes.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/file.h"
+
+#define STAGE_BYTES ((size_t)32 << 10)
+
+/* Bytes between two steps. */
+typedef struct {
+    char data[STAGE_BYTES];
+    size_t at, size;
+} stage;
+
+struct bcj_csv_stream {
+    stage packed, encoded, decoded;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+    size_t zstd_bytes; /* charged to the budget */
+    bool is_mid_frame;
+    iconv_t decoder; /* NULL for UTF-8 */
+};
+
+bcj_csv_packing bcj_csv_packing_of(const uint8_t *magic) {
+    uint32_t word = bcj_load32(magic);
+    if (word == ZSTD_MAGICNUMBER || (word & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
+        return BCJ_CSV_ZSTD;
+    return magic[0] == 0x1f && magic[1] == 0x8b ? BCJ_CSV_GZIP : BCJ_CSV_UNPACKED;
+}
+
+static bcj_status read_disk(bcj_csv_source *source, char *out, size_t wanted, size_t *n, bcj_error *err) {
+    *n = BCJ_MIN(wanted, source->end - source->position);
+    source->position += *n;
+    return bcj_read_at(source->file.fd, source->file.input->path, out, *n, source->position - *n, err);
+}
+
+static bcj_status fail_damaged(const bcj_csv_source *source, const char *reason, bcj_error *err) {
+    return bcj_fail(err, "cannot unpack \"%s\": %s", source->file.input->path, reason);
+}
+
+static bcj_status step_gzip(bcj_csv_source *source, ZSTD_inBuffer *in, ZSTD_outBuffer *out, bcj_error *err) {
+    struct bcj_csv_stream *stream = source->stream;
+    z_stream *gzip = &stream->gzip;
+    gzip->next_in = (Bytef *)in->src + in->pos;
+    gzip->avail_in = (uInt)(in->size - in->pos);
+    gzip->next_out = (Bytef *)out->dst + out->pos;
+    gzip->avail_out = (uInt)(out->size - out->pos);
+    int result = inflate(gzip, Z_NO_FLUSH);
+    in->pos = in->size - gzip->avail_in;
+    out->pos = out->size - gzip->avail_out;
+    stream->is_mid_frame = result != Z_STREAM_END;
+    if (result == Z_STREAM_END) result = inflateReset(gzip); /* another member may follow */
+    if (result == Z_MEM_ERROR) return bcj_fail_memory(err);
+    if (result == Z_OK || result == Z_BUF_ERROR) return BCJ_OK;
+    return fail_damaged(source, gzip->msg ? gzip->msg : "it is damaged", err);
+}
+
+static bcj_status step_zstd(bcj_csv_source *source, ZSTD_inBuffer *in, ZSTD_outBuffer *out, bcj_error *err) {
+    struct bcj_csv_stream *stream = source->stream;
+    size_t result = ZSTD_decompressStream(stream->zstd, out, in);
+    if (ZSTD_isError(result)) return fail_damaged(source, ZSTD_getErrorName(result), err);
+    stream->is_mid_frame = result != 0;
+    size_t held = BCJ_MAX(ZSTD_sizeof_DCtx(stream->zstd), stream->zstd_bytes);
+    if (!bcj_budget_charge(source->budget, held - stream->zstd_bytes)) return bcj_fail_memory(err);
+    stream->zstd_bytes = held;
+    return BCJ_OK;
+}
+
+static bcj_status read_unpacked(bcj_csv_source *source, char *text, size_t wanted, size_t *n, bcj_error *err) {
+    if (source->file.layout.packing == BCJ_CSV_UNPACKED) return read_disk(source, text, wanted, n, err);
+    stage *packed = &source->stream->packed;
+    ZSTD_outBuffer out = {text, wanted, 0};
+    while (out.pos < wanted) {
+        if (packed->at == packed->size) {
+            packed->at = 0;
+            BCJ_TRY(read_disk(source, packed->data, STAGE_BYTES, &packed->size, err));
+        }
+        if (!packed->size && !source->stream->is_mid_frame) break;
+        ZSTD_inBuffer in = {packed->data, packed->size, packed->at};
+        size_t before = out.pos;
+        BCJ_TRY((source->stream->zstd ? step_zstd : step_gzip)(source, &in, &out, err));
+        packed->at = in.pos;
+        if (!packed->size && out.pos == before && source->stream->is_mid_frame)
+            return fail_damaged(source, "it is cut short", err);
+    }
+    *n = out.pos;
+    return BCJ_OK;
+}
+
+/* Refills `decoded`, which stays empty at the end. A byte that the encoding lacks becomes 0xFF: that is no UTF-8, so
+ * it is reported with its line like any other bad text. */
+static bcj_status decode_more(bcj_csv_source *source, bcj_error *err) {
+    stage *encoded = &source->stream->encoded, *decoded = &source->stream->decoded;
+    size_t kept = encoded->size - encoded->at, n;
+    memmove(encoded->data, encoded->data + encoded->at, kept);
+    BCJ_TRY(read_unpacked(source, encoded->data + kept, STAGE_BYTES - kept, &n, err));
+    encoded->size = kept + n;
+    char *in = encoded->data, *out = decoded->data;
+    size_t in_left = encoded->size, out_left = STAGE_BYTES - 1;
+    size_t result = iconv(source->stream->decoder, in_left ? &in : NULL, &in_left, &out, &out_left);
+    if (result == (size_t)-1 && out == decoded->data) {
+        *out++ = (char)0xFF;
+        in_left--;
+    }
+    encoded->at = encoded->size - in_left;
+    decoded->at = 0;
+    decoded->size = (size_t)(out - decoded->data);
+    return BCJ_OK;
+}
+
+bcj_status bcj_csv_source_read(bcj_csv_source *source, char *out, size_t wanted, size_t *n, bcj_error *err) {
+    if (!source->file.options->encoding) return read_unpacked(source, out, wanted, n, err);
+    stage *decoded = &source->stream->decoded;
+    for (*n = 0; *n < wanted;) {
+        if (decoded->at == decoded->size) BCJ_TRY(decode_more(source, err));
+        if (!decoded->size && !source->stream->encoded.size) break;
+        size_t taken = BCJ_MIN(wanted - *n, decoded->size - decoded->at);
+        memcpy(out + *n, decoded->data + decoded->at, taken);
+        decoded->at += taken;
+        *n += taken;
+    }
+    return BCJ_OK;
+}
+
+static void *gzip_alloc(void *budget, uInt n, uInt size) { return bcj_alloc(budget, (size_t)n * size); }
+
+static void gzip_free(void *budget, void *memory) {
+    (void)budget;
+    bcj_free(memory);
+}
+
+static bcj_status open_stream(bcj_csv_source *source, bcj_error *err) {
+    struct bcj_csv_stream *stream = source->stream = BCJ_NEW(source->budget, struct bcj_csv_stream, 1);
+    if (!stream) return bcj_fail_memory(err);
+    stream->gzip = (z_stream){.zalloc = gzip_alloc, .zfree = gzip_free, .opaque = source->budget};
+    bcj_csv_packing packing = source->file.layout.packing;
+    if (packing == BCJ_CSV_GZIP && inflateInit2(&stream->gzip, MAX_WBITS + 16) != Z_OK) return bcj_fail_memory(err);
+    if (packing == BCJ_CSV_ZSTD && !(stream->zstd = ZSTD_createDCtx())) return bcj_fail_memory(err);
+    const char *encoding = source->file.options->encoding;
+    if (!encoding) return BCJ_OK;
+    iconv_t decoder = iconv_open("UTF-8", encoding);
+    if ((intptr_t)decoder != -1) stream->decoder = decoder;
+    else if (errno == EINVAL) return bcj_fail(err, "encoding \"%s\" is unknown: `iconv -l` lists them all", encoding);
+    return stream->decoder ? BCJ_OK : bcj_fail_errno(err, errno, "cannot load encoding \"%s\"", encoding);
+}
+
+bcj_status bcj_csv_source_start(bcj_csv_source *source, const bcj_csv_file *file, uint64_t from, uint64_t to,
+                                bcj_error *err) {
+    bcj_csv_source_close(source);
+    source->file = *file;
+    source->end = BCJ_MIN(to, file->input->size_bytes);
+    source->position = bcj_csv_is_stream(file) ? 0 : BCJ_MIN(from, source->end);
+    if (!bcj_csv_is_stream(file)) return BCJ_OK;
+    BCJ_TRY(open_stream(source, err));
+    char skipped[4096];
+    for (size_t n = 1; from && n; from -= n)
+        BCJ_TRY(bcj_csv_source_read(source, skipped, BCJ_MIN(from, sizeof skipped), &n, err));
+    return BCJ_OK;
+}
+
+void bcj_csv_source_close(bcj_csv_source *source) {
+    struct bcj_csv_stream *stream = source->stream;
+    if (!stream) return;
+    inflateEnd(&stream->gzip);
+    ZSTD_freeDCtx(stream->zstd);
+    bcj_budget_refund(source->budget, stream->zstd_bytes);
+    if (stream->decoder) iconv_close(stream->decoder);
+    bcj_free(stream);
+    source->stream = NULL;
+}
+
+uint64_t bcj_csv_line_at(const bcj_csv_file *file, uint64_t offset, bcj_budget *budget) {
+    bcj_csv_source source = {.budget = budget};
+    bcj_error ignored;
+    char text[1 + STAGE_BYTES] = ""; /* after the last byte of the piece before */
+    uint64_t line = bcj_csv_source_start(&source, file, 0, BCJ_CSV_END, &ignored) == BCJ_OK;
+    for (size_t n = 1; line && offset && n; offset -= n) {
+        if (bcj_csv_source_read(&source, text + 1, BCJ_MIN(offset, STAGE_BYTES), &n, &ignored) != BCJ_OK) line = n = 0;
+        uint16_t n_ends = 0;
+        for (size_t i = 1; i <= n; i++) n_ends += (text[i] == '\r') | ((text[i] == '\n') & (text[i - 1] != '\r'));
+        line += n_ends;
+        text[0] = text[n];
+    }
+    bcj_csv_source_close(&source);
+    return line;
+}
+
+bcj_status bcj_csv_locate(const bcj_csv_file *file, uint64_t offset, bcj_budget *budget, bcj_error *err) {
+    uint64_t line = bcj_csv_line_at(file, offset, budget);
+    return bcj_error_prefix(err, "\"%s\", %s %" PRIu64 ": ", file->input->path, line ? "line" : "byte",
+                            line ? line : offset);
+}

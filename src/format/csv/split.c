@@ -1,0 +1,133 @@
+#include "format/csv/split.h"
+
+#include "base/file.h"
+
+#define GUESS_BYTES ((size_t)32 << 10)
+#define CONVINCING_ROWS 4
+
+BCJ_INLINE bool is_separator(const bcj_csv_layout *layout, const char *at, const char *end) {
+    size_t size = layout->separator_size;
+    return *at == layout->separator[0] &&
+           (size == 1 || ((size_t)(end - at) >= size && memcmp(at, layout->separator, size) == 0));
+}
+
+BCJ_INLINE const char *skip_spaces(const bcj_csv_layout *layout, const char *at, const char *end) {
+    while (at < end && bcj_csv_is_space(*at) && *at != layout->separator[0]) at++;
+    return at;
+}
+
+BCJ_INLINE const char *skip_padding(const bcj_csv_file *file, const char *at, const char *end) {
+    return file->layout.is_padded || file->options->trims_start ? skip_spaces(&file->layout, at, end) : at;
+}
+
+BCJ_INLINE bool is_escape_pair(const bcj_read_options *options, const char *at) {
+    return (at[0] == options->quote && at[1] == options->quote) ||
+           ((uint8_t)at[0] == options->escape && (at[1] == options->quote || at[1] == at[0]));
+}
+
+/* From after an opening quote to after the closing one, or to the end. */
+static const char *skip_quoted(const bcj_read_options *options, const char *at, const char *end) {
+    for (; end - at >= 2; at++) {
+        if ((uint8_t)*at != options->quote && (uint8_t)*at != options->escape) continue;
+        if (is_escape_pair(options, at)) at++;
+        else if (*at == options->quote) return at + 1;
+    }
+    return end;
+}
+
+static const char *find_line_end(const char *at, const char *end) {
+    while (at < end && !bcj_csv_is_line_end(*at)) at++;
+    return at;
+}
+
+bcj_csv_row bcj_csv_split_row(const bcj_csv_file *file, const char *text, uint32_t from, uint32_t size, uint32_t *ends,
+                              uint32_t capacity) {
+    const bcj_csv_layout *layout = &file->layout;
+    const char *start = text + from, *at = start, *end = text + size;
+    int quote = file->options->quote;
+    bcj_csv_row row = {0};
+    if (at < end && (uint8_t)*at == file->options->comment) {
+        at = find_line_end(at, end);
+        return (bcj_csv_row){.next = (uint32_t)(at + 1 - text), .is_whole = at < end, .is_blank = true};
+    }
+    for (;; at += layout->separator_size) {
+        at = skip_padding(file, at, end);
+        const char *closed = NULL;
+        if (at < end && (uint8_t)*at == quote)
+            at = closed = skip_spaces(layout, skip_quoted(file->options, at + 1, end), end);
+        for (; at < end && !bcj_csv_is_line_end(*at) && !is_separator(layout, at, end); at++)
+            row.has_stray_quote |= (uint8_t)*at == quote;
+        if (at == end) return row;
+        row.is_broken |= closed && at != closed;
+        if (row.n_fields < capacity) ends[row.n_fields] = (uint32_t)(at - text);
+        row.n_fields++;
+        if (bcj_csv_is_line_end(*at)) break;
+    }
+    row.is_whole = true;
+    row.next = (uint32_t)(at + 1 - text);
+    row.is_blank = (size_t)(at - start) == (size_t)(row.n_fields - 1) * layout->separator_size ||
+                   skip_spaces(layout, start, at) == at;
+    return row;
+}
+
+bcj_string bcj_csv_trim(bcj_string text) {
+    while (text.size && bcj_csv_is_space(text.data[text.size - 1])) text.size--;
+    while (text.size && bcj_csv_is_space(*text.data)) text = (bcj_string){text.data + 1, text.size - 1};
+    return text;
+}
+
+bcj_csv_field bcj_csv_field_between(const bcj_csv_file *file, const char *start, const char *end) {
+    start = skip_padding(file, start, end);
+    bool is_quoted = start < end && (uint8_t)*start == file->options->quote;
+    const char *last = end;
+    if (is_quoted || file->options->trims_end)
+        while (last > start && bcj_csv_is_space(last[-1])) last--;
+    if (is_quoted && last - start >= 2 && last[-1] == *start)
+        return (bcj_csv_field){{start + 1, (size_t)(last - start) - 2}, true};
+    return (bcj_csv_field){{start, (size_t)(last - start)}, false};
+}
+
+bool bcj_csv_unescape(const bcj_read_options *options, bcj_csv_field *field, bcj_arena *scratch) {
+    const char *text = field->text.data;
+    size_t size = field->text.size, n = 0;
+    if (!field->is_quoted) return true;
+    if (!memchr(text, options->quote, size) &&
+        (options->escape == BCJ_NO_CHARACTER || !memchr(text, options->escape, size)))
+        return true;
+    char *copy = bcj_arena_aligned(scratch, size, 1);
+    if (!copy) return false;
+    for (size_t i = 0; i < size; i++) {
+        i += i + 1 < size && is_escape_pair(options, text + i);
+        copy[n++] = text[i];
+    }
+    field->text = (bcj_string){copy, n};
+    return true;
+}
+
+/* A line inside quotes may look like a row, but not the one on which those quotes close. So the guess is the place
+ * after a few well-formed rows that reach past the first quote. */
+static uint32_t find_convincing_start(const bcj_csv_file *file, const char *text, uint32_t first, uint32_t size) {
+    const char *quote = memchr(text + first, file->options->quote, size - first);
+    uint32_t at = first, n_good = 0;
+    while (quote && at < size && n_good < CONVINCING_ROWS) {
+        bcj_csv_row row = bcj_csv_split_row(file, text, at, size, NULL, 0);
+        if (!row.is_whole) break;
+        if (row.is_blank || (row.n_fields == file->layout.n_fields && !row.is_broken && !row.has_stray_quote)) {
+            at = row.next;
+            n_good += !row.is_blank && text + at > quote;
+        } else {
+            at = (uint32_t)(find_line_end(text + at, text + size) + 1 - text);
+            n_good = 0;
+        }
+    }
+    return n_good ? at : first;
+}
+
+bcj_status bcj_csv_guess_row_start(const bcj_csv_file *file, uint64_t offset, uint64_t *start, bcj_error *err) {
+    char text[GUESS_BYTES];
+    size_t size = BCJ_MIN(GUESS_BYTES, file->input->size_bytes - offset);
+    BCJ_TRY(bcj_read_at(file->fd, file->input->path, text, size, offset, err));
+    size_t first = (size_t)(find_line_end(text, text + size) - text) + 1;
+    *start = first > size ? BCJ_CSV_END : offset + find_convincing_start(file, text, (uint32_t)first, (uint32_t)size);
+    return BCJ_OK;
+}

@@ -1,0 +1,53 @@
+/* Finds where fields end. The vector splitter takes the text that RFC 4180 describes; the scalar one takes any. */
+#ifndef BCJ_FORMAT_CSV_SPLIT_H
+#define BCJ_FORMAT_CSV_SPLIT_H
+
+#include "format/csv/source.h"
+
+#define BCJ_CSV_MAX_ROW_BYTES (256 * BCJ_MIB)
+
+BCJ_INLINE bool bcj_csv_is_line_end(char c) { return (c == '\n') | (c == '\r'); }
+BCJ_INLINE bool bcj_csv_is_space(char c) { return (c == ' ') | (c == '\t'); }
+
+typedef struct {
+    uint32_t n_fields;
+    uint32_t next;        /* after the first byte of its line end: the LF of a CRLF is an empty line */
+    bool is_whole;        /* else the text ended first, and the rest means nothing */
+    bool is_blank;        /* nothing but spaces, or nothing but separators, or a comment */
+    bool has_stray_quote; /* inside a field that has no quotes around it, where it stands for itself */
+    bool is_broken;       /* something follows a field's closing quote */
+} bcj_csv_row;
+
+/* The row that starts at `at`. Stores the ends of its first `capacity` fields. */
+bcj_csv_row bcj_csv_split_row(const bcj_csv_file *file, const char *text, uint32_t at, uint32_t size, uint32_t *ends,
+                              uint32_t capacity);
+
+typedef struct {
+    bcj_string text; /* without its quotes */
+    bool is_quoted;
+} bcj_csv_field;
+
+bcj_csv_field bcj_csv_field_between(const bcj_csv_file *file, const char *start, const char *end);
+/* Undoes doubled and escaped quotes, in a copy. False if `scratch` fails. */
+BCJ_NODISCARD bool bcj_csv_unescape(const bcj_read_options *options, bcj_csv_field *field, bcj_arena *scratch);
+bcj_string bcj_csv_trim(bcj_string text);
+
+typedef struct {
+    uint32_t n_ends, n_line_ends;
+    bool has_quotes, has_doubled_quotes, has_misplaced_quotes, is_ascii;
+} bcj_csv_marks;
+
+typedef enum { BCJ_CSV_PORTABLE, BCJ_CSV_AVX2, BCJ_CSV_AVX512 } bcj_csv_instructions;
+
+bcj_csv_instructions bcj_csv_best_instructions(void);
+
+/* Lists the separators and line ends outside quotes, from the start of a row until it has `wanted` or the text ends.
+ * A run of line ends counts once. `ends` has room for 128 more; the text may be read 64 bytes past its size. */
+bcj_csv_marks bcj_csv_mark(bcj_csv_instructions instructions, const bcj_csv_file *file, const char *text, uint32_t at,
+                           uint32_t size, uint32_t *ends, uint32_t wanted);
+
+/* The start of a row soon after `offset`, judged from the text nearby, or BCJ_CSV_END if that gives no clue. */
+BCJ_NODISCARD bcj_status bcj_csv_guess_row_start(const bcj_csv_file *file, uint64_t offset, uint64_t *start,
+                                                 bcj_error *err);
+
+#endif
