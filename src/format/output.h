@@ -31,7 +31,7 @@ typedef struct {
 BCJ_NODISCARD bcj_status bcj_output_open(const bcj_output_spec *spec, const bcj_team *team, bcj_output **out,
                                          bcj_error *err);
 const bcj_output_info *bcj_output_describe(const bcj_output *output);
-/* Whether an earlier run finished this part, on any node. Thread-safe. */
+/* Whether an earlier run finished this part, with rows or without, on any node. Thread-safe. */
 bool bcj_output_has_part(const bcj_output *output, uint64_t part);
 /* Collective; frees `output`. Publishes the result if `mine` is BCJ_OK on every rank. Otherwise the earlier output is
  * untouched, and what was staged is removed unless it can be resumed. */
@@ -40,11 +40,15 @@ BCJ_NODISCARD bcj_status bcj_output_close(bcj_output *output, bcj_status mine, b
 /* One file of an output. Names sort as the part numbers do, which are unique in the job and below 2^48. */
 typedef struct bcj_part bcj_part;
 
+/* What a part numbered from here up holds depends on the run, so it is never kept for `resume`. */
+#define BCJ_PART_TRANSIENT (UINT64_C(1) << 47)
+
 /* Thread-safe. A folder's part that gets no rows leaves no file, but an empty result is still readable. */
 BCJ_NODISCARD bcj_status bcj_part_open(bcj_output *output, uint64_t number, bcj_part **out, bcj_error *err);
 /* Thread-safe: pieces are laid in the order in which the calls begin. */
 BCJ_NODISCARD bcj_status bcj_part_add(bcj_part *part, const bcj_piece *piece, bcj_error *err);
-/* Ends the file, syncs it and records it as finished. */
+/* Ends the file. It is synced and recorded as finished in the background: a failure there is returned by a later call,
+ * bcj_output_close at the latest. */
 BCJ_NODISCARD bcj_status bcj_part_finish(bcj_part *part, bcj_error *err);
 /* Drops the part unless it was finished. */
 void bcj_part_free(bcj_part *part);

@@ -1,0 +1,306 @@
+/* The steps that the ranks take together to open and to commit an output. Each place has one keeper: the driver or,
+ * with "{host}", the first rank of each node. Keepers publish only once all have sealed, and retract if one fails. */
+#include "format/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "format/output/state.h"
+
+/* What each rank knows once the keepers hold their locks. The driver's word counts for the first four. */
+typedef struct {
+    uint64_t key, run;
+    bcj_format format;
+    bool is_stream;
+    bool is_keeper, holds_this_job;
+    bcj_receipt receipt;
+} claim;
+
+typedef struct {
+    uint64_t n_files, n_rows, node;
+} tally;
+
+static bcj_status share(bcj_output *output, bcj_status mine, const void *data, size_t size, const bcj_bytes **all,
+                        bcj_error *err) {
+    bcj_status agreed = output->team->share(output->team, mine, (bcj_bytes){data, size}, &output->arena, all, err);
+    return agreed == BCJ_OK ? mine : agreed;
+}
+
+static unsigned count_places(const bcj_output *output) { return output->is_per_node ? output->team->n_nodes : 1; }
+
+static void pack_schema(bcj_schema schema, bcj_buffer *out) {
+    bcj_type_pack((bcj_type){.kind = BCJ_STRUCT, .n_fields = schema.n_fields, .fields = schema.fields}, out);
+}
+
+/* One job may run under the types guessed for its inputs and then under wider ones, whose parts must not meet. */
+static bcj_status compute_key(const bcj_output *output, uint64_t *key, bcj_error *err) {
+    bcj_buffer types = {.budget = output->team->budget};
+    pack_schema(output->spec.schema, &types);
+    for (uint32_t i = 0; i < output->spec.n_inputs; i++) {
+        const bcj_table_info *table = bcj_table_describe(output->spec.inputs[i]);
+        pack_schema(table->schema, &types);
+        bcj_buffer_add_byte(&types, table->is_guessed);
+    }
+    bcj_status st = bcj_buffer_check(&types, err);
+    if (st == BCJ_OK) *key = bcj_hash_combine(output->job, bcj_hash_bytes(types.data, types.size));
+    bcj_buffer_free(&types);
+    return st;
+}
+
+static bcj_status inspect_target(const bcj_output *output, bcj_occupant *occupant, bcj_error *err) {
+    BCJ_TRY(bcj_place_inspect(&output->place, output->place.target.text, occupant, err));
+    return bcj_place_spare_inputs(&output->place, occupant, &output->spec, err);
+}
+
+static bcj_status check_replacing(const bcj_output *output, const bcj_occupant *occupant, bcj_error *err) {
+    if (occupant->is_vacant || output->may_replace) return BCJ_OK;
+    bcj_status st = bcj_fail(err, "the output \"%s\" already exists", output->place.shown.text);
+    bcj_error_hint(err, "%sReplace it with --overwrite, or write to another place.",
+                   output->spec.resume ? "It is not the result of this query on these inputs. " : "");
+    return st;
+}
+
+static bcj_status open_stream(bcj_output *output, bcj_error *err) {
+    const bcj_place *place = &output->place;
+    output->stream = place->fd >= 0 ? fcntl(place->fd, F_DUPFD_CLOEXEC, 0)
+                                    : open(place->target.text, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+    return output->stream >= 0 ? BCJ_OK : bcj_fail_errno(err, errno, "cannot write \"%s\"", place->shown.text);
+}
+
+static bcj_status claim_place(bcj_output *output, claim *mine, bcj_error *err) {
+    const bcj_output_spec *spec = &output->spec;
+    bcj_place *place = &output->place;
+    if (spec->path) BCJ_TRY(bcj_place_find(spec->path, output->team->host, place, err));
+    else *place = (bcj_place){.shown = {"standard output"}, .is_stream = true, .fd = spec->fd};
+    BCJ_TRY(bcj_place_format(place, spec->format, &mine->format, err));
+    mine->is_stream = place->is_stream;
+    if (place->is_stream) return open_stream(output, err);
+
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    mine->run = bcj_hash_combine(bcj_hash_bytes(&now, sizeof now), (uint64_t)getpid());
+    output->job = bcj_hash_combine(spec->fingerprint, mine->format);
+    if (output->is_resumable) BCJ_TRY(compute_key(output, &mine->key, err));
+    bcj_occupant occupant;
+    BCJ_TRY(bcj_staging_lock(&output->staging, err));
+    BCJ_TRY(inspect_target(output, &occupant, err));
+    bool is_ours = spec->resume && bcj_receipt_read(place->target.text, place->is_folder, &mine->receipt) &&
+                   mine->receipt.job == output->job;
+    mine->holds_this_job =
+        is_ours && mine->receipt.n_files == occupant.n_files && mine->receipt.size_bytes == occupant.size_bytes;
+    /* With several places, a run may have been killed when only some had published. */
+    output->may_replace = spec->overwrite || mine->holds_this_job;
+    return check_replacing(output, &occupant, err);
+}
+
+/* Whether one run of this job published in every place. */
+static void check_finished(bcj_output *output, const bcj_bytes *claims) {
+    const bcj_receipt *first = &((const claim *)claims[0].data)->receipt;
+    uint64_t n_files = 0;
+    for (unsigned rank = 0; rank < output->team->n_ranks; rank++) {
+        const claim *theirs = (const claim *)claims[rank].data;
+        if (!theirs->is_keeper) continue;
+        if (!theirs->holds_this_job || theirs->receipt.run != first->run || first->n_places != count_places(output))
+            return;
+        n_files += theirs->receipt.n_files;
+    }
+    output->info.is_finished = true;
+    output->info.n_resumed_parts = n_files;
+    output->info.n_resumed_rows = first->n_rows;
+}
+
+static bool holds_part(bcj_bytes parts, uint64_t number) {
+    bcj_finished_part wanted = {.number = number};
+    return parts.size &&
+           bsearch(&wanted, parts.data, parts.size / sizeof wanted, sizeof wanted, bcj_finished_part_compare);
+}
+
+/* Two nodes hold the same part if one was away for a run. The first keeps it. */
+static bcj_status merge_kept_parts(bcj_output *output, const bcj_bytes *kept, bcj_error *err) {
+    const bcj_team *team = output->team;
+    size_t n = 0, size = 0;
+    for (unsigned rank = 0; rank < team->n_ranks; rank++) size += kept[rank].size;
+    if (!size) return BCJ_OK;
+    bcj_finished_part *parts = output->resumed = bcj_arena_alloc(&output->arena, size);
+    if (!parts) return bcj_fail_memory(err);
+    for (unsigned rank = 0; rank < team->n_ranks; rank++) {
+        if (kept[rank].size) memcpy(parts + n, kept[rank].data, kept[rank].size);
+        n += kept[rank].size / sizeof *parts;
+    }
+    qsort(parts, n, sizeof *parts, bcj_finished_part_compare);
+    for (size_t i = 0; i < n; i++) {
+        if (i && parts[i].number == parts[output->info.n_resumed_parts - 1].number) continue;
+        output->info.n_resumed_rows += parts[i].n_rows;
+        parts[output->info.n_resumed_parts++] = parts[i];
+    }
+    const bcj_finished_part *own = (const bcj_finished_part *)kept[team->rank].data;
+    for (size_t i = 0; i < kept[team->rank].size / sizeof *own; i++) {
+        unsigned holder = 0;
+        while (!holds_part(kept[holder], own[i].number)) holder++;
+        if (holder == team->rank) output->n_files += own[i].n_rows != 0;
+        else BCJ_TRY(bcj_staging_drop(&output->staging, own[i], err));
+    }
+    return BCJ_OK;
+}
+
+static void warn_of_fresh_start(const bcj_output *output, bool found_other) {
+    const char *reason = "there are no finished parts of an interrupted run";
+    if (found_other) reason = "the query, a setting or an input has changed since the interrupted run";
+    if (!output->is_resumable) reason = "the parts of this query's result depend on each other";
+    if (!output->info.is_folder) reason = "only a folder of parts can be resumed";
+    if (output->spec.resume && !output->info.is_finished && !output->info.n_resumed_parts && output->team->rank == 0)
+        bcj_warn(&output->team->warnings, "cannot resume \"%s\", so starting afresh: %s", output->place.shown.text,
+                 reason);
+}
+
+/* The run's folder has a name that is new, so whoever finds it is on the keeper's file system. */
+static bcj_status find_staging(bcj_output *output, const claim *agreed, bcj_error *err) {
+    const bcj_team *team = output->team;
+    if (bcj_place_find(output->spec.path, team->host, &output->place, err) == BCJ_OK) {
+        bcj_staging_name(&output->staging, agreed->format, agreed->key, agreed->run);
+        if (bcj_path_exists(output->staging.run.text)) return BCJ_OK;
+    }
+    bcj_status st = bcj_fail(err, "rank %u on %s cannot see the place of the output \"%s\"", team->rank, team->host,
+                             output->place.shown.text);
+    bcj_error_hint(err, "Write to a file system that all nodes share, or put " BCJ_HOST_MARK
+                        " in the path so that each node keeps its own parts.");
+    return st;
+}
+
+/* Collective. */
+static bcj_status begin_run(bcj_output *output, const claim *agreed, bcj_error *err) {
+    const bcj_team *team = output->team;
+    bcj_buffer kept = {.budget = team->budget};
+    bool resumes = output->spec.resume && output->is_resumable && !output->info.is_finished, found_other = false;
+    bcj_status st = BCJ_OK;
+    if (output->is_keeper) {
+        bcj_staging_name(&output->staging, agreed->format, agreed->key, agreed->run);
+        st = bcj_staging_begin(&output->staging, output->job, resumes ? &kept : NULL, &found_other, err);
+    }
+    const bcj_bytes *all = NULL;
+    st = share(output, st, kept.data, kept.size, &all, err);
+    bcj_buffer_free(&kept);
+    if (st != BCJ_OK || output->info.is_finished) return st;
+
+    bool writes = output->info.is_folder || output->is_keeper;
+    st = merge_kept_parts(output, all, err);
+    if (st == BCJ_OK && !output->is_keeper && (writes || !strstr(output->spec.path, BCJ_HOST_MARK)))
+        st = find_staging(output, agreed, err);
+    if (st == BCJ_OK && writes)
+        st = bcj_spool_new(output->place.shown.text, team->pool ? bcj_pool_n_threads(team->pool) : 1, team->budget,
+                           &output->spool, err);
+    BCJ_TRY(bcj_agree(team, st, err));
+    warn_of_fresh_start(output, found_other);
+    return BCJ_OK;
+}
+
+/* Collective. */
+static bcj_status open_output(bcj_output *output, bcj_error *err) {
+    claim mine;
+    memset(&mine, 0, sizeof mine); /* its padding is sent too */
+    mine.is_keeper = output->is_keeper;
+    const bcj_bytes *claims = NULL;
+    BCJ_TRY(share(output, mine.is_keeper ? claim_place(output, &mine, err) : BCJ_OK, &mine, sizeof mine, &claims, err));
+    const claim *agreed = (const claim *)claims[0].data;
+    output->info.format = agreed->format;
+    output->run = agreed->run;
+    if (agreed->is_stream) {
+        output->place.is_stream = true;
+        warn_of_fresh_start(output, false);
+        return BCJ_OK;
+    }
+    check_finished(output, claims);
+    return begin_run(output, agreed, err);
+}
+
+/* Returns whether finished parts were kept. */
+static bool release(bcj_output *output, bool keep) {
+    bcj_spool_free(output->spool);
+    bool is_kept = output->is_keeper && bcj_staging_release(&output->staging, keep);
+    if (output->stream >= 0) close(output->stream);
+    bcj_arena_free(&output->arena);
+    bcj_free(output);
+    return is_kept;
+}
+
+bcj_status bcj_output_open(const bcj_output_spec *spec, const bcj_team *team, bcj_output **out, bcj_error *err) {
+    *out = NULL;
+    bcj_output *output = BCJ_NEW(team->budget, bcj_output, 1);
+    if (!output) return bcj_agree(team, bcj_fail_memory(err), err);
+    bool is_folder = spec->path && *spec->path && spec->path[strlen(spec->path) - 1] == '/';
+    bool is_per_node = is_folder && strstr(spec->path, BCJ_HOST_MARK);
+    *output = (bcj_output){.spec = *spec,
+                           .team = team,
+                           .info.is_folder = is_folder,
+                           .arena.budget = team->budget,
+                           .is_per_node = is_per_node,
+                           .is_keeper = (is_per_node ? team->rank_on_node : team->rank) == 0,
+                           .is_resumable = is_folder && spec->parts_are_independent,
+                           .staging = {.place = &output->place, .lock = -1},
+                           .stream = -1};
+    bcj_status st = bcj_agree(team, BCJ_OK, err);
+    if (st == BCJ_OK) st = open_output(output, err);
+    if (st == BCJ_OK) *out = output;
+    else release(output, true);
+    return st;
+}
+
+const bcj_output_info *bcj_output_describe(const bcj_output *output) { return &output->info; }
+
+bool bcj_output_has_part(const bcj_output *output, uint64_t part) {
+    size_t size = output->resumed ? output->info.n_resumed_parts * sizeof *output->resumed : 0;
+    return holds_part((bcj_bytes){(const uint8_t *)output->resumed, size}, part);
+}
+
+static bcj_status write_empty_part(bcj_output *output, bcj_error *err) {
+    bcj_part *part;
+    BCJ_TRY(bcj_part_open(output, BCJ_EMPTY_PART, &part, err));
+    bcj_status st = bcj_part_finish(part, err);
+    bcj_part_free(part);
+    return st == BCJ_OK && output->spool ? bcj_spool_drain(output->spool, err) : st;
+}
+
+static bcj_status seal(bcj_output *output, const bcj_bytes *tallies, bcj_occupant *earlier, bcj_error *err) {
+    bcj_receipt receipt = {output->job, output->run, count_places(output), output->info.n_resumed_rows, 0, 0};
+    for (unsigned rank = 0; rank < output->team->n_ranks; rank++) {
+        const tally *theirs = (const tally *)tallies[rank].data;
+        receipt.n_rows += theirs->n_rows;
+        if (!output->is_per_node || theirs->node == output->team->node) receipt.n_files += theirs->n_files;
+    }
+    if (!receipt.n_files) BCJ_TRY(write_empty_part(output, err));
+    if (output->place.is_stream) return BCJ_OK;
+    receipt.n_files = BCJ_MAX(receipt.n_files, 1);
+    BCJ_TRY(inspect_target(output, earlier, err)); /* again: hours may have passed */
+    BCJ_TRY(check_replacing(output, earlier, err));
+    return bcj_staging_seal(&output->staging, &receipt, err);
+}
+
+/* Collective. */
+static bcj_status commit(bcj_output *output, bcj_status st, bcj_error *err) {
+    const bcj_team *team = output->team;
+    bcj_error ignored;
+    bcj_status drained = output->spool ? bcj_spool_drain(output->spool, st == BCJ_OK ? err : &ignored) : BCJ_OK;
+    tally mine = {output->n_files, output->n_rows, team->node};
+    const bcj_bytes *tallies = NULL;
+    BCJ_TRY(share(output, st == BCJ_OK ? drained : st, &mine, sizeof mine, &tallies, err));
+    if (output->info.is_finished) return BCJ_OK;
+
+    bcj_occupant earlier;
+    BCJ_TRY(bcj_agree(team, output->is_keeper ? seal(output, tallies, &earlier, err) : BCJ_OK, err));
+    if (output->place.is_stream) return BCJ_OK;
+    st = bcj_agree(team, output->is_keeper ? bcj_staging_publish(&output->staging, &earlier, err) : BCJ_OK, err);
+    if (st != BCJ_OK && output->is_keeper) bcj_staging_retract(&output->staging);
+    return st;
+}
+
+bcj_status bcj_output_close(bcj_output *output, bcj_status mine, bcj_error *err) {
+    bcj_status st = commit(output, mine, err);
+    bcj_path home = output->staging.home;
+    if (release(output, st != BCJ_OK && st != BCJ_MISFIT) && !*err->hint)
+        bcj_error_hint(err, "The finished parts are kept in \"%s\": run again with --resume to use them.", home.text);
+    return st;
+}
