@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the tests.
+# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|peers]...
+set -euo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "$0")/../tools/setup.sh"
+
+install_missing "${build_packages[@]}" python3
+build_project test-programs
+allow_mpirun_as_root
+cd "$root"
+
+python=${PYTHON:-python3}
+export BCJOIN=$build/bcjoin MPIRUN=${MPIRUN:-mpirun --oversubscribe --mca pml ob1} PYTHONDONTWRITEBYTECODE=1
+export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp:print_suppressions=0:fast_unwind_on_malloc=1
+export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+cases=(tests/cases)
+[[ ! -d ../shared/cases ]] || cases+=(../shared/cases)
+
+run_group() {
+    case $1 in
+    unit) "$build/unit-tests" ;;
+    cases) "$python" tests/run_cases.py "${cases[@]}" ;;
+    ranks) "$python" tests/run_cases.py --ranks 3 "${cases[@]}" ;;
+    shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
+    e2e | peers) "$python" tests/run_unittests.py "tests/$1" ;;
+    *) echo "there is no group of tests named $1" ;;
+    esac
+}
+
+groups=("$@")
+if (($# == 0)); then
+    groups=(unit cases ranks shuffle e2e)
+    if "$python" -c 'import duckdb, pyarrow' 2>/dev/null; then
+        groups+=(peers)
+    else
+        echo "Leaving out tests/peers, as $python lacks duckdb or pyarrow"
+    fi
+fi
+
+passed=0 failed=0
+for group in "${groups[@]}"; do
+    status=0 start=$SECONDS group_passed=0 group_failed=1
+    output=$(run_group "$group" 2>&1) || status=$?
+    last=${output##*$'\n'}
+    if [[ $last =~ ^([0-9]+)\ passed,\ ([0-9]+)\ failed ]]; then
+        group_passed=${BASH_REMATCH[1]} group_failed=${BASH_REMATCH[2]}
+    fi
+    ((status == 0 || group_failed > 0)) || group_failed=1
+    ((group_failed == 0)) || echo "$output"
+    printf '%-8s %s (%d s)\n' "$group" "$last" $((SECONDS - start))
+    passed=$((passed + group_passed)) failed=$((failed + group_failed))
+done
+echo "$passed passed, $failed failed"
+((failed == 0))
