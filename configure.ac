@@ -60,7 +60,7 @@ AS_IF([test -z "$MPI_CFLAGS$MPI_LIBS"], [
   for word in `$MPICC -show 2>&AS_MESSAGE_LOG_FD`; do
     AS_CASE([$word],
       [-I/usr/include], [],
-      [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word#-I}"],
+      [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word@%:@-I}"],
       [-D*], [MPI_CFLAGS="$MPI_CFLAGS $word"],
       [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])
   done])

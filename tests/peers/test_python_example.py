@@ -15,4 +15,5 @@ class PythonExample(unittest.TestCase):
         if b"__asan_init" in LIBRARY.read_bytes():
             self.skipTest("a sanitized library does not load into a plain Python")
         done = subprocess.run([sys.executable, EXAMPLE, LIBRARY], capture_output=True, text=True, timeout=60)
-        self.assertEqual(done.stdout, "{'region': [None, 'north', 'south'], 'revenue': [7.5, 15.0, 20.0]}\n", done.stderr)
+        expected = {"region": [None, "north", "south"], "revenue": [7.5, 15.0, 20.0]}
+        self.assertEqual(done.stdout, f"{expected}\n", done.stderr)
