@@ -113,7 +113,17 @@ static json_t *describe_join(const bcj_node *node) {
         {"output_rows", count(stats->output_rows)});
 }
 
-static json_t *describe_node(const bcj_planned *planned, const bcj_node *node, unsigned depth) {
+/* Leaves `buffer` freed. */
+static json_t *take_text(bcj_buffer *buffer) {
+    json_t *string = buffer->failed ? NULL : text(bcj_buffer_text(buffer));
+    bcj_buffer_free(buffer);
+    return string;
+}
+
+static json_t *describe_node(const bcj_execution *execution, const bcj_node *node, unsigned depth) {
+    const bcj_planned *planned = &execution->planned;
+    bcj_buffer detail = {.budget = execution->arena.budget};
+    bcj_plan_explain_node(&planned->plan, node, &detail);
     const char *table = NULL;
     uint64_t size_bytes = 0;
     json_t *join = json_null(), *columns = json_array();
@@ -129,12 +139,14 @@ static json_t *describe_node(const bcj_planned *planned, const bcj_node *node, u
     for (uint32_t i = 0; i < node->outputs.n; i++)
         columns = appended(columns, text(planned->plan.slots[node->outputs.items[i]].name));
     return OBJECT({"depth", count(depth)}, {"operator", text(operator_of(node))}, {"rows", count(*node->measured_rows)},
-                  {"table", text(table)}, {"table_bytes", count(size_bytes)}, {"join", join}, {"columns", columns});
+                  {"table", text(table)}, {"table_bytes", count(size_bytes)}, {"join", join}, {"columns", columns},
+                  {"detail", take_text(&detail)});
 }
 
-static json_t *with_subtree(json_t *nodes, const bcj_planned *planned, const bcj_node *node, unsigned depth) {
-    nodes = appended(nodes, describe_node(planned, node, depth));
-    for (uint32_t i = 0; i < node->n_children; i++) nodes = with_subtree(nodes, planned, node->children[i], depth + 1);
+static json_t *with_subtree(json_t *nodes, const bcj_execution *execution, const bcj_node *node, unsigned depth) {
+    nodes = appended(nodes, describe_node(execution, node, depth));
+    for (uint32_t i = 0; i < node->n_children; i++)
+        nodes = with_subtree(nodes, execution, node->children[i], depth + 1);
     return nodes;
 }
 
@@ -150,9 +162,8 @@ void bcj_history_add_query(bcj_history *history, const bcj_execution *execution)
                   {"start_seconds", json_real(execution->start_seconds - history->start_seconds)},
                   {"seconds", json_real(bcj_now_seconds() - execution->start_seconds)},
                   {"resumed_parts", count(execution->n_resumed_parts)}, {"joins", joins},
-                  {"plan", with_subtree(json_array(), planned, planned->plan.root, 0)},
-                  {"explain", explained.failed ? NULL : text(bcj_buffer_text(&explained))}));
-    bcj_buffer_free(&explained);
+                  {"plan", with_subtree(json_array(), execution, planned->plan.root, 0)},
+                  {"explain", take_text(&explained)}));
 }
 
 static json_t *list_ids(const bcj_id_set *set) {

@@ -25,13 +25,16 @@ static void print_columns(FILE *out, const json_t *columns) {
 }
 
 static void print_box(FILE *out, const json_t *node, const json_t *join) {
-    bcj_page_print(out, "<div class='node {}'><b>{}</b> {}<br>{} rows", join ? "join" : "",
-                   bcj_page_text(node, "operator"), join ? bcj_page_text(join, "type") : bcj_page_text(node, "table"),
-                   BCJ_COUNT_OF(node, "rows"));
+    bcj_page_print(out, "<div class='node {}' title='{}'><b>{}</b> {}<br>{} rows", join ? "join" : "",
+                   bcj_page_text(node, "detail"), bcj_page_text(node, "operator"),
+                   join ? bcj_page_text(join, "type") : bcj_page_text(node, "table"), BCJ_COUNT_OF(node, "rows"));
     if (*bcj_page_text(node, "table")) bcj_page_print(out, ", table of {}", BCJ_BYTES_OF(node, "table_bytes"));
     if (join && bcj_page_number(join, "shuffled_bytes") > 0)
         bcj_page_print(out, ", {} shuffled", BCJ_BYTES_OF(join, "shuffled_bytes"));
-    print_columns(out, json_object_get(node, "columns"));
+    if (strcmp(bcj_page_text(node, "operator"), "Filter") == 0)
+        bcj_page_print(out, "<small>{}</small>",
+                       bcj_page_text(node, "detail") + strcspn(bcj_page_text(node, "detail"), " "));
+    else print_columns(out, json_object_get(node, "columns"));
     fputs("</div>", out);
 }
 
