@@ -11,7 +11,7 @@
 #define EMPTY UINT32_MAX
 #define MIN_SLOTS 64
 #define SLOTS_PER_GROUP 4 /* at least */
-#define PREFETCH_ROWS 16
+#define PREFETCH_ROWS 48
 
 static bool canonical_reals(bcj_vector *vector, uint32_t n, bcj_arena *scratch) {
     void *out = bcj_arena_vector(scratch, n, bcj_layout_width(vector->layout));
@@ -68,26 +68,46 @@ typedef struct {
     uint32_t n_waiting, n_founders;
 } probe;
 
-BCJ_INLINE void probe_round(bcj_groups *groups, probe *restrict rows, bool is_first, uint32_t *restrict ids) {
+/* Gives each waiting row the group in its next slot, a new one if that is empty. */
+BCJ_INLINE void take_slots(bcj_groups *groups, probe *restrict rows, bool is_first, uint32_t *restrict ids) {
     uint32_t *restrict directory = groups->directory;
-    uint64_t *restrict group_hashes = groups->hashes;
-    uint32_t mask = groups->n_slots - 1, first_new = groups->keys.n_rows, n = rows->n_waiting;
-    size_t next_id = first_new + rows->n_founders, n_waiting = 0;
-    for (uint32_t i = 0; i < n; i++) {
+    uint32_t mask = groups->n_slots - 1, first_new = groups->keys.n_rows, n_founders = rows->n_founders;
+    for (uint32_t i = 0, n = rows->n_waiting; i < n; i++) {
         uint32_t row = is_first ? i : rows->waiting[i];
-        uint64_t hash = rows->hashes[row];
         if (is_first) __builtin_prefetch(&directory[rows->hashes[row + PREFETCH_ROWS] & mask]);
-        size_t slot = (hash + (is_first ? 0 : ++rows->steps[row])) & mask;
-        uint32_t found = directory[slot], id = BCJ_MIN(found, (uint32_t)next_id);
-        directory[slot] = ids[row] = id;
-        group_hashes[next_id] = hash;
-        rows->founders[next_id - first_new] = row;
-        next_id += found == EMPTY;
-        rows->waiting[n_waiting] = row;
-        n_waiting += group_hashes[id] != hash;
+        size_t slot = (rows->hashes[row] + (is_first ? 0 : ++rows->steps[row])) & mask;
+        uint32_t found = directory[slot];
+        directory[slot] = ids[row] = BCJ_MIN(found, first_new + n_founders);
+        rows->founders[n_founders] = row;
+        n_founders += found == EMPTY;
     }
-    rows->n_founders = (uint32_t)(next_id - first_new);
-    rows->n_waiting = (uint32_t)n_waiting;
+    for (uint32_t f = rows->n_founders; f < n_founders; f++)
+        groups->hashes[first_new + f] = rows->hashes[rows->founders[f]];
+    rows->n_founders = n_founders;
+}
+
+/* Keeps waiting the rows whose group has another hash. Apart from the above, so that the misses overlap. */
+BCJ_INLINE void check_hashes(const bcj_groups *groups, probe *restrict rows, bool is_first, const uint32_t *ids) {
+    uint32_t n = rows->n_waiting, n_left = 0;
+    if (is_first) {
+        uint8_t differ[BCJ_BATCH_ROWS + BCJ_PADDING];
+        const uint64_t *hashes = groups->hashes;
+        for (size_t i = 0; i < n; i++) {
+            __builtin_prefetch(&hashes[ids[BCJ_MIN(i + PREFETCH_ROWS, n - 1)]]);
+            differ[i] = hashes[ids[i]] != rows->hashes[i];
+        }
+        n_left = bcj_select(differ, n, true, rows->waiting);
+    } else
+        for (uint32_t i = 0; i < n; i++) {
+            uint32_t row = rows->waiting[n_left] = rows->waiting[i];
+            n_left += groups->hashes[ids[row]] != rows->hashes[row];
+        }
+    rows->n_waiting = n_left;
+}
+
+BCJ_INLINE void probe_round(bcj_groups *groups, probe *rows, bool is_first, uint32_t *ids) {
+    take_slots(groups, rows, is_first, ids);
+    check_hashes(groups, rows, is_first, ids);
 }
 
 BCJ_INLINE bool strings_differ(bcj_string a, bcj_string b) {

@@ -4,6 +4,8 @@
 
 #define SAMPLES_PER_RANGE 48
 #define SAMPLES_PER_READ 4 /* at least, so that sampling reads a small part of a large spill file */
+#define GUESS_BITS 11
+#define GUESS_MIN_SPLITTERS 16
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
@@ -59,27 +61,66 @@ typedef struct {
     uint32_t *lows, *highs;
     uint64_t *words; /* the splitters' current piece */
     uint32_t *ends;  /* of the run of equal words that each splitter is in */
+    bool is_fresh;
 } search;
 
-BCJ_INLINE uint32_t first_not_below(const uint64_t *words, uint32_t low, uint32_t high, uint64_t word) {
-    if (words[low] == words[high - 1]) return words[low] < word ? high : low;
-    for (uint32_t n = high - low; n > 1; n -= n / 2) low += (n / 2) & -(uint32_t)(words[low + n / 2 - 1] < word);
-    return low + (words[low] < word);
+static void advance_bases(const uint64_t *words, const bcj_sort_pair *tied, const uint32_t *lasts, size_t n,
+                          uint32_t step, uint32_t *restrict bases) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n; i++)
+        bases[i] += step & -(uint32_t)(words[BCJ_MIN(bases[i] + step - 1, lasts[i])] < tied[i].key);
+}
+
+static void load_piece(search *self, const bcj_sort_key *key, const bcj_vector *splitters, size_t piece) {
+    const uint64_t *words = self->words;
+    bcj_order_words(key, splitters, piece, self->n_splitters, self->words);
+    for (uint32_t i = self->n_splitters; i-- > 0;)
+        self->ends[i] = i + 1 < self->n_splitters && words[i] == words[i + 1] ? self->ends[i + 1] : i + 1;
+}
+
+/* Moves each tied row's low to the first of its splitters that is not below it. The rows take each step of the binary
+ * search together, so that none waits for its own last load. */
+static void raise_lows(const search *self) {
+    const uint64_t *words = self->words;
+    uint32_t widest = 0, bases[BCJ_BATCH_ROWS], lasts[BCJ_BATCH_ROWS], n = self->n_tied;
+    for (size_t i = 0; i < n; i++) {
+        uint32_t low = bases[i] = self->lows[self->tied[i].row], last = lasts[i] = self->highs[self->tied[i].row] - 1;
+        widest = BCJ_MAX(widest, words[low] == words[last] ? 0 : last - low);
+    }
+    for (uint32_t step = (1U << bcj_bit_width(widest)) / 2; step; step /= 2)
+        advance_bases(words, self->tied, lasts, n, step, bases);
+    for (size_t i = 0; i < n; i++)
+        self->lows[self->tied[i].row] = words[lasts[i]] < self->tied[i].key ? lasts[i] + 1 : bases[i];
+}
+
+/* Before any piece is settled, a table on the words' leading bits leaves each row a splitter or two to search. */
+static void guess_bounds(const search *self) {
+    uint32_t starts[(1 << GUESS_BITS) + 1], n = self->n_splitters;
+    uint64_t least = self->words[0], span = self->words[n - 1] - least;
+    unsigned shift = BCJ_MAX(bcj_bit_width(span), GUESS_BITS) - GUESS_BITS;
+    uint64_t bucket = 0;
+    for (uint32_t i = 0; i < n; i++)
+        while (bucket <= (self->words[i] - least) >> shift) starts[bucket++] = i;
+    starts[bucket] = n - 1;
+    for (uint32_t row = 0; row < self->n_tied; row++) {
+        bucket = BCJ_MIN(BCJ_MAX(self->tied[row].key, least) - least, span) >> shift;
+        self->lows[row] = starts[bucket];
+        self->highs[row] = starts[bucket + 1] + 1;
+    }
 }
 
 static void narrow(search *self, const bcj_sort_key *key, const bcj_vector *splitters, const bcj_vector *column,
                    size_t piece) {
-    uint64_t *words = self->words;
-    bcj_order_words(key, splitters, piece, self->n_splitters, words);
+    load_piece(self, key, splitters, piece);
     bcj_order_pairs(key, column, piece, self->tied, self->n_tied);
-    for (uint32_t i = self->n_splitters; i-- > 0;)
-        self->ends[i] = i + 1 < self->n_splitters && words[i] == words[i + 1] ? self->ends[i + 1] : i + 1;
+    if (self->is_fresh && self->n_splitters >= GUESS_MIN_SPLITTERS) guess_bounds(self);
+    self->is_fresh = false;
+    raise_lows(self);
     uint32_t n_left = 0;
     for (uint32_t i = 0, n = self->n_tied; i < n; i++) {
         bcj_sort_pair pair = self->tied[i];
-        uint32_t high = self->highs[pair.row], low = first_not_below(words, self->lows[pair.row], high, pair.key);
-        bool is_tied = low < high && words[low] == pair.key;
-        self->lows[pair.row] = low;
+        uint32_t low = self->lows[pair.row], high = self->highs[pair.row];
+        bool is_tied = low < high && self->words[low] == pair.key;
         self->highs[pair.row] = is_tied ? BCJ_MIN(self->ends[low], high) : low;
         if (is_tied) self->tied[n_left++] = pair;
     }
@@ -101,7 +142,8 @@ bool bcj_splitters_locate(bcj_order order, const bcj_vector *splitters, uint32_t
                    lows,
                    highs,
                    bcj_arena_vector(scratch, n_splitters, sizeof(uint64_t)),
-                   bcj_arena_vector(scratch, n_splitters, sizeof(uint32_t))};
+                   bcj_arena_vector(scratch, n_splitters, sizeof(uint32_t)),
+                   true};
     if (!self.tied || !self.words || !self.ends) return false;
     for (uint32_t i = 0; i < batch->n_rows; i++) {
         self.tied[i].row = i;
