@@ -79,8 +79,8 @@ static void summarise(bcj_table *table, const bcj_table_spec *spec) {
 }
 
 static bcj_status fail_no_files(const opening *o, bcj_error *err) {
-    bcj_status st = bcj_fail(err, "table \"%s\": no such file, and no files found in \"%s\"%s", o->table->info.name,
-                             o->spec->path, o->spec->is_local ? " on any node" : "");
+    bcj_status st = bcj_fail(err, "table \"%s\": no file found at \"%s\"%s", o->table->info.name, o->spec->path,
+                             o->spec->is_local ? " on any node" : "");
     bcj_error_hint(err, strstr(o->path, "://") ? "Only files are read: mount or copy the data first."
                                                : "Check the path. Names that start with _ or . are skipped.");
     return st;

@@ -33,12 +33,20 @@ BCJ_INLINE uint64_t last_digits(uint64_t word, int64_t n) {
     return (word ^ ZEROS) >> half_shift >> half_shift << half_shift << half_shift;
 }
 
+/* Keeps a loop of scattered loads scalar: packing them into vectors is slower than storing each. */
+BCJ_INLINE uint64_t load_alone(const char *at) {
+    uint64_t word = bcj_load64(at);
+    __asm__("" : "+r"(word));
+    return word;
+}
+
 /* words[0] holds a field's first bytes, words[1] its last eight, words[2] the eight before those. */
 BCJ_INLINE void load_number(run *restrict r, size_t n_words) {
+#pragma GCC unroll 4
     for (size_t i = 0; i < r->n; i++) {
         const char *start = r->text + r->starts[i], *end = start + r->sizes[i];
-        r->words[0][i] = bcj_load64(start);
-        for (size_t w = 1; w <= n_words; w++) r->words[w][i] = bcj_load64(end - 8 * w);
+        r->words[0][i] = load_alone(start);
+        for (size_t w = 1; w <= n_words; w++) r->words[w][i] = load_alone(end - 8 * w);
     }
 }
 
@@ -120,7 +128,7 @@ BCJ_INLINE int32_t read_days(uint64_t first, uint32_t day, uint64_t *fault) {
 
 BCJ_INLINE void load_from_start(run *restrict r, size_t n_words) {
     for (size_t i = 0; i < r->n; i++)
-        for (size_t w = 0; w < n_words; w++) r->words[w][i] = bcj_load64(r->text + r->starts[i] + 8 * w);
+        for (size_t w = 0; w < n_words; w++) r->words[w][i] = load_alone(r->text + r->starts[i] + 8 * w);
 }
 
 BCJ_INLINE void read_dates(run *restrict r) {

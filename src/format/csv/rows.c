@@ -69,8 +69,8 @@ static bcj_status refill(bcj_csv_rows *rows, bcj_error *err) {
     return bcj_input_check(rows->source.file.input, rows->source.file.fd, err);
 }
 
-static bool holds_byte(const bcj_csv_rows *rows, int byte) {
-    return byte != BCJ_NO_CHARACTER && memchr(rows->text + rows->at, byte, rows->size - rows->at);
+static bool holds_byte(const bcj_csv_rows *rows, uint32_t size, int byte) {
+    return byte != BCJ_NO_CHARACTER && memchr(rows->text + rows->at, byte, size - rows->at);
 }
 
 /* Notes where each row starts. False unless each ends in a line end and cannot be blank. */
@@ -95,10 +95,10 @@ static bool find_starts(bcj_csv_rows *rows, uint32_t n_rows) {
 /* Takes no rows unless all that it sees are regular. */
 static void split_by_vectors(bcj_csv_rows *rows, bool *is_ascii) {
     const bcj_csv_file *file = &rows->source.file;
-    if (file->layout.separator_size > 1 || holds_byte(rows, file->options->escape) ||
-        holds_byte(rows, file->options->comment))
+    uint32_t size = (uint32_t)BCJ_MIN(rows->size, rows->at + WINDOW_BYTES), n_fields = file->layout.n_fields;
+    if (file->layout.separator_size > 1 || holds_byte(rows, size, file->options->escape) ||
+        holds_byte(rows, size, file->options->comment))
         return;
-    uint32_t size = rows->size, n_fields = file->layout.n_fields;
     while (size > rows->at && !bcj_csv_is_line_end(rows->text[size - 1])) size--;
     uint32_t wanted = BCJ_MIN(rows->ends_capacity, n_fields * BCJ_BATCH_ROWS);
     bcj_csv_marks marks =

@@ -1,0 +1,161 @@
+"""CSV files large enough to be guessed and split, and the reader's options and refusals."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import unittest
+
+from tables import TableTest
+
+MANY = 300_000  # rows that make several morsels
+
+
+def numbered(n, odd_rows=(), header="id,v"):
+    """Rows "i,v" in which v is i % 7, but for the given ones."""
+    odd_rows = dict(odd_rows)
+    return header + "\n" + "".join(f"{i + 10**8},{odd_rows.get(i, i % 7)}\n" for i in range(n))
+
+
+class Guesses(TableTest):
+    def test_late_values_widen_the_column(self):
+        for odd, wanted in (("12b", "12b"), ("2.5", 2.5), ("8589934592", 8589934592), ("007", "007"), ("NA", None)):
+            self.write("t.csv", numbered(MANY, {200_123: odd}))
+            for ranks in (1, 3) if odd == "12b" else (1,):
+                rows = self.rows("SELECT v FROM t WHERE id IN (100200123, 100000003) ORDER BY id", ranks=ranks)
+                self.assertEqual(rows, [["3" if isinstance(wanted, str) else 3], [wanted]])
+
+    def test_a_misfit_in_a_row_that_is_filtered_out_still_counts(self):
+        self.write("t.csv", numbered(MANY, {200_123: "x"}))
+        self.assertEqual(self.rows("SELECT v FROM t WHERE id = 100000003"), [["3"]])
+        self.assertEqual(self.rows("SELECT v FROM t LIMIT 1"), [["0"]])
+
+    def test_a_failing_cast_names_the_misfit(self):
+        self.write("t.csv", numbered(MANY, {200_123: "12b"}))
+        self.refused("SELECT sum(v + 1) FROM t", '"12b"', "line 200125")
+
+    def test_a_column_that_is_missing_in_the_samples_gets_its_type(self):
+        for missing in ("", "NA"):
+            self.write("t.csv", numbered(MANY, {i: 5 if i == 200_123 else missing for i in range(MANY)}))
+            self.assertEqual(self.rows("SELECT max(v), count(v) FROM t"), [[5, 1]])
+
+    def test_one_late_row_settles_day_or_month_first(self):
+        self.write("t.csv", numbered(MANY, {i: "01/13/2024" if i == 200_123 else "03/04/2024" for i in range(MANY)}))
+        self.assertEqual(self.rows("SELECT min(v), max(v) FROM t"), [["2024-01-13", "2024-03-04"]])
+
+    def test_a_late_malformed_row_has_its_true_line(self):
+        self.write("t.csv", numbered(MANY, {5: '"1\r\n2"', 250_000: "1,2"}).replace("\n1", "\r\n1"))
+        for ranks in (1, 3):
+            self.refused("SELECT count(*) FROM t", "t.csv", "line 250003", "DROPMALFORMED", ranks=ranks)
+        done = self.run_sql("SELECT count(*) AS n FROM t a JOIN t b USING (id)", {"mode": "DROPMALFORMED"}, ranks=3)
+        self.assertEqual(json.loads(done.stdout), {"n": MANY - 1})
+        self.assertIn("skipped 1 malformed row", done.stderr)
+
+    def test_quoted_lines_that_look_like_rows(self):
+        """The longest fields are larger than what a morsel looks at to guess where it starts."""
+        rng = random.Random(1)
+        for most_lines, n_rows in ((3, 60_000), (40_000, 40)):
+            notes = ['a "b"\n' + "7,copy,1\n" * rng.randrange(most_lines) + "7,é,1" for _ in range(n_rows)]
+            text = io.StringIO()
+            csv.writer(text).writerows([("id", "note", "n"), *((i, note, 2) for i, note in enumerate(notes))])
+            self.write("t.csv", text.getvalue())
+            wanted = [[n_rows, sum(range(n_rows)), sum(map(len, notes)), 2 * n_rows]]
+            for ranks in (1, 3):
+                got = self.rows("SELECT count(*), sum(id), sum(length(note)), sum(n) FROM t", ranks=ranks)
+                self.assertEqual(got, wanted)
+
+    def test_inch_marks_are_text(self):
+        self.write("t.csv", numbered(MANY, {i: '5" disk' for i in range(0, MANY, 1001)}))
+        self.assertEqual(self.rows("SELECT count(*), count_if(v = '5\" disk') FROM t"), [[MANY, 300]])
+
+    def test_gzip_of_several_members_and_cut_short(self):
+        text = numbered(MANY, {290_000: "x"}).encode()
+        packed = gzip.compress(text[:1000], 1) + gzip.compress(text[1000:], 1)
+        self.write("t.csv", packed)
+        self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
+        self.write("t.csv", packed[:-20])
+        self.refused("SELECT count(*) FROM t", "t.csv", "cut short")
+
+
+class Layouts(TableTest):
+    def test_the_same_table_however_it_is_saved(self):
+        for text in (
+            "k,name,kg\n1,elm,2.5\n2,oak,3\n",
+            "\ufeffsep=;\r\nk;name;kg\r\n1;elm;2,5\r\n2;oak;3",
+            "k, name, kg\n1, elm, 2.5\n2, \"oak\", 3\n",
+            '"k","name","kg"\r"1","elm","2.5"\r"2","oak","3"\r',
+            "k \tname \tkg \n1\telm\t 2.5\n\n   \n2\toak\t3\n\t\t\n",
+            "Trees,,\n,,\nk,name,kg\n1,elm,2.5E+0\n2,oak,3\n,,\n",
+            "# Exported: today, at noon\n# Source: a yard\nk|name|kg\n1|elm|2.5\n2|oak|3\n",
+            "Trees, felled, sawn\n\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
+            "Details,,Values\nk,name,kg\r\r\n1,elm,2.5\r\r\n2,oak,3\r\r\n",
+        ):
+            with self.subTest(text):
+                self.write("t.csv", text)
+                self.assertEqual(self.rows("SELECT k, name, kg FROM t ORDER BY k"), [[1, "elm", 2.5], [2, "oak", 3.0]])
+
+    def test_empty_and_repeated_names(self):
+        self.write("t.csv", ",a,A,b\n0,1,2,x\n")
+        self.assertEqual(json.loads(self.run_sql("SELECT * FROM t").stdout), {"_c0": 0, "a1": 1, "A2": 2, "b": "x"})
+
+    def test_points_between_thousands_are_not_taken_for_decimals(self):
+        self.write("t.csv", "n;price\n1.234;2,5\n17;3\n")
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [["1.234", 2.5], ["17", 3.0]])
+
+    def test_refusals_name_the_line_and_the_option(self):
+        for text, *words in (
+            ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2", "mode"),
+            ("a,b\nx,y,z\np,q,r\n", "line 2", "mode"),
+            ("1,2\n3,4\n", "line 1", "header"),
+            ('a,b\n1,2\n3,"open\n4,5\n', "line 3", "quote"),
+            ('a,b\n1,"say \\"hi\\" now"\n', "line 2", "escape"),
+            ("a,b\n1,03/04/2024 10:00\n", "line 2", "timestampFormat"),
+            ("a,b\n1,2\n".encode("utf-16-le"), "line 1", "encoding"),
+        ):
+            with self.subTest(text):
+                self.write("t.csv", text)
+                self.refused("SELECT * FROM t", "t.csv", *words)
+
+
+class Options(TableTest):
+    def test_each_option(self):
+        for options, text, wanted in (
+            ({"header": "false"}, "1,x\n2,y\n", [[1, "x"], [2, "y"]]),
+            ({"inferSchema": "false"}, 'a,b\n1,""\n2,\n', [["1", ""], ["2", None]]),
+            ({"sep": "||"}, 'a||b\n1||"x||y"\n2||p|q\n', [[1, "x||y"], [2, "p|q"]]),
+            ({"quote": "'"}, "a,b\n1,'x,''y'\n", [[1, "x,'y"]]),
+            ({"quote": ""}, 'a,b\n1,"x\n', [[1, '"x']]),
+            ({"escape": "\\"}, 'a,b\n1,"x\\",\\\\"\n', [[1, 'x",\\']]),
+            ({"comment": "#"}, '#"\na,b\n1,#x\n#2,y\n', [[1, "#x"]]),
+            ({"skipRows": "1"}, "x,y\na,b\np,q\n", [["p", "q"]]),
+            ({"keepBlankRows": "true"}, "a,b\n,\n\n1,2\n", [[None, None], [1, 2]]),
+            ({"nullValue": "-99"}, "a,b\n1,-99\n-99,x\n", [[None, "x"], [1, None]]),
+            ({"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}, "a,b\n1, x \n", [[1, "x"]]),
+            ({"dateFormat": "dd/MM/yyyy"}, "a,b\n03/04/2024,2024-01-02\n", [["2024-04-03", "2024-01-02"]]),
+            ({"timestampFormat": "MM/dd/yy HH:mm"}, "a\n03/04/24 10:15\n", [["2024-03-04 10:15:00"]]),
+            ({"encoding": "windows-1252"}, b"a\n\x80 \xe9\n", [["€ é"]]),
+            ({"schema": "a INT, `b c` DECIMAL(5,2)"}, "007,1.5\n", [[7, "1.50"]]),
+            ({"schema": "a INT, b STRING"}, "x,y\n1,2\n", [[1, "2"]]),
+            ({"schema": "a TINYINT, b DATE", "mode": "DROPMALFORMED"}, "a,b\n300,\n1,x\n2,\n3\n", [[2, None]]),
+            ({"schema": "a INT, b INT", "mode": "PERMISSIVE"}, "a,b\n1\n2,x\n3,4,5\n", [[1, None], [2, None], [3, 4]]),
+        ):
+            with self.subTest(options):
+                self.write("t.csv", text)
+                self.assertEqual(self.rows("SELECT * FROM t ORDER BY 1", options), wanted)
+
+    def test_sql_views_have_sparks_defaults(self):
+        path = self.write("t.csv", 'a,b\n1,"x\\"y"\n')
+        sql = f"CREATE TEMPORARY VIEW v USING csv OPTIONS (path '{path}'); SELECT _c0, _c1 FROM v ORDER BY 1"
+        self.assertEqual(self.rows(sql), [["1", 'x"y'], ["a", "b"]])
+
+    def test_wrong_options(self):
+        self.write("t.csv", "a,b\n1,x\n")
+        self.refused("SELECT * FROM t", "header", options={"heder": "true"}, status=2)
+        self.refused("SELECT * FROM t", "UTC", options={"timeZone": "Europe/Oslo"}, status=2)
+        self.refused("SELECT * FROM t", "line 2", '"x"', "INT", options={"schema": "a INT, b INT"})
+        self.assertIn("warning", self.run_sql("SELECT * FROM t", {"samplingRatio": "0.1"}).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

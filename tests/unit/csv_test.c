@@ -1,0 +1,173 @@
+/* The vector paths of the CSV reader against its scalar ones, and the rules for types. */
+#include "harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/csv/convert.h"
+#include "format/csv/kernels.h"
+
+static const bcj_read_options options = {.quote = '"', .escape = BCJ_NO_CHARACTER, .comment = BCJ_NO_CHARACTER};
+
+static bcj_kind kind_of(const char *texts) {
+    char copy[256] = "";
+    snprintf(copy, sizeof copy - BCJ_PADDING, "%s", texts);
+    bcj_traits traits = BCJ_ALL_TRAITS;
+    for (char *rest = copy, *text; (text = strsep(&rest, "|"));)
+        traits &= bcj_spelling_traits(&options, (bcj_string){text, strlen(text)});
+    return bcj_spelling_type(bcj_spelling_form(traits, false)).kind;
+}
+
+TEST(csv, types_lose_nothing) {
+    static const struct {
+        bcj_kind kind;
+        const char *texts;
+    } cases[] = {
+        {BCJ_BOOLEAN, "true|FALSE|NA"},
+        {BCJ_INT, "0|-2147483648| 2147483647 ||N/A|NULL|\\N"},
+        {BCJ_BIGINT, "1|-9223372036854775808"},
+        {BCJ_DOUBLE, "1|2.5|1e3|-Infinity|NaN|.5"},
+        {BCJ_DOUBLE, "0.30000000000000004|1.000000000000000056e-01|1.500000000000000000|4.9E-324"},
+        {BCJ_DOUBLE, "1,234|2,5"},
+        {BCJ_DOUBLE, "0,125"},
+        {BCJ_DATE, "2024-02-29|2024/3/4|04-Mar-2024|4 March 2024|Mar 4, 2024|31.12.2024"},
+        {BCJ_TIMESTAMP, "2024-01-01|2024-01-01T10:00:00.25Z|2024-01-01 10:00+05:30|12/31/2024 1:05 PM"},
+        {BCJ_STRING, "7|007"},
+        {BCJ_STRING, "9223372036854775808"},
+        {BCJ_STRING, "9007199254740993|0.5"},
+        {BCJ_STRING, "123456789012345.68|1234567890123456.78"},
+        {BCJ_STRING, "1e400"},
+        {BCJ_STRING, "+4915112345678"},
+        {BCJ_STRING, "1,234|12"},
+        {BCJ_STRING, "1.5|2,5"},
+        {BCJ_STRING, "NA|"},
+        {BCJ_STRING, "true|1"},
+        {BCJ_STRING, "-"},
+        {BCJ_STRING, "2023-02-29"},
+        {BCJ_STRING, "13/01/2024|01/13/2024"},
+        {BCJ_STRING, "2024-01-01 00:00:00.123456789"},
+    };
+    for (size_t i = 0; i < BCJ_COUNT(cases); i++) {
+        if (kind_of(cases[i].texts) != cases[i].kind) printf("wrong type for %s\n", cases[i].texts);
+        CU_ASSERT_EQUAL(kind_of(cases[i].texts), cases[i].kind);
+    }
+}
+
+static unsigned below(uint64_t *seed, unsigned n) { return (unsigned)(test_random(seed) % n); }
+
+static int add_digits(char *out, unsigned n, uint64_t *seed) {
+    for (unsigned i = 0; i < n; i++) out[i] = (char)('0' + below(seed, 10));
+    return (int)n;
+}
+
+/* A value in the kernel's own spelling, though perhaps out of range. */
+static int make_value(char *out, bcj_kernel kernel, unsigned most_digits, uint64_t *seed) {
+    int size = 0;
+    if (kernel.kind < BCJ_KERNEL_DATE) {
+        if (!below(seed, 3)) out[size++] = '-';
+        size += add_digits(out + size, 1 + below(seed, most_digits), seed);
+        if (kernel.kind != BCJ_KERNEL_DOUBLE || !below(seed, 5)) return size;
+        out[size++] = kernel.decimal_mark;
+        return size + add_digits(out + size, 1 + below(seed, most_digits), seed);
+    }
+    unsigned year = below(seed, 2) ? below(seed, 10000) : 100 * below(seed, 100);
+    size = sprintf(out, "%04u-%02u-%02u", year, below(seed, 14), below(seed, 33));
+    if (kernel.kind == BCJ_KERNEL_DATE) return size;
+    size += sprintf(out + size, "%c%02u:%02u:%02u", " T"[below(seed, 2)], below(seed, 25), below(seed, 61),
+                    below(seed, 61));
+    if (most_digits > 3 && below(seed, 2)) {
+        out[size++] = '.';
+        size += add_digits(out + size, below(seed, 8), seed);
+    }
+    if (most_digits > 3 && below(seed, 2)) out[size++] = 'Z';
+    return size;
+}
+
+static void check_kernel(bcj_kernel kernel, bcj_traits form, unsigned most_digits) {
+    enum { N = 2000 };
+    uint64_t seed = most_digits;
+    int fd = memfd_create("csv", 0);
+    bcj_budget budget = {0};
+    bcj_buffer text = {.budget = &budget};
+    for (int i = 0; i < N; i++) {
+        char value[64];
+        int size = make_value(value, kernel, most_digits, &seed);
+        if (!below(&seed, 4)) value[below(&seed, (unsigned)size)] = "0-+.,:/ TZe9"[below(&seed, 12)];
+        bcj_buffer_printf(&text, i % 7 ? "x;%.*s\n" : "x;\"%.*s\"\n", i % 50 ? size : 0, value);
+    }
+    CU_ASSERT_FATAL(write(fd, text.data, text.size) == (ssize_t)text.size &&
+                    futimens(fd, (struct timespec[2]){0}) == 0);
+    bcj_input input = {"values", text.size, 0};
+    bcj_csv_file file = {&input, fd, &options, {.n_fields = 2, .separator = ";", .separator_size = 1}};
+    bcj_csv_rows rows = {.source.budget = &budget};
+    bcj_error err;
+    ASSERT_OK(bcj_csv_rows_start(&rows, &file, 0, BCJ_CSV_END, false, &err), &err);
+    ASSERT_OK(bcj_csv_rows_next(&rows, &err), &err);
+    CU_ASSERT_FATAL(rows.n_rows == N);
+
+    static uint64_t values[N];
+    uint8_t nulls[N], odd[N];
+    bcj_kernel_run(kernel, &rows, 1, bcj_rows_ascending(), N, (bcj_kernel_output){values, nulls, odd});
+    bcj_vector vector = {bcj_type_layout(bcj_spelling_type(form)), nulls, .values = values};
+    unsigned n_taken = 0;
+    for (uint32_t i = 0; i < N; i++) {
+        if (odd[i]) continue;
+        bcj_string field = bcj_csv_field_at(&rows, bcj_csv_extents_of(&rows, 1), i).text;
+        bcj_value got = bcj_vector_value(&vector, i), wanted;
+        bool agrees = bcj_spelling_read(&options, form, field, &wanted) == BCJ_SPELLING_READ &&
+                      got.is_null == wanted.is_null && (int64_t)got.integer == (int64_t)wanted.integer;
+        if (!agrees) printf("the kernel misreads \"%.*s\"\n", (int)field.size, field.data);
+        CU_ASSERT_FATAL(agrees);
+        n_taken++;
+    }
+    CU_ASSERT(n_taken > N / 5);
+    bcj_csv_rows_close(&rows);
+    bcj_buffer_free(&text);
+    close(fd);
+}
+
+TEST(csv, kernels_agree_with_the_scalar_reading) {
+    for (unsigned digits = 1; digits <= 21; digits++) {
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT32, 0, INT32_MAX}, BCJ_READS_INT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT64, 0, INT64_MAX}, BCJ_READS_BIGINT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, '.', 0}, BCJ_READS_POINT, BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, ',', 0}, BCJ_READS_COMMA, BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_DATE}, BCJ_READS_DATE | BCJ_HAS_NO_TIME, digits);
+        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_TIMESTAMP}, BCJ_READS_DATE, digits);
+    }
+}
+
+/* False if a quote is misplaced. Empty lines have no ends. */
+static bool split_slowly(const bcj_csv_file *file, const char *text, uint32_t size, uint32_t *ends, uint32_t *n) {
+    *n = 0;
+    for (uint32_t at = 0; at < size;) {
+        bcj_csv_row row = bcj_csv_split_row(file, text, at, size, ends + *n, size);
+        if (row.is_broken || row.has_stray_quote || !row.is_whole) return false;
+        if (row.next > at + 1) *n += row.n_fields;
+        at = row.next;
+    }
+    return true;
+}
+
+TEST(csv, every_instruction_set_splits_as_the_scalar_code_does) {
+    static const char *const pieces[] = {"a,", "12345,", ",", "b\n", "\r\n", "\"q,\n\",", "\"\"\"\"\r", "\"\",", "é"};
+    bcj_csv_file file = {.options = &options, .layout = {.separator = ",", .separator_size = 1}};
+    uint64_t seed = 1;
+    for (int round = 0; round < 3000; round++) {
+        char text[512] = "";
+        uint32_t size = 0, wanted[512], n_wanted, got[512 + 128];
+        for (unsigned n = below(&seed, 60); n > 0; n--)
+            size += (uint32_t)sprintf(text + size, "%s", pieces[below(&seed, BCJ_COUNT(pieces) - (round & 1))]);
+        text[size++] = '\n';
+        bool is_regular = split_slowly(&file, text, size, wanted, &n_wanted);
+        for (bcj_csv_instructions set = BCJ_CSV_PORTABLE; set <= bcj_csv_best_instructions(); set++) {
+            bcj_csv_marks marks = bcj_csv_mark(set, &file, text, 0, size, got, size);
+            CU_ASSERT_FATAL(marks.has_misplaced_quotes == !is_regular);
+            CU_ASSERT_FATAL(marks.is_ascii == !strstr(text, "é"));
+            CU_ASSERT_FATAL(!is_regular || (marks.n_ends == n_wanted && !memcmp(got, wanted, n_wanted * sizeof *got)));
+        }
+    }
+}
