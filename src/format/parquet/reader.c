@@ -1,0 +1,161 @@
+/* Cuts a slice into batches, and hands each column that is asked for to its decoders. */
+#include "format/parquet/assemble.h"
+#include "format/parquet/copy.h"
+#include "format/parquet/skip.h"
+
+/* Batches of very wide rows are shortened to about this size. */
+#define BATCH_BYTES (16 * BCJ_MIB)
+
+typedef struct {
+    /* What the streams stand in. They keep their place and dictionary for a later slice of the same chunks. */
+    uint64_t footer_id;
+    uint32_t row_group, column;
+    uint32_t n_streams;
+    bcj_parquet_stream *streams;
+    bcj_buffer nested_bytes;
+} column_reader;
+
+struct bcj_parquet_reader {
+    bcj_budget *budget;
+    bcj_parquet_request request;
+    bcj_parquet_source source;
+    bcj_buffer gaps;
+    size_t n_gaps_passed;
+    uint64_t first_row, end_row; /* of the batch */
+    uint32_t batch_rows, n_columns;
+    column_reader columns[];
+};
+
+bcj_status bcj_parquet_reader_new(uint32_t n_columns, bcj_budget *budget, bcj_parquet_reader **out, bcj_error *err) {
+    bcj_parquet_reader *reader = *out = bcj_alloc_zeroed(budget, 1, sizeof *reader + n_columns * sizeof(column_reader));
+    if (!reader) return bcj_fail_memory(err);
+    reader->budget = reader->source.staging.budget = reader->gaps.budget = budget;
+    reader->n_columns = n_columns;
+    for (uint32_t i = 0; i < n_columns; i++) reader->columns[i].nested_bytes.budget = budget;
+    return BCJ_OK;
+}
+
+static void free_streams(column_reader *column) {
+    for (uint32_t i = 0; i < column->n_streams; i++) {
+        bcj_parquet_decoder_release(&column->streams[i].decoder);
+        bcj_arena_free(&column->streams[i].memory);
+    }
+    bcj_free(column->streams);
+    column->streams = NULL;
+    column->n_streams = 0;
+}
+
+void bcj_parquet_reader_free(bcj_parquet_reader *reader) {
+    if (!reader) return;
+    for (uint32_t i = 0; i < reader->n_columns; i++) {
+        free_streams(&reader->columns[i]);
+        bcj_buffer_free(&reader->columns[i].nested_bytes);
+    }
+    bcj_buffer_free(&reader->source.staging);
+    bcj_codecs_free(&reader->source.codecs);
+    bcj_buffer_free(&reader->gaps);
+    bcj_free(reader);
+}
+
+static const bcj_parquet_group *group_of(const bcj_parquet_request *request) {
+    return &request->footer->groups[request->slice.row_group];
+}
+
+static uint32_t choose_batch_rows(const bcj_parquet_request *request) {
+    const bcj_parquet_group *group = group_of(request);
+    uint64_t row_bytes = 1;
+    for (uint32_t i = 0; i < request->scan.n_columns; i++) {
+        if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
+        const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];
+        for (uint32_t leaf = node->first_leaf; leaf < node->first_leaf + node->n_leaves; leaf++)
+            row_bytes += BCJ_MIN(group->chunks[leaf].raw_bytes / group->n_rows, BATCH_BYTES);
+    }
+    return (uint32_t)BCJ_MIN(bcj_divide_up(BATCH_BYTES, row_bytes), BCJ_BATCH_ROWS);
+}
+
+bcj_status bcj_parquet_reader_start(bcj_parquet_reader *reader, const bcj_parquet_request *request, bcj_error *err) {
+    assert(request->scan.n_columns <= reader->n_columns);
+    reader->request = *request;
+    reader->source.fd = request->fd;
+    reader->source.path = request->path;
+    reader->first_row = reader->end_row = request->slice.first_row;
+    reader->batch_rows = choose_batch_rows(request);
+    reader->n_gaps_passed = 0;
+    return bcj_parquet_find_gaps(&reader->source, request, &reader->gaps, err);
+}
+
+bcj_status bcj_parquet_reader_next(bcj_parquet_reader *reader, uint32_t *n_rows, bcj_error *err) {
+    const bcj_parquet_gap *gaps = (const bcj_parquet_gap *)reader->gaps.data;
+    size_t n_gaps = reader->gaps.size / sizeof *gaps, at = reader->n_gaps_passed;
+    uint64_t row = reader->end_row, end = reader->request.slice.first_row + reader->request.slice.n_rows;
+    for (; at < n_gaps && gaps[at].first_row <= row; at++) row = BCJ_MAX(row, gaps[at].end_row);
+    if (at < n_gaps) end = BCJ_MIN(end, gaps[at].first_row);
+    *n_rows = row < end ? (uint32_t)BCJ_MIN(end - row, reader->batch_rows) : 0;
+    reader->n_gaps_passed = at;
+    reader->first_row = row;
+    reader->end_row = row + *n_rows;
+    (void)err;
+    return BCJ_OK;
+}
+
+static bcj_status start_streams(bcj_parquet_reader *reader, column_reader *column, const bcj_parquet_node *node,
+                                bcj_error *err) {
+    const bcj_parquet_group *group = group_of(&reader->request);
+    if (node->refusal) return bcj_fail(err, "%s", node->refusal);
+    if (column->n_streams < node->n_leaves) {
+        free_streams(column);
+        column->streams = BCJ_NEW(reader->budget, bcj_parquet_stream, node->n_leaves);
+        if (!column->streams) return bcj_fail_memory(err);
+        column->n_streams = node->n_leaves;
+        for (uint32_t i = 0; i < node->n_leaves; i++) {
+            bcj_parquet_decoder_init(&column->streams[i].decoder, &reader->source, reader->budget);
+            column->streams[i].memory.budget = reader->budget;
+        }
+    }
+    for (uint32_t i = 0; i < node->n_leaves; i++) {
+        bcj_parquet_stream *stream = &column->streams[i];
+        const bcj_parquet_chunk *chunk = &group->chunks[node->first_leaf + i];
+        if (chunk->refusal) return bcj_fail(err, "%s", chunk->refusal);
+        bcj_parquet_decoder_start(&stream->decoder, &reader->request.footer->tree.leaves[node->first_leaf + i], chunk,
+                                  group->n_rows);
+        stream->row = stream->at = stream->n_levels = 0;
+    }
+    return BCJ_OK;
+}
+
+static bcj_status read_column(bcj_parquet_reader *reader, uint32_t index, bcj_parquet_rows wanted, bcj_arena *scratch,
+                              bcj_vector *out, bcj_error *err) {
+    const bcj_parquet_request *request = &reader->request;
+    column_reader *column = &reader->columns[index];
+    const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[index]];
+    if (column->footer_id != request->footer->id || column->row_group != request->slice.row_group ||
+        column->column != request->scan.columns[index]) {
+        BCJ_TRY(start_streams(reader, column, node, err));
+        column->footer_id = request->footer->id;
+        column->row_group = request->slice.row_group;
+        column->column = request->scan.columns[index];
+    }
+    if (bcj_type_is_nested(node->type))
+        return bcj_parquet_read_nested(node, column->streams, wanted, &column->nested_bytes, scratch, out, err);
+    if (node->type.kind != BCJ_VOID) return bcj_parquet_read_flat(&column->streams->decoder, wanted, scratch, out, err);
+    return bcj_vector_repeat(BCJ_LAYOUT_BOOL, (bcj_value){.is_null = true}, wanted.n, scratch, out)
+               ? BCJ_OK
+               : bcj_fail_memory(err);
+}
+
+bcj_status bcj_parquet_reader_column(bcj_parquet_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n,
+                                     bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+    const bcj_parquet_request *request = &reader->request;
+    bcj_parquet_rows wanted = {reader->first_row, rows, rows ? n : (uint32_t)(reader->end_row - reader->first_row)};
+    bcj_status st = read_column(reader, index, wanted, scratch, out, err);
+    if (st == BCJ_OK) return st;
+    reader->columns[index].footer_id = 0;
+    bcj_error_prefix(err, "\"%s\", row group %u, column \"%s\": ", request->path, request->slice.row_group,
+                     request->footer->tree.schema.fields[request->scan.columns[index]].name);
+    return st;
+}
+
+const bcj_parquet_request *bcj_parquet_reader_whole_group(const bcj_parquet_reader *reader) {
+    const bcj_parquet_request *request = &reader->request;
+    return request->footer && request->slice.n_rows == group_of(request)->n_rows && !reader->gaps.size ? request : NULL;
+}

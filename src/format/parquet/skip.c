@@ -1,0 +1,134 @@
+#include "format/parquet/skip.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef enum { SOME_ROWS, NO_ROWS, ALL_VALUES } overlap;
+
+typedef struct {
+    const bcj_parquet_leaf *leaf;
+    const bcj_bound *bound;
+    bcj_arena arena;
+    bcj_buffer marks;
+    bcj_buffer *gaps;
+    bool is_out_of_memory;
+} pruner;
+
+/* False if the statistic is no usable value. */
+static bool decode(pruner *p, bcj_bytes stored, bcj_value *out) {
+    const bcj_parquet_leaf *leaf = p->leaf;
+    bcj_string string = {(const char *)stored.data, stored.size};
+    bcj_vector vector = {.layout = leaf->layout};
+    bcj_error err;
+    if (!stored.data || (leaf->width && stored.size != leaf->width)) return false;
+    bcj_status st = bcj_parquet_convert(leaf, leaf->width ? (const void *)stored.data : &string, NULL, 1, &p->arena,
+                                        &vector.values, &err);
+    p->is_out_of_memory |= st == BCJ_NO_MEMORY;
+    if (st != BCJ_OK) return false;
+    *out = bcj_vector_value(&vector, 0);
+    return !bcj_type_is_real(leaf->type) || !isnan(out->real);
+}
+
+static overlap compare(pruner *p, const bcj_parquet_statistics *statistics, uint64_t n_rows) {
+    bcj_layout layout = p->leaf->layout;
+    bcj_value min, max, low = p->bound->low, high = p->bound->high;
+    if (statistics->n_nulls == (int64_t)n_rows && !statistics->min.size && !statistics->max.size) return NO_ROWS;
+    if (!decode(p, statistics->min, &min) || !decode(p, statistics->max, &max) ||
+        bcj_value_compare(layout, min, max) > 0)
+        return SOME_ROWS;
+    /* Statistics leave NaN out, and it is greater than any other value. */
+    if (bcj_type_is_real(p->leaf->type) && (high.is_null || isnan(high.real))) return SOME_ROWS;
+    if ((!low.is_null && bcj_value_compare(layout, max, low) < 0) ||
+        (!high.is_null && bcj_value_compare(layout, min, high) > 0))
+        return NO_ROWS;
+    bool is_within = (low.is_null || bcj_value_compare(layout, min, low) >= 0) &&
+                     (high.is_null || bcj_value_compare(layout, max, high) <= 0);
+    return is_within ? ALL_VALUES : SOME_ROWS;
+}
+
+static void add_gap(const pruner *p, uint64_t first_row, uint64_t end_row) {
+    bcj_buffer_add(p->gaps, &(bcj_parquet_gap){first_row, end_row}, sizeof(bcj_parquet_gap));
+}
+
+/* A ColumnIndex: lists with an element for each page, read side by side. */
+typedef struct {
+    bcj_cursor are_null, mins, maxes, null_counts;
+} column_index;
+
+static bool open_index(bcj_bytes bytes, size_t n_pages, column_index *out) {
+    bcj_cursor in = bcj_cursor_over(bytes),
+               *lists[] = {NULL, &out->are_null, &out->mins, &out->maxes, NULL, &out->null_counts};
+    *out = (column_index){0};
+    for (bcj_thrift_field f = {0}; bcj_thrift_next(&in, &f); bcj_thrift_skip(&in, f.type)) {
+        bcj_cursor *list = (size_t)f.id < BCJ_COUNT(lists) ? lists[f.id] : NULL;
+        if (!list) continue;
+        *list = in;
+        if (bcj_thrift_list(list, f.type) != n_pages) return false;
+    }
+    return !in.failed && out->are_null.at && out->mins.at && out->maxes.at;
+}
+
+static bcj_parquet_statistics next_page(column_index *index) {
+    bcj_parquet_statistics page = {.min = bcj_thrift_binary(&index->mins, BCJ_THRIFT_BINARY),
+                                   .max = bcj_thrift_binary(&index->maxes, BCJ_THRIFT_BINARY),
+                                   .n_nulls = bcj_thrift_integer(&index->null_counts, BCJ_THRIFT_I64)};
+    /* Some writers call a page without statistics all NULL, so only its count of NULLs is believed. */
+    if (bcj_thrift_integer(&index->are_null, BCJ_THRIFT_BYTE) == BCJ_THRIFT_TRUE) page.min = page.max = (bcj_bytes){0};
+    return page;
+}
+
+static bcj_status prune_pages(pruner *p, bcj_parquet_source *source, const bcj_parquet_chunk *chunk, uint64_t n_rows,
+                              bcj_error *err) {
+    bcj_bytes bytes;
+    column_index index;
+    BCJ_TRY(bcj_parquet_read_marks(source, chunk, n_rows, &p->marks, err));
+    const bcj_parquet_mark *marks = (const bcj_parquet_mark *)p->marks.data;
+    size_t n_pages = p->marks.size / sizeof *marks;
+    if (n_pages < 2) return BCJ_OK;
+    BCJ_TRY(bcj_parquet_stage(source, chunk->column_index, &bytes, err));
+    if (!open_index(bytes, n_pages, &index)) return BCJ_OK;
+    for (size_t i = 0; i < n_pages; i++) {
+        uint64_t end_row = i + 1 < n_pages ? marks[i + 1].first_row : n_rows;
+        bcj_parquet_statistics page = next_page(&index);
+        if (compare(p, &page, end_row - marks[i].first_row) == NO_ROWS) add_gap(p, marks[i].first_row, end_row);
+    }
+    return BCJ_OK;
+}
+
+/* Chunks' statistics come first: they cost no reading, and may rule the whole group out. */
+static bcj_status prune(pruner *p, bcj_parquet_source *source, const bcj_parquet_request *request, bool by_pages,
+                        bcj_error *err) {
+    const bcj_parquet_footer *footer = request->footer;
+    const bcj_parquet_group *group = &footer->groups[request->slice.row_group];
+    for (uint32_t i = 0; i < request->scan.n_bounds; i++) {
+        p->bound = &request->scan.bounds[i];
+        if (p->bound->column == BCJ_PARQUET_ABSENT) continue;
+        const bcj_parquet_node *column = &footer->tree.columns[p->bound->column];
+        if (column->refusal || bcj_type_is_nested(column->type)) continue;
+        const bcj_parquet_chunk *chunk = &group->chunks[column->first_leaf];
+        p->leaf = &footer->tree.leaves[column->first_leaf];
+        overlap found = compare(p, &chunk->statistics, group->n_rows);
+        if (found == NO_ROWS) add_gap(p, 0, group->n_rows);
+        if (by_pages && found == SOME_ROWS && chunk->column_index.size && footer->is_ordered[column->first_leaf])
+            BCJ_TRY(prune_pages(p, source, chunk, group->n_rows, err));
+    }
+    return p->is_out_of_memory ? bcj_fail_memory(err) : bcj_buffer_check(p->gaps, err);
+}
+
+static int by_first_row(const void *a, const void *b) {
+    uint64_t left = ((const bcj_parquet_gap *)a)->first_row, right = ((const bcj_parquet_gap *)b)->first_row;
+    return (left > right) - (left < right);
+}
+
+bcj_status bcj_parquet_find_gaps(bcj_parquet_source *source, const bcj_parquet_request *request, bcj_buffer *gaps,
+                                 bcj_error *err) {
+    pruner p = {.arena.budget = gaps->budget, .marks.budget = gaps->budget, .gaps = gaps};
+    gaps->size = 0;
+    gaps->failed = false;
+    bcj_status st = prune(&p, source, request, false, err);
+    if (st == BCJ_OK && !gaps->size) st = prune(&p, source, request, true, err);
+    if (gaps->size) qsort(gaps->data, gaps->size / sizeof(bcj_parquet_gap), sizeof(bcj_parquet_gap), by_first_row);
+    bcj_arena_free(&p.arena);
+    bcj_buffer_free(&p.marks);
+    return st;
+}

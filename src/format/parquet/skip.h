@@ -1,0 +1,15 @@
+/* Finds the rows that a scan's bounds rule out, by the statistics of chunks and pages. */
+#ifndef BCJ_FORMAT_PARQUET_SKIP_H
+#define BCJ_FORMAT_PARQUET_SKIP_H
+
+#include "format/parquet/page.h"
+
+typedef struct {
+    uint64_t first_row, end_row;
+} bcj_parquet_gap;
+
+/* Replaces `gaps` with stretches of the request's row group, in order of their first rows. They may overlap. */
+BCJ_NODISCARD bcj_status bcj_parquet_find_gaps(bcj_parquet_source *source, const bcj_parquet_request *request,
+                                               bcj_buffer *gaps, bcj_error *err);
+
+#endif

@@ -1,0 +1,187 @@
+/* Decodes packed bits and runs. Vector code moves each value's four bytes into its lane, shifts and masks. */
+#include "format/parquet/bits.h"
+#include "format/parquet/thrift.h"
+
+/* Wider values may span five bytes. */
+#define MAX_VECTOR_WIDTH 25
+#define LANES 16
+
+typedef void unpacker(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n, uint32_t *out);
+
+static inline void unpack_portable(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n, uint32_t *out) {
+    for (size_t i = 0; i < n; i++) out[i] = (uint32_t)bcj_bits_at(packed, bit + i * width, width);
+}
+
+/* A packed run may be cut short by the end of the bytes: writers leave out the last group's padding. */
+BCJ_INLINE bool next_run(bcj_runs *runs) {
+    uint64_t header = bcj_varint_read(&runs->in), n = BCJ_MIN(header >> 1, UINT32_MAX);
+    size_t size = (runs->width + 7) / 8;
+    if (header & 1) {
+        size = n * runs->width;
+        n *= 8;
+        if (BCJ_UNLIKELY(size > runs->in.left)) {
+            size = runs->in.left;
+            n = size * 8 / BCJ_MAX(runs->width, 1);
+        }
+        runs->packed = runs->in.at;
+        runs->bit = 0;
+    } else {
+        if (runs->in.failed || size > runs->in.left) return false;
+        runs->packed = NULL;
+        runs->value = (uint32_t)bcj_bits_at(runs->in.at, 0, (unsigned)size * 8);
+    }
+    runs->in.at += size;
+    runs->in.left -= size;
+    runs->left = (uint32_t)BCJ_MIN(n, UINT32_MAX);
+    return true;
+}
+
+BCJ_INLINE bool read_runs(bcj_runs *state, uint32_t n, uint32_t *out, unpacker *unpack) {
+    bcj_runs runs = *state;
+    while (n) {
+        if (!runs.left && !next_run(&runs)) return false;
+        uint32_t step = BCJ_MIN(n, runs.left);
+        if (runs.packed) {
+            unpack(runs.packed, runs.bit, runs.width, step, out);
+            runs.bit += (uint64_t)step * runs.width;
+        } else {
+            for (size_t i = 0; i < step; i += LANES)
+                for (size_t lane = 0; lane < LANES; lane++) out[i + lane] = runs.value;
+        }
+        runs.left -= step;
+        out += step;
+        n -= step;
+    }
+    *state = runs;
+    return true;
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,bmi2,popcnt")))
+#define AVX2 __attribute__((target("avx2")))
+
+AVX512 static inline void unpack_avx512(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n,
+                                        uint32_t *out) {
+    __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    __m512i starts =
+        _mm512_add_epi32(_mm512_mullo_epi32(lanes, _mm512_set1_epi32((int)width)), _mm512_set1_epi32((int)(bit % 8)));
+    __m512i bytes = _mm512_add_epi32(_mm512_mullo_epi32(_mm512_srli_epi32(starts, 3), _mm512_set1_epi32(0x01010101)),
+                                     _mm512_set1_epi32(0x03020100));
+    __m512i shifts = _mm512_and_si512(starts, _mm512_set1_epi32(7)), mask = _mm512_set1_epi32((1 << width) - 1);
+    packed += bit / 8;
+    for (size_t i = 0; i < n; i += 16, packed += 2 * (size_t)width) {
+        __m512i words = _mm512_permutexvar_epi8(bytes, _mm512_loadu_si512(packed));
+        _mm512_storeu_si512(out + i, _mm512_and_si512(_mm512_srlv_epi32(words, shifts), mask));
+    }
+}
+
+/* A byte shuffle stays within its half of the register, so each half is loaded from its own first byte. */
+AVX2 static inline void unpack_avx2(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n, uint32_t *out) {
+    int low = (int)(bit % 8), middle = low + 4 * (int)width, high = middle % 8;
+    __m256i starts =
+        _mm256_add_epi32(_mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3), _mm256_set1_epi32((int)width)),
+                         _mm256_setr_epi32(low, low, low, low, high, high, high, high));
+    __m256i bytes = _mm256_add_epi32(_mm256_mullo_epi32(_mm256_srli_epi32(starts, 3), _mm256_set1_epi32(0x01010101)),
+                                     _mm256_set1_epi32(0x03020100));
+    __m256i shifts = _mm256_and_si256(starts, _mm256_set1_epi32(7)), mask = _mm256_set1_epi32((1 << width) - 1);
+    packed += bit / 8;
+    for (size_t i = 0; i < n; i += 8, packed += width) {
+        __m256i halves = _mm256_loadu2_m128i((const __m128i_u *)(packed + middle / 8), (const __m128i_u *)packed);
+        __m256i words = _mm256_shuffle_epi8(halves, bytes);
+        _mm256_storeu_si256((__m256i_u *)(out + i), _mm256_and_si256(_mm256_srlv_epi32(words, shifts), mask));
+    }
+}
+
+AVX512 static bool read_avx512(bcj_runs *runs, uint32_t n, uint32_t *out) {
+    return read_runs(runs, n, out, unpack_avx512);
+}
+AVX2 static bool read_avx2(bcj_runs *runs, uint32_t n, uint32_t *out) { return read_runs(runs, n, out, unpack_avx2); }
+
+AVX512 static void spread_avx512(const uint8_t *dense, size_t width, const uint8_t *nulls, uint32_t n, uint8_t *out) {
+    for (size_t i = 0; i < n; i += 64 / width, out += 64) {
+        __m128i flags = _mm_loadu_si128((const __m128i_u *)(nulls + i));
+        unsigned present = _bzhi_u32(_mm_testn_epi8_mask(flags, flags), (unsigned)(64 / width));
+        __m512i values = _mm512_loadu_si512(dense);
+        _mm512_storeu_si512(out, width == 4 ? _mm512_maskz_expand_epi32((__mmask16)present, values)
+                                            : _mm512_maskz_expand_epi64((__mmask8)present, values));
+        dense += width * (size_t)__builtin_popcount(present);
+    }
+}
+#endif
+
+bool bcj_runs_read(bcj_runs *runs, uint32_t n, uint32_t *out) {
+#ifdef __x86_64__
+    if (runs->width <= MAX_VECTOR_WIDTH && __builtin_cpu_supports("avx512vbmi")) return read_avx512(runs, n, out);
+    if (runs->width <= MAX_VECTOR_WIDTH && __builtin_cpu_supports("avx2")) return read_avx2(runs, n, out);
+#endif
+    return read_runs(runs, n, out, unpack_portable);
+}
+
+void bcj_bits_unpack(const uint8_t *packed, unsigned width, uint32_t n, uint32_t *out) {
+    bool is_whole = bcj_runs_read(&(bcj_runs){.width = width, .left = n, .packed = packed}, n, out);
+    assert(is_whole);
+    (void)is_whole;
+}
+
+bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t n_picks, uint32_t *out) {
+    bcj_runs runs = *state;
+    for (uint32_t from = 0, i = 0; from < n;) {
+        if (!runs.left && !next_run(&runs)) return false;
+        uint32_t step = BCJ_MIN(n - from, runs.left);
+        for (; i < n_picks && picks[i] < from + step; i++) {
+            uint64_t bit = runs.bit + (uint64_t)(picks[i] - from) * runs.width;
+            out[i] = runs.packed ? (uint32_t)bcj_bits_at(runs.packed, bit, runs.width) : runs.value;
+        }
+        runs.bit += (uint64_t)step * runs.width;
+        runs.left -= step;
+        from += step;
+    }
+    *state = runs;
+    return true;
+}
+
+bool bcj_runs_repeat(bcj_runs runs, uint32_t n, uint32_t value) {
+    return (runs.left || next_run(&runs)) && !runs.packed && runs.left >= n && runs.value == value;
+}
+
+BCJ_CLONES uint32_t bcj_bits_largest(const uint32_t *values, size_t n) {
+    uint32_t largest = 0;
+    for (size_t i = 0; i < n; i++) largest = BCJ_MAX(largest, values[i]);
+    return largest;
+}
+
+BCJ_CLONES uint32_t bcj_levels_to_nulls(const uint32_t *levels, uint32_t n, uint32_t present, uint8_t *restrict nulls) {
+    uint32_t n_present = 0;
+    for (size_t i = 0; i < n; i++) {
+        nulls[i] = levels[i] != present;
+        n_present += levels[i] == present;
+    }
+    return n_present;
+}
+
+/* Chooses between two addresses by arithmetic, since NULLs fall where no branch predictor can tell. */
+BCJ_INLINE void spread_portable(const uint8_t *dense, size_t width, const uint8_t *nulls, uint32_t n,
+                                const uint8_t *filler, uint8_t *restrict out) {
+    for (size_t i = 0; i < n; i++) {
+        const uint8_t *choices[] = {dense, filler};
+        memcpy(out + i * width, choices[nulls[i]], width);
+        dense += width * (1 - (size_t)nulls[i]);
+    }
+}
+
+void bcj_spread(const void *dense, size_t width, const uint8_t *nulls, uint32_t n, const void *filler, void *out) {
+#ifdef __x86_64__
+    if ((width == 4 || width == 8) && __builtin_cpu_supports("avx512vbmi")) {
+        spread_avx512(dense, width, nulls, n, out);
+        return;
+    }
+#endif
+    switch (width) {
+    case 1: spread_portable(dense, 1, nulls, n, filler, out); break;
+    case 4: spread_portable(dense, 4, nulls, n, filler, out); break;
+    case 8: spread_portable(dense, 8, nulls, n, filler, out); break;
+    default: spread_portable(dense, 16, nulls, n, filler, out);
+    }
+}
