@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 
+#define CACHED_GROUPS 400000
+
 bcj_status bcj_group_table_new(const bcj_query *query, const bcj_node *node, bool with_direct, bcj_group_table **out,
                                bcj_error *err) {
     bcj_budget *budget = query->team->budget;
@@ -49,6 +51,12 @@ bcj_status bcj_group_table_lift(const bcj_group_table *table, const bcj_batch *i
     return BCJ_OK;
 }
 
+static void prefetch_state(const bcj_state *state, const uint32_t *ids, size_t n) {
+    for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++)
+        for (size_t i = 0, width = state->widths[a]; width > 1 && i < n; i++)
+            __builtin_prefetch((const char *)state->arrays[a] + ids[i] * width, 1, 2);
+}
+
 bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
     _Alignas(64) uint32_t ids[BCJ_BATCH_ROWS];
     uint32_t n_keys = table->groups.exprs.n;
@@ -65,6 +73,7 @@ bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_batch *rows, 
     for (bcj_state *state = table->states; state < table->states + table->n_states; state++) {
         if (update.n_groups > state->capacity && !bcj_state_reserve(state, update.n_groups))
             return bcj_fail_memory(err);
+        if (update.n_groups > CACHED_GROUPS) prefetch_state(state, update.ids, rows->n_rows);
         BCJ_TRY(state->methods->merge(state, partials, &update, err));
         partials += state->n_partials;
     }
