@@ -114,3 +114,10 @@ bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch,
     out->values = strings;
     return true;
 }
+
+bcj_vector *bcj_block_columns(const uint8_t *block, uint32_t n, bcj_arena *scratch) {
+    bcj_vector *columns = bcj_arena_alloc(scratch, n * sizeof *columns);
+    for (uint32_t c = 0; columns && c < n; c++)
+        if (!bcj_block_column(block, c, scratch, &columns[c])) return NULL;
+    return columns;
+}

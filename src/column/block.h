@@ -15,5 +15,7 @@ uint32_t bcj_block_n_rows(const uint8_t *block);
 /* A flat view of one column, pointing into the block, which is aligned to 16 bytes and followed by BCJ_PADDING.
  * Only strings take memory from `scratch`; false if that fails. */
 BCJ_NODISCARD bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch, bcj_vector *out);
+/* The same for the first `n` columns, in an array in `scratch`; NULL if that fails. */
+bcj_vector *bcj_block_columns(const uint8_t *block, uint32_t n, bcj_arena *scratch);
 
 #endif

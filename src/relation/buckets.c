@@ -1,0 +1,198 @@
+/* The hash table: buckets of one cache line that fill from the left and overflow into the next. A lookup is one
+ * prefetched miss and one vector comparison. */
+#include "base/hash.h"
+#include "relation/index.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define LOAD_PERCENT 68
+#define PREFETCH_DISTANCE 32
+
+/* Gives a bit for each slot of the bucket that holds the word. */
+typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, uint64_t word);
+
+BCJ_INLINE uint64_t word_at(const void *cells, size_t width, size_t slot) {
+    return width == 4 ? __atomic_load_n((const uint32_t *)cells + slot, __ATOMIC_RELAXED)
+                      : __atomic_load_n((const uint64_t *)cells + slot, __ATOMIC_RELAXED);
+}
+
+BCJ_INLINE unsigned match_plain(const uint8_t *bucket, size_t width, uint64_t word) {
+    unsigned mask = 0;
+    for (size_t s = 0; s < BCJ_BUCKET_BYTES / width; s++) mask |= (unsigned)(word_at(bucket, width, s) == word) << s;
+    return mask;
+}
+
+void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words) {
+    uint64_t per_bucket = BCJ_BUCKET_BYTES / index->word_width;
+    bool is_small = n_words < 32768; /* room in the cache is cheap, and makes overflows rare */
+    index->n_buckets = n_words * 100 / (is_small ? LOAD_PERCENT / 2 : LOAD_PERCENT) / per_bucket + 1;
+    index->n_entries = index->n_buckets * per_bucket;
+}
+
+/* Fills PREFETCH_DISTANCE more places, so that loops need not test for the end. */
+BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t n_buckets, uint32_t *restrict buckets) {
+    for (size_t i = 0; i < n; i++) buckets[i] = bcj_hash_reduce(bcj_hash_word(words[i]), n_buckets);
+    memset(buckets + n, 0, PREFETCH_DISTANCE * sizeof *buckets);
+}
+
+/* Every row is tried in its bucket without a branch; those that must go on are collected for the next round. */
+BCJ_INLINE void find_body(match_fn match, size_t width, uint32_t n_buckets, const uint8_t *cells, const uint64_t *words,
+                          uint32_t n, uint32_t *entries) {
+    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width;
+    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], pending[BCJ_BATCH_ROWS];
+    home_buckets(words, n, n_buckets, buckets);
+    for (const uint32_t *rows = bcj_rows_ascending(); n; rows = pending) {
+        for (size_t i = 0; i < PREFETCH_DISTANCE; i++)
+            __builtin_prefetch(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
+        uint32_t n_pending = 0;
+        for (size_t i = 0; i < n; i++) {
+            __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES);
+            uint32_t row = rows[i], number = buckets[i];
+            const uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
+            uint64_t word = words[row];
+            unsigned mask = match(bucket, width, word), is_absent = (mask == 0) | (word == 0);
+            entries[row] = (number * per_bucket + (uint32_t)__builtin_ctz(mask | 1U << 16)) | -is_absent;
+            pending[n_pending] = row;
+            buckets[n_pending] = number + 1 == n_buckets ? 0 : number + 1;
+            n_pending += (mask == 0) & (word != 0) & (word_at(bucket, width, per_bucket - 1) != 0);
+        }
+        n = n_pending;
+    }
+}
+
+BCJ_INLINE bool claim(void *cells, size_t width, size_t slot, uint64_t word, bool is_shared) {
+    if (is_shared) {
+        return width == 4 ? __sync_bool_compare_and_swap((uint32_t *)cells + slot, 0, (uint32_t)word)
+                          : __sync_bool_compare_and_swap((uint64_t *)cells + slot, 0, word);
+    }
+    if (width == 4) ((uint32_t *)cells)[slot] = (uint32_t)word;
+    else ((uint64_t *)cells)[slot] = word;
+    return true;
+}
+
+BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, uint32_t n_buckets, uint8_t *cells, const uint64_t *words,
+                                uint32_t n, bool is_shared, uint32_t *slots) {
+    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width;
+    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], n_new = 0;
+    home_buckets(words, n, n_buckets, buckets);
+    for (size_t i = 0; i < n; i++) {
+        __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES, 1);
+        slots[i] = BCJ_NO_ENTRY;
+        for (uint32_t number = buckets[i]; words[i];) {
+            uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
+            /* Free slots are looked for first: a word that arrives later takes the slot that is then claimed. */
+            unsigned empty = match(bucket, width, 0);
+            __atomic_signal_fence(__ATOMIC_SEQ_CST);
+#ifndef __x86_64__
+            __atomic_thread_fence(__ATOMIC_ACQUIRE);
+#endif
+            unsigned same = match(bucket, width, words[i]);
+            if (BCJ_UNLIKELY(!same && !empty)) {
+                number = number + 1 == n_buckets ? 0 : number + 1;
+                continue;
+            }
+            uint32_t slot = (uint32_t)__builtin_ctz(same ? same : empty);
+            if (!same && !claim(bucket, width, slot, words[i], is_shared)) continue;
+            n_new += !same;
+            slots[i] = number * per_bucket + slot;
+            break;
+        }
+    }
+    return n_new;
+}
+
+/* ThreadSanitizer cannot know that a vector load may race with a claim, so it gets the plain loop. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define HAS_VECTOR_MATCH
+#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+
+AVX2 BCJ_INLINE unsigned match_avx2(const uint8_t *bucket, size_t width, uint64_t word) {
+    __m256i left = _mm256_load_si256((const __m256i *)bucket), right = _mm256_load_si256((const __m256i *)bucket + 1);
+    if (width == 4) {
+        __m256i wanted = _mm256_set1_epi32((int)word);
+        return (unsigned)(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(left, wanted))) |
+                          _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(right, wanted))) << 8);
+    }
+    __m256i wanted = _mm256_set1_epi64x((long long)word);
+    return (unsigned)(_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(left, wanted))) |
+                      _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(right, wanted))) << 4);
+}
+
+AVX2 static void find_avx2(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+                           uint32_t *entries) {
+    if (index->word_width == 4) find_body(match_avx2, 4, (uint32_t)index->n_buckets, cells, words, n, entries);
+    else find_body(match_avx2, 8, (uint32_t)index->n_buckets, cells, words, n, entries);
+}
+
+AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
+                                 bool is_shared, uint32_t *slots) {
+    uint32_t n_buckets = (uint32_t)index->n_buckets;
+    return index->word_width == 4 ? insert_body(match_avx2, 4, n_buckets, cells, words, n, is_shared, slots)
+                                  : insert_body(match_avx2, 8, n_buckets, cells, words, n, is_shared, slots);
+}
+
+static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"); }
+#endif
+
+void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+                      uint32_t *entries) {
+#ifdef HAS_VECTOR_MATCH
+    if (has_avx2()) {
+        find_avx2(index, cells, words, n, entries);
+        return;
+    }
+#endif
+    if (index->word_width == 4) find_body(match_plain, 4, (uint32_t)index->n_buckets, cells, words, n, entries);
+    else find_body(match_plain, 8, (uint32_t)index->n_buckets, cells, words, n, entries);
+}
+
+uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
+                            bool is_shared, uint32_t *slots) {
+#ifdef HAS_VECTOR_MATCH
+    if (has_avx2()) return insert_avx2(index, cells, words, n, is_shared, slots);
+#endif
+    return insert_body(match_plain, index->word_width, (uint32_t)index->n_buckets, cells, words, n, is_shared, slots);
+}
+
+void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n,
+                       uint64_t *words) {
+    if (index->word_width == 8) memcpy(words, (const uint64_t *)cells + first_slot, n * sizeof *words);
+    else
+        for (size_t i = 0; i < n; i++) words[i] = ((const uint32_t *)cells)[first_slot + i];
+}
+
+/* The filter's word follows the bucket's number, so filling it from the table runs through both in order. */
+BCJ_INLINE void filter_places(const bcj_image_index *index, const uint64_t *words, size_t n, uint32_t *restrict places,
+                              uint64_t *restrict masks) {
+    uint32_t n_places = (uint32_t)index->n_filter_words;
+    for (size_t i = 0; i < n; i++) {
+        uint64_t hash = bcj_hash_word(words[i]), one = words[i] != 0;
+        places[i] = bcj_hash_reduce(hash, n_places);
+        masks[i] = one << (hash & 63) | one << (hash >> 6 & 63) | one << (hash >> 12 & 63) | one << (hash >> 18 & 63);
+    }
+}
+
+BCJ_CLONES void bcj_bloom_add(const bcj_image_index *index, uint64_t *filter, const uint64_t *words, uint32_t n,
+                              bool is_shared) {
+    uint32_t places[BCJ_BATCH_ROWS];
+    uint64_t masks[BCJ_BATCH_ROWS];
+    filter_places(index, words, n, places, masks);
+    if (is_shared)
+        for (size_t i = 0; i < n; i++) __atomic_fetch_or(&filter[places[i]], masks[i], __ATOMIC_RELAXED);
+    else
+        for (size_t i = 0; i < n; i++) filter[places[i]] |= masks[i];
+}
+
+BCJ_CLONES void bcj_bloom_test(const bcj_image_index *index, const uint64_t *filter, const uint64_t *words, uint32_t n,
+                               uint8_t *restrict flags) {
+    uint32_t places[512];
+    uint64_t masks[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)];
+    for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
+        size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
+        filter_places(index, words + from, step, places, masks);
+        bcj_gather(filter, sizeof *filter, places, step, loaded);
+        for (size_t i = 0; i < step; i++) flags[from + i] = ((loaded[i] & masks[i]) == masks[i]) & (masks[i] != 0);
+    }
+}

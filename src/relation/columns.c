@@ -1,0 +1,129 @@
+#include "relation/columns.h"
+
+#include "relation/keys.h"
+
+#define PREFETCH_DISTANCE 24
+#define CACHED_BYTES (8 * BCJ_MIB)
+
+uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string, bcj_string_place *place) {
+    place->next_byte += bcj_stored_string_size(string.size);
+    uint64_t offset = place->next_byte - string.size, size = string.size;
+    if (size >= BCJ_LONG_STRING) memcpy(bcj_image_at(header, offset - 8), &size, 8);
+    memcpy(bcj_image_at(header, offset), string.data, size);
+    return offset << 24 | BCJ_MIN(size, BCJ_LONG_STRING);
+}
+
+/* Copies the low `width` bytes of values that lie `stride` apart. */
+BCJ_INLINE void scatter_body(const uint8_t *values, size_t stride, size_t width, const uint32_t *rows, uint32_t n,
+                             uint8_t *out) {
+    for (size_t i = 0; i < n; i++) {
+        if (i + PREFETCH_DISTANCE < n) __builtin_prefetch(out + rows[i + PREFETCH_DISTANCE] * width, 1);
+        if (rows[i] != BCJ_NO_ENTRY) memcpy(out + rows[i] * width, values + i * stride, width);
+    }
+}
+
+static void scatter(const void *values, size_t stride, size_t width, const uint32_t *rows, uint32_t n, void *out) {
+    switch (width) {
+    case 1: scatter_body(values, stride, 1, rows, n, out); break;
+    case 2: scatter_body(values, stride, 2, rows, n, out); break;
+    case 4: scatter_body(values, stride, 4, rows, n, out); break;
+    case 8: scatter_body(values, stride, 8, rows, n, out); break;
+    default: scatter_body(values, stride, 16, rows, n, out);
+    }
+}
+
+void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj_vector *flat, const uint32_t *rows,
+                      uint32_t n, bcj_string_place *place) {
+    const bcj_image_column *stored = &bcj_image_columns(header)[column];
+    const uint8_t *nulls = flat->nulls ? flat->nulls : (const uint8_t *)bcj_rows_zero();
+    if (flat->nulls) scatter(nulls, 1, 1, rows, n, bcj_image_at(header, stored->nulls));
+    uint64_t words[BCJ_BATCH_ROWS];
+    if (flat->layout == BCJ_LAYOUT_BYTES) {
+        const bcj_string *strings = flat->values;
+        for (size_t i = 0; i < n; i++) {
+            if (nulls[i] || rows[i] == BCJ_NO_ENTRY) words[i] = 0;
+            else if (stored->code_width) words[i] = bcj_string_set_find(place->distinct, strings[i]);
+            else words[i] = bcj_column_add_string(header, strings[i], place);
+        }
+    } else if (stored->code_width) {
+        bcj_keys_order(flat, n, (int64_t *)words);
+        for (size_t i = 0; i < n; i++) words[i] = nulls[i] ? 0 : words[i] - (uint64_t)stored->low;
+    } else {
+        size_t width = bcj_layout_width(flat->layout);
+        scatter(flat->values, width, width, rows, n, bcj_image_at(header, stored->values));
+        return;
+    }
+    if (stored->code_width) scatter(words, 8, stored->code_width, rows, n, bcj_image_at(header, stored->codes));
+    else scatter(words, 8, 8, rows, n, bcj_image_at(header, stored->values));
+}
+
+/* Beyond the cache, rows are fetched in short runs, each prefetched while the one before is read. */
+static void *fetch(const bcj_image_header *header, uint64_t offset, size_t width, const uint32_t *rows, uint32_t n,
+                   bcj_arena *scratch) {
+    const uint8_t *values = bcj_image_at(header, offset);
+    uint8_t *out = bcj_arena_vector(scratch, n, width);
+    size_t run = header->n_slots * width > CACHED_BYTES ? 32 : n;
+    for (size_t from = 0; out && from < n; from += run) {
+        for (size_t i = from + run; i < BCJ_MIN(from + 2 * run, n); i++) __builtin_prefetch(values + rows[i] * width);
+        bcj_gather(values, width, rows + from, BCJ_MIN(run, n - from), out + from * width);
+    }
+    return out;
+}
+
+BCJ_INLINE void widen_body(const void *codes, size_t code_width, uint64_t base, uint32_t n, size_t width,
+                           void *restrict out) {
+    for (size_t i = 0; i < n; i++) {
+        uint64_t code = code_width == 1   ? ((const uint8_t *)codes)[i]
+                        : code_width == 2 ? ((const uint16_t *)codes)[i]
+                                          : ((const uint32_t *)codes)[i];
+        if (width == 4) ((uint32_t *)out)[i] = (uint32_t)(base + code);
+        else ((uint64_t *)out)[i] = base + code;
+    }
+}
+
+BCJ_CLONES static void widen(const void *codes, size_t code_width, uint64_t base, uint32_t n, size_t width, void *out) {
+    if (width == 4 && code_width == 1) widen_body(codes, 1, base, n, 4, out);
+    else if (width == 4) widen_body(codes, 2, base, n, 4, out);
+    else if (code_width == 1) widen_body(codes, 1, base, n, 8, out);
+    else if (code_width == 2) widen_body(codes, 2, base, n, 8, out);
+    else widen_body(codes, 4, base, n, 8, out);
+}
+
+/* Each row's code plus `base`, `width` bytes wide. */
+static void *read_codes(const bcj_image_header *header, const bcj_image_column *stored, uint64_t base, size_t width,
+                        const uint32_t *rows, uint32_t n, bcj_arena *scratch) {
+    void *codes = fetch(header, stored->codes, stored->code_width, rows, n, scratch);
+    void *out = codes ? bcj_arena_vector(scratch, n, width) : NULL;
+    if (out) widen(codes, stored->code_width, base, n, width, out);
+    return out;
+}
+
+static bool read_strings(const bcj_image_header *header, const bcj_image_column *stored,
+                         const bcj_dictionary *dictionary, const uint32_t *rows, uint32_t n, bcj_arena *scratch,
+                         bcj_vector *out) {
+    const uint32_t *codes = stored->code_width ? read_codes(header, stored, 0, 4, rows, n, scratch) : rows;
+    if (!codes) return false;
+    if (dictionary) {
+        out->dictionary = dictionary;
+        out->codes = codes;
+        return true;
+    }
+    const uint64_t *references = fetch(header, stored->values, sizeof *references, codes, n, scratch);
+    bcj_string *strings = bcj_arena_vector(scratch, n, sizeof *strings);
+    if (!references || !strings) return false;
+    for (size_t i = 0; i < n; i++) strings[i] = bcj_image_string(header, references[i]);
+    out->values = strings;
+    return true;
+}
+
+bool bcj_column_read(const bcj_image_header *header, uint32_t column, const bcj_dictionary *dictionary,
+                     const uint32_t *rows, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
+    const bcj_image_column *stored = &bcj_image_columns(header)[column];
+    *out = (bcj_vector){.layout = stored->layout};
+    if (stored->has_nulls && !(out->nulls = fetch(header, stored->nulls, 1, rows, n, scratch))) return false;
+    if (stored->layout == BCJ_LAYOUT_BYTES) return read_strings(header, stored, dictionary, rows, n, scratch, out);
+    size_t width = bcj_layout_width(stored->layout);
+    out->values = stored->code_width ? read_codes(header, stored, (uint64_t)stored->low, width, rows, n, scratch)
+                                     : fetch(header, stored->values, width, rows, n, scratch);
+    return out->values;
+}

@@ -1,0 +1,37 @@
+/* The kernels that map words to entries. `cells` is passed apart from the index because it may lie outside the image
+ * while the relation is built. */
+#ifndef BCJ_RELATION_INDEX_H
+#define BCJ_RELATION_INDEX_H
+
+#include "relation/image.h"
+
+#define BCJ_BUCKET_BYTES 64
+/* Sorted words are followed by this many of the greatest, so that a merge need not test for the end. */
+#define BCJ_SORTED_SENTINELS 5
+
+/* The bitmap. With `is_shared`, other threads set bits too. Ranking returns the number of bits. */
+BCJ_INLINE size_t bcj_bitmap_size(const bcj_image_index *index) { return (index->max_word / 32 + 1) * 8; }
+void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_shared);
+uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cells);
+
+/* The table. Sizing sets n_buckets and n_entries. */
+void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words);
+/* Writes each word's slot, and returns how many were new. */
+uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
+                            bool is_shared, uint32_t *slots);
+/* The words of `n` slots, 0 where one is empty. */
+void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n,
+                       uint64_t *words);
+void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+                      uint32_t *entries);
+
+/* The table's Bloom filter. Testing flags the words that may be present. */
+void bcj_bloom_add(const bcj_image_index *index, uint64_t *filter, const uint64_t *words, uint32_t n, bool is_shared);
+void bcj_bloom_test(const bcj_image_index *index, const uint64_t *filter, const uint64_t *words, uint32_t n,
+                    uint8_t *flags);
+
+/* Any kind of index. `cursor` is where a merge stands; any value is safe. */
+void bcj_index_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+                    uint64_t *cursor, uint32_t *entries);
+
+#endif

@@ -1,0 +1,176 @@
+#include "relation/keys.h"
+
+#include "base/hash.h"
+#include "relation/columns.h"
+
+#define NULL_WORD UINT64_C(0xbb67ae8584caa73b)
+
+static bool is_packable(bcj_layout layout) { return layout != BCJ_LAYOUT_I128 && layout != BCJ_LAYOUT_BYTES; }
+BCJ_INLINE uint64_t span_of(const bcj_image_column *column) { return (uint64_t)column->high - (uint64_t)column->low; }
+
+void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index) {
+    bcj_uint128 n_words = 1;
+    for (uint32_t k = 0; k < index->keys.n_columns && !index->is_hashed; k++) {
+        bcj_image_column *column = &columns[index->keys.first_column + k];
+        column->multiplier = (uint64_t)n_words;
+        n_words *= (bcj_uint128)span_of(column) + 1 + (column->null_safe && column->has_nulls);
+        index->is_hashed = !is_packable(column->layout) || n_words > UINT64_MAX;
+    }
+    index->max_word = index->is_hashed ? UINT64_MAX : (uint64_t)n_words;
+    index->word_width = index->max_word <= UINT32_MAX ? 4 : 8;
+    for (uint32_t k = 0; k < index->keys.n_columns; k++)
+        columns[index->keys.first_column + k].is_stored = index->is_hashed;
+}
+
+BCJ_INLINE int64_t order_at(bcj_layout layout, const void *values, size_t i) {
+    switch (layout) {
+    case BCJ_LAYOUT_BOOL: return ((const uint8_t *)values)[i];
+    case BCJ_LAYOUT_I32: return ((const int32_t *)values)[i];
+    case BCJ_LAYOUT_I64: return ((const int64_t *)values)[i];
+    case BCJ_LAYOUT_F32: return bcj_real_order(((const float *)values)[i]);
+    case BCJ_LAYOUT_F64: return bcj_real_order(((const double *)values)[i]);
+    case BCJ_LAYOUT_I128: {
+        bcj_int128 wide = ((const bcj_int128 *)values)[i];
+        return wide > INT64_MAX ? INT64_MAX : wide < INT64_MIN ? INT64_MIN : (int64_t)wide;
+    }
+    default: {
+        bcj_string string = ((const bcj_string *)values)[i];
+        uint64_t prefix = __builtin_bswap64(bcj_load64(string.data));
+        if (string.size < 8) prefix &= ~(UINT64_MAX >> (8 * string.size));
+        return (int64_t)(prefix ^ UINT64_C(1) << 63);
+    }
+    }
+}
+
+BCJ_CLONES void bcj_keys_order(const bcj_vector *flat, uint32_t n, int64_t *restrict out) {
+    const void *values = flat->values;
+    bcj_layout layout = flat->layout;
+    if (layout == BCJ_LAYOUT_I32)
+        for (size_t i = 0; i < n; i++) out[i] = order_at(BCJ_LAYOUT_I32, values, i);
+    else if (layout == BCJ_LAYOUT_I64) memcpy(out, values, n * sizeof *out);
+    else
+        for (size_t i = 0; i < n; i++) out[i] = order_at(layout, values, i);
+}
+
+void bcj_keys_bounds(const bcj_vector *flat, int64_t open, uint32_t n, int64_t *out) {
+    if (flat) bcj_keys_order(flat, n, out);
+    for (size_t i = 0; i < n; i++) {
+        if (!flat) out[i] = open;
+        else if (flat->nulls && flat->nulls[i]) out[i] = ~open;
+    }
+}
+
+BCJ_INLINE void pack_body(bcj_layout layout, const bcj_image_column *column, const bcj_vector *key, bool is_first,
+                          uint32_t n, uint64_t *restrict words) {
+    const void *values = key->values;
+    const uint8_t *nulls = key->nulls;
+    uint64_t low = (uint64_t)column->low, span = span_of(column), multiplier = column->multiplier;
+    bool null_matches = column->null_safe && column->has_nulls;
+    if (is_first && !nulls) {
+        for (size_t i = 0; i < n; i++) {
+            uint64_t offset = (uint64_t)order_at(layout, values, i) - low;
+            words[i] = offset <= span ? offset + 1 : 0;
+        }
+        return;
+    }
+    if (is_first)
+        for (size_t i = 0; i < n; i++) words[i] = 1;
+    if (!nulls) nulls = (const uint8_t *)bcj_rows_zero();
+    uint64_t last = span + null_matches, null_offset = span + 1;
+    for (size_t i = 0; i < n; i++) {
+        uint64_t offset = (uint64_t)order_at(layout, values, i) - low;
+        offset = offset <= span ? offset : UINT64_MAX;
+        offset = nulls[i] ? null_offset : offset;
+        words[i] = (offset <= last) & (words[i] != 0) ? words[i] + offset * multiplier : 0;
+    }
+}
+
+BCJ_CLONES static void pack(const bcj_image_column *column, const bcj_vector *key, bool is_first, uint32_t n,
+                            uint64_t *words) {
+    if (key->layout == BCJ_LAYOUT_I32) pack_body(BCJ_LAYOUT_I32, column, key, is_first, n, words);
+    else if (key->layout == BCJ_LAYOUT_I64) pack_body(BCJ_LAYOUT_I64, column, key, is_first, n, words);
+    else pack_body(key->layout, column, key, is_first, n, words);
+}
+
+static void hash_column(const bcj_image_column *column, const bcj_vector *key, uint64_t seed, uint32_t n,
+                        uint64_t *words) {
+    for (size_t i = 0; i < n; i++) {
+        uint64_t word;
+        if (key->nulls && key->nulls[i]) {
+            if (!column->null_safe) words[i] = 0;
+            word = NULL_WORD;
+        } else if (key->layout == BCJ_LAYOUT_BYTES) {
+            bcj_string string = ((const bcj_string *)key->values)[i];
+            word = XXH3_64bits_withSeed(string.data, string.size, seed);
+        } else if (key->layout == BCJ_LAYOUT_I128)
+            word = XXH3_64bits_withSeed((const bcj_int128 *)key->values + i, sizeof(bcj_int128), seed);
+        else word = bcj_hash_word((uint64_t)order_at(key->layout, key->values, i) + seed);
+        if (words[i]) words[i] = ((words[i] ^ words[i] >> 29) * UINT64_C(0x9e3779b97f4a7c15) + word) | 1;
+    }
+}
+
+bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
+                       bcj_arena *scratch, uint64_t *words) {
+    const bcj_image_column *columns = bcj_image_columns(header) + index->keys.first_column;
+    if (index->is_hashed || !index->keys.n_columns)
+        for (size_t i = 0; i < n; i++) words[i] = 1;
+    for (uint32_t k = 0; k < index->keys.n_columns; k++) {
+        bcj_vector flat;
+        if (!bcj_vector_flatten(&keys[k], n, scratch, &flat)) return false;
+        if (index->is_hashed) hash_column(&columns[k], &flat, header->seed, n, words);
+        else pack(&columns[k], &flat, k == 0, n, words);
+    }
+    return true;
+}
+
+/* Reads whole words, as strings allow, and masks what lies past the end. */
+BCJ_INLINE bool strings_equal(bcj_string a, bcj_string b) {
+    if (a.size != b.size) return false;
+    if (a.size < 8) return ((bcj_load64(a.data) ^ bcj_load64(b.data)) & ~(UINT64_MAX << (8 * a.size))) == 0;
+    if (a.size > 32) return memcmp(a.data, b.data, a.size) == 0;
+    size_t last = a.size - 8, second = BCJ_MIN(last, 8), third = BCJ_MIN(last, 16);
+    return ((bcj_load64(a.data) ^ bcj_load64(b.data)) | (bcj_load64(a.data + second) ^ bcj_load64(b.data + second)) |
+            (bcj_load64(a.data + third) ^ bcj_load64(b.data + third)) |
+            (bcj_load64(a.data + last) ^ bcj_load64(b.data + last))) == 0;
+}
+
+static bool values_equal(const bcj_vector *a, const bcj_vector *b, size_t i) {
+    if (a->layout == BCJ_LAYOUT_I128) return ((const bcj_int128 *)a->values)[i] == ((const bcj_int128 *)b->values)[i];
+    return order_at(a->layout, a->values, i) == order_at(a->layout, b->values, i);
+}
+
+static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored, uint32_t n, uint32_t *entries) {
+    const bcj_string *asked = key->values, *kept = stored->values;
+    bool is_text = key->layout == BCJ_LAYOUT_BYTES;
+    uint32_t n_withdrawn = 0;
+    for (size_t i = 0; i < n; i++) {
+        if (is_text && i + 16 < n) __builtin_prefetch(kept[i + 16].data);
+        bool key_null = key->nulls && key->nulls[i], stored_null = stored->nulls && stored->nulls[i];
+        bool equal = key_null || stored_null ? key_null == stored_null
+                     : is_text               ? strings_equal(asked[i], kept[i])
+                                             : values_equal(key, stored, i);
+        n_withdrawn += !equal & (entries[i] != BCJ_NO_ENTRY);
+        entries[i] = equal ? entries[i] : BCJ_NO_ENTRY;
+    }
+    return n_withdrawn;
+}
+
+bool bcj_keys_verify(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
+                     bcj_arena *scratch, uint32_t *entries, uint32_t *n_withdrawn) {
+    uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows);
+    if (!rows) return false;
+    for (size_t i = 0; i < n; i++) rows[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
+    if (!header->is_direct) {
+        bcj_gather(bcj_image_at(header, index->starts), sizeof *rows, rows, n, rows);
+        bcj_gather(bcj_image_at(header, index->rows), sizeof *rows, rows, n, rows);
+    }
+    *n_withdrawn = 0;
+    for (uint32_t k = 0; k < index->keys.n_columns; k++) {
+        bcj_vector key, stored;
+        if (!bcj_vector_flatten(&keys[k], n, scratch, &key) ||
+            !bcj_column_read(header, index->keys.first_column + k, NULL, rows, n, scratch, &stored))
+            return false;
+        *n_withdrawn += withdraw_unequal(&key, &stored, n, entries);
+    }
+    return true;
+}

@@ -1,0 +1,276 @@
+#include "relation/prober.h"
+
+#include "relation/index.h"
+#include "relation/keys.h"
+
+/* What is known of the lookups in one index. */
+typedef struct {
+    uint64_t dictionary_id, n_dictionary_rows; /* the last dictionary seen, and how many rows have used it */
+    bool knows_dictionary;
+    bcj_buffer dictionary_entries;
+    uint64_t cursor;
+    bool mostly_misses;
+} lookup;
+
+struct bcj_prober {
+    const bcj_image_header *header;
+    /* The walk. In index `key_set`, probe row found[i] has the positions from firsts[i] up to ends[i] left. */
+    const uint32_t *const *entries;
+    const int64_t *lows, *highs;
+    uint32_t *found, *firsts, *ends;
+    uint32_t n_rows, n_found, at, key_set;
+    lookup lookups[];
+};
+
+bcj_status bcj_prober_new(const bcj_relation *relation, bcj_budget *budget, bcj_prober **out, bcj_error *err) {
+    const bcj_image_header *header = relation->header;
+    bcj_prober *prober = *out = bcj_alloc_zeroed(budget, 1, sizeof *prober + header->n_indexes * sizeof(lookup));
+    if (!prober) return bcj_fail_memory(err);
+    prober->header = header;
+    for (uint32_t i = 0; i < header->n_indexes; i++) prober->lookups[i].dictionary_entries.budget = budget;
+    return BCJ_OK;
+}
+
+void bcj_prober_free(bcj_prober *prober) {
+    for (uint32_t i = 0; prober && i < prober->header->n_indexes; i++)
+        bcj_buffer_free(&prober->lookups[i].dictionary_entries);
+    bcj_free(prober);
+}
+
+BCJ_CLONES static uint32_t count_found(const uint32_t *entries, uint32_t n) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < n; i++) count += entries[i] != BCJ_NO_ENTRY;
+    return count;
+}
+
+/* Looks up only the words that pass the Bloom filter. Overwrites `words`. */
+static void find_filtered(const bcj_image_header *header, const bcj_image_index *index, uint64_t *words, uint32_t n,
+                          uint32_t *entries) {
+    uint8_t flags[BCJ_BATCH_ROWS];
+    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], found[BCJ_BATCH_ROWS];
+    bcj_bloom_test(index, bcj_image_at(header, index->filter), words, n, flags);
+    uint32_t n_passed = bcj_select(flags, n, true, rows);
+    for (size_t i = 0; i < n_passed; i++) words[i] = words[rows[i]];
+    bcj_buckets_find(index, bcj_image_at(header, index->cells), words, n_passed, found);
+    memset(entries, 0xff, n * sizeof *entries);
+    for (size_t i = 0; i < n_passed; i++) entries[rows[i]] = found[i];
+}
+
+static bool find_rows(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
+                      uint32_t *entries) {
+    const bcj_image_header *header = prober->header;
+    const bcj_image_index *index = &bcj_image_indexes(header)[key_set];
+    lookup *state = &prober->lookups[key_set];
+    _Alignas(64) uint64_t words[BCJ_BATCH_ROWS];
+    if (!bcj_keys_to_words(header, index, keys, n, scratch, words)) return false;
+    if (state->mostly_misses) find_filtered(header, index, words, n, entries);
+    else bcj_index_find(index, bcj_image_at(header, index->cells), words, n, &state->cursor, entries);
+    if (index->filter) state->mostly_misses = count_found(entries, n) < n / 2;
+    uint32_t n_withdrawn;
+    return !index->is_hashed || bcj_keys_verify(header, index, keys, n, scratch, entries, &n_withdrawn);
+}
+
+static bool learn_dictionary(bcj_prober *prober, uint32_t key_set, const bcj_vector *key) {
+    lookup *state = &prober->lookups[key_set];
+    const bcj_dictionary *dictionary = key->dictionary;
+    state->dictionary_entries.size = 0;
+    uint32_t *entries = bcj_buffer_extend(&state->dictionary_entries, dictionary->n_entries * sizeof *entries);
+    bcj_arena scratch = {.budget = state->dictionary_entries.budget};
+    bool ok = entries;
+    for (uint32_t from = 0; ok && from < dictionary->n_entries; from += BCJ_BATCH_ROWS) {
+        const uint8_t *values = (const uint8_t *)dictionary->entries + from * bcj_layout_width(key->layout);
+        uint32_t n = BCJ_MIN(dictionary->n_entries - from, BCJ_BATCH_ROWS);
+        ok = find_rows(prober, key_set, &(bcj_vector){.layout = key->layout, .values = values}, n, &scratch,
+                       entries + from);
+        bcj_arena_reset(&scratch);
+    }
+    bcj_arena_free(&scratch);
+    state->knows_dictionary = ok;
+    return ok;
+}
+
+/* A dictionary is looked up entry by entry once the rows that use it look likely to outnumber them. */
+static bool is_worth_learning(lookup *state, const bcj_dictionary *dictionary, uint32_t n) {
+    if (state->dictionary_id != dictionary->id) {
+        state->dictionary_id = dictionary->id;
+        state->n_dictionary_rows = 0;
+        state->knows_dictionary = false;
+    }
+    state->n_dictionary_rows += n;
+    return dictionary->n_entries <= 6 * n || dictionary->n_entries < state->n_dictionary_rows;
+}
+
+bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
+                     uint32_t *entries) {
+    const bcj_image_index *index = &bcj_image_indexes(prober->header)[key_set];
+    lookup *state = &prober->lookups[key_set];
+    bool is_coded = index->keys.n_columns == 1 && keys->dictionary && index->kind != BCJ_INDEX_SORTED &&
+                    !(keys->nulls && bcj_image_columns(prober->header)[index->keys.first_column].null_safe);
+    if (!is_coded || !(is_worth_learning(state, keys->dictionary, n) || state->knows_dictionary))
+        return find_rows(prober, key_set, keys, n, scratch, entries);
+    if (!state->knows_dictionary && !learn_dictionary(prober, key_set, keys)) return false;
+    bcj_gather(state->dictionary_entries.data, sizeof *entries, keys->codes, n, entries);
+    const uint8_t *restrict nulls = keys->nulls;
+    if (nulls)
+        for (size_t i = 0; i < n; i++) entries[i] |= -(uint32_t)nulls[i];
+    return true;
+}
+
+bool bcj_prober_sort_keys(const bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
+                          uint64_t *words) {
+    return bcj_keys_to_words(prober->header, bcj_image_indexes(prober->header), keys, n, scratch, words);
+}
+
+/* Cuts each row's positions down to those whose low is at most the row's high. All rows take each step of the binary
+ * search together, so that their cache misses overlap. */
+static void narrow_to_lows(bcj_prober *prober, const int64_t *lows) {
+    uint32_t *restrict bases = prober->ends, lengths[BCJ_BATCH_ROWS], longest = 0, n = prober->n_found;
+    int64_t highs[BCJ_BATCH_ROWS];
+    for (size_t i = 0; i < n; i++) {
+        highs[i] = prober->highs[prober->found[i]];
+        lengths[i] = bases[i] - prober->firsts[i];
+        bases[i] = prober->firsts[i];
+        longest = BCJ_MAX(longest, lengths[i]);
+    }
+    for (; longest > 1; longest -= longest / 2) {
+        for (size_t i = 0; i < n; i++) {
+            uint32_t half = lengths[i] / 2;
+            bases[i] += half & -(uint32_t)(lows[bases[i] + half] <= highs[i]);
+            lengths[i] -= half;
+        }
+    }
+    for (size_t i = 0; i < n; i++) bases[i] += lengths[i] & (lows[bases[i]] <= highs[i]);
+}
+
+BCJ_CLONES void bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *restrict is_found) {
+    for (size_t i = 0; i < n; i++) is_found[i] = entries[i] != BCJ_NO_ENTRY;
+}
+
+static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
+    const bcj_image_header *header = prober->header;
+    const bcj_image_index *index = &bcj_image_indexes(header)[key_set];
+    const uint32_t *entries = prober->entries[key_set], *starts = bcj_image_at(header, index->starts);
+    uint8_t is_found[BCJ_BATCH_ROWS];
+    bcj_entries_flag(entries, prober->n_rows, is_found);
+    prober->n_found = bcj_select(is_found, prober->n_rows, true, prober->found);
+    for (size_t i = 0; i < prober->n_found; i++) {
+        uint32_t entry = entries[prober->found[i]];
+        prober->firsts[i] = header->is_direct ? entry : starts[entry];
+        prober->ends[i] = header->is_direct ? entry + 1 : starts[entry + 1];
+    }
+    if (index->lows) narrow_to_lows(prober, bcj_image_at(header, index->lows));
+    prober->key_set = key_set;
+    prober->at = 0;
+}
+
+uint32_t bcj_prober_first_row(const bcj_prober *prober, uint32_t entry) {
+    const bcj_image_header *header = prober->header;
+    const bcj_image_index *index = bcj_image_indexes(header);
+    const uint32_t *starts = bcj_image_at(header, index->starts), *rows = bcj_image_at(header, index->rows);
+    return header->is_direct ? entry : rows[starts[entry]];
+}
+
+static const int64_t *bounds_of(const bcj_vector *bound, int64_t open, uint32_t n, bcj_arena *scratch) {
+    int64_t *bounds = bcj_arena_vector(scratch, n, sizeof *bounds);
+    bcj_vector flat;
+    if (!bounds || (bound && !bcj_vector_flatten(bound, n, scratch, &flat))) return NULL;
+    bcj_keys_bounds(bound ? &flat : NULL, open, n, bounds);
+    return bounds;
+}
+
+bool bcj_prober_begin(bcj_prober *prober, const uint32_t *const *entries, const bcj_vector *low, const bcj_vector *high,
+                      uint32_t n, bcj_arena *scratch) {
+    prober->entries = entries;
+    prober->n_rows = n;
+    prober->found = bcj_arena_vector(scratch, n, sizeof *prober->found);
+    prober->firsts = bcj_arena_vector(scratch, n, sizeof *prober->firsts);
+    prober->ends = bcj_arena_vector(scratch, n, sizeof *prober->ends);
+    if (!prober->found || !prober->firsts || !prober->ends) return false;
+    if (bcj_image_indexes(prober->header)->lows) {
+        prober->lows = bounds_of(low, INT64_MIN, n, scratch);
+        prober->highs = bounds_of(high, INT64_MAX, n, scratch);
+        if (!prober->lows || !prober->highs) return false;
+    }
+    begin_key_set(prober, 0);
+    return true;
+}
+
+/* Most rows have few matches, so eight places are written whatever their number. */
+static uint32_t walk_ranges(bcj_prober *prober, const uint8_t *settled, uint32_t *restrict probe_rows,
+                            uint32_t *restrict positions) {
+    uint32_t n = 0, at = prober->at;
+    for (; at < prober->n_found; at++) {
+        uint32_t row = prober->found[at], first = prober->firsts[at];
+        uint32_t left = settled && settled[row] ? 0 : prober->ends[at] - first;
+        uint32_t taken = BCJ_MIN(left, BCJ_BATCH_ROWS - n), done = 0;
+        do {
+            for (size_t j = 0; j < 8; j++) {
+                probe_rows[n + done + j] = row;
+                positions[n + done + j] = first + done + (uint32_t)j;
+            }
+        } while ((done += 8) < taken);
+        n += taken;
+        if (taken < left) {
+            prober->firsts[at] += taken;
+            break;
+        }
+    }
+    prober->at = at;
+    return n;
+}
+
+/* Goes down from the last interval that starts early enough, leaping over those that end too soon. */
+static uint32_t walk_intervals(bcj_prober *prober, const bcj_image_index *index, const uint8_t *settled,
+                               uint32_t *probe_rows, uint32_t *positions) {
+    const int64_t *highs = bcj_image_at(prober->header, index->highs);
+    const uint32_t *higher = bcj_image_at(prober->header, index->higher);
+    uint32_t n = 0;
+    for (; prober->at < prober->n_found; prober->at++) {
+        uint32_t row = prober->found[prober->at], first = prober->firsts[prober->at];
+        for (uint32_t end = settled && settled[row] ? first : prober->ends[prober->at]; end > first;) {
+            if (n == BCJ_BATCH_ROWS) {
+                prober->ends[prober->at] = end;
+                return n;
+            }
+            bool overlaps = highs[end - 1] >= prober->lows[row];
+            probe_rows[n] = row;
+            positions[n] = end - 1;
+            n += overlaps;
+            end = overlaps ? end - 1 : higher[end - 1];
+        }
+    }
+    return n;
+}
+
+static uint32_t drop_found_earlier(const bcj_prober *prober, uint32_t n, uint32_t *probe_rows, uint32_t *build_rows) {
+    for (uint32_t earlier = 0; earlier < prober->key_set; earlier++) {
+        const uint32_t *entry_of_row =
+            bcj_image_at(prober->header, bcj_image_indexes(prober->header)[earlier].entry_of_row);
+        uint32_t n_kept = 0;
+        for (size_t i = 0; i < n; i++) {
+            uint32_t probe_row = probe_rows[i], build_row = build_rows[i], entry = prober->entries[earlier][probe_row];
+            probe_rows[n_kept] = probe_row;
+            build_rows[n_kept] = build_row;
+            n_kept += (entry == BCJ_NO_ENTRY) | (entry != entry_of_row[build_row]);
+        }
+        n = n_kept;
+    }
+    return n;
+}
+
+uint32_t bcj_prober_next(bcj_prober *prober, const uint8_t *settled, uint32_t *probe_rows, uint32_t *build_rows) {
+    const bcj_image_header *header = prober->header;
+    for (;;) {
+        if (prober->at == prober->n_found) {
+            if (prober->key_set + 1 == header->n_indexes) return 0;
+            begin_key_set(prober, prober->key_set + 1);
+        }
+        const bcj_image_index *index = &bcj_image_indexes(header)[prober->key_set];
+        uint32_t n = index->lows ? walk_intervals(prober, index, settled, probe_rows, build_rows)
+                                 : walk_ranges(prober, settled, probe_rows, build_rows);
+        if (!header->is_direct)
+            bcj_gather(bcj_image_at(header, index->rows), sizeof *build_rows, build_rows, n, build_rows);
+        n = drop_found_earlier(prober, n, probe_rows, build_rows);
+        if (n) return n;
+    }
+}
