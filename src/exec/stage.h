@@ -13,10 +13,19 @@ typedef struct {
     const bcj_team *team;
     const bcj_plan *plan;
     unsigned n_threads;
-    struct bcj_spill *spill;       /* shared by the query's stores */
+    struct bcj_spill *spill; /* shared by the query's stores */
+    bool read_inputs_whole;
+
     struct bcj_resident *resident; /* the query's broadcast relations */
     size_t resident_bytes;
-    bool read_inputs_whole;
+    bcj_buffer key_samples;      /* for the warning about an outer join that matches nothing */
+    const bcj_node *driver_scan; /* a small one that the driver reads alone */
+    const bcj_node *parted_scan; /* the one whose tasks are the parts of `output` */
+    const bcj_output *output;
+    bool keeps_plan_order;     /* of filters and probes, so that each node's measured rows are the plan's */
+    const char *awaited_build; /* the table of the broadcast that is being prepared */
+    _Atomic uint64_t n_steps;  /* grows while any worker advances */
+    _Atomic uint64_t n_scanned;
 } bcj_query;
 
 /* The memory that one thread's part of a stage may work in (a hash table, a sort run, a partition's relation) before
@@ -27,7 +36,13 @@ size_t bcj_query_thread_memory(const bcj_query *query);
 typedef struct {
     bcj_job *job;
     unsigned thread;
+    uint64_t morsel; /* the source's current one */
 } bcj_worker;
+
+/* Morsels that one thread takes in a row, because they make one part of an output. */
+typedef struct {
+    uint64_t part, first_morsel, end_morsel;
+} bcj_task;
 
 typedef struct bcj_source bcj_source;
 
@@ -43,6 +58,10 @@ struct bcj_source {
     bcj_status (*column)(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
                          bcj_arena *scratch, bcj_vector *out, bcj_error *err);
     void (*free)(bcj_source *source);
+
+    /* Scans alone have these. */
+    const bcj_task *tasks; /* if set, `n_morsels` counts tasks */
+    struct bcj_parquet_reader *(*parquet)(bcj_source *source, bcj_worker worker);
 };
 
 typedef struct bcj_sink bcj_sink;
@@ -55,8 +74,19 @@ struct bcj_sink {
     bcj_status (*consume)(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
                           bcj_error *err);
     /* The rest are optional. */
+    bcj_status (*begin_stage)(bcj_sink *sink, const bcj_source *source, bcj_error *err); /* on the calling thread */
+    bcj_status (*end_morsel)(bcj_sink *sink, bcj_worker worker, bcj_error *err);         /* rows or none */
     bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */
     bcj_status (*receive)(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err);
+
+    bool wants_order_on_driver; /* ordered rows must all be there, because they make one file */
+
+    /* The sink that writes files has these. Copying is as in bcj_encoder_begin_copy, and ends with the morsel. */
+    bcj_status (*begin_task)(bcj_sink *sink, bcj_worker worker, uint64_t part, bcj_error *err);
+    bcj_status (*end_task)(bcj_sink *sink, bcj_worker worker, bcj_error *err);
+    bcj_status (*begin_copy)(bcj_sink *sink, bcj_worker worker, struct bcj_parquet_reader *reader, uint32_t *sources,
+                             uint64_t *n_rows, bcj_error *err);
+    void (*cancel_copy)(bcj_sink *sink, bcj_worker worker);
 };
 
 /* Collective. Runs the plan under `node` into `sink`, and returns an agreed status. */
@@ -66,6 +96,9 @@ BCJ_NODISCARD bcj_status bcj_feed(bcj_query *query, bcj_status mine, const bcj_n
 /* Collective. Runs a job that has no plan under it, such as a shuffle's transfer, as a phase of the query. */
 BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query *query, bcj_status mine, const char *phase,
                                            const bcj_job_spec *spec, bcj_error *err);
+
+/* Puts work that began at `start_seconds` on the timeline, and returns how long it took. */
+double bcj_query_note_phase(bcj_query *query, const char *phase, double start_seconds, bool was_busy);
 
 /* An expression for each slot, in `arena`; `items` is NULL if that fails. */
 bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_arena *arena);

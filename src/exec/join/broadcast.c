@@ -1,0 +1,107 @@
+/* Collect, build, broadcast: the staged rows go to the driver, which builds the relation in its final place. */
+#include "base/units.h"
+#include "exec/join/resident.h"
+#include "exec/shuffle.h"
+
+/* Below this, waking threads and borrowing cores costs more than it gains. */
+#define PARALLEL_BUILD_ROWS 50000
+/* What a build may need beside the image, per row. */
+#define DRAFT_BYTES_PER_ROW 16
+
+typedef struct {
+    bcj_chunks chunks;
+    bcj_allocate_fn allocate;
+    void *context;
+} chunk_input;
+
+static bcj_status read_chunk(void *context, uint64_t chunk, bcj_buffer *spare, bcj_bytes *out, bcj_error *err) {
+    const bcj_chunks *chunks = &((chunk_input *)context)->chunks;
+    return bcj_store_read(chunks->store, chunks->partition, chunks->first_chunk + chunk, spare, out, err);
+}
+
+static bcj_status allocate_for_input(void *context, size_t size_bytes, uint8_t **out, bcj_error *err) {
+    const chunk_input *input = context;
+    return input->allocate(input->context, size_bytes, out, err);
+}
+
+bcj_status bcj_join_build(const bcj_join_run *join, bcj_chunks chunks, bcj_pool *pool, bcj_allocate_fn allocate,
+                          void *context, bcj_error *err) {
+    chunk_input source = {chunks, allocate, context};
+    bcj_relation_input input = {chunks.end_chunk - chunks.first_chunk, read_chunk, allocate_for_input, &source};
+    return bcj_relation_build(&join->spec, &input, pool, join->query->team->budget, err);
+}
+
+typedef struct {
+    bcj_join_run *join;
+    uint64_t max_bytes, refused_bytes;
+    bcj_image *image;
+    uint8_t *data;
+} building;
+
+static bcj_status allocate_image(void *context, size_t size_bytes, uint8_t **out, bcj_error *err) {
+    building *run = context;
+    const bcj_query *query = run->join->query;
+    bcj_image_free(run->image);
+    run->image = NULL;
+    run->refused_bytes = size_bytes > run->max_bytes ? size_bytes : 0;
+    if (run->refused_bytes) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_spill_make_room(query->spill, size_bytes + run->join->n_build_rows * DRAFT_BYTES_PER_ROW, err));
+    BCJ_TRY(bcj_image_new(query->cluster, size_bytes, &run->image, &run->data, err));
+    *out = run->data;
+    return BCJ_OK;
+}
+
+static bcj_status build_on_driver(void *context, bcj_pool *pool, bcj_error *err) {
+    building *run = context;
+    const bcj_join_run *join = run->join;
+    bcj_chunks chunks = {join->staged, 0, 0, bcj_store_measure(join->staged, 0).n_chunks};
+    BCJ_TRY(bcj_join_build(join, chunks, join->n_build_rows >= PARALLEL_BUILD_ROWS ? pool : NULL, allocate_image, run,
+                           err));
+    return bcj_join_check_duplicates(join, chunks, run->data, err);
+}
+
+static bcj_status settle(bcj_join_run *join, bcj_image *image, bcj_error *err) {
+    bcj_resident *resident = NULL;
+    bcj_status st = bcj_agree(join->query->team, bcj_resident_new(join, image, &resident, err), err);
+    if (st != BCJ_OK) {
+        bcj_resident_free(resident);
+        return st;
+    }
+    const bcj_relation_info *relation = bcj_relation_describe(resident->relations[0]);
+    bcj_join_stats *stats = join->node->join.stats;
+    stats->index = relation->index_name;
+    stats->relation_bytes = relation->size_bytes;
+    /* The ranks' counts are summed at the end. */
+    stats->duplicate_build_keys = join->query->team->rank == 0 && join->node->join.keys.n ? relation->n_duplicates : 0;
+    resident->stats = *stats;
+    bcj_resident_register(join, join->resident = resident);
+    return BCJ_OK;
+}
+
+bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *size_bytes, bcj_error *err) {
+    bcj_query *query = join->query;
+    bcj_join_stats *stats = join->node->join.stats;
+    double start = bcj_now_seconds();
+    if (!join->is_staged_on_driver)
+        BCJ_TRY(bcj_shuffle(query, BCJ_OK, "collect", join->staged, &(uint32_t){0}, NULL, err));
+    stats->collect_seconds += bcj_now_seconds() - start;
+
+    building run = {.join = join, .max_bytes = max_bytes};
+    start = bcj_now_seconds();
+    bcj_status st = bcj_cluster_on_driver(query->cluster, true, build_on_driver, &run, err);
+    stats->build_seconds = bcj_query_note_phase(query, "build", start, query->team->rank == 0);
+    if (st == BCJ_NO_MEMORY) {
+        bcj_image_free(run.image);
+        *size_bytes = run.refused_bytes;
+        BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_MAX, size_bytes, 1, err));
+        return st;
+    }
+    start = bcj_now_seconds();
+    if (st == BCJ_OK)
+        st =
+            bcj_image_broadcast(query->cluster, &query->engine->settings.broadcast, &run.image, &stats->broadcast, err);
+    bcj_query_note_phase(query, "broadcast", start, false);
+    if (st == BCJ_OK) return settle(join, run.image, err);
+    bcj_image_free(run.image);
+    return st;
+}

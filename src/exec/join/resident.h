@@ -1,0 +1,32 @@
+/* A broadcast relation in this rank's memory. It is kept while a join uses it or a later one of the query can, or, if
+ * it comes from a cached table, as long as that table. */
+#ifndef BCJ_EXEC_JOIN_RESIDENT_H
+#define BCJ_EXEC_JOIN_RESIDENT_H
+
+#include "exec/join/join.h"
+
+typedef struct bcj_resident {
+    struct bcj_resident *next;
+    bcj_arena arena;
+    const char *signature;
+    bcj_image *image;
+    bcj_relation **relations; /* per copy */
+    bcj_join_stats stats;     /* of its making */
+    bool has_null_key;
+    bcj_key_sample key_sample;
+    unsigned n_users;
+    size_t *counted_in; /* the total that its size was added to */
+} bcj_resident;
+
+/* Takes over the image, even if it fails. */
+BCJ_NODISCARD bcj_status bcj_resident_new(const bcj_join_run *join, bcj_image *image, bcj_resident **out,
+                                          bcj_error *err);
+void bcj_resident_free(bcj_resident *resident);
+
+/* Hands the relation to the query or the cached table. Every rank must do the same. */
+void bcj_resident_register(const bcj_join_run *join, bcj_resident *resident);
+bcj_resident *bcj_resident_find(const bcj_join_run *join);
+/* Frees the query's relations that nothing needs any more, or all of them. */
+void bcj_residents_sweep(bcj_query *query, bool all);
+
+#endif

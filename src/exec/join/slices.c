@@ -1,0 +1,215 @@
+/* The second half of a shuffle join, as a source. For each slice a thread builds the partition's relation, hands out
+ * the probe rows for the join's step to look up, and then lists the build rows that come out on their own. Build rows
+ * that outgrow the thread's memory are taken in rounds. A sort-merge join sorts the probe rows on the way. */
+#include "base/radix.h"
+#include "exec/join/partitioned.h"
+#include "exec/rows.h"
+
+typedef struct {
+    _Alignas(64) uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING]; /* the listed build rows, or the sorted probe rows */
+    const bcj_join_slice *slice;
+    bcj_chunks round;
+    uint64_t n_build_chunks;
+    bcj_buffer image, marks, matched;
+    bcj_relation *relation;
+    uint64_t n_probed, n_listed, n_duplicates;
+
+    bcj_store_cursor cursor;
+    const uint8_t *block;
+    bool is_sorting;
+    bcj_rows run; /* of probe rows being sorted */
+    bcj_buffer pairs;
+    uint32_t n_run_rows_given;
+    bcj_arena scratch;
+} slice_thread;
+
+typedef struct {
+    bcj_source base;
+    const bcj_partitioned *sides;
+    slice_thread *threads;
+} slice_source;
+
+static void *zeroed(bcj_buffer *buffer, size_t size_bytes) {
+    buffer->size = 0;
+    void *data = bcj_buffer_extend(buffer, size_bytes);
+    return data ? memset(data, 0, size_bytes) : NULL;
+}
+
+static bcj_status allocate_image(void *context, size_t size_bytes, uint8_t **out, bcj_error *err) {
+    return (*out = zeroed(context, size_bytes)) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+static void close_relation(slice_thread *thread, bcj_join_thread *probe) {
+    bcj_prober_free(probe->prober);
+    bcj_relation_close(thread->relation);
+    probe->relation = thread->relation = NULL;
+    probe->prober = NULL;
+}
+
+static void choose_round(const bcj_join_run *join, slice_thread *thread) {
+    bcj_chunks *round = &thread->round;
+    round->first_chunk = round->end_chunk;
+    for (uint64_t needed = 0; round->end_chunk < thread->n_build_chunks; round->end_chunk++) {
+        bcj_store_size size = bcj_store_measure_chunk(round->store, round->partition, round->end_chunk);
+        needed += bcj_join_build_memory(size.n_rows, size.size_bytes);
+        if (round->end_chunk > round->first_chunk &&
+            needed > BCJ_MIN(bcj_query_thread_memory(join->query), 32 * BCJ_GIB))
+            break;
+    }
+}
+
+static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bcj_join_thread *probe, bcj_error *err) {
+    bcj_budget *budget = join->query->team->budget;
+    close_relation(thread, probe);
+    choose_round(join, thread);
+    BCJ_TRY(bcj_join_build(join, thread->round, NULL, allocate_image, &thread->image, err));
+    BCJ_TRY(bcj_join_check_duplicates(join, thread->round, thread->image.data, err));
+    BCJ_TRY(bcj_relation_open(thread->image.data, false, budget, &thread->relation, err));
+    BCJ_TRY(bcj_prober_new(thread->relation, budget, &probe->prober, err));
+    const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
+    if (thread->slice->counts_duplicates && join->node->join.keys.n) thread->n_duplicates += relation->n_duplicates;
+    if (!(probe->marks = zeroed(&thread->marks, (relation->n_rows / 64 + 1) * 8))) return bcj_fail_memory(err);
+    probe->has_more_rounds = thread->round.end_chunk < thread->n_build_chunks;
+    probe->listed_rows = NULL;
+    probe->matched_earlier = NULL;
+    /* Between rounds a probe row is known by its place, so they must come in one order. */
+    thread->is_sorting = join->spec.merges && !probe->has_more_rounds && !thread->round.first_chunk;
+    thread->n_probed = thread->n_listed = thread->n_run_rows_given = 0;
+    bcj_rows_clear(&thread->run);
+    const bcj_chunks *rows = &thread->slice->probe;
+    bcj_store_cursor_seek(&thread->cursor, rows->store, rows->partition, rows->first_chunk, rows->end_chunk);
+    return BCJ_OK;
+}
+
+static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
+    const bcj_partitioned *sides = ((slice_source *)source)->sides;
+    slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
+    thread->slice = &sides->slices[morsel];
+    thread->round = (bcj_chunks){sides->build, thread->slice->probe.partition, 0, 0};
+    thread->n_build_chunks = bcj_store_measure(sides->build, thread->round.partition).n_chunks;
+    thread->matched.size = 0;
+    return begin_round(sides->join, thread, &sides->join->threads[worker.thread], err);
+}
+
+static bool add_sort_pairs(const bcj_partitioned *sides, slice_thread *thread, const bcj_prober *prober,
+                           uint32_t first) {
+    uint32_t n = BCJ_MIN(thread->run.n_rows - first, BCJ_BATCH_ROWS), n_keys = sides->join->probe_keys.n;
+    bcj_arena_reset(&thread->scratch);
+    bcj_vector *keys = BCJ_ARENA_NEW(&thread->scratch, bcj_vector, n_keys);
+    if (!keys) return false;
+    for (uint32_t k = 0; k < n_keys; k++) keys[k] = bcj_vector_from(&thread->run.columns[sides->key_columns[k]], first);
+    uint64_t words[BCJ_BATCH_ROWS];
+    if (!bcj_prober_sort_keys(prober, keys, n, &thread->scratch, words)) return false;
+    bcj_sort_pair *pairs = (bcj_sort_pair *)thread->pairs.data + first;
+    for (uint32_t i = 0; i < n; i++) pairs[i] = (bcj_sort_pair){words[i], first + i};
+    return true;
+}
+
+/* Reads and sorts as many probe rows as suit the cache, or as the relation has. */
+static bcj_status sort_run(const bcj_partitioned *sides, slice_thread *thread, const bcj_prober *prober,
+                           bcj_error *err) {
+    size_t most_bytes =
+        BCJ_MIN(bcj_query_thread_memory(sides->join->query) / 8, BCJ_MAX(thread->image.size * 2, BCJ_MIB));
+    bcj_rows_clear(&thread->run);
+    thread->n_run_rows_given = 0;
+    while (bcj_rows_size_bytes(&thread->run) < most_bytes) {
+        const uint8_t *block;
+        BCJ_TRY(bcj_store_cursor_next(&thread->cursor, &block, err));
+        if (!block) break;
+        bcj_bytes bytes = {block, bcj_block_size(block)};
+        if (!bcj_rows_append_blocks(&thread->run, bytes, sides->n_probe_columns, &thread->scratch))
+            return bcj_fail_memory(err);
+    }
+    uint32_t n = thread->run.n_rows;
+    bcj_sort_pair *pairs = (bcj_sort_pair *)bcj_buffer_reserve(&thread->pairs, 2 * (size_t)n * sizeof *pairs);
+    if (!pairs) return bcj_fail_memory(err);
+    for (uint32_t first = 0; first < n; first += BCJ_BATCH_ROWS)
+        if (!add_sort_pairs(sides, thread, prober, first)) return bcj_fail_memory(err);
+    bcj_radix_sort(pairs, n, pairs + n);
+    return BCJ_OK;
+}
+
+static bcj_status next_probe_rows(const bcj_partitioned *sides, slice_thread *thread, bcj_join_thread *probe,
+                                  uint32_t *n_rows, bcj_error *err) {
+    if (thread->is_sorting) {
+        if (thread->n_run_rows_given == thread->run.n_rows) BCJ_TRY(sort_run(sides, thread, probe->prober, err));
+        const bcj_sort_pair *pairs = (const bcj_sort_pair *)thread->pairs.data + thread->n_run_rows_given;
+        *n_rows = BCJ_MIN(thread->run.n_rows - thread->n_run_rows_given, BCJ_BATCH_ROWS);
+        for (size_t i = 0, n = *n_rows; i < n; i++) thread->picked[i] = pairs[i].row;
+        thread->n_run_rows_given += *n_rows;
+        return BCJ_OK;
+    }
+    BCJ_TRY(bcj_store_cursor_next(&thread->cursor, &thread->block, err));
+    *n_rows = thread->block ? bcj_block_n_rows(thread->block) : 0;
+    if (!probe->has_more_rounds && !thread->round.first_chunk) return BCJ_OK;
+    if (!thread->round.first_chunk) bcj_buffer_add(&thread->matched, bcj_rows_zero(), *n_rows);
+    BCJ_TRY(bcj_buffer_check(&thread->matched, err));
+    probe->matched_earlier = thread->matched.data + thread->n_probed;
+    thread->n_probed += *n_rows;
+    return BCJ_OK;
+}
+
+static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err) {
+    const bcj_partitioned *sides = ((slice_source *)source)->sides;
+    const bcj_join_run *join = sides->join;
+    slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
+    bcj_join_thread *probe = &join->threads[worker.thread];
+    for (;;) {
+        *n_rows = 0;
+        if (!probe->listed_rows) BCJ_TRY(next_probe_rows(sides, thread, probe, n_rows, err));
+        if (!*n_rows && join->marks_build_rows) {
+            uint64_t n_build_rows = bcj_relation_describe(thread->relation)->n_rows;
+            *n_rows = bcj_join_list_build_rows(join, probe->marks, &thread->n_listed, n_build_rows, thread->picked);
+            probe->listed_rows = thread->picked;
+        }
+        if (*n_rows || !probe->has_more_rounds) return BCJ_OK;
+        BCJ_TRY(begin_round(join, thread, probe, err));
+    }
+}
+
+static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
+                         bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+    const bcj_join_run *join = ((slice_source *)source)->sides->join;
+    const slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
+    if (join->threads[worker.thread].listed_rows) return bcj_join_null_column(join, index, n, scratch, out, err);
+    uint32_t picked[BCJ_BATCH_ROWS];
+    if (thread->is_sorting) {
+        if (rows) bcj_gather(thread->picked, sizeof *picked, rows, n, picked);
+        rows = rows ? picked : thread->picked;
+        *out = thread->run.columns[index];
+    } else if (!bcj_block_column(thread->block, index, scratch, out)) return bcj_fail_memory(err);
+    return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_link *link, bcj_sink *sink,
+                                bcj_error *err) {
+    bcj_join_run *join = sides->join;
+    bcj_budget *budget = join->query->team->budget;
+    slice_source source = {.base = {.slots = bcj_join_probe_child(join->node)->outputs,
+                                    .sharing = BCJ_MORSELS_LOCAL,
+                                    .n_morsels = sides->n_slices,
+                                    .start = start,
+                                    .next = next,
+                                    .column = column},
+                           .sides = sides,
+                           .threads = BCJ_ARENA_NEW(&join->arena, slice_thread, join->query->n_threads)};
+    unsigned n_threads = source.threads ? join->query->n_threads : 0;
+    for (unsigned t = 0; t < n_threads; t++) {
+        slice_thread *thread = &source.threads[t];
+        thread->image.budget = thread->marks.budget = thread->matched.budget = thread->pairs.budget = budget;
+        thread->cursor.spare.budget = thread->run.budget = thread->scratch.budget = budget;
+    }
+    if (mine == BCJ_OK && !source.threads) mine = bcj_fail_memory(err);
+    bcj_status st = bcj_pipeline_run(join->query, mine, NULL, &source.base, link, sink, err);
+    for (unsigned t = 0; t < n_threads; t++) {
+        slice_thread *thread = &source.threads[t];
+        join->node->join.stats->duplicate_build_keys += thread->n_duplicates;
+        close_relation(thread, &join->threads[t]);
+        bcj_buffer *buffers[] = {&thread->image, &thread->marks, &thread->matched, &thread->pairs,
+                                 &thread->cursor.spare};
+        for (size_t b = 0; b < BCJ_COUNT(buffers); b++) bcj_buffer_free(buffers[b]);
+        bcj_rows_free(&thread->run);
+        bcj_arena_free(&thread->scratch);
+    }
+    return st;
+}

@@ -1,0 +1,128 @@
+#include "exec/pipeline/frame.h"
+
+#include "exec/join/join.h"
+
+static void renew(bcj_frame *frame, const uint32_t *rows, uint32_t n_rows, uint32_t source_depth, bcj_arena *scratch) {
+    frame->rows = rows;
+    frame->n_rows = n_rows;
+    frame->rows_below = NULL;
+    frame->source_depth = source_depth;
+    frame->scratch = scratch;
+    frame->stamp++;
+}
+
+void bcj_frame_start(bcj_frame *frame, uint32_t n_rows) {
+    bcj_arena_reset(&frame->own_scratch);
+    renew(frame, NULL, n_rows, 0, &frame->own_scratch);
+}
+
+bcj_frame *bcj_frame_narrow(bcj_frame *frame, const uint32_t *rows, uint32_t n_rows) {
+    if (n_rows == frame->n_rows) return frame;
+    renew(frame + 1, rows, n_rows, frame->source_depth + (frame->source_depth == frame->depth), frame->scratch);
+    return frame + 1;
+}
+
+bcj_frame *bcj_frame_branch(bcj_frame *frame) {
+    bcj_arena_reset(&frame[1].own_scratch);
+    renew(frame + 1, NULL, 0, frame->source_depth, &frame[1].own_scratch);
+    return frame + 1;
+}
+
+const uint32_t *bcj_frame_rows_in(bcj_frame *frame, const bcj_frame *below) {
+    if (below == frame) return bcj_rows_ascending();
+    if (below == frame - 1) return frame->rows;
+    if (!frame->rows_below && !(frame->rows_below = BCJ_ARENA_NEW(frame->scratch, const uint32_t *, frame->depth)))
+        return NULL;
+    const uint32_t *rows = frame->rows;
+    for (const bcj_frame *step = frame - 1; step > below; step--) {
+        const uint32_t **known = &frame->rows_below[step->depth - 1];
+        if (!*known) {
+            uint32_t *composed = bcj_arena_vector(frame->scratch, frame->n_rows, sizeof *composed);
+            if (!composed) return NULL;
+            bcj_gather(step->rows, sizeof *rows, rows, frame->n_rows, composed);
+            *known = composed;
+        }
+        rows = *known;
+    }
+    return rows;
+}
+
+void bcj_frame_set(bcj_frame *frame, uint32_t variable, bcj_vector vector) {
+    frame->fetched[variable] = (bcj_fetched){frame->stamp, vector};
+}
+
+static bool has(const bcj_frame *frame, uint32_t variable) { return frame->fetched[variable].stamp == frame->stamp; }
+
+static bcj_status read_source(bcj_frame *frame, uint32_t column, bcj_vector *out, bcj_error *err) {
+    bcj_source *source = frame->context->program->source;
+    const uint32_t *rows = frame->depth ? bcj_frame_rows_in(frame, frame - frame->depth) : NULL;
+    if (frame->depth && !rows) return bcj_fail_memory(err);
+    return source->column(source, frame->context->worker, column, rows, frame->n_rows, frame->scratch, out, err);
+}
+
+static bcj_status read_payload(bcj_frame *frame, const bcj_variable *variable, bcj_vector *out, bcj_error *err) {
+    const bcj_step *step = &frame->context->program->steps[variable->step];
+    const bcj_relation *relation = step->join->threads[frame->context->worker.thread].relation;
+    bcj_vector rows;
+    BCJ_TRY(bcj_frame_fetch(frame, step->build_rows, &rows, err));
+    bool ok = bcj_relation_read(relation, variable->index, rows.values, rows.nulls, frame->n_rows, frame->scratch, out);
+    return ok ? BCJ_OK : bcj_fail_memory(err);
+}
+
+static bcj_status produce(bcj_frame *frame, uint32_t number, bcj_error *err) {
+    const bcj_variable *variable = &frame->context->program->variables[number];
+    bcj_vector vector;
+    assert(variable->origin != BCJ_FROM_STEP);
+    if (variable->origin == BCJ_FROM_SOURCE) BCJ_TRY(read_source(frame, variable->index, &vector, err));
+    else if (variable->origin == BCJ_FROM_PAYLOAD) BCJ_TRY(read_payload(frame, variable, &vector, err));
+    else BCJ_TRY(bcj_frame_evaluate(frame, variable->index, &vector, err));
+    bcj_frame_set(frame, number, vector);
+    return BCJ_OK;
+}
+
+bcj_status bcj_frame_fetch(bcj_frame *frame, uint32_t variable, bcj_vector *out, bcj_error *err) {
+    bcj_frame *holder = frame;
+    while (holder->depth && !has(holder, variable)) holder--;
+    if (!has(holder, variable)) {
+        bool is_source = frame->context->program->variables[variable].origin == BCJ_FROM_SOURCE;
+        holder = is_source ? holder + frame->source_depth : frame;
+        BCJ_TRY(produce(holder, variable, err));
+    }
+    *out = holder->fetched[variable].vector;
+    if (holder == frame) return BCJ_OK;
+    const uint32_t *rows = bcj_frame_rows_in(frame, holder);
+    if (!rows || !bcj_vector_take(out, rows, frame->n_rows, frame->scratch, out)) return bcj_fail_memory(err);
+    bcj_frame_set(frame, variable, *out);
+    return BCJ_OK;
+}
+
+static bcj_status fetch_slot(void *context, bcj_slot slot, bcj_vector *out, bcj_error *err) {
+    bcj_frame *frame = context;
+    return bcj_frame_fetch(frame, frame->context->program->variable_of_slot[slot], out, err);
+}
+
+static bcj_input input_of(bcj_frame *frame) { return (bcj_input){frame->n_rows, fetch_slot, frame, frame->scratch}; }
+
+bcj_status bcj_frame_evaluate(bcj_frame *frame, uint32_t formula, bcj_vector *out, bcj_error *err) {
+    const bcj_expr *expr = frame->context->program->formulas[formula];
+    if (expr->kind == BCJ_EXPR_SLOT) return fetch_slot(frame, expr->slot, out, err);
+    bcj_input input = input_of(frame);
+    return bcj_evaluator_run(frame->context->evaluators[formula], &input, out, err);
+}
+
+bcj_status bcj_frame_filter(bcj_frame **frame, uint32_t formula, bcj_error *err) {
+    bcj_input input = input_of(*frame);
+    uint32_t n, *rows = bcj_arena_vector(input.scratch, input.n_rows, sizeof *rows);
+    if (!rows) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_evaluator_select((*frame)->context->evaluators[formula], &input, rows, &n, err));
+    *frame = n ? bcj_frame_narrow(*frame, rows, n) : NULL;
+    return BCJ_OK;
+}
+
+bcj_status bcj_frame_keep(bcj_frame **frame, const uint8_t *flags, bool wanted, bcj_error *err) {
+    uint32_t *rows = bcj_arena_vector((*frame)->scratch, (*frame)->n_rows, sizeof *rows);
+    if (!rows) return bcj_fail_memory(err);
+    uint32_t n = bcj_select(flags, (*frame)->n_rows, wanted, rows);
+    *frame = n ? bcj_frame_narrow(*frame, rows, n) : NULL;
+    return BCJ_OK;
+}

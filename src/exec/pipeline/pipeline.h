@@ -1,0 +1,26 @@
+/* A pipeline is what lies between a stage's source and its sink: filters and probes as steps, and projections as
+ * definitions that are evaluated when a step or the sink first needs them. */
+#ifndef BCJ_EXEC_PIPELINE_PIPELINE_H
+#define BCJ_EXEC_PIPELINE_PIPELINE_H
+
+#include "exec/stage.h"
+
+typedef struct bcj_join_run bcj_join_run;
+
+/* A node on the way from a source up to the sink. */
+typedef struct bcj_link {
+    const struct bcj_link *above;
+    const bcj_node *node;
+    uint32_t child;     /* of a union */
+    bcj_join_run *join; /* of a join */
+} bcj_link;
+
+/* Collective. `node` is credited with the source's rows, and may be NULL. */
+BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_source *source,
+                                          const bcj_link *links, bcj_sink *sink, bcj_error *err);
+
+/* Collective. As bcj_feed, with `links` between the node and the sink. */
+BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
+                                          bcj_error *err);
+
+#endif

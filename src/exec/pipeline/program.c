@@ -1,0 +1,174 @@
+#include "exec/pipeline/program.h"
+
+#include "exec/join/join.h"
+
+#define STRING_COST 4
+
+typedef struct {
+    bcj_program *program;
+    const bcj_link *links;
+    bcj_arena *arena;
+} compilation;
+
+static uint64_t bit_of(uint32_t step) { return UINT64_C(1) << step % 64; }
+
+/* Adds what evaluating `expr` needs, risks and costs. */
+static void weigh(const bcj_program *program, const bcj_expr *expr, bcj_variable *total) {
+    total->can_fail |= expr->can_fail;
+    if (expr->kind == BCJ_EXPR_SLOT) {
+        const bcj_variable *variable = &program->variables[program->variable_of_slot[expr->slot]];
+        total->needs |= variable->needs;
+        total->can_fail |= variable->can_fail;
+        total->cost += variable->cost + (bcj_type_layout(expr->type) == BCJ_LAYOUT_BYTES ? STRING_COST : 0);
+    }
+    total->cost = BCJ_MIN(total->cost + (expr->kind == BCJ_EXPR_CALL), 1000);
+    for (uint32_t i = 0; expr->kind == BCJ_EXPR_CALL && i < expr->n_args; i++) weigh(program, expr->args[i], total);
+}
+
+static uint32_t add_formula(bcj_program *program, const bcj_expr *expr, bcj_variable *total) {
+    if (expr && total) weigh(program, expr, total);
+    program->formulas[program->n_formulas] = expr;
+    return program->n_formulas++;
+}
+
+static uint32_t add_variable(bcj_program *program, bcj_variable variable) {
+    program->variables[program->n_variables] = variable;
+    return program->n_variables++;
+}
+
+static void add_definition(bcj_program *program, bcj_slot slot, const bcj_expr *expr) {
+    if (expr->kind == BCJ_EXPR_SLOT) {
+        program->variable_of_slot[slot] = program->variable_of_slot[expr->slot];
+        return;
+    }
+    bcj_variable variable = {.origin = BCJ_FROM_FORMULA};
+    uint32_t formula = add_formula(program, expr, &variable);
+    variable.index = formula;
+    program->variable_of_slot[slot] = add_variable(program, variable);
+}
+
+static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition) {
+    bcj_variable total = {.cost = 1};
+    uint32_t formula = add_formula(program, condition, &total);
+    program->steps[program->n_steps++] = (bcj_step){.node = node,
+                                                    .first_formula = formula,
+                                                    .is_movable = !total.can_fail,
+                                                    .needs = total.needs,
+                                                    .cost = total.cost};
+    program->max_depth++;
+}
+
+static void add_probe(bcj_program *program, const bcj_node *node, bcj_join_run *join) {
+    uint32_t number = program->n_steps++;
+    bcj_step *step = &program->steps[number];
+    *step = (bcj_step){.node = node, .join = join, .first_formula = program->n_formulas};
+    bcj_variable found = {.origin = BCJ_FROM_STEP, .step = number, .needs = bit_of(number)}, total = {0};
+    step->build_rows = add_variable(program, found);
+    if (node->join.type == BCJ_JOIN_MARK)
+        step->mark = program->variable_of_slot[node->join.mark] = add_variable(program, found);
+    for (uint32_t i = 0; i < join->payload.n; i++) {
+        bcj_variable column = {BCJ_FROM_PAYLOAD, join->spec.first_payload + i, number, bit_of(number), false, 1};
+        program->variable_of_slot[join->payload.items[i]] = add_variable(program, column);
+    }
+    for (uint32_t i = 0; i < join->probe_keys.n; i++) add_formula(program, join->probe_keys.items[i], &total);
+    add_formula(program, node->join.interval.probe_low, &total);
+    add_formula(program, node->join.interval.probe_high, &total);
+    for (uint32_t i = 0; i < node->join.residual.n; i++) add_formula(program, node->join.residual.items[i], &total);
+    step->is_movable = join->resident && bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
+    step->needs = total.needs & ~bit_of(number);
+    if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
+    program->max_depth += 2 + node->join.residual.n;
+}
+
+/* More than enough for each of the program's arrays. */
+static size_t count_parts(const compilation *run) {
+    size_t n = run->program->source->slots.n + run->program->sink->inputs.n + 1;
+    for (const bcj_link *link = run->links; link; link = link->above) {
+        if (link->node->kind == BCJ_NODE_FILTER) n += link->node->filter.n;
+        if (link->node->kind == BCJ_NODE_PROJECT) n += link->node->project.slots.n;
+        if (link->join) n += 2 + link->join->payload.n + link->join->probe_keys.n + link->node->join.residual.n;
+    }
+    return n;
+}
+
+static void add_link(bcj_program *program, const bcj_link *link) {
+    const bcj_node *node = link->node;
+    if (node->kind == BCJ_NODE_JOIN) add_probe(program, node, link->join);
+    for (uint32_t i = 0; node->kind == BCJ_NODE_FILTER && i < node->filter.n; i++)
+        add_filter(program, node, node->filter.items[i]);
+    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
+        add_definition(program, node->project.slots.items[i], node->project.exprs.items[i]);
+    for (uint32_t i = 0; node->kind == BCJ_NODE_UNION && i < node->outputs.n; i++)
+        program->variable_of_slot[node->outputs.items[i]] =
+            program->variable_of_slot[node->union_inputs[link->child].items[i]];
+}
+
+static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
+    if (!program->sink->begin_copy || !program->source->parquet) return;
+    for (uint32_t s = 0; s < program->n_steps; s++) {
+        const bcj_join_run *join = program->steps[s].join;
+        if (join && !bcj_join_is_lookup(join, join->threads[0].relation)) return;
+    }
+    program->copy_sources = BCJ_ARENA_NEW(arena, uint32_t, program->sink->inputs.n);
+    for (uint32_t i = 0; i < program->sink->inputs.n; i++) {
+        const bcj_expr *input = program->sink->inputs.items[i];
+        const bcj_variable *variable =
+            input->kind == BCJ_EXPR_SLOT ? &program->variables[program->variable_of_slot[input->slot]] : NULL;
+        program->copy_sources[i] = variable && variable->origin == BCJ_FROM_SOURCE ? variable->index : BCJ_NOT_COPIED;
+    }
+}
+
+static bcj_status compile(void *context, bcj_error *err) {
+    (void)err;
+    const compilation *run = context;
+    bcj_program *program = run->program;
+    size_t n_parts = count_parts(run);
+    program->variable_of_slot = BCJ_ARENA_NEW(run->arena, uint32_t, program->query->plan->n_slots);
+    program->variables = BCJ_ARENA_NEW(run->arena, bcj_variable, n_parts);
+    program->steps = BCJ_ARENA_NEW(run->arena, bcj_step, n_parts);
+    program->formulas = BCJ_ARENA_NEW(run->arena, const bcj_expr *, n_parts);
+    for (uint32_t i = 0; i < program->source->slots.n; i++)
+        program->variable_of_slot[program->source->slots.items[i]] =
+            add_variable(program, (bcj_variable){.origin = BCJ_FROM_SOURCE, .index = i});
+    for (const bcj_link *link = run->links; link; link = link->above) add_link(program, link);
+    program->first_input = program->n_formulas;
+    for (uint32_t i = 0; i < program->sink->inputs.n; i++) add_formula(program, program->sink->inputs.items[i], NULL);
+    find_copy_sources(program, run->arena);
+    return BCJ_OK;
+}
+
+bcj_status bcj_program_compile(bcj_program *program, const bcj_link *links, bcj_arena *arena, bcj_error *err) {
+    return bcj_arena_guard(arena, compile, &(compilation){program, links, arena}, err);
+}
+
+static double cost_per_dropped_row(const bcj_step *step, bcj_step_counts counts) {
+    return step->cost * ((double)counts.n_in + 1) / ((double)(counts.n_in - counts.n_out) + 0.001);
+}
+
+/* The steps are at most 63, so their bits in `needs` differ. A step outside that shares a bit can only hold one back.
+ */
+static void reorder_run(const bcj_program *program, const bcj_step_counts *counts, uint32_t first, uint32_t end,
+                        uint32_t *order) {
+    uint64_t waiting = 0;
+    for (uint32_t s = first; s < end; s++) waiting |= bit_of(s);
+    for (uint32_t position = first; position < end; position++) {
+        uint32_t best = end;
+        for (uint32_t s = first; s < end; s++) {
+            const bcj_step *step = &program->steps[s];
+            if (!(waiting & bit_of(s))) continue;
+            if (best == end ||
+                (!(step->needs & waiting) &&
+                 cost_per_dropped_row(step, counts[s]) < cost_per_dropped_row(&program->steps[best], counts[best])))
+                best = s;
+        }
+        order[position] = best;
+        waiting &= ~bit_of(best);
+    }
+}
+
+void bcj_program_reorder(const bcj_program *program, const bcj_step_counts *counts, uint32_t *order) {
+    for (uint32_t first = 0, end; first < program->n_steps; first = BCJ_MAX(end, first + 1)) {
+        for (end = first; end < program->n_steps && end - first < 63 && program->steps[end].is_movable;) end++;
+        reorder_run(program, counts, first, end, order);
+    }
+}

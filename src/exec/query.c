@@ -1,0 +1,92 @@
+/* What all stages of a query have in common: their memory, their timeline, progress and the broadcast timeout. */
+#include <stdio.h>
+
+#include "base/units.h"
+#include "exec/stage.h"
+
+#define WORKING_SHARE 4 /* threads work in this fraction of the rank's budget */
+#define MAX_PHASES 4096
+
+size_t bcj_query_thread_memory(const bcj_query *query) {
+    size_t threads_per_rank = bcj_divide_up(bcj_cluster_total_threads(query->cluster), query->team->n_ranks);
+    return BCJ_MAX(bcj_cluster_rank_memory(query->cluster) / WORKING_SHARE / threads_per_rank, 256 * BCJ_KIB);
+}
+
+bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_arena *arena) {
+    bcj_expr *exprs = BCJ_ARENA_NEW(arena, bcj_expr, slots.n);
+    const bcj_expr **items = exprs ? BCJ_ARENA_NEW(arena, const bcj_expr *, slots.n) : NULL;
+    for (uint32_t i = 0; items && i < slots.n; i++) {
+        const bcj_field *field = &query->plan->slots[slots.items[i]];
+        exprs[i] = (bcj_expr){.kind = BCJ_EXPR_SLOT, .type = field->type, .slot = slots.items[i], .name = field->name};
+        items[i] = &exprs[i];
+    }
+    return (bcj_exprs){slots.n, items};
+}
+
+static double add_phase(const bcj_query *query, const char *name, double start_seconds, double busy_seconds) {
+    bcj_rank_stats *stats = query->engine->stats;
+    bcj_phase phase = {.start_seconds = start_seconds, .end_seconds = bcj_now_seconds(), .busy_seconds = busy_seconds};
+    snprintf(phase.name, sizeof phase.name, "%s", name);
+    if (stats->phases.size < MAX_PHASES * sizeof phase) bcj_buffer_add(&stats->phases, &phase, sizeof phase);
+    stats->busy_seconds += busy_seconds;
+    return phase.end_seconds - start_seconds;
+}
+
+double bcj_query_note_phase(bcj_query *query, const char *phase, double start_seconds, bool was_busy) {
+    return add_phase(query, phase, start_seconds, was_busy ? bcj_now_seconds() - start_seconds : 0);
+}
+
+typedef struct {
+    bcj_query *query;
+    const char *phase;
+    const bcj_job_spec *spec;
+    double start_seconds, advanced_seconds;
+    uint64_t n_steps_seen;
+    _Atomic uint64_t busy_nanoseconds;
+    _Atomic unsigned n_working;
+} watched_job;
+
+static bcj_status work(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
+    watched_job *watched = context;
+    double start = bcj_now_seconds();
+    watched->n_working++;
+    bcj_status st = watched->spec->work(watched->spec->context, job, thread, err);
+    watched->n_working--;
+    watched->busy_nanoseconds += (uint64_t)((bcj_now_seconds() - start) * 1e9);
+    return st;
+}
+
+static bcj_status receive(void *context, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err) {
+    const watched_job *watched = context;
+    return watched->spec->receive(watched->spec->context, from, label, message, err);
+}
+
+static bcj_status tick(void *context, double fraction_done, bcj_error *err) {
+    watched_job *watched = context;
+    bcj_query *query = watched->query;
+    const bcj_engine *engine = query->engine;
+    double now = bcj_now_seconds(), timeout = engine->settings.broadcast.timeout_seconds;
+    if (engine->progress) {
+        bcj_progress progress = {watched->phase, query->n_scanned, fraction_done, now - watched->start_seconds};
+        engine->progress(engine->progress_context, &progress);
+    }
+    uint64_t n_steps = query->n_steps + (uint64_t)(fraction_done * 1e9);
+    if (n_steps != watched->n_steps_seen || !watched->n_working) watched->advanced_seconds = now;
+    watched->n_steps_seen = n_steps;
+    if (!query->awaited_build || timeout <= 0 || now - watched->advanced_seconds <= timeout) return BCJ_OK;
+    (void)bcj_fail(err, "the broadcast of \"%s\" timed out: the phase \"%s\" has not advanced for %g seconds",
+                   query->awaited_build, watched->phase, timeout);
+    return bcj_error_hint(err, "Raise spark.sql.broadcastTimeout if the input is just slow.");
+}
+
+bcj_status bcj_query_run_job(bcj_query *query, bcj_status mine, const char *phase, const bcj_job_spec *spec,
+                             bcj_error *err) {
+    double start = bcj_now_seconds();
+    watched_job watched = {
+        .query = query, .phase = phase, .spec = spec, .start_seconds = start, .advanced_seconds = start};
+    bcj_job_spec outer = {spec->sharing, spec->n_morsels, &watched, work, spec->receive ? receive : NULL, tick};
+    query->n_scanned = 0;
+    bcj_status st = bcj_job_run(query->cluster, mine, &outer, err);
+    add_phase(query, phase, start, (double)watched.busy_nanoseconds * 1e-9 / query->n_threads);
+    return st;
+}
