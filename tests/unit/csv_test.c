@@ -75,6 +75,11 @@ static int make_value(char *out, bcj_kernel kernel, unsigned most_digits, uint64
     }
     unsigned year = below(seed, 2) ? below(seed, 10000) : 100 * below(seed, 100);
     size = sprintf(out, "%04u-%02u-%02u", year, below(seed, 14), below(seed, 33));
+    if (kernel.order != BCJ_YEAR_FIRST && below(seed, 4)) {
+        char mark = "/.-"[below(seed, 3)];
+        unsigned day = below(seed, 33), month = below(seed, 14), is_day_first = kernel.order == BCJ_DAY_FIRST;
+        sprintf(out, "%02u%c%02u%c%04u", is_day_first ? day : month, mark, is_day_first ? month : day, mark, year);
+    }
     if (kernel.kind == BCJ_KERNEL_DATE) return size;
     size += sprintf(out + size, "%c%02u:%02u:%02u", " T"[below(seed, 2)], below(seed, 25), below(seed, 61),
                     below(seed, 61));
@@ -131,12 +136,32 @@ static void check_kernel(bcj_kernel kernel, bcj_traits form, unsigned most_digit
 
 TEST(csv, kernels_agree_with_the_scalar_reading) {
     for (unsigned digits = 1; digits <= 21; digits++) {
-        check_kernel((bcj_kernel){BCJ_KERNEL_INT32, 0, INT32_MAX}, BCJ_READS_INT, digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_INT64, 0, INT64_MAX}, BCJ_READS_BIGINT, digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, '.', 0}, BCJ_READS_POINT, BCJ_MIN(digits, 16));
-        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, ',', 0}, BCJ_READS_COMMA, BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT32_MAX}, BCJ_READS_INT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT64, .max_magnitude = INT64_MAX}, BCJ_READS_BIGINT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, .decimal_mark = '.'}, BCJ_READS_POINT, BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, .decimal_mark = ','}, BCJ_READS_COMMA, BCJ_MIN(digits, 16));
         check_kernel((bcj_kernel){.kind = BCJ_KERNEL_DATE}, BCJ_READS_DATE | BCJ_HAS_NO_TIME, digits);
         check_kernel((bcj_kernel){.kind = BCJ_KERNEL_TIMESTAMP}, BCJ_READS_DATE, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_DATE, .order = BCJ_DAY_FIRST}, BCJ_READS_DAY_FIRST | BCJ_HAS_NO_TIME,
+                     digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_TIMESTAMP, .order = BCJ_MONTH_FIRST}, BCJ_READS_MONTH_FIRST, digits);
+    }
+}
+
+TEST(csv, long_fractions_are_doubles_only_if_they_print_back) {
+    uint64_t seed = 2;
+    for (int round = 0; round < 20000; round++) {
+        char text[96] = "", again[64];
+        unsigned n_whole = 1 + below(&seed, 12), n_fraction = 16 + below(&seed, 3) - n_whole;
+        add_digits(text, n_whole + 1 + n_fraction, &seed);
+        text[0] = text[n_whole + n_fraction] = (char)('1' + below(&seed, 9));
+        text[n_whole] = '.';
+        double wanted = strtod(text, NULL);
+        snprintf(again, sizeof again, "%.*f", (int)n_fraction, wanted);
+        bcj_value got;
+        bool is_read =
+            bcj_spelling_read(&options, BCJ_READS_POINT, (bcj_string){text, strlen(text)}, &got) == BCJ_SPELLING_READ;
+        CU_ASSERT_FATAL(is_read == (strcmp(text, again) == 0) && (!is_read || got.real == wanted));
     }
 }
 

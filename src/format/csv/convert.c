@@ -19,15 +19,17 @@ static bcj_kernel choose_kernel(const bcj_read_options *options, bcj_kind kind, 
                                    options->minus_infinity_text};
     for (size_t i = 0; i < BCJ_COUNT(own_spellings); i++)
         if (own_spellings[i] && strpbrk(own_spellings[i], "0123456789")) return (bcj_kernel){0};
-    bool has_pattern = options->date_pattern || options->timestamp_pattern;
+    bcj_kernel moments = {.kind = kind == BCJ_DATE ? BCJ_KERNEL_DATE : BCJ_KERNEL_TIMESTAMP};
+    if ((form & BCJ_READS_DATE) == BCJ_READS_DAY_FIRST) moments.order = BCJ_DAY_FIRST;
+    if ((form & BCJ_READS_DATE) == BCJ_READS_MONTH_FIRST) moments.order = BCJ_MONTH_FIRST;
     switch (kind) {
-    case BCJ_TINYINT: return (bcj_kernel){BCJ_KERNEL_INT32, 0, INT8_MAX};
-    case BCJ_SMALLINT: return (bcj_kernel){BCJ_KERNEL_INT32, 0, INT16_MAX};
-    case BCJ_INT: return (bcj_kernel){BCJ_KERNEL_INT32, 0, INT32_MAX};
-    case BCJ_BIGINT: return (bcj_kernel){BCJ_KERNEL_INT64, 0, INT64_MAX};
-    case BCJ_DOUBLE: return (bcj_kernel){BCJ_KERNEL_DOUBLE, form == BCJ_READS_COMMA ? ',' : '.', 0};
-    case BCJ_DATE: return (bcj_kernel){.kind = has_pattern ? BCJ_KERNEL_NONE : BCJ_KERNEL_DATE};
-    case BCJ_TIMESTAMP: return (bcj_kernel){.kind = has_pattern ? BCJ_KERNEL_NONE : BCJ_KERNEL_TIMESTAMP};
+    case BCJ_TINYINT: return (bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT8_MAX};
+    case BCJ_SMALLINT: return (bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT16_MAX};
+    case BCJ_INT: return (bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT32_MAX};
+    case BCJ_BIGINT: return (bcj_kernel){BCJ_KERNEL_INT64, .max_magnitude = INT64_MAX};
+    case BCJ_DOUBLE: return (bcj_kernel){BCJ_KERNEL_DOUBLE, .decimal_mark = form == BCJ_READS_COMMA ? ',' : '.'};
+    case BCJ_DATE:
+    case BCJ_TIMESTAMP: return options->date_pattern || options->timestamp_pattern ? (bcj_kernel){0} : moments;
     default: return (bcj_kernel){0};
     }
 }

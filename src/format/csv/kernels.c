@@ -126,13 +126,26 @@ BCJ_INLINE int32_t read_days(uint64_t first, uint32_t day, uint64_t *fault) {
     return (int32_t)(year * 365 + year / 4 - centuries + centuries / 4 + ((from_march * 979 + 15) >> 5) + day - 719469);
 }
 
-BCJ_INLINE void load_from_start(run *restrict r, size_t n_words) {
-    for (size_t i = 0; i < r->n; i++)
-        for (size_t w = 0; w < n_words; w++) r->words[w][i] = load_alone(r->text + r->starts[i] + 8 * w);
+/* Rewrites "31/01/2024" or "01/31/2024", with any one of - . / between the parts, as "2024-01-31". */
+BCJ_INLINE void put_year_first(run *restrict r, bool is_day_first) {
+    unsigned day_shift = is_day_first ? 0 : 24, month_shift = 24 - day_shift;
+    for (size_t i = 0, n = r->n; i < n; i++) {
+        uint64_t first = r->words[0][i], second = r->words[1][i], mark = first >> 16 & 0xff;
+        uint64_t year = first >> 48 | (second & 0xffff) << 16, month = first >> month_shift & 0xffff;
+        bool has_marks = (mark - '-' <= '/' - '-') & ((first >> 40 & 0xff) == mark);
+        r->words[0][i] = has_marks ? year | (uint64_t)'-' << 32 | month << 40 | (uint64_t)'-' << 56 : first;
+        r->words[1][i] = has_marks ? (second & ~UINT64_C(0xffff)) | (first >> day_shift & 0xffff) : second;
+    }
 }
 
-BCJ_INLINE void read_dates(run *restrict r) {
-    load_from_start(r, 2);
+BCJ_INLINE void load_moments(run *restrict r, size_t n_words, bcj_kernel kernel) {
+    for (size_t i = 0; i < r->n; i++)
+        for (size_t w = 0; w < n_words; w++) r->words[w][i] = load_alone(r->text + r->starts[i] + 8 * w);
+    if (kernel.order != BCJ_YEAR_FIRST) put_year_first(r, kernel.order == BCJ_DAY_FIRST);
+}
+
+BCJ_INLINE void read_dates(run *restrict r, bcj_kernel kernel) {
+    load_moments(r, 2, kernel);
     uint64_t model = bcj_load64("0000-00-");
     for (size_t i = 0, n = r->n; i < n; i++) {
         uint64_t day = (r->words[1][i] ^ ZEROS) & 0xffff, fault = non_digits(day) | (r->sizes[i] ^ 10);
@@ -141,8 +154,8 @@ BCJ_INLINE void read_dates(run *restrict r) {
     }
 }
 
-BCJ_INLINE void read_timestamps(run *restrict r, bool has_more_than_seconds) {
-    load_from_start(r, has_more_than_seconds ? 4 : 3);
+BCJ_INLINE void read_timestamps(run *restrict r, bcj_kernel kernel, bool has_more_than_seconds) {
+    load_moments(r, has_more_than_seconds ? 4 : 3, kernel);
     uint64_t date_model = bcj_load64("0000-00-"), time_model = bcj_load64("00 00:00");
     for (size_t i = 0, n = r->n; i < n; i++) {
         uint64_t time = r->words[1][i] ^ time_model, rest = r->words[2][i], size = r->sizes[i], micros = 0;
@@ -194,9 +207,9 @@ BCJ_INLINE uint32_t find_fields(run *restrict r, const bcj_csv_rows *rows, bcj_c
 }
 
 BCJ_INLINE void read_run(run *restrict r, bcj_kernel kernel, uint32_t longest) {
-    if (kernel.kind == BCJ_KERNEL_DATE) read_dates(r);
-    else if (kernel.kind == BCJ_KERNEL_TIMESTAMP && longest <= 19) read_timestamps(r, false);
-    else if (kernel.kind == BCJ_KERNEL_TIMESTAMP) read_timestamps(r, true);
+    if (kernel.kind == BCJ_KERNEL_DATE) read_dates(r, kernel);
+    else if (kernel.kind == BCJ_KERNEL_TIMESTAMP && longest <= 19) read_timestamps(r, kernel, false);
+    else if (kernel.kind == BCJ_KERNEL_TIMESTAMP) read_timestamps(r, kernel, true);
     else if (kernel.kind == BCJ_KERNEL_DOUBLE && longest <= 8) read_doubles(r, 1, (uint8_t)kernel.decimal_mark);
     else if (kernel.kind == BCJ_KERNEL_DOUBLE) read_doubles(r, 2, (uint8_t)kernel.decimal_mark);
     else if (longest <= 8) read_integers(r, 1, kernel.max_magnitude);

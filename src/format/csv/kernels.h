@@ -16,7 +16,8 @@ typedef enum {
 typedef struct {
     bcj_kernel_kind kind;
     char decimal_mark;
-    uint64_t max_magnitude; /* of an integer */
+    uint64_t max_magnitude;                                        /* of an integer */
+    enum { BCJ_YEAR_FIRST, BCJ_DAY_FIRST, BCJ_MONTH_FIRST } order; /* the latter two also read 31/01/2024 or so */
 } bcj_kernel;
 
 typedef struct {

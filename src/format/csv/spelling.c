@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "column/text.h"
+#include "column/text_real.h"
 #include "format/csv/split.h"
 
 #define MAX_NUMBER_BYTES 100
@@ -43,10 +44,22 @@ static bool read_special_real(const bcj_read_options *options, bcj_string text, 
     return true;
 }
 
-static size_t count_digits(const char *at, const char *end) {
+/* Appends them to *value, which wraps round if they are too many. */
+static size_t count_digits(const char *at, const char *end, uint64_t *value) {
     size_t n = 0;
-    while (at + n < end && at[n] >= '0' && at[n] <= '9') n++;
+    for (; at + n < end && at[n] >= '0' && at[n] <= '9'; n++) *value = *value * 10 + (uint64_t)(at[n] - '0');
     return n;
+}
+
+/* A quick proof, for most of the doubles that programs write in full, that digits / 10^scale loses nothing: the
+ * nearest double, mantissa * 2^exponent, is within half a unit of the last digit. */
+static bool read_lossless_fraction(uint64_t digits, unsigned scale, double *out) {
+    if (!digits || !bcj_real_nearest(digits, -(int64_t)scale, false, out)) return false;
+    uint64_t bits = bcj_load64(out), mantissa = (bits & (MAX_EXACT_INTEGER / 2 - 1)) | MAX_EXACT_INTEGER / 2;
+    int shift = 1075 - (int)(bits >> 52) - (int)scale;
+    if (shift < 1) return false;
+    bcj_int128 error = mantissa * (bcj_power_of_ten(scale) >> scale) - ((bcj_int128)digits << shift);
+    return (error < 0 ? -error : error) < (bcj_int128)1 << (shift - 1);
 }
 
 /* Copies the digits before any exponent, without the zeros at either end, and returns their number. */
@@ -80,26 +93,35 @@ static bcj_traits integer_traits(bcj_string text, number *out) {
     return traits;
 }
 
+/* The text with a point for the comma at `mark`, in `copy`. */
+static bcj_string with_point(bcj_string text, const char *mark, char copy[MAX_NUMBER_BYTES + BCJ_PADDING]) {
+    if (*mark != ',') return text;
+    memcpy(copy, text.data, text.size);
+    copy[mark - text.data] = '.';
+    return (bcj_string){copy, text.size};
+}
+
 static bcj_traits number_traits(const bcj_read_options *options, bcj_string text, number *out) {
     const char *end = text.data + text.size, *whole = text.data + (*text.data == '-' || *text.data == '+');
-    size_t n_whole = count_digits(whole, end);
+    uint64_t digits = 0;
+    size_t n_whole = count_digits(whole, end, &digits);
     if (read_special_real(options, text, &out->real)) return READS_DOUBLE | BCJ_MAY_BE_GROUPED;
     if (text.size > MAX_NUMBER_BYTES || (n_whole > 1 && *whole == '0')) return 0;
     const char *mark = whole + n_whole;
     if (mark == end) return integer_traits(text, out);
     bool has_mark = *mark == '.' || *mark == ',';
-    size_t n_fraction = has_mark ? count_digits(mark + 1, end) : 0;
+    size_t n_fraction = has_mark ? count_digits(mark + 1, end, &digits) : 0;
     const char *rest = mark + has_mark + n_fraction;
     if (n_whole + n_fraction == 0 || (*mark == ',' && !(n_whole && n_fraction))) return 0;
     if (rest < end && ((*rest | 0x20) != 'e' || end[-1] < '0' || end[-1] > '9')) return 0;
 
-    char pointed[MAX_NUMBER_BYTES + BCJ_PADDING];
-    if (*mark == ',') {
-        memcpy(pointed, text.data, text.size);
-        pointed[mark - text.data] = '.';
-        text.data = pointed;
+    if (rest == end && n_whole + n_fraction <= 19 && read_lossless_fraction(digits, (unsigned)n_fraction, &out->real)) {
+        out->real = copysign(out->real, *text.data == '-' ? -1 : 1);
+    } else {
+        char copy[MAX_NUMBER_BYTES + BCJ_PADDING];
+        text = with_point(text, mark, copy);
+        if (!bcj_parse_real(text, false, &out->real) || !keeps_digits(text, out->real)) return 0;
     }
-    if (!bcj_parse_real(text, false, &out->real) || !keeps_digits(text, out->real)) return 0;
     if (!has_mark) return READS_DOUBLE;
     bool may_be_grouped = n_fraction == 3 && rest == end && n_whole >= 1 && n_whole <= 3 && *whole != '0';
     return (*mark == '.' ? BCJ_READS_POINT : BCJ_READS_COMMA) | (may_be_grouped ? BCJ_MAY_BE_GROUPED : 0);
@@ -170,14 +192,10 @@ static bool cast_integer(bcj_kind kind, bcj_string text, bcj_value *out) {
 }
 
 static bool cast_fraction(const bcj_read_options *options, bcj_type type, bcj_string text, bcj_value *out) {
-    char pointed[MAX_NUMBER_BYTES + BCJ_PADDING];
+    char copy[MAX_NUMBER_BYTES + BCJ_PADDING];
     number ignored;
     const char *comma = memchr(text.data, ',', text.size);
-    if (comma && number_traits(options, text, &ignored) == BCJ_READS_COMMA) {
-        memcpy(pointed, text.data, text.size);
-        pointed[comma - text.data] = '.';
-        text.data = pointed;
-    }
+    if (comma && number_traits(options, text, &ignored) == BCJ_READS_COMMA) text = with_point(text, comma, copy);
     if (type.kind == BCJ_DECIMAL) return bcj_parse_decimal(text, type.precision, type.scale, &out->integer);
     return read_special_real(options, text, &out->real) || bcj_parse_real(text, type.kind == BCJ_FLOAT, &out->real);
 }
