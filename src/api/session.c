@@ -1,5 +1,6 @@
 #include "api/session.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/catalog.h"
@@ -20,7 +21,12 @@ static bool is_repeated(bcj_session *session, const char *text) {
 
 static void receive_warning(void *context, const char *text) {
     bcj_session *session = context;
-    if (session->team && (session->team->rank != 0 || is_repeated(session, text))) return;
+    if (!session->team) {
+        size_t used = strlen(session->early_warnings);
+        snprintf(session->early_warnings + used, sizeof session->early_warnings - used, "%s\n", text);
+        return;
+    }
+    if (session->team->rank != 0 || is_repeated(session, text)) return;
     bcj_history_add_warning(&session->history, text);
     if (session->options.on_warning) session->options.on_warning(session->options.context, text);
 }
@@ -45,6 +51,8 @@ static void furnish(bcj_session *session, bcj_cluster *cluster) {
     bcj_settings_reset_all(&session->settings);
     bcj_cluster_set_peer_timeout(cluster, session->settings.peer_timeout_seconds);
     session->history.start_seconds = bcj_now_seconds();
+    for (char *rest = session->early_warnings, *line; (line = strsep(&rest, "\n")) && *line;)
+        receive_warning(session, line);
 }
 
 bcj_code bcj_session_start(const bcj_session_options *options, bool is_program, bcj_session **out) {
@@ -67,7 +75,6 @@ bcj_code bcj_session_start(const bcj_session_options *options, bool is_program, 
     else st = (err = open_err).status;
     *out = NULL;
     if (st != BCJ_OK || !session) {
-        if (session) bcj_history_clear(&session->history);
         bcj_cluster_close(cluster);
         free(session);
         return bcj_session_conclude(NULL, st, &err);

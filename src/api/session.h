@@ -17,8 +17,9 @@ struct bcj_session {
     bcj_df no_memory; /* the frame that a verb returns when it cannot make one */
     struct bcj_view *views;
     size_t cached_relation_bytes;
-    bcj_buffer warned;  /* hashes of the present call's warnings, which a second attempt must not repeat */
-    bcj_arena returned; /* the text that the latest call returned */
+    bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */
+    bcj_arena returned;        /* the text that the latest call returned */
+    char early_warnings[1024]; /* lines from before the rank was known */
     bcj_history history;
     atomic_bool is_interrupted;
 };
