@@ -60,34 +60,42 @@ uint64_t bcj_relay_limit(const bcj_relay *relay, unsigned lane) {
     return relay->is_root ? n_with_room(relay, &relay->lanes[lane]) : relay->lanes[lane].n_filled;
 }
 
-static void count_done(bcj_edge *edge, unsigned window) {
-    while (edge->n_done < edge->n_begun && edge->requests[edge->n_done % window] == MPI_REQUEST_NULL) edge->n_done++;
+static MPI_Request *request_of(const bcj_relay *relay, const bcj_edge *edge, uint64_t index) {
+    return &edge->requests[index % relay->schedule.window];
+}
+
+static bool is_oldest_done(const bcj_relay *relay, const bcj_edge *edge) {
+    return edge->n_done < edge->n_begun && *request_of(relay, edge, edge->n_done) == MPI_REQUEST_NULL;
 }
 
 /* Sends are synchronous: MPI would otherwise hoard, outside any budget, the frames that a slow node is not ready for.
  */
-static void advance_lane(bcj_relay *relay, unsigned i) {
-    bcj_lane *lane = &relay->lanes[i];
-    unsigned window = relay->schedule.window;
-    count_done(&lane->parent, window);
-    if (!relay->is_root) lane->n_filled = lane->parent.n_done;
-    for (bcj_edge *child = lane->children; child < lane->children + lane->n_children; child++) {
-        count_done(child, window);
-        for (uint64_t end = BCJ_MIN(lane->n_filled, child->n_done + window); child->n_begun < end; child->n_begun++)
-            MPI_Issend(bcj_relay_frame(relay, i, child->n_begun), (int)*bcj_relay_frame_size(relay, i, child->n_begun),
-                       MPI_BYTE, child->peer, relay->tag + (int)i, relay->comm,
-                       &child->requests[child->n_begun % window]);
+static void send_frames(bcj_relay *relay, unsigned lane, bcj_edge *child) {
+    while (is_oldest_done(relay, child)) child->bytes_under_way -= *bcj_relay_frame_size(relay, lane, child->n_done++);
+    uint64_t end = BCJ_MIN(relay->lanes[lane].n_filled, child->n_done + relay->schedule.window);
+    for (; child->n_begun < end && child->bytes_under_way < relay->schedule.window_bytes; child->n_begun++) {
+        size_t size = *bcj_relay_frame_size(relay, lane, child->n_begun);
+        child->bytes_under_way += size;
+        MPI_Issend(bcj_relay_frame(relay, lane, child->n_begun), (int)size, MPI_BYTE, child->peer,
+                   relay->tag + (int)lane, relay->comm, request_of(relay, child, child->n_begun));
     }
-    if (relay->is_root) return;
-    bcj_edge *parent = &lane->parent;
-    for (uint64_t end = BCJ_MIN(n_with_room(relay, lane), parent->n_done + window); parent->n_begun < end;
-         parent->n_begun++)
-        MPI_Irecv(bcj_relay_frame(relay, i, parent->n_begun), (int)relay->slot_bytes, MPI_BYTE, parent->peer,
-                  relay->tag + (int)i, relay->comm, &parent->requests[parent->n_begun % window]);
+}
+
+static void receive_frames(bcj_relay *relay, unsigned lane) {
+    bcj_edge *parent = &relay->lanes[lane].parent;
+    uint64_t end = BCJ_MIN(n_with_room(relay, &relay->lanes[lane]), parent->n_done + relay->schedule.window);
+    for (; parent->n_begun < end; parent->n_begun++)
+        MPI_Irecv(bcj_relay_frame(relay, lane, parent->n_begun), (int)relay->slot_bytes, MPI_BYTE, parent->peer,
+                  relay->tag + (int)lane, relay->comm, request_of(relay, parent, parent->n_begun));
 }
 
 void bcj_relay_advance(bcj_relay *relay) {
-    for (unsigned i = 0; i < relay->schedule.n_lanes; i++) advance_lane(relay, i);
+    for (unsigned i = 0; i < relay->schedule.n_lanes; i++) {
+        bcj_lane *lane = &relay->lanes[i];
+        while (is_oldest_done(relay, &lane->parent)) lane->n_filled = ++lane->parent.n_done;
+        for (unsigned k = 0; k < lane->n_children; k++) send_frames(relay, i, &lane->children[k]);
+        if (!relay->is_root) receive_frames(relay, i);
+    }
 }
 
 bool bcj_relay_is_done(const bcj_relay *relay) {

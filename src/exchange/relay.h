@@ -16,7 +16,8 @@
 typedef struct {
     int peer;
     uint64_t n_begun, n_done;
-    MPI_Request *requests; /* a window of them */
+    size_t bytes_under_way; /* to a child */
+    MPI_Request *requests;  /* a window of them */
 } bcj_edge;
 
 /* Counts are of the lane's own blocks, from its first. */

@@ -10,7 +10,8 @@ typedef struct {
 } bcj_link;
 
 typedef enum {
-    BCJ_SHAPE_BINOMIAL,    /* the fewest steps, but the root sends log2(n) copies */
+    BCJ_SHAPE_BINOMIAL,    /* few steps, but the root sends log2(n) copies */
+    BCJ_SHAPE_WIDE_TREE,   /* half the steps, and half as many copies again */
     BCJ_SHAPE_CHAIN,       /* every node sends one copy, but the last is n steps away */
     BCJ_SHAPE_DOUBLE_TREE, /* every node sends one copy, and none is more than log2(n) + 2 steps away */
     BCJ_SHAPE_MPI,         /* whatever MPI_Bcast does */
@@ -20,9 +21,10 @@ typedef struct {
     bcj_shape shape;
     unsigned n_nodes;
     uint64_t size_bytes, block_bytes, n_blocks;
-    unsigned n_lanes; /* block b travels in lane b % n_lanes, and each lane is a tree */
-    unsigned window;  /* the blocks that may be under way along one edge */
-    double seconds;   /* expected, without compression */
+    unsigned n_lanes;      /* block b travels in lane b % n_lanes, and each lane is a tree */
+    unsigned window;       /* the blocks that may be under way along one edge */
+    uint64_t window_bytes; /* and their size as packed, before the last of them */
+    double seconds;        /* expected, without compression */
 } bcj_schedule;
 
 #define BCJ_MAX_LANES 2
