@@ -87,7 +87,7 @@ static bool is_ruled_out(const bcj_reader *reader, uint64_t file) {
         const bcj_table_column *column = &table->columns[bound->column];
         if (table->all.shapes[table->all.files[file].shape].fields[bound->column] != BCJ_ABSENT) continue;
         if (!column->partition_values || column->partition_values[file].is_null) return true;
-        bcj_layout layout = bcj_type_layout(column->csv.type);
+        bcj_layout layout = bcj_type_layout(column->reading.type);
         bcj_value value = column->partition_values[file];
         if (!bound->low.is_null && bcj_value_compare(layout, value, bound->low) < 0) return true;
         if (!bound->high.is_null && bcj_value_compare(layout, value, bound->high) > 0) return true;
@@ -105,7 +105,7 @@ static uint32_t translate_bounds(bcj_reader *reader) {
     uint32_t n = 0;
     for (uint32_t i = 0; i < reader->scan->n_bounds; i++) {
         bcj_bound bound = reader->scan->bounds[i];
-        bcj_type wide = reader->table->columns[bound.column].csv.type;
+        bcj_type wide = reader->table->columns[bound.column].reading.type;
         bound.column = reader->shape->fields[bound.column];
         if (bound.column == BCJ_ABSENT) continue;
         bcj_type own = reader->shape->schema.fields[bound.column].type;
@@ -136,7 +136,7 @@ static bcj_status enter_file(bcj_reader *reader, uint64_t index, bcj_error *err)
         const bcj_table_column *column = column_of(reader, i);
         reader->fields[i] = reader->shape->fields[reader->scan->columns[i]];
         if (column->partition_values)
-            set_partition_value(&reader->columns[i], bcj_type_layout(column->csv.type),
+            set_partition_value(&reader->columns[i], bcj_type_layout(column->reading.type),
                                 column->partition_values[index]);
     }
     if (reader->parquet) {
@@ -165,7 +165,7 @@ bcj_status bcj_reader_start(bcj_reader *reader, uint64_t index, bcj_error *err) 
 static bcj_status check_columns(bcj_reader *reader, uint8_t *rejected, bcj_error *err) {
     bcj_arena_reset(&reader->batch);
     for (uint32_t i = 0; i < reader->scan->n_columns; i++) {
-        const bcj_csv_column *column = &column_of(reader, i)->csv;
+        const bcj_csv_column *column = &column_of(reader, i)->reading;
         column_state *state = &reader->columns[i];
         bool can_fail = column->is_inferred ? reader->rows.is_tentative && bcj_csv_column_can_misfit(column)
                                             : bcj_type_layout(column->type) != BCJ_LAYOUT_BYTES;
@@ -217,7 +217,7 @@ bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, bcj_error *err)
 static bcj_status read_constant(bcj_reader *reader, uint32_t index, uint32_t n, bcj_arena *scratch, bcj_vector *out,
                                 bcj_error *err) {
     const bcj_table_column *column = column_of(reader, index);
-    bcj_layout layout = bcj_type_layout(column->csv.type);
+    bcj_layout layout = bcj_type_layout(column->reading.type);
     if (!column->partition_values || column->partition_values[reader->file].is_null)
         return bcj_vector_repeat(layout, (bcj_value){.is_null = true}, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
     *out = (bcj_vector){.layout = layout, .dictionary = &reader->columns[index].dictionary, .codes = bcj_rows_zero()};
@@ -226,7 +226,7 @@ static bcj_status read_constant(bcj_reader *reader, uint32_t index, uint32_t n, 
 
 static bcj_status read_parquet(bcj_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n, bcj_arena *scratch,
                                bcj_vector *out, bcj_error *err) {
-    const bcj_csv_column *column = &column_of(reader, index)->csv;
+    const bcj_csv_column *column = &column_of(reader, index)->reading;
     bcj_type own = reader->shape->schema.fields[reader->fields[index]].type;
     BCJ_TRY(explain(reader, bcj_parquet_reader_column(reader->parquet, index, rows, n, scratch, out, err), err));
     if (bcj_widen_is_needless(own, column->type)) return BCJ_OK;
@@ -240,7 +240,7 @@ bcj_status bcj_reader_column(bcj_reader *reader, uint32_t index, const uint32_t 
     if (reader->fields[index] == BCJ_ABSENT) return read_constant(reader, index, n, scratch, out, err);
     if (reader->parquet) return read_parquet(reader, index, rows, n, scratch, out, err);
     if (!state->is_converted)
-        return bcj_csv_convert(&reader->rows, reader->fields[index], &column_of(reader, index)->csv,
+        return bcj_csv_convert(&reader->rows, reader->fields[index], &column_of(reader, index)->reading,
                                rows ? rows : bcj_rows_ascending(), n, NULL, scratch, out, err);
     *out = state->converted;
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);

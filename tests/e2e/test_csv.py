@@ -83,17 +83,22 @@ class Layouts(TableTest):
         for text in (
             "k,name,kg\n1,elm,2.5\n2,oak,3\n",
             "\ufeffsep=;\r\nk;name;kg\r\n1;elm;2,5\r\n2;oak;3",
-            "k, name, kg\n1, elm, 2.5\n2, \"oak\", 3\n",
+            'k, name, kg\n1, elm, 2.5\n2, "oak", 3\n',
             '"k","name","kg"\r"1","elm","2.5"\r"2","oak","3"\r',
             "k \tname \tkg \n1\telm\t 2.5\n\n   \n2\toak\t3\n\t\t\n",
             "Trees,,\n,,\nk,name,kg\n1,elm,2.5E+0\n2,oak,3\n,,\n",
             "# Exported: today, at noon\n# Source: a yard\nk|name|kg\n1|elm|2.5\n2|oak|3\n",
+            "# Exported on Monday, at noon, by hand\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
             "Trees, felled, sawn\n\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
             "Details,,Values\nk,name,kg\r\r\n1,elm,2.5\r\r\n2,oak,3\r\r\n",
         ):
             with self.subTest(text):
                 self.write("t.csv", text)
                 self.assertEqual(self.rows("SELECT k, name, kg FROM t ORDER BY k"), [[1, "elm", 2.5], [2, "oak", 3.0]])
+
+    def test_one_column_with_decimal_commas(self):
+        self.write("t.csv", "kg\n1,5\n3\n2,05\n")
+        self.assertEqual(self.rows("SELECT kg FROM t ORDER BY kg"), [[1.5], [2.05], [3.0]])
 
     def test_empty_and_repeated_names(self):
         self.write("t.csv", ",a,A,b\n0,1,2,x\n")

@@ -33,7 +33,11 @@ class Widening(unittest.TestCase):
             ((pa.float32(), 0.25), (pa.int32(), 2**31 - 1), [0.25, 2147483647.0]),
             ((pa.int64(), -1), (pa.uint64(), 2**64 - 1), ["-1", "18446744073709551615"]),
             ((pa.decimal128(5, 3), Decimal("1.125")), (pa.decimal128(18, 1), Decimal(2)), ["1.125", "2.000"]),
-            ((pa.date32(), date(1969, 1, 2)), (pa.timestamp("ms"), 1), ["1969-01-02 00:00:00", "1970-01-01 00:00:00.001"]),
+            (
+                (pa.date32(), date(1969, 1, 2)),
+                (pa.timestamp("ms"), 1),
+                ["1969-01-02 00:00:00", "1970-01-01 00:00:00.001"],
+            ),
             ((pa.null(), None), (pa.string(), "x"), [None, "x"]),
             ((pa.list_(pa.null()), [None]), (pa.list_(pa.int64()), [1]), [[None], [1]]),
             (

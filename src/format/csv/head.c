@@ -1,7 +1,6 @@
 #include "format/csv/head.h"
 
 #include "base/file.h"
-#include "base/units.h"
 #include "column/text.h"
 #include "format/csv/rows.h"
 #include "format/csv/spelling.h"
@@ -117,6 +116,14 @@ static bool is_all_padded(const reading *r) {
     return r->n_agreeing >= 2;
 }
 
+/* One name, above numbers that the commas would cut in two. */
+static bool is_column_of_decimal_commas(const reading *r) {
+    if (r->layout.separator[0] != ',' || r->n_lines < 2 || r->lines[0].row.n_fields != 1) return false;
+    for (const line *l = r->lines + 1; l < r->lines + r->n_lines; l++)
+        if (l->row.n_fields > 2 || (l->row.n_fields == 2 && l->filled != 3) || (l->worded & ~l->typed)) return false;
+    return true;
+}
+
 /* On a tie the comma loses, being the likeliest to be part of the values. */
 static void choose_separator(head_reader *h, bcj_string stated) {
     static const char candidates[] = ",|;\t";
@@ -130,6 +137,10 @@ static void choose_separator(head_reader *h, bcj_string stated) {
             best = other;
     }
     adopt(h, &best);
+    if (!stated.size && is_column_of_decimal_commas(&h->best)) {
+        split_lines(h, (bcj_string){";", 1}, false, &best);
+        adopt(h, &best);
+    }
     bcj_string separator = {best.layout.separator, best.layout.separator_size};
     if (h->file.options->separator || !memmem(h->text, h->size, (char[]){*separator.data, ' '}, 2)) return;
     split_lines(h, separator, true, &other);
@@ -160,13 +171,22 @@ static bool is_padded_title(const reading *r, uint32_t at) {
     return false;
 }
 
+/* "# Exported on Monday, at noon", unless it is itself the header of what follows. */
+static bool is_remark(const head_reader *h, uint32_t at) {
+    const reading *r = &h->best;
+    uint32_t next = at;
+    while (next < r->n_lines && memcmp(h->text + r->lines[next].start, "# ", 2) == 0) next++;
+    return next > at && next < r->n_lines && (next > at + 1 || is_evident_header(r, next));
+}
+
 /* Rows that are taken for titles are lost, so where the evidence is weak the header is the earlier line, and a
  * difference in width is then reported. */
 static uint32_t find_header(const head_reader *h) {
     const reading *r = &h->best;
     uint32_t at = 0, width = r->layout.n_fields;
     if (width < 2) return 0;
-    while (at + 1 < r->n_lines && (r->lines[at].row.n_fields != width || is_padded_title(r, at))) at++;
+    while (at + 1 < r->n_lines && (r->lines[at].row.n_fields != width || is_padded_title(r, at) || is_remark(h, at)))
+        at++;
     for (uint32_t next = at + 1; next < r->n_lines; next++) {
         unsigned n_filled = count_bits(r->lines[next].filled), n_most_above = 0;
         for (uint32_t i = at; i < next; i++) n_most_above = BCJ_MAX(n_most_above, count_bits(r->lines[i].filled));
@@ -292,9 +312,7 @@ static bcj_status describe_blank(const head_reader *h, bcj_error *err) {
     for (bcj_csv_row row; (row = bcj_csv_split_row(&h->file, h->text, at, h->size, NULL, 0)).is_whole;) at = row.next;
     *h->out = (bcj_csv_head){.schema = h->file.options->schema};
     if (h->has_ended && at == h->size) return BCJ_OK;
-    if (h->has_ended) (void)bcj_fail(err, "a quote opens in this row and never closes");
-    else (void)bcj_fail(err, "the row is longer than the limit of %s", bcj_size_text(BCJ_CSV_MAX_ROW_BYTES).text);
-    bcj_error_hint(err, "Set the option quote= (empty) if quotes are plain text.");
+    bcj_csv_fail_endless_row(h->has_ended, err);
     return fail_at(h, at, err);
 }
 

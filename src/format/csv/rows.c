@@ -55,6 +55,13 @@ void bcj_csv_fail_encoding(const bcj_read_options *options, bcj_error *err) {
     bcj_error_hint(err, "Name the file's own with the option encoding, such as encoding=windows-1252 or UTF-16.");
 }
 
+void bcj_csv_fail_endless_row(bool has_text_ended, bcj_error *err) {
+    if (has_text_ended) (void)bcj_fail(err, "a quote opens in this row and never closes");
+    else (void)bcj_fail(err, "the row is longer than the limit of %s", bcj_size_text(BCJ_CSV_MAX_ROW_BYTES).text);
+    bcj_error_hint(err, "Set the option quote= (empty) if quotes are plain text, or escape=\\ if they are written "
+                        "as \\\".");
+}
+
 static bcj_status refill(bcj_csv_rows *rows, bcj_error *err) {
     rows->size -= rows->at;
     memmove(rows->text, rows->text + rows->at, rows->size);
@@ -171,10 +178,7 @@ static bcj_status make_room(bcj_csv_rows *rows, bcj_error *err) {
         BCJ_TRY(resize_window(rows, BCJ_MIN((size_t)rows->capacity * 4, BCJ_CSV_MAX_ROW_BYTES), err));
         return refill(rows, err);
     }
-    if (rows->has_ended) (void)bcj_fail(err, "a quote opens in this row and never closes");
-    else (void)bcj_fail(err, "the row is longer than the limit of %s", bcj_size_text(BCJ_CSV_MAX_ROW_BYTES).text);
-    bcj_error_hint(err, "Set the option quote= (empty) if quotes are plain text, or escape=\\ if they are written "
-                        "as \\\".");
+    bcj_csv_fail_endless_row(rows->has_ended, err);
     return bcj_csv_rows_blame(rows, rows->at, err);
 }
 

@@ -34,7 +34,8 @@ void bcj_csv_rows_close(bcj_csv_rows *rows);
 
 /* Completes an error about the text at `at` in the window: its place, or BCJ_MISFIT. Returns err->status. */
 bcj_status bcj_csv_rows_blame(const bcj_csv_rows *rows, uint32_t at, bcj_error *err);
-/* Sets the error for text that is not UTF-8, without its place. */
+/* These set an error that still lacks its place. */
+void bcj_csv_fail_endless_row(bool has_text_ended, bcj_error *err);
 void bcj_csv_fail_encoding(const bcj_read_options *options, bcj_error *err);
 
 BCJ_INLINE bool bcj_csv_rows_are_done(const bcj_csv_rows *rows) { return rows->has_ended && rows->at == rows->size; }

@@ -72,6 +72,7 @@ static bcj_status step_zstd(bcj_csv_source *source, ZSTD_inBuffer *in, ZSTD_outB
 
 static bcj_status read_unpacked(bcj_csv_source *source, char *text, size_t wanted, size_t *n, bcj_error *err) {
     if (source->file.layout.packing == BCJ_CSV_UNPACKED) return read_disk(source, text, wanted, n, err);
+    assert(source->stream);
     stage *packed = &source->stream->packed;
     ZSTD_outBuffer out = {text, wanted, 0};
     while (out.pos < wanted) {
@@ -114,6 +115,7 @@ static bcj_status decode_more(bcj_csv_source *source, bcj_error *err) {
 
 bcj_status bcj_csv_source_read(bcj_csv_source *source, char *out, size_t wanted, size_t *n, bcj_error *err) {
     if (!source->file.options->encoding) return read_unpacked(source, out, wanted, n, err);
+    assert(source->stream);
     stage *decoded = &source->stream->decoded;
     for (*n = 0; *n < wanted;) {
         if (decoded->at == decoded->size) BCJ_TRY(decode_more(source, err));

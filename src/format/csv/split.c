@@ -52,13 +52,13 @@ bcj_csv_row bcj_csv_split_row(const bcj_csv_file *file, const char *text, uint32
     }
     for (;; at += layout->separator_size) {
         at = skip_padding(file, at, end);
-        const char *closed = NULL;
-        if (at < end && (uint8_t)*at == quote)
-            at = closed = skip_spaces(layout, skip_quoted(file->options, at + 1, end), end);
+        bool is_quoted = at < end && (uint8_t)*at == quote;
+        if (is_quoted) at = skip_spaces(layout, skip_quoted(file->options, at + 1, end), end);
+        const char *unquoted = at;
         for (; at < end && !bcj_csv_is_line_end(*at) && !is_separator(layout, at, end); at++)
             row.has_stray_quote |= (uint8_t)*at == quote;
         if (at == end) return row;
-        row.is_broken |= closed && at != closed;
+        row.is_broken |= is_quoted && at != unquoted;
         if (row.n_fields < capacity) ends[row.n_fields] = (uint32_t)(at - text);
         row.n_fields++;
         if (bcj_csv_is_line_end(*at)) break;

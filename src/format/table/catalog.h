@@ -56,7 +56,7 @@ typedef struct {
 } bcj_inventory;
 
 typedef struct {
-    bcj_csv_column csv;
+    bcj_csv_column reading;      /* of a Parquet column, just the name and the type */
     bcj_value *partition_values; /* for each file, if the column comes from folder names */
 
     /* Why the guessed type was wrong. The line is 0 until it has been counted. */

@@ -21,7 +21,8 @@ static const char *path_of(const merger *m, const bcj_shape *shape) {
 /* A Parquet file may have two columns of one name, and each then keeps to its own. */
 static uint32_t find_column(merger *m, const bcj_shape *shape, const char *name) {
     uint32_t at = bcj_names_claim(&m->names, name, m->n_columns);
-    while (at < m->n_columns && (m->origins[at].last == shape || !bcj_name_equal(m->table->columns[at].csv.name, name)))
+    while (at < m->n_columns &&
+           (m->origins[at].last == shape || !bcj_name_equal(m->table->columns[at].reading.name, name)))
         at++;
     return at;
 }
@@ -33,7 +34,7 @@ static bcj_status add_field(merger *m, const bcj_shape *shape, uint32_t field, u
     if (at == m->capacity)
         return bcj_fail(err, "\"%s\" brings the table over the limit of %d columns", path_of(m, shape),
                         BCJ_MAX_COLUMNS);
-    bcj_csv_column *known = &m->table->columns[at].csv;
+    bcj_csv_column *known = &m->table->columns[at].reading;
     if (at == m->n_columns) {
         bool is_inferred = m->table->all.format == BCJ_FORMAT_CSV && options->infers_types && !options->schema.n_fields;
         *known = (bcj_csv_column){given.name, given.type, is_inferred, .traits = BCJ_ALL_TRAITS};
@@ -83,7 +84,7 @@ bcj_status bcj_table_derive_columns(bcj_table *table, bcj_error *err) {
     table->columns = BCJ_ARENA_NEW(&table->arena, bcj_table_column, most);
     for (uint64_t i = 0; i < table->all.n_shapes; i++) BCJ_TRY(add_shape(&m, &table->all.shapes[i], err));
     for (uint32_t i = 0; i < n_partitions; i++) { /* as in Spark, a folder overrides a column of the same name */
-        uint32_t at = bcj_names_claim(&m.names, partitions[i].csv.name, m.n_columns);
+        uint32_t at = bcj_names_claim(&m.names, partitions[i].reading.name, m.n_columns);
         table->columns[at] = partitions[i];
         m.n_columns += at == m.n_columns;
     }
@@ -98,11 +99,11 @@ bool bcj_table_settle_types(bcj_table *table) {
     uint32_t n = table->info.schema.n_fields;
     bool has_commas = false, has_changed = false;
     for (uint32_t i = 0; i < n; i++) {
-        const bcj_csv_column *column = &table->columns[i].csv;
+        const bcj_csv_column *column = &table->columns[i].reading;
         has_commas |= column->is_inferred && bcj_spelling_form(column->traits, false) == BCJ_READS_COMMA;
     }
     for (uint32_t i = 0; i < n; i++) {
-        bcj_csv_column *column = &table->columns[i].csv;
+        bcj_csv_column *column = &table->columns[i].reading;
         if (column->is_inferred) {
             bcj_traits form = bcj_spelling_form(column->traits, has_commas);
             has_changed |= form != column->form;

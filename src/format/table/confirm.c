@@ -63,9 +63,9 @@ static bcj_status survey_rows(const bcj_table *table, uint64_t file, worker *w, 
     while (!bcj_csv_rows_are_done(&w->rows)) {
         BCJ_TRY(bcj_csv_rows_next(&w->rows, err));
         for (uint32_t i = 0; i < table->info.schema.n_fields; i++) {
-            if (fields[i] == BCJ_ABSENT || !table->columns[i].csv.is_inferred) continue;
+            if (fields[i] == BCJ_ABSENT || !table->columns[i].reading.is_inferred) continue;
             finding found = {.traits = w->findings[i].traits, .file = file};
-            bcj_csv_survey(&w->rows, fields[i], &found.traits, table->columns[i].csv.form, &found.witness);
+            bcj_csv_survey(&w->rows, fields[i], &found.traits, table->columns[i].reading.form, &found.witness);
             merge(&w->findings[i], &found);
         }
     }
@@ -185,14 +185,14 @@ static bcj_status find_true_boundaries(confirmation *c, bcj_error *err) {
 static bool adopt_findings(bcj_table *table, const finding *findings) {
     for (uint32_t i = 0; i < table->info.schema.n_fields; i++) {
         bcj_table_column *column = &table->columns[i];
-        column->csv.traits = findings[i].traits;
+        column->reading.traits = findings[i].traits;
         column->witness = findings[i].witness;
         column->witness_file = findings[i].file;
         column->witness_line = findings[i].line;
     }
     if (!bcj_table_settle_types(table)) return false;
     for (uint32_t i = 0; i < table->info.schema.n_fields; i++)
-        table->info.fingerprint = bcj_hash_combine(table->info.fingerprint, table->columns[i].csv.form);
+        table->info.fingerprint = bcj_hash_combine(table->info.fingerprint, table->columns[i].reading.form);
     return true;
 }
 
@@ -241,9 +241,9 @@ const char *bcj_table_misfit(const bcj_table *table) {
         uint64_t line = column->witness_line;
         if (!line) line = count_lines(table, column->witness_file, column->witness.offset);
         bcj_buffer_printf(text, "%scolumn \"%s\" is %s because of \"%s\" (\"%s\", line %" PRIu64 ")",
-                          text->size ? "; " : "", column->csv.name,
-                          column->csv.form ? bcj_type_name(column->csv.type).text : "text", column->witness.text,
-                          table->all.files[column->witness_file].input.path, line);
+                          text->size ? "; " : "", column->reading.name,
+                          column->reading.form ? bcj_type_name(column->reading.type).text : "text",
+                          column->witness.text, table->all.files[column->witness_file].input.path, line);
     }
     return text->size && !text->failed ? bcj_buffer_text(text) : NULL;
 }

@@ -46,7 +46,7 @@ static bcj_status add_folder(finder *f, uint64_t file, const char *start, const 
     bcj_table_column *column = &f->columns[index];
     if (index == f->n_columns) {
         f->n_columns++;
-        column->csv.name = key.data;
+        column->reading.name = key.data;
         column->partition_values = BCJ_ARENA_NEW(arena, bcj_value, f->table->all.n_files);
         for (uint64_t i = 0; i < f->table->all.n_files; i++) column->partition_values[i].is_null = true;
     }
@@ -68,7 +68,7 @@ static void give_type(bcj_table_column *column, uint64_t n_files) {
             form = 0;
     for (uint64_t i = 0; form && i < n_files; i++)
         if (!values[i].is_null) bcj_spelling_read(&no_options, form, values[i].string, &values[i]);
-    column->csv.type = bcj_spelling_type(form);
+    column->reading.type = bcj_spelling_type(form);
 }
 
 bcj_status bcj_table_find_partitions(bcj_table *table, bcj_table_column **columns, uint32_t *n, bcj_error *err) {
