@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Deals a table's files out to the nodes' own disks, runs bcjoin on them as table NAME, and removes them. It pays when
+# the statements read the table several times. STAGE_DIR is a folder on each node's disk (default: $TMPDIR or /tmp).
+# usage: [BCJOIN=PROGRAM] [LAUNCHER=mpirun] [STAGE_DIR=FOLDER] sbatch -N NODES staged.sbatch NAME=FOLDER BCJOIN_OPTION...
+#SBATCH --job-name=bcjoin-staged --ntasks-per-node=1 --exclusive
+set -euo pipefail
+[[ ${1:-} == *=* && -d ${1#*=} ]] || { sed -n 's/^# usage/usage/p' "$0" >&2; exit 2; }
+name=${1%%=*} folder=${1#*=}
+stage=$(mktemp -u "${STAGE_DIR:-${TMPDIR:-/tmp}}/bcjoin-$SLURM_JOB_ID-XXXXXXXX")
+
+# Node k takes every n-th file. Relative paths are kept, and with them key=value folders.
+copy_in() {
+    set -euo pipefail
+    local place=$1-$HOSTNAME
+    mkdir -m 700 "$place"
+    place=$(realpath "$place")
+    cd "$2"
+    find -L . -type f -print0 | LC_ALL=C sort -z | sed -zn "$((SLURM_PROCID + 1))~${SLURM_NTASKS}p" |
+        xargs -0r cp --parents --no-preserve=mode -t "$place"
+}
+remove() { rm -rf "$1-$HOSTNAME"; }
+on_each_node() {
+    srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --overlap \
+        bash -c "$(declare -f "$1"); $1 \"\$@\"" "$@"
+}
+
+trap 'on_each_node remove "$stage" || true' EXIT
+on_each_node copy_in "$stage" "$folder"
+
+launch=(srun --mpi=pmix --kill-on-bad-exit --cpu-bind=none)
+[[ ${LAUNCHER:-srun} == srun ]] || launch=(mpirun --bind-to none)
+"${launch[@]}" "${BCJOIN:-bcjoin}" --local-table "$name=$stage-{host}" "${@:2}"
