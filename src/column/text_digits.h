@@ -67,16 +67,6 @@ BCJ_INLINE char *bcj_put_integer(char *out, int64_t value) {
 /* The last `width` (1 to 20) digits of `n`, with zeros before them. */
 char *bcj_print_padded(char *out, uint64_t n, unsigned width);
 
-/* `unit` is 10^scale, and `scale` at most 18. */
-BCJ_INLINE char *bcj_put_decimal(char *out, int64_t unscaled, unsigned scale, uint64_t unit) {
-    uint64_t n = bcj_magnitude(unscaled), whole = n / unit, fraction = n % unit;
-    out = bcj_put_unsigned(bcj_put_sign(out, unscaled < 0), whole);
-    if (scale == 0) return out;
-    *out++ = '.';
-    if (scale > 8) return bcj_print_padded(out, fraction, scale);
-    return bcj_put_word(out, (bcj_split_eight((uint32_t)fraction) | BCJ_ASCII_ZEROS) >> (8 - scale) * 8, scale);
-}
-
 /* At least four digits, and a sign if it is not one of 0000 to 9999. */
 char *bcj_print_year(char *out, int32_t year);
 
@@ -106,29 +96,25 @@ typedef struct {
     uint32_t seconds, nanos;
 } bcj_instant;
 
-BCJ_INLINE bcj_instant bcj_instant_of(int64_t ticks, int64_t per_second) {
-    int64_t per_day = per_second * BCJ_SECONDS_PER_DAY, days = bcj_floor_divide(ticks, per_day);
-    uint64_t in_day = (uint64_t)ticks - (uint64_t)days * (uint64_t)per_day, unit = (uint64_t)per_second;
-    return (bcj_instant){(int32_t)days, (uint32_t)(in_day / unit),
-                         (uint32_t)(in_day % unit * (BCJ_NANOS_PER_SECOND / unit))};
+BCJ_INLINE bcj_instant bcj_instant_in_day(int32_t days, uint64_t ticks, uint64_t per_second) {
+    return (bcj_instant){days, (uint32_t)(ticks / per_second),
+                         (uint32_t)(ticks % per_second * (BCJ_NANOS_PER_SECOND / per_second))};
 }
 
-/* The general case of bcj_put_real. */
-char *bcj_print_shortest(char *out, double value, bool is_float);
+BCJ_INLINE bcj_instant bcj_instant_of(int64_t ticks, int64_t per_second) {
+    int64_t per_day = per_second * BCJ_SECONDS_PER_DAY, days = bcj_floor_divide(ticks, per_day);
+    uint64_t in_day = (uint64_t)ticks - (uint64_t)days * (uint64_t)per_day;
+    return bcj_instant_in_day((int32_t)days, in_day, (uint64_t)per_second);
+}
 
-/* Most doubles in tables were typed as short decimals. No two decimals of up to 15 digits read as one double, so one
- * that reads back is the shortest. */
-BCJ_INLINE char *bcj_put_real(char *out, double value, bool is_float) {
+/* Whether the value is printed without an exponent and is *scaled / 10^8 but for its sign, as most doubles in tables
+ * are. No two decimals of up to 15 digits read as one double, so one that reads back is the shortest. */
+BCJ_INLINE bool bcj_is_short_decimal(double value, uint64_t *scaled) {
     double size = fabs(value);
-    if (BCJ_LIKELY(!is_float && size < 1e7 && (size >= 1e-3 || size == 0))) {
-        int64_t scaled = (int64_t)(size * 1e8 + 0.5); // NOLINT(bugprone-incorrect-roundings): checked just below
-        if (BCJ_LIKELY((double)scaled / 1e8 == size)) {
-            out = bcj_put_up_to_eight(bcj_put_sign(out, signbit(value)), (uint64_t)scaled / BCJ_EIGHT_DIGITS);
-            *out++ = '.';
-            return bcj_put_fraction(out, (uint64_t)scaled % BCJ_EIGHT_DIGITS);
-        }
-    }
-    return bcj_print_shortest(out, value, is_float);
+    if (BCJ_UNLIKELY(!(size < 1e7 && (size >= 1e-3 || size == 0)))) return false;
+    int64_t nearest = (int64_t)(size * 1e8 + 0.5); // NOLINT(bugprone-incorrect-roundings): checked just below
+    *scaled = (uint64_t)nearest;
+    return (double)nearest / 1e8 == size;
 }
 
 #endif

@@ -40,8 +40,12 @@ char *bcj_print_padded(char *out, uint64_t n, unsigned width) {
 char *bcj_print_integer(char *out, int64_t value) { return bcj_put_integer(out, value); }
 
 char *bcj_print_decimal(char *out, bcj_int128 unscaled, unsigned scale) {
-    if (unscaled == (int64_t)unscaled && scale <= 18)
-        return bcj_put_decimal(out, (int64_t)unscaled, scale, (uint64_t)bcj_power_of_ten(scale));
+    if (unscaled == (int64_t)unscaled && scale <= 18) {
+        uint64_t narrow = bcj_magnitude((int64_t)unscaled), unit = (uint64_t)bcj_power_of_ten(scale);
+        out = bcj_put_unsigned(bcj_put_sign(out, unscaled < 0), narrow / unit);
+        *out = '.';
+        return scale ? bcj_print_padded(out + 1, narrow % unit, scale) : out;
+    }
     bcj_uint128 n = unscaled < 0 ? -(bcj_uint128)unscaled : (bcj_uint128)unscaled;
     char digits[BCJ_MAX_PRECISION + 1], *first = digits, *point = digits + sizeof digits - scale;
     bcj_print_padded(bcj_print_padded(digits, (uint64_t)(n / TEN_TO_19), 20), (uint64_t)(n % TEN_TO_19), 19);
@@ -72,10 +76,8 @@ char *bcj_print_timestamp(char *out, int64_t ticks, int64_t per_second) {
     return bcj_put_clock(out, instant.seconds, instant.nanos);
 }
 
-char *bcj_print_real(char *out, double value, bool is_float) { return bcj_put_real(out, value, is_float); }
-
 /* Copies have fixed sizes, and what they write past the end is ignored. */
-char *bcj_print_shortest(char *out, double value, bool is_float) {
+static char *print_shortest(char *out, double value, bool is_float) {
     if (isnan(value)) return mempcpy(out, "NaN", 3);
     out = bcj_put_sign(out, signbit(value));
     if (isinf(value)) return mempcpy(out, "Infinity", 8);
@@ -99,4 +101,12 @@ char *bcj_print_shortest(char *out, double value, bool is_float) {
     if (is_plain) return out;
     *out++ = 'E';
     return bcj_put_integer(out, n_whole - 1);
+}
+
+char *bcj_print_real(char *out, double value, bool is_float) {
+    uint64_t scaled;
+    if (is_float || !bcj_is_short_decimal(value, &scaled)) return print_shortest(out, value, is_float);
+    out = bcj_put_up_to_eight(bcj_put_sign(out, signbit(value)), scaled / BCJ_EIGHT_DIGITS);
+    *out++ = '.';
+    return bcj_put_fraction(out, scaled % BCJ_EIGHT_DIGITS);
 }

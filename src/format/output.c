@@ -13,7 +13,7 @@
 
 /* What each rank knows once the keepers hold their locks. The driver's word counts for the first four. */
 typedef struct {
-    uint64_t key, run;
+    uint64_t job, run;
     bcj_format format;
     bool is_stream;
     bool is_keeper, holds_this_job;
@@ -31,25 +31,6 @@ static bcj_status share(bcj_output *output, bcj_status mine, const void *data, s
 }
 
 static unsigned count_places(const bcj_output *output) { return output->is_per_node ? output->team->n_nodes : 1; }
-
-static void pack_schema(bcj_schema schema, bcj_buffer *out) {
-    bcj_type_pack((bcj_type){.kind = BCJ_STRUCT, .n_fields = schema.n_fields, .fields = schema.fields}, out);
-}
-
-/* One job may run under the types guessed for its inputs and then under wider ones, whose parts must not meet. */
-static bcj_status compute_key(const bcj_output *output, uint64_t *key, bcj_error *err) {
-    bcj_buffer types = {.budget = output->team->budget};
-    pack_schema(output->spec.schema, &types);
-    for (uint32_t i = 0; i < output->spec.n_inputs; i++) {
-        const bcj_table_info *table = bcj_table_describe(output->spec.inputs[i]);
-        pack_schema(table->schema, &types);
-        bcj_buffer_add_byte(&types, table->is_guessed);
-    }
-    bcj_status st = bcj_buffer_check(&types, err);
-    if (st == BCJ_OK) *key = bcj_hash_combine(output->job, bcj_hash_bytes(types.data, types.size));
-    bcj_buffer_free(&types);
-    return st;
-}
 
 static bcj_status inspect_target(const bcj_output *output, bcj_occupant *occupant, bcj_error *err) {
     BCJ_TRY(bcj_place_inspect(&output->place, output->place.target.text, occupant, err));
@@ -83,17 +64,15 @@ static bcj_status claim_place(bcj_output *output, claim *mine, bcj_error *err) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     mine->run = bcj_hash_combine(bcj_hash_bytes(&now, sizeof now), (uint64_t)getpid());
-    output->job = bcj_hash_combine(spec->fingerprint, mine->format);
-    if (output->is_resumable) BCJ_TRY(compute_key(output, &mine->key, err));
+    mine->job = bcj_hash_combine(spec->fingerprint, mine->format);
     bcj_occupant occupant;
     BCJ_TRY(bcj_staging_lock(&output->staging, err));
     BCJ_TRY(inspect_target(output, &occupant, err));
     bool is_ours = spec->resume && bcj_receipt_read(place->target.text, place->is_folder, &mine->receipt) &&
-                   mine->receipt.job == output->job;
+                   mine->receipt.job == mine->job;
     mine->holds_this_job =
         is_ours && mine->receipt.n_files == occupant.n_files && mine->receipt.size_bytes == occupant.size_bytes;
-    /* With several places, a run may have been killed when only some had published. */
-    output->may_replace = spec->overwrite || mine->holds_this_job;
+    output->may_replace = spec->overwrite || mine->holds_this_job; /* other nodes may not have published yet */
     return check_replacing(output, &occupant, err);
 }
 
@@ -161,7 +140,7 @@ static void warn_of_fresh_start(const bcj_output *output, bool found_other) {
 static bcj_status find_staging(bcj_output *output, const claim *agreed, bcj_error *err) {
     const bcj_team *team = output->team;
     if (bcj_place_find(output->spec.path, team->host, &output->place, err) == BCJ_OK) {
-        bcj_staging_name(&output->staging, agreed->format, agreed->key, agreed->run);
+        bcj_staging_name(&output->staging, agreed->format, agreed->job, agreed->run);
         if (bcj_path_exists(output->staging.run.text)) return BCJ_OK;
     }
     bcj_status st = bcj_fail(err, "rank %u on %s cannot see the place of the output \"%s\"", team->rank, team->host,
@@ -178,8 +157,8 @@ static bcj_status begin_run(bcj_output *output, const claim *agreed, bcj_error *
     bool resumes = output->spec.resume && output->is_resumable && !output->info.is_finished, found_other = false;
     bcj_status st = BCJ_OK;
     if (output->is_keeper) {
-        bcj_staging_name(&output->staging, agreed->format, agreed->key, agreed->run);
-        st = bcj_staging_begin(&output->staging, output->job, resumes ? &kept : NULL, &found_other, err);
+        bcj_staging_name(&output->staging, agreed->format, agreed->job, agreed->run);
+        st = bcj_staging_begin(&output->staging, resumes ? &kept : NULL, &found_other, err);
     }
     const bcj_bytes *all = NULL;
     st = share(output, st, kept.data, kept.size, &all, err);
@@ -207,6 +186,7 @@ static bcj_status open_output(bcj_output *output, bcj_error *err) {
     BCJ_TRY(share(output, mine.is_keeper ? claim_place(output, &mine, err) : BCJ_OK, &mine, sizeof mine, &claims, err));
     const claim *agreed = (const claim *)claims[0].data;
     output->info.format = agreed->format;
+    output->job = agreed->job;
     output->run = agreed->run;
     if (agreed->is_stream) {
         output->place.is_stream = true;

@@ -47,6 +47,7 @@ struct bcj_spool {
     block *first, **last, *spare;
     unsigned n_busy; /* queued or being written */
     bool is_closing;
+    _Atomic bool has_failed;
     bcj_error failure;
 };
 
@@ -74,22 +75,21 @@ static bcj_status complete_file(bcj_spool_file *file, bcj_error *err) {
     return number ? fail_to_write(spool, number, err) : BCJ_OK;
 }
 
-/* Records `st` if it is the first failure, and says whether all is still well. */
-static bool note(bcj_spool *spool, bcj_status st, const bcj_error *err) {
+static void note(bcj_spool *spool, bcj_status st, const bcj_error *err) {
+    if (st == BCJ_OK) return;
     pthread_mutex_lock(&spool->mutex);
-    if (st != BCJ_OK && spool->failure.status == BCJ_OK) spool->failure = *err;
-    bool is_well = spool->failure.status == BCJ_OK;
+    if (!spool->has_failed) spool->failure = *err;
+    spool->has_failed = true;
     pthread_mutex_unlock(&spool->mutex);
-    return is_well;
 }
 
 /* A failure is noted before its block lets go of the file, so the last holder cannot miss it. */
 static void carry_out(bcj_spool *spool, const block *job) {
     bcj_error err;
     bcj_spool_file *file = job->file;
-    if (note(spool, BCJ_OK, &err)) note(spool, write_block(spool, job, &err), &err);
+    if (!spool->has_failed) note(spool, write_block(spool, job, &err), &err);
     if (--file->n_holders) return;
-    if (file->is_finished && note(spool, BCJ_OK, &err)) note(spool, complete_file(file, &err), &err);
+    if (file->is_finished && !spool->has_failed) note(spool, complete_file(file, &err), &err);
     if (file->fd >= 0) close(file->fd);
     bcj_free(file);
 }

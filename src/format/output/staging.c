@@ -34,10 +34,11 @@ static bcj_path home_of(const bcj_place *place) {
     return bcj_path_join(bcj_path_parent(place->target.text).text, hidden.text);
 }
 
-void bcj_staging_name(bcj_staging *staging, bcj_format format, uint64_t key, uint64_t run) {
+void bcj_staging_name(bcj_staging *staging, bcj_format format, uint64_t job, uint64_t run) {
+    staging->job = job;
     staging->format = format;
     staging->home = home_of(staging->place);
-    staging->run = bcj_path_printf("%s/v1-%016" PRIx64 "-%016" PRIx64, staging->home.text, key, run);
+    staging->run = bcj_path_printf("%s/v1-%016" PRIx64 "-%016" PRIx64, staging->home.text, job, run);
 }
 
 bcj_path bcj_staging_part(const bcj_staging *staging, uint64_t number) {
@@ -159,13 +160,13 @@ static bcj_status remove_unless_kept(void *context, const char *path, bcj_error 
     return remove_file(found->staging, path, err);
 }
 
-bcj_status bcj_staging_begin(bcj_staging *staging, uint64_t job, bcj_buffer *kept, bool *found_other, bcj_error *err) {
+bcj_status bcj_staging_begin(bcj_staging *staging, bcj_buffer *kept, bool *found_other, bcj_error *err) {
     search found = {.staging = staging, .kept = kept};
     bcj_path data = in_run(staging, "data"), done = in_run(staging, "done"), ready = in_run(staging, "ready");
     BCJ_TRY(bcj_folder_visit(staging->home.text, take_over_or_remove, &found, err));
     *found_other = found.found_other;
     bcj_receipt receipt;
-    if (found.is_taken_over && bcj_receipt_read(ready.text, true, &receipt) && receipt.job == job)
+    if (found.is_taken_over && bcj_receipt_read(ready.text, true, &receipt) && receipt.job == staging->job)
         rename(ready.text, data.text);
     bcj_path_remove(ready.text);
     const char *folders[] = {staging->run.text, data.text, done.text};

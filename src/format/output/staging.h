@@ -1,7 +1,7 @@
 /* The hidden folder beside an output, in which it is made:
  *
  *   .NAME.bcjoin/lock                           held for the whole run
- *               /v1-KEY-RUN/data                the file, or the folder of parts
+ *               /v1-JOB-RUN/data                the file, or the folder of parts
  *                          /done/PART-ROWS-BYTES  empty; made once that part has been synced
  *                          /ready               `data` when complete; after publishing, the output that it replaced
  *               /old                            the earlier output, while a swap without RENAME_EXCHANGE is under way
@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const bcj_place *place;
     bcj_format format;
+    uint64_t job;
     bcj_path home, run;
     int lock;
     size_t n_made_folders; /* above `home` */
@@ -29,8 +30,8 @@ typedef struct {
     enum { BCJ_STAGED, BCJ_MOVED, BCJ_SWAPPED, BCJ_REPLACED } state;
 } bcj_staging;
 
-/* Every rank that writes calls these, which touch no file. Parts count for a later run only under the same `key`. */
-void bcj_staging_name(bcj_staging *staging, bcj_format format, uint64_t key, uint64_t run);
+/* Every rank that writes calls these, which touch no file. */
+void bcj_staging_name(bcj_staging *staging, bcj_format format, uint64_t job, uint64_t run);
 bcj_path bcj_staging_part(const bcj_staging *staging, uint64_t number);
 bcj_path bcj_staging_marker(const bcj_staging *staging, bcj_finished_part part);
 
@@ -39,9 +40,8 @@ bcj_path bcj_staging_marker(const bcj_staging *staging, bcj_finished_part part);
 /* The rest is for the one rank that looks after the place. Locking also mends a swap that was cut short. */
 BCJ_NODISCARD bcj_status bcj_staging_lock(bcj_staging *staging, bcj_error *err);
 /* Makes the run's folder and removes those of earlier runs, saying whether there were any. With `kept`, takes over one
- * of the same key and appends its sound parts, as bcj_finished_part in order of number. */
-BCJ_NODISCARD bcj_status bcj_staging_begin(bcj_staging *staging, uint64_t job, bcj_buffer *kept, bool *found_other,
-                                           bcj_error *err);
+ * of the same job and appends its sound parts, as bcj_finished_part in order of number. */
+BCJ_NODISCARD bcj_status bcj_staging_begin(bcj_staging *staging, bcj_buffer *kept, bool *found_other, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_staging_drop(const bcj_staging *staging, bcj_finished_part part, bcj_error *err);
 /* Checks that receipt->n_files are there, and makes them and the receipt durable. */
 BCJ_NODISCARD bcj_status bcj_staging_seal(const bcj_staging *staging, bcj_receipt *receipt, bcj_error *err);
