@@ -79,7 +79,8 @@ static void find_bounds(scan_source *scan, const bcj_node *node, const bcj_link 
     bcj_buffer_add(&scan->bounds, scan->scan.bounds, scan->scan.n_bounds * sizeof(bcj_bound));
     /* Skipping a row may leave a build row unmatched that it would have matched, so the search ends at such a join. */
     for (const bcj_link *link = links; link; link = link->join && link->join->marks_build_rows ? NULL : link->above)
-        if (link->join && bcj_join_drops_unmatched(link->join)) add_key_bounds(scan, node, links, link->join);
+        if (link->join && bcj_join_drops_unmatched(link->join) && !link->join->warns_of_no_match)
+            add_key_bounds(scan, node, links, link->join);
     scan->scan.bounds = (const bcj_bound *)scan->bounds.data;
     scan->scan.n_bounds = (uint32_t)(scan->bounds.size / sizeof(bcj_bound));
 }
@@ -93,8 +94,7 @@ static void find_tasks(scan_source *scan) {
         task.first_morsel = task.end_morsel;
         for (uint64_t n_rows = 0; task.end_morsel < table->n_morsels && n_rows < part_rows; task.end_morsel++)
             n_rows += bcj_table_morsel_rows(scan->table, task.end_morsel);
-        if (bcj_output_has_part(scan->query->output, task.part)) scan->query->read_inputs_whole = false;
-        else bcj_buffer_add(&scan->tasks, &task, sizeof task);
+        if (!bcj_output_has_part(scan->query->output, task.part)) bcj_buffer_add(&scan->tasks, &task, sizeof task);
     }
     scan->base.tasks = (const bcj_task *)scan->tasks.data;
     scan->base.n_morsels = scan->tasks.size / sizeof(bcj_task);

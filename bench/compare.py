@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Time bcjoin beside DuckDB, Polars and Spark on a suite of joins, and check its answers against DuckDB's.
+
+bcjoin and the floor are timed as whole processes. A peer, and the library, is timed inside an interpreter that is
+already running, from opening the files to the last row; Polars gets the better of its two engines. Engines take turns,
+the best of --runs counts, and the page cache is warm. Under mpirun, the time of an empty MPI program is subtracted.
+The mean counts no speed-up above 20, so that one peer's time-out cannot carry it.
+
+Needs the Python packages duckdb, polars and pyarrow, and pyspark for Spark or for the tables that it writes.
+"""
+
+import argparse
+import functools
+import json
+import math
+import multiprocessing
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from engines import PEERS, Job, duckdb_session, run_command, run_floor, run_library
+from tables import Suite, make_table
+
+TIMEOUT_SECONDS = 90
+MEAN_CAP = 20
+Run = Callable[[Job], object]
+
+
+def clear(target: Path) -> None:
+    if target.is_dir():
+        shutil.rmtree(target)
+    target.unlink(missing_ok=True)
+
+
+def timed(run: Run, job: Job) -> float:
+    clear(job.target)
+    start = time.perf_counter()
+    run(job)
+    return time.perf_counter() - start
+
+
+class Engine:
+    """One way of running a job, in a process of its own so that a hang or a crash costs only its figure."""
+
+    def __init__(self, name: str, run: Run) -> None:
+        self.name, self.run, self.has_failed = name, run, False
+        self.pool = multiprocessing.get_context("spawn").Pool(1)
+
+    def seconds(self, job: Job) -> float:
+        if not self.has_failed:
+            try:
+                return self.pool.apply_async(timed, (self.run, job)).get(TIMEOUT_SECONDS)
+            except Exception as error:
+                print(f"  {self.name}: {type(error).__name__} {str(error)[:100]!r}", file=sys.stderr)
+                self.has_failed = True
+                self.pool.terminate()
+        return math.inf
+
+
+def measure(job: Job, runs: list[tuple[str, Run]], n_runs: int) -> dict[str, float]:
+    engines = [Engine(name, run) for name, run in runs]
+    best = {name: math.inf for name, _ in runs}
+    for _ in range(n_runs):
+        for engine in engines:
+            best[engine.name] = min(best[engine.name], engine.seconds(job))
+    for engine in engines:
+        engine.pool.terminate()
+    return best
+
+
+def launch_seconds(mpirun: list[str]) -> float:
+    source = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }"
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["mpicc", "-x", "c", "-", "-o", f"{folder}/empty"], input=source, text=True, check=True)
+        for _ in range(7):
+            start = time.perf_counter()
+            subprocess.run([*mpirun, f"{folder}/empty"], check=True)
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def same_value(ours: Any, theirs: Any) -> bool:
+    return math.isclose(ours, theirs, rel_tol=1e-9) if isinstance(theirs, float) else str(ours) == str(theirs)
+
+
+def answer_is_right(launch: list[str], job: Job) -> bool:
+    clear(job.target)
+    try:
+        printed = run_command(launch, job)
+    except subprocess.CalledProcessError:
+        return False
+    db = duckdb_session(job)
+    if job.output:
+        digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
+        files = job.target if job.one_file else f"{job.target}/*.{job.output}"
+        written = db.execute(f"{digest} read_{job.output}('{files}')").fetchall()
+        return written == db.execute(f"{digest} ({job.sql})").fetchall()
+    answers: list[list[Any]] = [printed, db.execute(job.sql).fetchall()]
+    ours, theirs = (sorted(rows, key=lambda row: [str(value) for value in row]) for rows in answers)
+    return len(ours) == len(theirs) and all(all(map(same_value, *pair)) for pair in zip(ours, theirs, strict=True))
+
+
+def make_job(suite: Suite, name: str, args: argparse.Namespace, target: Path) -> Job:
+    workload = suite["workloads"][name]
+    used = [table for table in re.findall(r"(?:FROM|JOIN)\s+(\w+)", workload["sql"]) if table in suite["tables"]]
+    tables = {table: make_table(suite, table, args.scale, args.data) for table in used}
+    return Job(workload["sql"], tables, workload.get("output"), workload.get("one_file", False), target)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="*", help="default: all")
+    parser.add_argument("--bcjoin", required=True, help="the program to time")
+    parser.add_argument("--ranks", type=int, help="also time it under mpirun, with its default binding")
+    parser.add_argument("--library", help="also time this libbcjoin.so")
+    parser.add_argument("--floor", help="also time this bench-floor")
+    parser.add_argument("--suite", type=Path, default=Path(__file__).with_name("suite.toml"))
+    parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "bcjoin-workloads")
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--peers", default="duckdb,polars", help="of duckdb, polars, spark")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--each", type=float, default=0, help="fail if any speed-up is below this")
+    parser.add_argument("--mean", type=float, default=0, help="fail if their geometric mean is below this")
+    parser.add_argument("--json", type=Path, help="write the seconds there, for report.py")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
+    suite, peers = tomllib.loads(args.suite.read_text()), args.peers.split(",")
+    launches, start_up = {"bcjoin": [args.bcjoin]}, 0.0
+    if args.ranks:
+        mpirun = ["mpirun", "--mca", "pml", "ob1", "-n", str(args.ranks)]  # ob1 starts quickly and steadily
+        launches["mpirun"], start_up = [*mpirun, args.bcjoin], launch_seconds(mpirun)
+    runs: list[tuple[str, Run]] = [(name, run) for name in peers for run in PEERS[name]]
+    runs += [(name, functools.partial(run_command, launch)) for name, launch in launches.items()]
+    runs += [("library", functools.partial(run_library, args.library))] if args.library else []
+    runs += [("floor", functools.partial(run_floor, args.floor))] if args.floor else []
+
+    results: dict[str, dict[str, float]] = {}
+    speedups: dict[str, float] = {}
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        for name in args.workloads or suite["workloads"]:
+            job = make_job(suite, name, args, Path(scratch) / "out")
+            if not all(answer_is_right(launch, job) for launch in launches.values()):
+                speedups[name] = 0
+                print(f"{name:18} FAILED OR WRONG", flush=True)
+                continue
+            best = results[name] = measure(job, runs, args.runs)
+            if best.get("mpirun", 0) > 1.25 * start_up:  # a smaller remainder is noise
+                best["mpirun"] -= start_up
+            speedups[name] = min(*(best[peer] for peer in peers), TIMEOUT_SECONDS) / best["bcjoin"]
+            figures = "".join(f"  {engine} {seconds:6.3f}" for engine, seconds in best.items())
+            print(f"{name:18}{figures}  {speedups[name]:5.2f}x the fastest peer", flush=True)
+    if args.json:
+        args.json.write_text(json.dumps(results, indent=1))
+    worst = min(speedups, key=speedups.__getitem__)
+    mean = statistics.geometric_mean(min(s, MEAN_CAP) for s in speedups.values()) if speedups[worst] else 0
+    print(f"geometric mean {mean:.2f}x, worst {worst} {speedups[worst]:.2f}x")
+    return int(not speedups[worst] or speedups[worst] < args.each or mean < args.mean)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
