@@ -44,6 +44,7 @@ typedef struct {
     const bcj_catalog *catalog; /* every reference is open */
     bcj_join_settings settings;
     uint32_t n_ranks;
+    int64_t now_micros;             /* for current_timestamp(): since 1970, and the same on every rank */
     uint64_t broadcast_limit_bytes; /* about what a relation may take: the memory fraction of the least node's limit */
     const bcj_warnings *warnings;   /* about hints and all-pairs loops; NULL for none, as when binding again */
     bool will_run;                  /* false for DESCRIBE and for EXPLAIN without ANALYZE */
@@ -62,5 +63,7 @@ BCJ_NODISCARD bcj_status bcj_query_plan(bcj_arena *arena, const bcj_query *query
 
 /* Appends lines of text. ANALYZE shows what the run left in the plan. */
 void bcj_plan_explain(const bcj_planned *planned, bcj_explain_mode mode, bcj_buffer *out);
+/* Appends one operator's line of that text, with no figures and no line end. Its first word is the operator. */
+void bcj_plan_explain_node(const bcj_plan *plan, const bcj_node *node, bcj_buffer *out);
 
 #endif

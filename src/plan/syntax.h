@@ -25,7 +25,7 @@ typedef enum {
     BCJ_TERM_LITERAL,  /* `type` and `value` */
     BCJ_TERM_INTERVAL, /* args: months, days and microseconds */
     BCJ_TERM_CALL,     /* the function `name`; `operand` is its FILTER */
-    BCJ_TERM_OPERATOR, /* `name` is one of bcj_expr_call's operators */
+    BCJ_TERM_OPERATOR, /* `name` is one of bcj_expr_call's, "between" or "case_of" */
     BCJ_TERM_CAST,     /* args[0] to `type`; `name` is "cast" or "try_cast" */
     BCJ_TERM_TUPLE,
     BCJ_TERM_SCALAR, /* `query` as a value */
@@ -34,7 +34,7 @@ typedef enum {
     BCJ_TERM_ALIAS,    /* args[0] AS `name` */
     BCJ_TERM_ORDER,    /* args[0] as a sort key */
     BCJ_TERM_HINT,     /* `name`, on the tables `args` */
-    BCJ_TERM_GROUPING, /* in GROUP BY: `name` is "rollup", "cube" or "sets" */
+    BCJ_TERM_GROUPING, /* in GROUP BY: `name` is "rollup", "cube" or "sets"; `operand` lists further keys */
 } bcj_term_kind;
 
 struct bcj_term {
@@ -46,7 +46,7 @@ struct bcj_term {
     const bcj_query *query;
     bcj_type type;
     bcj_value value;
-    bool distinct, ignore_nulls;  /* of a call */
+    bool distinct;                /* of a call */
     bool descending, nulls_first; /* of a sort key */
 };
 
@@ -56,11 +56,11 @@ typedef enum {
     BCJ_QUERY_VALUES,   /* `terms` are the rows */
     BCJ_QUERY_FUNCTION, /* `name`(`terms`), such as range(10) */
     BCJ_QUERY_ALIAS,    /* the input as `name`, its columns renamed to `terms` if there are any */
-    BCJ_QUERY_FILTER,
-    BCJ_QUERY_JOIN,   /* on `condition`, or using the names `terms` */
-    BCJ_QUERY_HINT,   /* `terms` */
-    BCJ_QUERY_SELECT, /* `terms`, from one row if there is no input; `condition` is HAVING */
-    BCJ_QUERY_ORDER,  /* by `terms` */
+    BCJ_QUERY_FILTER,   /* of one row if there is no input */
+    BCJ_QUERY_JOIN,     /* on `condition`, or using the names `terms` */
+    BCJ_QUERY_HINT,     /* `terms` */
+    BCJ_QUERY_SELECT,   /* `terms`, from one row if there is no input; `condition` is HAVING */
+    BCJ_QUERY_ORDER,    /* by `terms` */
     BCJ_QUERY_LIMIT,
     BCJ_QUERY_UNION,
     BCJ_QUERY_INTERSECT,
@@ -86,6 +86,12 @@ const bcj_term *bcj_term_literal(bcj_arena *arena, bcj_span span, bcj_type type,
 /* `left` and `right` may be NULL. */
 bcj_query *bcj_query_new(bcj_arena *arena, bcj_query_kind kind, bcj_span span, const bcj_query *left,
                          const bcj_query *right);
+
+/* Whether `term` is the operator `name`, or the unqualified name `name` in any case. */
+bool bcj_term_is_operator(const bcj_term *term, const char *name);
+bool bcj_term_is_name(const bcj_term *term, const char *name);
+/* Whether `word` is among the space-separated `words`, in any case. */
+bool bcj_word_in(const char *word, const char *words);
 
 /* The DataFrame verbs. */
 const bcj_query *bcj_query_table(bcj_arena *arena, const char *name);

@@ -1,0 +1,173 @@
+/* The binder looks names up and gives a syntax tree its types, making the first tree of nodes. Subqueries become joins
+ * as it meets them. */
+#ifndef BCJ_PLAN_BIND_BIND_H
+#define BCJ_PLAN_BIND_BIND_H
+
+#include "plan/planner.h"
+
+#define BCJ_MAX_SET_KEYS 63
+#define BCJ_MAX_SETS 4096
+
+typedef struct {
+    const char *qualifier, *name;
+    const bcj_expr *expr; /* a slot */
+    bool is_hidden;       /* a side's own key under USING, which only a qualified name finds */
+} bcj_column;
+
+typedef struct {
+    uint32_t n;
+    bcj_column *items;
+} bcj_columns;
+
+typedef struct {
+    bcj_node *node;
+    bcj_columns columns;
+} bcj_bound_query;
+
+typedef struct bcj_scope bcj_scope;
+typedef struct bcj_with bcj_with;
+
+/* What a query sees of those around it. */
+typedef struct {
+    const bcj_with *with;
+    const bcj_scope *outer;
+} bcj_surroundings;
+
+struct bcj_with {
+    const bcj_query *definition; /* an alias */
+    bcj_surroundings surroundings;
+    uint32_t n_visible;
+};
+
+typedef struct {
+    bcj_aggregate function;
+    bcj_exprs distinct; /* the arguments, if the function is of their distinct values */
+} bcj_pending_aggregate;
+
+/* Bit i of a set stands for key i. */
+typedef struct {
+    uint32_t n;
+    uint64_t *items;
+} bcj_grouping_sets;
+
+typedef struct {
+    bcj_node *node;                  /* gets its aggregates last, when all are known */
+    bcj_slot first_input, end_input; /* the slots that must be grouped or aggregated */
+    bcj_exprs keys, key_slots;       /* as written, and as they come out */
+    struct {
+        uint32_t n;
+        bcj_pending_aggregate *items;
+    } aggregates;
+    bool has_distinct;
+    bcj_grouping_sets sets; /* none for a plain GROUP BY */
+    const bcj_expr *set_number;
+} bcj_grouping;
+
+/* What an expression sees. */
+struct bcj_scope {
+    bcj_surroundings surroundings;
+    const char *clause;  /* for messages */
+    bcj_columns outputs; /* in ORDER BY, the select list, which comes before `columns` */
+    bcj_columns columns;
+    bcj_terms items;          /* the select items whose aliases may be used; they come after `columns`... */
+    bool keys_before_aliases; /* ...or, in HAVING, after the grouped ones only */
+    bcj_grouping *grouping;   /* where aggregates are allowed */
+    bcj_node **inputs[2];     /* what a subquery is joined to: one node, none, or either side of an outer join */
+};
+
+/* relation.c. A query that is NULL has one row and no columns. */
+bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+/* Hides the tables inside from hints, and the hidden columns from everything. */
+bcj_bound_query bcj_bind_sealed(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+/* Groups by all the columns, and points them at the keys. */
+void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound);
+
+/* source.c */
+bcj_bound_query bcj_bind_table(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_values(bcj_planner *p, const bcj_query *query);
+bcj_bound_query bcj_bind_function(bcj_planner *p, const bcj_query *query);
+const bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings);
+/* The WITH query of that name, or NULL. */
+const bcj_with *bcj_find_with(const bcj_with *with, const char *name);
+/* What the query after WITH's definitions sees; each definition sees those before it. */
+bcj_surroundings bcj_define_with(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+
+/* join.c */
+bcj_bound_query bcj_bind_join(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+
+/* select.c. `order` may be empty. */
+bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_terms order, bcj_surroundings surroundings);
+void bcj_bind_order(bcj_planner *p, bcj_bound_query *bound, bcj_terms order, bcj_surroundings surroundings);
+
+/* column.c */
+/* NULL if there is none. */
+const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const char *qualifier, const char *name,
+                                  bcj_span span);
+const bcj_expr *bcj_bind_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
+/* The position of the item with that alias, or items.n. */
+uint32_t bcj_find_alias(bcj_planner *p, bcj_terms items, const bcj_term *name);
+/* Their expressions need not be slots. */
+bcj_columns bcj_expand_star(bcj_planner *p, const bcj_scope *scope, const bcj_term *star);
+void bcj_suggest_column(bcj_columns columns, const char *qualifier, const char *name, bcj_error *err);
+
+/* term.c */
+/* Leaves columns as they are, even where they must be grouped. */
+const bcj_expr *bcj_bind_term(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
+/* Likewise a call's arguments, with stars expanded. */
+bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
+/* A whole expression, in terms of what the scope's input gives. */
+const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
+/* The conjuncts; they also filter the scope's input, one by one, if `filters` is set. */
+bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters);
+int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause);
+/* The members of a tuple, or the term alone. */
+bcj_terms bcj_members_of(const bcj_term *const *term);
+
+/* naming.c: the name that Spark gives a select item. */
+const char *bcj_term_name(bcj_planner *p, const bcj_term *term);
+
+/* aggregate.c */
+bool bcj_is_aggregate(const bcj_term *term);
+/* count(*) */
+bool bcj_counts_rows(const bcj_term *call);
+/* Outside subqueries. */
+bool bcj_has_aggregate(const bcj_term *term, bool only_distinct);
+const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
+/* What count() counts when it has several arguments. */
+const bcj_expr *bcj_unless_any_null(bcj_planner *p, bcj_span span, bcj_exprs args);
+bool bcj_exprs_equal(bcj_exprs a, bcj_exprs b);
+
+/* grouping.c */
+/* Returns the key's position. */
+uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *key);
+/* Once the keys and the sets are known, and before any aggregate. */
+void bcj_grouping_start(bcj_planner *p, bcj_grouping *grouping);
+void bcj_grouping_finish(bcj_planner *p, bcj_grouping *grouping);
+/* Puts `to` in place of each part of `expr` that is in `from`. */
+const bcj_expr *bcj_match_parts(bcj_planner *p, const bcj_expr *expr, bcj_exprs from, bcj_exprs to);
+/* In terms of the keys; a column that is not grouped is an error. `grouping` may be NULL. */
+const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const bcj_expr *expr, bcj_span span);
+
+/* subquery.c */
+/* A filter needs less than the three values of IN, and can then use a plain semi or anti join. */
+typedef enum { BCJ_WANT_VALUE, BCJ_WANT_TRUE, BCJ_WANT_FALSE } bcj_wanted;
+const bcj_expr *bcj_bind_subquery(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bcj_wanted wanted);
+
+/* decorrelate.c */
+typedef struct {
+    bcj_span span;
+    bcj_slot first_slot;   /* those before it are the outer queries' */
+    const bcj_node *outer; /* has every value that the subquery is asked about */
+    bcj_node *node;
+    bcj_exprs values;     /* its columns */
+    bcj_exprs conditions; /* what joins it to the outer query */
+    /* An aggregate without keys has a row even where the join finds none. `values` and `having` allow for that. */
+    bool is_one_row;
+    bcj_exprs having;
+} bcj_subquery;
+
+bool bcj_is_correlated(bcj_planner *p, bcj_subquery *subquery);
+/* Leaves outer columns only in `values`, `conditions` and `having`. */
+void bcj_decorrelate(bcj_planner *p, bcj_subquery *subquery);
+
+#endif

@@ -1,0 +1,210 @@
+/* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
+#include "column/calendar.h"
+#include "plan/bind/bind.h"
+
+static const bcj_expr *nothing(bcj_planner *p) { return bcj_null(p, bcj_type_of(BCJ_VOID)); }
+
+bcj_terms bcj_members_of(const bcj_term *const *term) {
+    return (*term)->kind == BCJ_TERM_TUPLE ? (*term)->args : (bcj_terms){1, term};
+}
+
+static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms terms) {
+    bcj_exprs exprs = {0};
+    for (uint32_t i = 0; i < terms.n; i++) BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, terms.items[i]));
+    return exprs;
+}
+
+static bool is_interval(const bcj_term *term) {
+    if (term->kind != BCJ_TERM_OPERATOR || !bcj_word_in(term->name, "* negative"))
+        return term->kind == BCJ_TERM_INTERVAL;
+    for (uint32_t i = 0; i < term->args.n; i++)
+        if (term->args.items[i]->kind == BCJ_TERM_INTERVAL) return true;
+    return false;
+}
+
+/* `interval` is a literal, its negative, or its product with an integer. */
+static const bcj_expr *add_interval(bcj_planner *p, const bcj_scope *scope, bcj_span span, const bcj_expr *moment,
+                                    const bcj_term *interval, int sign) {
+    const bcj_expr *factor = NULL;
+    if (bcj_term_is_operator(interval, "*")) {
+        bool comes_first = interval->args.items[0]->kind == BCJ_TERM_INTERVAL;
+        factor = bcj_bind_term(p, scope, interval->args.items[comes_first]);
+        if (!bcj_type_is_integer(factor->type)) bcj_refuse(p, span, "an INTERVAL can only be multiplied by an integer");
+        interval = interval->args.items[!comes_first];
+    } else if (interval->kind != BCJ_TERM_INTERVAL) {
+        interval = interval->args.items[0];
+        sign = -sign;
+    }
+    const bcj_expr *args[4] = {moment};
+    for (int i = 0; i < 3; i++) {
+        const bcj_term *part = interval->args.items[i];
+        args[i + 1] = bcj_constant(p, part->type.kind, sign * (int64_t)part->value.integer);
+        if (factor && part->value.integer)
+            args[i + 1] = bcj_cast(p, span, BCJ_CALL(p, span, "*", args[i + 1], factor), part->type);
+    }
+    return bcj_call_list(p, span, "add_interval", (bcj_exprs){4, args});
+}
+
+/* NULL unless the operator is one that takes an interval, and has one. */
+static const bcj_expr *bind_with_interval(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    if (term->args.n != 2) return NULL;
+    const bcj_term *left = term->args.items[0], *right = term->args.items[1];
+    bool adds = bcj_term_is_operator(term, "+");
+    if (adds && is_interval(left)) return add_interval(p, scope, term->span, bcj_bind_term(p, scope, right), left, 1);
+    if (!is_interval(right)) return NULL;
+    if (adds || bcj_term_is_operator(term, "-"))
+        return add_interval(p, scope, term->span, bcj_bind_term(p, scope, left), right, adds ? 1 : -1);
+    if (!bcj_term_is_operator(left, "-") || !bcj_word_in(term->name, "= <> < <= > >=")) return NULL;
+    bcj_exprs moments = bind_terms(p, scope, left->args); /* a - b < i is a < b + i */
+    const bcj_expr *limit = add_interval(p, scope, term->span, moments.items[1], right, 1);
+    return BCJ_CALL(p, term->span, term->name, moments.items[0], limit);
+}
+
+/* = and IN on tuples. As in Spark, whose tuples are structs, a NULL member equals a NULL. */
+static const bcj_expr *bind_tuple_match(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    bcj_exprs wanted = bind_terms(p, scope, term->args.items[0]->args), matches = {0};
+    for (uint32_t i = 1; i < term->args.n && !p->failed; i++) {
+        bcj_exprs members = bind_terms(p, scope, bcj_members_of(&term->args.items[i])), same = {0};
+        if (members.n != wanted.n)
+            bcj_refuse(p, term->args.items[i]->span, "%u values are compared with %u", wanted.n, members.n);
+        for (uint32_t j = 0; j < wanted.n && !p->failed; j++) {
+            bcj_planner_spend(p, wanted.items[j]->n_nodes, term->span);
+            BCJ_PUSH(p->arena, same, BCJ_CALL(p, term->span, "<=>", wanted.items[j], members.items[j]));
+        }
+        BCJ_PUSH(p->arena, matches, bcj_connect(p, term->span, "and", same));
+    }
+    const bcj_expr *any = bcj_connect(p, term->span, "or", matches);
+    return bcj_term_is_operator(term, "<>") ? BCJ_CALL(p, term->span, "not", any) : any;
+}
+
+static const bcj_expr *case_of(bcj_planner *p, bcj_span span, bcj_exprs args) {
+    bcj_exprs branches = {0};
+    for (uint32_t i = 1; i < args.n; i++) {
+        bool is_value = i % 2 && i + 1 < args.n;
+        BCJ_PUSH(p->arena, branches, is_value ? BCJ_CALL(p, span, "=", args.items[0], args.items[i]) : args.items[i]);
+    }
+    return bcj_call_list(p, span, "case", branches);
+}
+
+static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    const bcj_expr *moved = bind_with_interval(p, scope, term);
+    if (moved) return moved;
+    if (term->args.items[0]->kind == BCJ_TERM_TUPLE && bcj_word_in(term->name, "= <> <=> in"))
+        return bind_tuple_match(p, scope, term);
+    bcj_exprs args = bind_terms(p, scope, term->args);
+    if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
+    if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, term->name, args);
+    const bcj_expr *above = BCJ_CALL(p, term->span, ">=", args.items[0], args.items[1]);
+    return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", args.items[0], args.items[2]));
+}
+
+static const bcj_expr *bind_clock(bcj_planner *p, const bcj_term *call) {
+    int64_t now = p->options->now_micros;
+    if (call->args.n) bcj_refuse(p, call->span, "%s() takes no arguments", call->name);
+    if (!bcj_word_in(call->name, "current_date curdate")) return bcj_constant(p, BCJ_TIMESTAMP, now);
+    return bcj_constant(p, BCJ_DATE, bcj_floor_divide(now, BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND));
+}
+
+bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    bool takes_unit =
+        call->args.n == 3 &&
+        bcj_word_in(call->name, "timestampadd timestampdiff timediff dateadd datediff date_add date_diff");
+    bcj_exprs args = {0};
+    for (uint32_t i = 0; i < call->args.n; i++) {
+        const bcj_term *arg = call->args.items[i];
+        if (arg->kind == BCJ_TERM_STAR) {
+            bcj_columns columns = bcj_expand_star(p, scope, arg);
+            for (uint32_t j = 0; j < columns.n; j++) BCJ_PUSH(p->arena, args, columns.items[j].expr);
+        } else {
+            bool is_unit = takes_unit && i == 0 && arg->kind == BCJ_TERM_NAME;
+            BCJ_PUSH(p->arena, args, is_unit ? bcj_text(p, arg->name) : bcj_bind_term(p, scope, arg));
+        }
+    }
+    return args;
+}
+
+static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
+    if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp"))
+        return bind_clock(p, call);
+    const bcj_expr *value = bcj_call_list(p, call->span, call->name, bcj_bind_arguments(p, scope, call));
+    if (call->distinct || call->operand)
+        bcj_refuse(p, call->span, "%s() is not an aggregate, so it takes no DISTINCT or FILTER", call->name);
+    return value;
+}
+
+static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    const bcj_expr *value = bcj_bind_term(p, scope, term->args.items[0]);
+    bool tries = strcmp(term->name, "try_cast") == 0;
+    if (!p->failed) bcj_planner_check(p, bcj_expr_cast(p->arena, value, term->type, tries, term->span, &value, p->err));
+    return p->failed ? nothing(p) : value;
+}
+
+static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    switch (term->kind) {
+    case BCJ_TERM_NAME: return bcj_bind_name(p, scope, term);
+    case BCJ_TERM_LITERAL: return bcj_expr_literal(p->arena, term->type, term->value);
+    case BCJ_TERM_CALL: return bind_call(p, scope, term);
+    case BCJ_TERM_OPERATOR: return bind_operator(p, scope, term);
+    case BCJ_TERM_CAST: return bind_cast(p, scope, term);
+    case BCJ_TERM_TUPLE: return bcj_call_list(p, term->span, "struct", bind_terms(p, scope, term->args));
+    case BCJ_TERM_SCALAR:
+    case BCJ_TERM_EXISTS:
+    case BCJ_TERM_IN_QUERY: return bcj_bind_subquery(p, scope, term, BCJ_WANT_VALUE);
+    case BCJ_TERM_INTERVAL:
+        bcj_error_hint(bcj_refuse(p, term->span, "an INTERVAL is not supported as a value of its own"),
+                       "Add it to a date or a timestamp, or subtract it from one.");
+        return nothing(p);
+    default:
+        bcj_refuse(p, term->span, "%s is not allowed in this place", term->kind == BCJ_TERM_ALIAS ? "AS" : term->name);
+        return nothing(p);
+    }
+}
+
+const bcj_expr *bcj_bind_term(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    if (!bcj_planner_enter(p, term->span)) return nothing(p);
+    const bcj_expr *expr = bind_kind(p, scope, term);
+    p->depth--;
+    return expr;
+}
+
+const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    const bcj_expr *expr = bcj_bind_term(p, scope, term);
+    if (!bcj_planner_spend(p, expr->n_nodes, term->span)) return nothing(p);
+    return bcj_grouped(p, scope->grouping, expr, term->span);
+}
+
+static const bcj_expr *bind_conjunct(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    const bcj_term *inner = term;
+    bool is_negated = false;
+    for (; bcj_term_is_operator(inner, "not"); inner = inner->args.items[0]) is_negated = !is_negated;
+    if (inner->kind == BCJ_TERM_IN_QUERY || inner->kind == BCJ_TERM_EXISTS) {
+        const bcj_expr *found = bcj_bind_subquery(p, scope, inner, is_negated ? BCJ_WANT_FALSE : BCJ_WANT_TRUE);
+        return is_negated ? BCJ_CALL(p, term->span, "not", found) : found;
+    }
+    const bcj_expr *expr = bcj_bind_expr(p, scope, term);
+    if (expr->type.kind != BCJ_BOOLEAN && expr->type.kind != BCJ_VOID)
+        bcj_refuse(p, term->span, "the condition in %s must be BOOLEAN, not %s", scope->clause,
+                   bcj_type_name(expr->type).text);
+    return bcj_cast(p, term->span, expr, bcj_type_of(BCJ_BOOLEAN));
+}
+
+bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters) {
+    bcj_exprs conjuncts = {0};
+    if (bcj_term_is_operator(term, "and")) {
+        for (uint32_t i = 0; i < term->args.n; i++)
+            bcj_add_exprs(p, &conjuncts, bcj_bind_condition(p, scope, term->args.items[i], filters));
+        return conjuncts;
+    }
+    BCJ_PUSH(p->arena, conjuncts, bind_conjunct(p, scope, term));
+    if (filters) *scope->inputs[0] = bcj_filter_over(p, *scope->inputs[0], conjuncts);
+    return conjuncts;
+}
+
+int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause) {
+    const bcj_expr *expr = bcj_bind_expr(p, &(bcj_scope){.clause = clause}, term);
+    if (expr->kind == BCJ_EXPR_LITERAL && bcj_type_is_integer(expr->type) && !expr->value.is_null)
+        return (int64_t)expr->value.integer;
+    bcj_refuse(p, term->span, "%s takes a constant integer", clause);
+    return 1;
+}

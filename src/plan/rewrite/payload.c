@@ -1,0 +1,83 @@
+/* Makes broadcast relations carry less, and the probe side compute less, once the build sides are known. */
+#include "plan/planner.h"
+
+#define MIN_PROBES_PER_BUILD_ROW 8
+
+/* The joins that a node's rows have just come through, with the slots of their build sides tagged in that order. */
+typedef struct {
+    bcj_planner *p;
+    uint32_t n, first_tag;
+    bcj_node *joins[BCJ_MAX_TAGS];
+} probe_chain;
+
+static bool is_worth_computing_first(const bcj_node *node) {
+    const bcj_join *join = &node->join;
+    bool is_broadcast = join->strategy == BCJ_BROADCAST_HASH_JOIN || join->strategy == BCJ_BROADCAST_NESTED_LOOP_JOIN;
+    return is_broadcast && !bcj_cache_under(bcj_join_build_child(node)) &&
+           bcj_join_build_child(node)->estimated_rows * MIN_PROBES_PER_BUILD_ROW <= node->estimated_rows;
+}
+
+static void find_chain(probe_chain *chain, bcj_node *node) {
+    bcj_node *builds[BCJ_MAX_TAGS];
+    while (chain->n < BCJ_MAX_TAGS) {
+        if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT) {
+            node = node->children[0];
+            continue;
+        }
+        if (node->kind != BCJ_NODE_JOIN || bcj_join_keeps(node->join.type, !node->join.build_left)) break;
+        if (is_worth_computing_first(node)) {
+            builds[chain->n] = bcj_join_build_child(node);
+            chain->joins[chain->n++] = node;
+        }
+        node = bcj_join_probe_child(node);
+    }
+    chain->first_tag = bcj_tag_nodes(chain->p, builds, chain->n);
+}
+
+/* An expression over one build side is computed there, once per row of it. On a padded side it must come out NULL. */
+static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr) {
+    probe_chain *chain = context;
+    bcj_planner *p = chain->p;
+    bool is_widening = bcj_expr_is_call(expr, "cast") && bcj_type_is_number(expr->type);
+    uint64_t tags =
+        expr->kind != BCJ_EXPR_CALL || expr->can_fail || is_widening ? 0 : bcj_tags_of(p, expr, chain->first_tag);
+    uint32_t at = tags ? (uint32_t)__builtin_ctzll(tags) : BCJ_MAX_TAGS;
+    if (at >= chain->n || tags != UINT64_C(1) << at ||
+        (chain->joins[at]->join.type != BCJ_JOIN_INNER && !bcj_is_null_with(p, expr, chain->first_tag + at)))
+        return bcj_map_args(p, expr, compute_on_build_side, chain);
+    bcj_node **build = &chain->joins[at]->children[!chain->joins[at]->join.build_left];
+    if (!bcj_operator_of(*build)->is_precomputed) *build = bcj_node_new(p, BCJ_NODE_PROJECT, *build);
+    bcj_operator_of(*build)->is_precomputed = true;
+    uint32_t known = bcj_find_expr((*build)->project.exprs, expr);
+    if (known < (*build)->project.exprs.n) return bcj_slot_expr(p, (*build)->project.slots.items[known]);
+    return bcj_project_add(p, *build, "value", expr);
+}
+
+static void compute_early(bcj_planner *p, bcj_node *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) compute_early(p, node->children[i]);
+    if (node->kind != BCJ_NODE_PROJECT && node->kind != BCJ_NODE_AGGREGATE) return;
+    probe_chain chain = {.p = p};
+    find_chain(&chain, node->children[0]);
+    if (chain.n) bcj_map_node(p, node, compute_on_build_side, &chain);
+}
+
+/* Above an inner join, the probe side's key serves for the build side's. Not for reals: -0.0 matches 0.0. */
+static void use_probe_keys(bcj_planner *p, bcj_node *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) use_probe_keys(p, node->children[i]);
+    bcj_replace_in_node(p, node);
+    for (uint32_t i = 0; bcj_is_inner_join(node) && i < node->join.keys.n; i++) {
+        bcj_join_key key = node->join.keys.items[i];
+        const bcj_expr *build = node->join.build_left ? key.left : key.right;
+        const bcj_expr *probe = node->join.build_left ? key.right : key.left;
+        if (build->kind == BCJ_EXPR_SLOT && probe->kind == BCJ_EXPR_SLOT && !bcj_type_is_real(build->type) &&
+            !bcj_type_is_nested(build->type) && bcj_type_equal(build->type, probe->type))
+            bcj_replace(p, build->slot, probe);
+    }
+}
+
+void bcj_shrink_payloads(bcj_planner *p, bcj_plan *plan) {
+    compute_early(p, plan->root);
+    use_probe_keys(p, plan->root);
+    plan->result = bcj_replaced_slots(p, (bcj_slots){plan->schema.n_fields, plan->result}).items;
+    bcj_end_replacing(p);
+}

@@ -1,0 +1,119 @@
+#include "plan/syntax.h"
+
+#include "plan/list.h"
+
+static const bcj_span nowhere = {0, 0};
+
+bcj_term *bcj_term_new(bcj_arena *arena, bcj_term_kind kind, bcj_span span, const char *name, uint32_t n_args,
+                       const bcj_term *const *args) {
+    bcj_term *term = BCJ_ARENA_NEW(arena, bcj_term, 1);
+    *term = (bcj_term){.kind = kind, .span = span, .name = name};
+    for (uint32_t i = 0; i < n_args; i++) BCJ_PUSH(arena, term->args, args[i]);
+    return term;
+}
+
+const bcj_term *bcj_term_literal(bcj_arena *arena, bcj_span span, bcj_type type, bcj_value value) {
+    bcj_term *term = bcj_term_new(arena, BCJ_TERM_LITERAL, span, NULL, 0, NULL);
+    term->type = type;
+    term->value = value;
+    return term;
+}
+
+bcj_query *bcj_query_new(bcj_arena *arena, bcj_query_kind kind, bcj_span span, const bcj_query *left,
+                         const bcj_query *right) {
+    bcj_query *query = BCJ_ARENA_NEW(arena, bcj_query, 1);
+    *query = (bcj_query){.kind = kind, .span = span};
+    if (left) BCJ_PUSH(arena, query->inputs, left);
+    if (right) BCJ_PUSH(arena, query->inputs, right);
+    return query;
+}
+
+bool bcj_term_is_operator(const bcj_term *term, const char *name) {
+    return term->kind == BCJ_TERM_OPERATOR && strcmp(term->name, name) == 0;
+}
+
+bool bcj_term_is_name(const bcj_term *term, const char *name) {
+    return term->kind == BCJ_TERM_NAME && term->args.n == 0 && bcj_name_equal(term->name, name);
+}
+
+/* Not strcasecmp, which depends on the locale. */
+static int lower(char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; }
+
+bool bcj_word_in(const char *word, const char *words) {
+    for (const char *at = words; *at; at += *at == ' ') {
+        size_t size = strcspn(at, " "), same = 0;
+        while (same < size && lower(word[same]) == lower(at[same])) same++;
+        if (same == size && !word[same]) return true;
+        at += size;
+    }
+    return false;
+}
+
+const bcj_query *bcj_query_table(bcj_arena *arena, const char *name) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_TABLE, nowhere, NULL, NULL);
+    query->name = name;
+    return query;
+}
+
+const bcj_query *bcj_query_alias(bcj_arena *arena, const bcj_query *input, const char *name) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_ALIAS, nowhere, input, NULL);
+    query->name = name;
+    return query;
+}
+
+const bcj_query *bcj_query_filter(bcj_arena *arena, const bcj_query *input, const bcj_term *condition) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_FILTER, condition->span, input, NULL);
+    query->condition = condition;
+    return query;
+}
+
+static bcj_query *over(bcj_arena *arena, bcj_query_kind kind, const bcj_query *input, bcj_terms terms) {
+    bcj_query *query = bcj_query_new(arena, kind, nowhere, input, NULL);
+    query->terms = terms;
+    return query;
+}
+
+const bcj_query *bcj_query_select(bcj_arena *arena, const bcj_query *input, bcj_terms items) {
+    return over(arena, BCJ_QUERY_SELECT, input, items);
+}
+
+const bcj_query *bcj_query_aggregate(bcj_arena *arena, const bcj_query *input, bcj_terms keys, bcj_terms aggregates) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_SELECT, nowhere, input, NULL);
+    for (uint32_t i = 0; i < keys.n; i++) {
+        bcj_value position = {.integer = i + 1};
+        BCJ_PUSH(arena, query->terms, keys.items[i]);
+        BCJ_PUSH(arena, query->group_by, bcj_term_literal(arena, keys.items[i]->span, bcj_type_of(BCJ_INT), position));
+    }
+    for (uint32_t i = 0; i < aggregates.n; i++) BCJ_PUSH(arena, query->terms, aggregates.items[i]);
+    return query;
+}
+
+const bcj_query *bcj_query_join(bcj_arena *arena, const bcj_query *left, const bcj_query *right, bcj_join_type type,
+                                bcj_terms condition) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_JOIN, nowhere, left, right);
+    query->join_type = type;
+    bool only_names = true;
+    for (uint32_t i = 0; i < condition.n; i++)
+        only_names &= condition.items[i]->kind == BCJ_TERM_NAME && condition.items[i]->args.n == 0;
+    if (only_names) query->terms = condition;
+    else if (condition.n == 1) query->condition = condition.items[0];
+    else query->condition = bcj_term_new(arena, BCJ_TERM_OPERATOR, nowhere, "and", condition.n, condition.items);
+    return query;
+}
+
+const bcj_query *bcj_query_hint(bcj_arena *arena, const bcj_query *input, const char *name) {
+    bcj_terms hints = {0};
+    BCJ_PUSH(arena, hints, bcj_term_new(arena, BCJ_TERM_HINT, nowhere, name, 0, NULL));
+    return over(arena, BCJ_QUERY_HINT, input, hints);
+}
+
+const bcj_query *bcj_query_order(bcj_arena *arena, const bcj_query *input, bcj_terms keys) {
+    return over(arena, BCJ_QUERY_ORDER, input, keys);
+}
+
+const bcj_query *bcj_query_limit(bcj_arena *arena, const bcj_query *input, uint64_t n_rows) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_LIMIT, nowhere, input, NULL);
+    bcj_value limit = {.integer = BCJ_MIN(n_rows, (uint64_t)INT64_MAX)};
+    query->limit = bcj_term_literal(arena, nowhere, bcj_type_of(BCJ_BIGINT), limit);
+    return query;
+}

@@ -1,0 +1,114 @@
+/* The grammar's actions for statements. */
+#include "base/suggest.h"
+#include "sql/actions.h"
+
+#define SPACES " \t\r\n"
+
+bcj_statement *bcj_make_statement(bcj_parser *parser, bcj_statement_kind kind, const char *name, bcj_span name_span,
+                                  const bcj_query *query) {
+    bcj_statement *statement = BCJ_ARENA_NEW(parser->arena, bcj_statement, 1);
+    *statement = (bcj_statement){.kind = kind, .name = name, .name_span = name_span, .query = query};
+    return statement;
+}
+
+/* Without the spaces and quotes around it, or a comment after it. */
+static const char *stripped(bcj_parser *parser, const char *text, size_t size) {
+    const char *end = text + size;
+    for (const char *at = text + 1; at + 1 < end; at++)
+        if (at[0] == '-' && at[1] == '-' && strchr(SPACES, at[-1])) end = at;
+    while (text < end && strchr(SPACES, *text)) text++;
+    while (text < end && strchr(SPACES, end[-1])) end--;
+    if (end - text >= 2 && strchr("'\"`", *text) && end[-1] == *text) text++, end--;
+    return bcj_arena_copy(parser->arena, text, (size_t)(end - text));
+}
+
+/* Advances *text past the next word if that is `word`. */
+static bool take_word(bcj_parser *parser, const char **text, const char *word) {
+    const char *start = *text + strspn(*text, SPACES);
+    size_t size = strcspn(start, SPACES "'\"");
+    bool found = bcj_word_in(bcj_arena_copy(parser->arena, start, size), word);
+    if (found) *text = start + size;
+    return found;
+}
+
+bcj_statement *bcj_make_setting(bcj_parser *parser, bcj_statement_kind kind, bcj_span span, const char *text) {
+    uint32_t indent = (uint32_t)strspn(text, SPACES);
+    span = (bcj_span){span.offset + indent, span.length - indent};
+    bcj_statement *statement = bcj_make_statement(parser, kind, NULL, span, NULL);
+    const char *rest = text;
+    if (take_word(parser, &rest, "time") && take_word(parser, &rest, "zone")) {
+        statement->name = "spark.sql.session.timeZone";
+        statement->value = stripped(parser, rest, strlen(rest));
+        return statement;
+    }
+    size_t key_size = strcspn(text, "=");
+    const char *key = stripped(parser, text, key_size);
+    if (*key && strcmp(key, "-v") != 0) statement->name = key;
+    if (text[key_size]) statement->value = stripped(parser, text + key_size + 1, strlen(text + key_size + 1));
+    if (strpbrk(key, SPACES) || (statement->value && (!statement->name || kind == BCJ_STATEMENT_RESET)))
+        bcj_parser_fail(parser, span, "syntax error: expected %s", kind == BCJ_STATEMENT_SET ? "KEY=VALUE" : "a key");
+    return statement;
+}
+
+static char *add_quoted_name(char *out, const char *name) {
+    *out++ = '`';
+    for (; *name; name++) {
+        if (*name == '`') *out++ = '`';
+        *out++ = *name;
+    }
+    return stpcpy(out, "` ");
+}
+
+static const char *schema_text(bcj_parser *parser, bcj_terms columns) {
+    size_t size = 1;
+    for (uint32_t i = 0; i < columns.n; i++) {
+        const bcj_term *column = columns.items[i];
+        if (!column->args.n) {
+            bcj_parser_fail(parser, column->span, "syntax error: the column \"%s\" needs a type", column->name);
+            return "";
+        }
+        size += 2 * strlen(column->name) + strlen(column->args.items[0]->name) + sizeof ", `` ";
+    }
+    char *text = bcj_arena_alloc(parser->arena, size), *end = text;
+    for (uint32_t i = 0; i < columns.n; i++) {
+        end = add_quoted_name(i ? stpcpy(end, ", ") : end, columns.items[i]->name);
+        end = stpcpy(end, columns.items[i]->args.items[0]->name);
+    }
+    return text;
+}
+
+void bcj_make_table_spec(bcj_parser *parser, bcj_statement *statement, const char *format, bcj_span format_span,
+                         bcj_terms columns, bcj_options options) {
+    bcj_table_spec spec = {.name = statement->name, .spark_defaults = true};
+    spec.format = bcj_word_in(format, "csv") ? BCJ_FORMAT_CSV : BCJ_FORMAT_PARQUET;
+    if (!bcj_word_in(format, "csv parquet"))
+        bcj_error_hint(bcj_parser_fail(parser, format_span, "the format \"%s\" is not supported", format),
+                       "Tables are read from csv or parquet.");
+    bcj_options kept = {0};
+    for (uint32_t i = 0; i < options.n; i++) {
+        if (bcj_word_in(options.items[i].key, "path")) spec.path = options.items[i].value;
+        else BCJ_PUSH(parser->arena, kept, options.items[i]);
+    }
+    if (columns.n) BCJ_PUSH(parser->arena, kept, {"schema", schema_text(parser, columns)});
+    if (!spec.path)
+        bcj_error_hint(bcj_parser_fail(parser, format_span, "the view \"%s\" has no path", statement->name),
+                       "Add OPTIONS (path '...').");
+    spec.n_options = kept.n;
+    spec.options = kept.items;
+    statement->kind = BCJ_STATEMENT_CREATE_USING;
+    statement->table = spec;
+}
+
+void bcj_refuse_statement(bcj_parser *parser, bcj_span span, const char *word) {
+    static const char *const known[] = {"SELECT", "WITH",    "VALUES", "EXPLAIN", "DESCRIBE", "SET",
+                                        "CACHE",  "UNCACHE", "CREATE", "DROP",    "RESET"};
+    if (bcj_word_in(word, "insert update delete merge truncate alter load use show analyze refresh msck repair grant "
+                          "revoke call declare begin add list comment execute clear optimize vacuum")) {
+        bcj_error_hint(bcj_parser_fail(parser, span, "the %s statement is not supported", word),
+                       "bcjoin runs queries. To save a result, use -o PATH.");
+        return;
+    }
+    bcj_suggestion suggestion = {.wanted = word};
+    for (size_t i = 0; i < BCJ_COUNT(known); i++) bcj_suggestion_offer(&suggestion, known[i]);
+    bcj_suggestion_hint(&suggestion, bcj_parser_fail(parser, span, "syntax error at \"%.40s\"", word));
+}
