@@ -1,12 +1,6 @@
 /* Building, walking and copying the plan's nodes. */
 #include "plan/planner.h"
 
-const char *bcj_strategy_name(bcj_strategy strategy) {
-    static const char *const names[] = {"BroadcastHashJoin", "BroadcastNestedLoopJoin", "ShuffledHashJoin",
-                                        "SortMergeJoin", "CartesianProduct"};
-    return names[strategy];
-}
-
 const char *bcj_join_type_name(bcj_join_type type) {
     static const char *const names[] = {"Inner",    "LeftOuter", "RightOuter",    "FullOuter",
                                         "LeftSemi", "LeftAnti",  "ExistenceJoin", "LeftSingle"};
