@@ -33,15 +33,22 @@ BCJ_INLINE char *bcj_put_eight(char *out, uint64_t n) {
     return bcj_put_word(out, bcj_split_eight((uint32_t)n) | BCJ_ASCII_ZEROS, 8);
 }
 
-BCJ_INLINE char *bcj_put_up_to_eight(char *out, uint64_t n) {
-    uint64_t digits = bcj_split_eight((uint32_t)n);
-    unsigned n_zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+/* Among the first seven of split digits. */
+BCJ_INLINE unsigned bcj_count_leading_zeros(uint64_t digits) {
+    return (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+}
+
+BCJ_INLINE char *bcj_put_trimmed(char *out, uint64_t digits) {
+    unsigned n_zeros = bcj_count_leading_zeros(digits);
     return bcj_put_word(out, (digits | BCJ_ASCII_ZEROS) >> n_zeros * 8, 8 - n_zeros);
 }
 
-/* Eight digits of a fraction, without the zeros that end them but for the first. */
-BCJ_INLINE char *bcj_put_fraction(char *out, uint64_t n) {
-    uint64_t digits = bcj_split_eight((uint32_t)n);
+BCJ_INLINE char *bcj_put_up_to_eight(char *out, uint64_t n) {
+    return bcj_put_trimmed(out, bcj_split_eight((uint32_t)n));
+}
+
+/* Split digits of a fraction, without the zeros that end them but for the first. */
+BCJ_INLINE char *bcj_put_fraction(char *out, uint64_t digits) {
     return bcj_put_word(out, digits | BCJ_ASCII_ZEROS, 8 - (unsigned)__builtin_clzll(digits | 1) / 8);
 }
 
@@ -86,7 +93,7 @@ BCJ_INLINE char *bcj_put_clock(char *out, uint32_t seconds, uint32_t nanos) {
     out = bcj_put_word(out, ((lanes << 8) - tens * (10 * 256 - 1)) | bcj_load64("00:00:00"), 8);
     if (!nanos) return out;
     *out++ = '.';
-    char *end = bcj_put_fraction(out, nanos / 10);
+    char *end = bcj_put_fraction(out, bcj_split_eight(nanos / 10));
     out[8] = (char)('0' + nanos % 10);
     return nanos % 10 ? out + 9 : end;
 }
@@ -107,14 +114,20 @@ BCJ_INLINE bcj_instant bcj_instant_of(int64_t ticks, int64_t per_second) {
     return bcj_instant_in_day((int32_t)days, in_day, (uint64_t)per_second);
 }
 
-/* Whether the value is printed without an exponent and is *scaled / 10^8 but for its sign, as most doubles in tables
- * are. No two decimals of up to 15 digits read as one double, so one that reads back is the shortest. */
-BCJ_INLINE bool bcj_is_short_decimal(double value, uint64_t *scaled) {
-    double size = fabs(value);
-    if (BCJ_UNLIKELY(!(size < 1e7 && (size >= 1e-3 || size == 0)))) return false;
-    int64_t nearest = (int64_t)(size * 1e8 + 0.5); // NOLINT(bugprone-incorrect-roundings): checked just below
-    *scaled = (uint64_t)nearest;
-    return (double)nearest / 1e8 == size;
+/* Whether the value is printed without an exponent and with at most eight decimals, as most doubles in tables are; if
+ * so, gives its split digits. No two decimals of up to 15 digits read as one double, so one that reads back is the
+ * shortest. Has no branch, so that loops over it are vectorised. */
+BCJ_INLINE bool bcj_split_short_decimal(double value, uint64_t *whole_digits, uint64_t *fraction_digits) {
+    const double low = 1e-3, high = 1e7;
+    double size = fabs(value), safe;
+    uint64_t bits = bcj_load64(&size);
+    bits &= -(uint64_t)(bits - bcj_load64(&low) < bcj_load64(&high) - bcj_load64(&low));
+    memcpy(&safe, &bits, sizeof safe);
+    int32_t whole = (int32_t)safe;
+    int32_t fraction = (int32_t)((safe - whole) * 1e8 + 0.5); // NOLINT(bugprone-incorrect-roundings): checked below
+    *whole_digits = bcj_split_eight((uint32_t)whole);
+    *fraction_digits = bcj_split_eight((uint32_t)fraction);
+    return (whole * 1e8 + fraction) / 1e8 == size;
 }
 
 #endif

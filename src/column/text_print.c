@@ -104,9 +104,9 @@ static char *print_shortest(char *out, double value, bool is_float) {
 }
 
 char *bcj_print_real(char *out, double value, bool is_float) {
-    uint64_t scaled;
-    if (is_float || !bcj_is_short_decimal(value, &scaled)) return print_shortest(out, value, is_float);
-    out = bcj_put_up_to_eight(bcj_put_sign(out, signbit(value)), scaled / BCJ_EIGHT_DIGITS);
+    uint64_t whole, fraction;
+    if (is_float || !bcj_split_short_decimal(value, &whole, &fraction)) return print_shortest(out, value, is_float);
+    out = bcj_put_trimmed(bcj_put_sign(out, signbit(value)), whole);
     *out++ = '.';
-    return bcj_put_fraction(out, scaled % BCJ_EIGHT_DIGITS);
+    return bcj_put_fraction(out, fraction);
 }

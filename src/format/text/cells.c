@@ -1,134 +1,13 @@
 #include "format/text/cells.h"
 
-#include "column/text_digits.h"
+#include "column/text.h"
+#include "format/text/numbers.h"
 
 /* SSE2 and NEON have this size, and gcc splits wider comparisons into single bytes for them. */
 typedef int8_t lanes __attribute__((vector_size(16)));
 
 /* Sized so that they obey bcj_string's rule on reading past the end. */
 static const char words[3][40] = {"false", "true", "null"};
-
-/* Each value is printed into a slot of its own, and a number's whole part ends at a fixed place in it. No address then
- * waits for a count of digits, and many values are under way at once. A printer's slack falls on later slots. */
-#define SLOT_BYTES ((size_t)32)
-#define POINT_AT 16
-#define MAX_WHOLE UINT64_C(999999999999999) /* leaves room for a sign */
-
-BCJ_INLINE bcj_string between(const char *start, const char *end) { return (bcj_string){start, (size_t)(end - start)}; }
-
-/* Returns where the text starts. */
-BCJ_INLINE const char *put_whole(char *slot, uint64_t n, bool is_negative) {
-    char *word = slot + POINT_AT - 8;
-    uint64_t digits = bcj_split_eight((uint32_t)n), last = UINT64_C(1) << 56;
-    if (BCJ_UNLIKELY(n >= (is_negative ? BCJ_EIGHT_DIGITS / 10 : BCJ_EIGHT_DIGITS))) {
-        bcj_put_eight(word, n % BCJ_EIGHT_DIGITS);
-        word = slot;
-        digits = bcj_split_eight((uint32_t)(n / BCJ_EIGHT_DIGITS));
-        last = 0;
-    }
-    unsigned n_zeros = (digits | last ? (unsigned)__builtin_ctzll(digits | last) / 8 : 8) - is_negative;
-    bcj_put_word(word, (digits | BCJ_ASCII_ZEROS) - ((uint64_t)is_negative * ('0' - '-') << n_zeros * 8), 8);
-    return word + n_zeros;
-}
-
-BCJ_INLINE bcj_string print_integer(char *slot, int64_t value) {
-    if (BCJ_LIKELY((uint64_t)value < BCJ_EIGHT_DIGITS))
-        return between(put_whole(slot, (uint64_t)value, false), slot + POINT_AT);
-    if (bcj_magnitude(value) > MAX_WHOLE) return between(slot, bcj_print_integer(slot, value));
-    return between(put_whole(slot, bcj_magnitude(value), value < 0), slot + POINT_AT);
-}
-
-BCJ_INLINE bcj_string print_double(char *slot, double value) {
-    uint64_t scaled;
-    if (!bcj_is_short_decimal(value, &scaled)) return between(slot, bcj_print_real(slot, value, false));
-    slot[POINT_AT] = '.';
-    return between(put_whole(slot, scaled / BCJ_EIGHT_DIGITS, signbit(value)),
-                   bcj_put_fraction(slot + POINT_AT + 1, scaled % BCJ_EIGHT_DIGITS));
-}
-
-/* `unit` is 10^scale. */
-BCJ_INLINE bcj_string print_decimal(char *slot, int64_t unscaled, unsigned scale, uint64_t unit) {
-    uint64_t n = bcj_magnitude(unscaled);
-    if (n > MAX_WHOLE || scale == 0 || scale > 8) return between(slot, bcj_print_decimal(slot, unscaled, scale));
-    uint64_t fraction = (bcj_split_eight((uint32_t)(n % unit)) | BCJ_ASCII_ZEROS) >> (8 - scale) * 8;
-    slot[POINT_AT] = '.';
-    return between(put_whole(slot, n / unit, unscaled < 0), bcj_put_word(slot + POINT_AT + 1, fraction, scale));
-}
-
-/* Timestamps that lie together often share their date. */
-BCJ_INLINE void print_timestamps(const int64_t *ticks, int64_t per_second, size_t n, char *slot, bcj_string *cells,
-                                 size_t stride) {
-    char date[BCJ_TEXT_MAX] = "";
-    bcj_instant first = bcj_instant_of(ticks[0], per_second);
-    size_t date_size = (size_t)(bcj_print_date(date, first.days) - date);
-    uint64_t unit = (uint64_t)per_second, midnight = (uint64_t)first.days * unit * BCJ_SECONDS_PER_DAY;
-    bool is_far_from_wrapping = bcj_magnitude(ticks[0]) < INT64_MAX / 2;
-    for (size_t i = 0; i < n; i++, slot += SLOT_BYTES) {
-        uint64_t in_day = (uint64_t)ticks[i] - midnight;
-        char *clock = slot + date_size;
-        bcj_instant instant;
-        if (in_day < unit * BCJ_SECONDS_PER_DAY && is_far_from_wrapping) {
-            instant = bcj_instant_in_day(first.days, in_day, unit);
-            memcpy(slot, date, 16);
-        } else {
-            instant = bcj_instant_of(ticks[i], per_second);
-            clock = bcj_put_date(slot, instant.days);
-        }
-        *clock++ = ' ';
-        cells[i * stride] = between(slot, bcj_put_clock(clock, instant.seconds, instant.nanos));
-    }
-}
-
-BCJ_INLINE bcj_string print_value(char *slot, bcj_type type, bcj_kind kind, uint64_t unit, const void *values,
-                                  size_t i) {
-    const int32_t *narrow = values;
-    const int64_t *wide = values;
-    switch (kind) {
-    case BCJ_INT: return print_integer(slot, narrow[i]);
-    case BCJ_BIGINT: return print_integer(slot, wide[i]);
-    case BCJ_FLOAT: return between(slot, bcj_print_real(slot, ((const float *)values)[i], true));
-    case BCJ_DOUBLE: return print_double(slot, ((const double *)values)[i]);
-    case BCJ_DATE: return between(slot, bcj_put_date(slot, narrow[i]));
-    case BCJ_TIME: return between(slot, bcj_print_time(slot, wide[i]));
-    default:
-        if (unit) return print_decimal(slot, wide[i], type.scale, unit);
-        return between(slot, bcj_print_decimal(slot, ((const bcj_int128 *)values)[i], type.scale));
-    }
-}
-
-BCJ_INLINE void print_body(bcj_type type, bcj_kind kind, const void *values, size_t n, char *slot, bcj_string *cells,
-                           size_t stride) {
-    bool is_wide = kind == BCJ_DECIMAL && bcj_type_layout(type) == BCJ_LAYOUT_I128;
-    uint64_t unit = kind == BCJ_DECIMAL && !is_wide ? (uint64_t)bcj_power_of_ten(type.scale) : 0;
-    for (size_t i = 0; i < n; i++, slot += is_wide ? BCJ_TEXT_MAX : SLOT_BYTES)
-        cells[i * stride] = print_value(slot, type, kind, unit, values, i);
-}
-
-BCJ_CLONES static void print_column(bcj_type type, const void *values, size_t n, char *slots, bcj_string *cells,
-                                    size_t stride) {
-    switch (type.kind) {
-    case BCJ_BIGINT: print_body(type, BCJ_BIGINT, values, n, slots, cells, stride); break;
-    case BCJ_FLOAT: print_body(type, BCJ_FLOAT, values, n, slots, cells, stride); break;
-    case BCJ_DOUBLE: print_body(type, BCJ_DOUBLE, values, n, slots, cells, stride); break;
-    case BCJ_DECIMAL: print_body(type, BCJ_DECIMAL, values, n, slots, cells, stride); break;
-    case BCJ_DATE: print_body(type, BCJ_DATE, values, n, slots, cells, stride); break;
-    case BCJ_TIME: print_body(type, BCJ_TIME, values, n, slots, cells, stride); break;
-    case BCJ_TIMESTAMP: print_timestamps(values, BCJ_MICROS_PER_SECOND, n, slots, cells, stride); break;
-    case BCJ_TIMESTAMP_NS: print_timestamps(values, BCJ_NANOS_PER_SECOND, n, slots, cells, stride); break;
-    default: print_body(type, BCJ_INT, values, n, slots, cells, stride);
-    }
-}
-
-/* In place: no text fills the last two bytes of its slot. Of the reals, NaN and the infinities end in a letter. */
-static void quote_for_json(bcj_type type, size_t n, bcj_string *cells, size_t stride) {
-    for (size_t i = 0; !bcj_type_is_integer(type) && i < n; i++) {
-        bcj_string *cell = &cells[i * stride];
-        char *text = (char *)cell->data;
-        if (bcj_type_is_real(type) && text[cell->size - 1] <= '9') continue;
-        text[-1] = text[cell->size] = '"';
-        *cell = (bcj_string){text - 1, cell->size + 2};
-    }
-}
 
 /* Marks the bytes among 16 that cannot stand as they are; JSON's include those above ASCII, which need checking. */
 BCJ_INLINE lanes special_lanes(const char *at, bool is_json) {
@@ -248,12 +127,7 @@ bool bcj_cells_spell(const bcj_speller *speller, bcj_type type, const void *valu
         }
     } else if (layout == BCJ_LAYOUT_BOOL) {
         for (size_t i = 0; i < n; i++) cells[i * stride] = (bcj_string){words[flags[i] & 1], 5U - (flags[i] & 1)};
-    } else {
-        char *slots = bcj_arena_vector(speller->arena, n + 1, layout == BCJ_LAYOUT_I128 ? BCJ_TEXT_MAX : SLOT_BYTES);
-        if (!slots) return false;
-        print_column(type, values, n, slots + SLOT_BYTES, cells, stride);
-        if (speller->is_json) quote_for_json(type, n, cells, stride);
-    }
+    } else if (!bcj_numbers_spell(speller, type, values, n, cells, stride)) return false;
     bcj_cells_set_nulls(speller->is_json, nulls, n, cells, stride);
     return true;
 }
