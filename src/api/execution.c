@@ -160,8 +160,11 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
         .keep_logical_plans = action->keep_logical_plans,
     };
     bcj_status st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
-    BCJ_TRY(bcj_agree(session->team, st, err));
-    return action->attempt(execution, action->context, err);
+    st = bcj_agree(session->team, st, err);
+    if (st == BCJ_OK) return action->attempt(execution, action->context, err);
+    /* A misspelt name is not worth reading a large table whole for. */
+    execution->is_failure_final = strncmp(err->message, "unknown ", strlen("unknown ")) == 0;
+    return st;
 }
 
 /* Whether a wrong guess could be the cause, and reading the tables whole is worth the wait. Collective. */
