@@ -64,7 +64,8 @@ def compare_strategies(data: Path) -> None:
         with Hosts(4, rate) as hosts:
             for hint in "BROADCAST(s)", "SHUFFLE_HASH(s)":
                 run = median_run([join_once(hosts, data, hint, "auto", 1) for _ in range(RUNS)], "query_seconds")
-                print(rate, run["operator"], *sizes, f"{run['query_seconds']:.3f}", run["all_sent"], sep=",", flush=True)
+                seconds = f"{run['query_seconds']:.3f}"
+                print(rate, run["operator"], *sizes, seconds, run["all_sent"], sep=",", flush=True)
 
 
 if __name__ == "__main__":

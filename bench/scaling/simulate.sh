@@ -18,5 +18,5 @@ echo hosts,bytes,algorithm,block_bytes,seconds,mpi_bcast_seconds,wire_seconds
 cd "$work"
 for hosts; do
     smpirun -np "$hosts" -platform "$here/cluster.xml" --cfg=smpi/coll-selector:ompi --cfg=smpi/privatization:no \
-        --log=root.thres:warning ./simulate "${sizes[@]}"
+        --cfg=smpi/shared-malloc-blocksize:$((64 << 20)) --log=root.thres:warning ./simulate "${sizes[@]}"
 done

@@ -1,6 +1,7 @@
 #include "exchange/launch.h"
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,7 +39,9 @@ bcj_status bcj_launch_begin(bcj_launch *out, bcj_error *err) {
     *out = (bcj_launch){.has_launcher = has_mpi_launcher() || n_ranks, .is_driver = true};
     if (n_ranks > 1 && !has_mpi_launcher()) {
         out->is_driver = bcj_environment_number("SLURM_PROCID") == 0;
-        /* With --kill-on-bad-exit, the first task to end would take the message with it. */
+        /* With --kill-on-bad-exit, the first task to end has the others killed, before they have spoken or with another
+         * status. */
+        signal(SIGTERM, SIG_IGN);
         if (!out->is_driver) sleep(1);
         bcj_status st =
             bcj_fail_as(err, BCJ_USAGE, "Slurm started %u tasks without an MPI plugin, so each would run the whole job",

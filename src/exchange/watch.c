@@ -45,7 +45,7 @@ static void give_up(bcj_watch *watch, unsigned rank, double timeout) {
     bcj_error reason;
     (void)bcj_fail(&reason, "rank %u has given no sign of life for %g seconds", rank, timeout);
     bcj_error_hint(&reason,
-                   "Its process, its node or the network has stopped. To wait longer, set bcjoin.peerTimeout.");
+                   "Its process, its node or the network has stopped. To wait longer, set bcjoin.network.timeout.");
     bcj_wire_break(watch->wire, &reason);
 }
 
