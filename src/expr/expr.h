@@ -5,6 +5,10 @@
 
 #include "column/vector.h"
 
+/* Larger expressions are refused. A shared argument counts each time it is used. */
+#define BCJ_EXPR_MAX_DEPTH 2000
+#define BCJ_EXPR_MAX_NODES 2000000
+
 typedef uint32_t bcj_slot;
 typedef struct bcj_function bcj_function;
 
@@ -21,6 +25,8 @@ typedef struct bcj_expr {
     const bcj_function *function;
     uint32_t n_args;
     const struct bcj_expr *const *args;
+    bool is_folded;          /* a literal that was computed: beside a decimal it counts as its type, not its digits */
+    uint32_t depth, n_nodes; /* below this one */
 } bcj_expr;
 
 const bcj_expr *bcj_expr_slot(bcj_arena *arena, bcj_slot slot, const char *name, bcj_type type);
@@ -32,7 +38,7 @@ const bcj_expr *bcj_expr_literal(bcj_arena *arena, bcj_type type, bcj_value valu
  *
  *   and or        two or more arguments, taken left to right; nested ones are flattened
  *   not  isnull  isnotnull  negative
- *   = <> < <= > >= <=>     afterwards both arguments have one type, but for the layout of decimals
+ *   = <> < <= > >= <=>     afterwards both arguments have one type, and a lone literal comes second
  *   + - * / % div & | ^ ~ ||
  *   in            the value, then the list
  *   case          condition, result, ..., and the else result if the count is odd
@@ -49,6 +55,10 @@ BCJ_NODISCARD bcj_status bcj_expr_call(bcj_arena *arena, const char *name, const
 BCJ_NODISCARD bcj_status bcj_expr_cast(bcj_arena *arena, const bcj_expr *expr, bcj_type type, bool null_on_failure,
                                        bcj_span span, const bcj_expr **out, bcj_error *err);
 
+/* A decimal sum over a BIGINT count, rounded once to the decimal `type` as Spark's avg is. NULL if the count is 0. */
+BCJ_NODISCARD bcj_status bcj_expr_average(bcj_arena *arena, const bcj_expr *sum, const bcj_expr *count, bcj_type type,
+                                          bcj_span span, const bcj_expr **out, bcj_error *err);
+
 /* The type that UNION, CASE and coalesce give two types. */
 BCJ_NODISCARD bool bcj_type_common(bcj_type a, bcj_type b, bcj_type *out);
 /* Turns the two sides of a comparison into expressions of one type and layout, whose values are equal, and ordered,
@@ -58,7 +68,7 @@ BCJ_NODISCARD bcj_status bcj_expr_comparable(bcj_arena *arena, const bcj_expr **
 
 /* Whether `expr` calls the function or operator of that (lower-case, canonical) name. Casts are "cast", "try_cast". */
 bool bcj_expr_is_call(const bcj_expr *expr, const char *name);
-/* The same call on other arguments of the same types. */
+/* The same call on other arguments of the same types; a literal if they are all literals and it does not fail. */
 const bcj_expr *bcj_expr_with_args(bcj_arena *arena, const bcj_expr *call, const bcj_expr *const *args);
 /* Whether the call is NULL whenever any argument is. */
 bool bcj_expr_propagates_nulls(const bcj_expr *call);
@@ -71,6 +81,7 @@ void bcj_expr_print(const bcj_expr *expr, bcj_slot_printer print_slot, void *con
 /* The table of functions, for the reference page. False past its end. */
 typedef struct {
     const char *name, *group, *signature, *summary;
+    const char *const *aliases; /* ends with NULL */
 } bcj_function_doc;
 bool bcj_function_describe(size_t index, bcj_function_doc *out);
 

@@ -1,0 +1,142 @@
+/* Builds expression trees, folding the constant ones. */
+#include "expr/evaluator.h"
+#include "expr/function.h"
+
+static bcj_expr *new_expr(bcj_arena *arena, bcj_expr fields) {
+    bcj_expr *expr = BCJ_ARENA_NEW(arena, bcj_expr, 1);
+    *expr = fields;
+    return expr;
+}
+
+const bcj_expr *bcj_expr_slot(bcj_arena *arena, bcj_slot slot, const char *name, bcj_type type) {
+    return new_expr(arena, (bcj_expr){.kind = BCJ_EXPR_SLOT, .type = type, .slot = slot, .name = name});
+}
+
+const bcj_expr *bcj_expr_literal(bcj_arena *arena, bcj_type type, bcj_value value) {
+    bcj_layout layout = bcj_type_layout(type);
+    if (value.is_null || type.kind == BCJ_VOID) value = (bcj_value){.is_null = true};
+    else if (layout == BCJ_LAYOUT_BYTES)
+        value.string.data = bcj_arena_copy(arena, value.string.data, value.string.size);
+    else if (layout == BCJ_LAYOUT_F32) value.real = (float)value.real;
+    return new_expr(arena, (bcj_expr){.kind = BCJ_EXPR_LITERAL, .type = type, .value = value});
+}
+
+const bcj_expr *bcj_expr_integer(bcj_arena *arena, bcj_kind kind, int64_t value) {
+    return bcj_expr_literal(arena, bcj_type_of(kind), (bcj_value){.integer = value});
+}
+
+const bcj_expr *bcj_expr_text(bcj_arena *arena, const char *text) {
+    return bcj_expr_literal(arena, bcj_type_of(BCJ_STRING), (bcj_value){.string = {text, strlen(text)}});
+}
+
+const bcj_expr *bcj_expr_null(bcj_arena *arena, bcj_type type) {
+    return bcj_expr_literal(arena, type, (bcj_value){.is_null = true});
+}
+
+const bcj_expr *bcj_expr_as_folded(bcj_arena *arena, const bcj_expr *expr) {
+    if (expr->kind != BCJ_EXPR_LITERAL || expr->is_folded) return expr;
+    bcj_expr *copy = new_expr(arena, *expr);
+    copy->is_folded = true;
+    return copy;
+}
+
+static bcj_expr *new_call(bcj_arena *arena, const bcj_function *function, const bcj_expr *const *args, uint32_t n_args,
+                          bcj_type type, bcj_span span) {
+    const bcj_expr **own_args = BCJ_ARENA_NEW(arena, const bcj_expr *, n_args);
+    bcj_expr *call = new_expr(arena, (bcj_expr){.kind = BCJ_EXPR_CALL,
+                                                .type = type,
+                                                .span = span,
+                                                .function = function,
+                                                .n_args = n_args,
+                                                .args = own_args});
+    for (uint32_t i = 0; i < n_args; i++) {
+        own_args[i] = args[i];
+        call->can_fail |= args[i]->can_fail;
+        call->depth = BCJ_MAX(call->depth, args[i]->depth + 1);
+        call->n_nodes = BCJ_MIN(call->n_nodes + args[i]->n_nodes + 1, BCJ_EXPR_MAX_NODES + 1);
+    }
+    call->can_fail |= function->can_fail && !function->nulls_on_failure && function->can_fail(call);
+    return call;
+}
+
+/* The value's bytes are left in `arena`. */
+static bcj_status evaluate_constant(bcj_arena *arena, const bcj_expr *call, bcj_value *out, bcj_error *err) {
+    bcj_evaluator *evaluator;
+    bcj_vector result;
+    BCJ_TRY(bcj_evaluator_new(call, arena->budget, &evaluator, err));
+    bcj_status st = bcj_evaluator_run(evaluator, &(bcj_input){.n_rows = 1, .scratch = arena}, &result, err);
+    if (st == BCJ_OK) *out = bcj_vector_value(&result, 0);
+    bcj_evaluator_free(evaluator);
+    return st;
+}
+
+/* Fails only for want of memory, and then leaves the call as it is. */
+static bcj_status fold(bcj_arena *arena, bcj_expr *call, bcj_error *err) {
+    bool is_constant = true, has_null = false;
+    for (uint32_t i = 0; i < call->n_args; i++) {
+        const bcj_expr *arg = call->args[i];
+        is_constant &= arg->kind == BCJ_EXPR_LITERAL;
+        has_null |= arg->kind == BCJ_EXPR_LITERAL && arg->value.is_null;
+    }
+    bcj_value value = {.is_null = true};
+    if (!has_null || call->function->sees_nulls) {
+        if (!is_constant) return BCJ_OK;
+        bcj_error failure;
+        bcj_status st = evaluate_constant(arena, call, &value, &failure);
+        if (st == BCJ_NO_MEMORY) return bcj_fail_memory(err);
+        if (st != BCJ_OK) return BCJ_OK;
+    }
+    /* A minus sign is part of the literal that it stands before. */
+    bool is_written = bcj_expr_is_call(call, "negative") && !call->args[0]->is_folded;
+    *call = (bcj_expr){
+        .kind = BCJ_EXPR_LITERAL, .type = call->type, .span = call->span, .value = value, .is_folded = !is_written};
+    return BCJ_OK;
+}
+
+bcj_status bcj_binding_finish(const bcj_binding *binding, const bcj_expr **out) {
+    bcj_expr *call =
+        new_call(binding->arena, binding->function, binding->args, binding->n_args, binding->type, binding->span);
+    BCJ_TRY(bcj_expr_check_size(call, binding->err));
+    BCJ_TRY(fold(binding->arena, call, binding->err));
+    *out = call;
+    return BCJ_OK;
+}
+
+bcj_status bcj_expr_check_size(const bcj_expr *expr, bcj_error *err) {
+    if (expr->depth > BCJ_EXPR_MAX_DEPTH)
+        return bcj_fail_at(err, expr->span, "the expression is nested more than %d deep", BCJ_EXPR_MAX_DEPTH);
+    if (expr->n_nodes > BCJ_EXPR_MAX_NODES)
+        return bcj_fail_at(err, expr->span, "the expression has more than %d parts", BCJ_EXPR_MAX_NODES);
+    return BCJ_OK;
+}
+
+const bcj_expr *bcj_expr_with_args(bcj_arena *arena, const bcj_expr *call, const bcj_expr *const *args) {
+    bcj_expr *copy = new_call(arena, call->function, args, call->n_args, call->type, call->span);
+    bcj_error ignored;
+    fold(arena, copy, &ignored); /* unfolded, it means the same */
+    return copy;
+}
+
+bool bcj_expr_is_call(const bcj_expr *expr, const char *name) {
+    return expr->kind == BCJ_EXPR_CALL && strcmp(expr->function->name, name) == 0;
+}
+
+bool bcj_expr_propagates_nulls(const bcj_expr *call) { return !call->function->sees_nulls; }
+
+static bool same_value(bcj_type type, bcj_value a, bcj_value b) {
+    if (a.is_null || b.is_null) return a.is_null == b.is_null;
+    if (bcj_type_is_real(type)) return bcj_load64(&a.real) == bcj_load64(&b.real); /* -0.0 is not 0.0 */
+    return bcj_value_compare(bcj_type_layout(type), a, b) == 0;
+}
+
+bool bcj_expr_equal(const bcj_expr *a, const bcj_expr *b) {
+    if (a == b) return true;
+    if (a->kind != b->kind) return false;
+    if (a->kind == BCJ_EXPR_SLOT) return a->slot == b->slot;
+    if (!bcj_type_equal(a->type, b->type)) return false;
+    if (a->kind == BCJ_EXPR_LITERAL) return same_value(a->type, a->value, b->value);
+    if (a->function != b->function || a->n_args != b->n_args || a->n_nodes != b->n_nodes) return false;
+    for (uint32_t i = 0; i < a->n_args; i++)
+        if (!bcj_expr_equal(a->args[i], b->args[i])) return false;
+    return true;
+}

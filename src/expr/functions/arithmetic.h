@@ -1,0 +1,24 @@
+/* + - * / and their kin: arithmetic.c types them, and arithmetic_kernels.c computes them. */
+#ifndef BCJ_EXPR_FUNCTIONS_ARITHMETIC_H
+#define BCJ_EXPR_FUNCTIONS_ARITHMETIC_H
+
+#include "expr/call.h"
+
+/* The last four fail on a zero divisor. */
+typedef enum {
+    BCJ_NEGATE,
+    BCJ_ABSOLUTE,
+    BCJ_ADD,
+    BCJ_SUBTRACT,
+    BCJ_MULTIPLY,
+    BCJ_DIVIDE,
+    BCJ_WHOLE_DIVIDE,
+    BCJ_REMAINDER,
+    BCJ_MODULO,
+} bcj_operation;
+
+/* Takes whole vectors where it can. What it is not sure of, it leaves to the exact bcj_arithmetic_row. */
+bcj_status bcj_arithmetic_kernel(bcj_call *call);
+bcj_status bcj_arithmetic_row(bcj_call *call, size_t row);
+
+#endif

@@ -1,0 +1,256 @@
+/* CAST: whole vectors for the common pairs of types, and convert.c for the rest and for anything doubtful. */
+#include <math.h>
+
+#include "column/text.h"
+#include "expr/function.h"
+#include "expr/functions/convert.h"
+#include "expr/functions/datetime.h"
+
+/* Of an exact type. BIGINT has 19, though Spark's rules for decimals count 20. */
+static int whole_digits(bcj_type type) {
+    return type.kind == BCJ_BIGINT ? 19 : bcj_type_as_decimal(type).precision - type.scale;
+}
+
+static bool always_converts(bcj_type from, bcj_type to) {
+    if (from.kind == BCJ_VOID || to.kind == BCJ_STRING || to.kind == BCJ_BINARY) return true;
+    if (bcj_type_is_nested(to)) {
+        for (uint32_t i = 0; i < to.n_fields; i++)
+            if (!always_converts(from.fields[i].type, to.fields[i].type)) return false;
+        return true;
+    }
+    if (from.kind == BCJ_STRING) return false;
+    if (to.kind == BCJ_BOOLEAN || bcj_type_is_real(to) || bcj_type_equal(from, to)) return true;
+    if (from.kind == BCJ_BOOLEAN) return whole_digits(to) > 0;
+    if (bcj_type_is_timestamp(from))
+        return to.kind == BCJ_DECIMAL ? whole_digits(to) >= 13 : to.kind >= BCJ_BIGINT && to.kind != BCJ_TIMESTAMP_NS;
+    if (!bcj_type_is_exact(from) || !bcj_type_is_exact(to)) return from.kind <= BCJ_INT && to.kind == BCJ_TIMESTAMP;
+    if (to.kind == BCJ_DECIMAL) return whole_digits(from) + (to.scale < from.scale) <= whole_digits(to);
+    return from.kind == BCJ_DECIMAL ? whole_digits(from) < whole_digits(to) : from.kind <= to.kind;
+}
+
+static bool can_fail(const bcj_expr *call) { return !always_converts(call->args[0]->type, call->type); }
+
+static bcj_status refuse_value(bcj_call *call, size_t row, bcj_conversion outcome) {
+    if (outcome == BCJ_OUT_OF_RANGE) return bcj_call_overflow(call, row);
+    if (call->expr->function->nulls_on_failure) return bcj_call_fail(call, row, "");
+    const char *type = bcj_arena_printf(call->scratch, "not a valid %s", bcj_type_name(call->expr->type).text);
+    return bcj_call_fail(call, row, type);
+}
+
+static bcj_status cast_row(bcj_call *call, size_t row) {
+    bcj_type from = bcj_arg_type(call, 0), to = call->expr->type;
+    bcj_value value = bcj_arg_value(call, 0, row);
+    bool is_bytes = call->layout == BCJ_LAYOUT_BYTES;
+    bcj_conversion outcome =
+        is_bytes ? bcj_convert_bytes(from, to, value, call->buffer) : bcj_convert_fixed(from, to, &value);
+    if (outcome != BCJ_CONVERTED) return refuse_value(call, row, outcome);
+    return is_bytes ? bcj_put_buffer(call, row) : bcj_put_value(call, row, value);
+}
+
+BCJ_INLINE int64_t integer_at(bcj_layout layout, const void *values, size_t i) {
+    if (layout == BCJ_LAYOUT_BOOL) return ((const uint8_t *)values)[i];
+    return layout == BCJ_LAYOUT_I32 ? ((const int32_t *)values)[i] : ((const int64_t *)values)[i];
+}
+
+BCJ_INLINE void widen_body(bcj_layout from, const void *values, int64_t unit, size_t n, bcj_layout to,
+                           void *restrict out) {
+    if (to == BCJ_LAYOUT_I32)
+        for (size_t i = 0; i < n; i++) ((int32_t *)out)[i] = (int32_t)integer_at(from, values, i);
+    else if (to == BCJ_LAYOUT_I64 && unit == 1)
+        for (size_t i = 0; i < n; i++) ((int64_t *)out)[i] = integer_at(from, values, i);
+    else if (to == BCJ_LAYOUT_I64)
+        for (size_t i = 0; i < n; i++) ((uint64_t *)out)[i] = (uint64_t)integer_at(from, values, i) * (uint64_t)unit;
+    else if (to == BCJ_LAYOUT_I128)
+        for (size_t i = 0; i < n; i++) ((bcj_int128 *)out)[i] = (bcj_int128)integer_at(from, values, i) * unit;
+    else if (unit == 1)
+        for (size_t i = 0; i < n; i++) ((double *)out)[i] = (double)integer_at(from, values, i);
+    else
+        for (size_t i = 0; i < n; i++) ((double *)out)[i] = (double)integer_at(from, values, i) / (double)unit;
+}
+
+/* Multiplies integers by `unit`, or divides them by it into doubles. */
+BCJ_CLONES static void widen(const bcj_call *call, int64_t unit) {
+    const void *values = call->args[0].values;
+    switch (call->args[0].layout) {
+    case BCJ_LAYOUT_BOOL: widen_body(BCJ_LAYOUT_BOOL, values, unit, call->n_rows, call->layout, call->values); break;
+    case BCJ_LAYOUT_I32: widen_body(BCJ_LAYOUT_I32, values, unit, call->n_rows, call->layout, call->values); break;
+    default: widen_body(BCJ_LAYOUT_I64, values, unit, call->n_rows, call->layout, call->values);
+    }
+}
+
+/* Whether every value, under a NULL too, has a magnitude of at most `limit`. */
+BCJ_CLONES static bool all_within(bcj_operand from, uint64_t limit, size_t n) {
+    uint64_t most = 0;
+    if (from.layout == BCJ_LAYOUT_I32)
+        for (size_t i = 0; i < n; i++) most = BCJ_MAX(most, (uint64_t)((const int32_t *)from.values)[i] + limit);
+    else
+        for (size_t i = 0; i < n; i++) most = BCJ_MAX(most, ((const uint64_t *)from.values)[i] + limit);
+    return most <= 2 * limit;
+}
+
+static bcj_int128 largest_value(bcj_type type) {
+    static const int64_t limits[] = {[BCJ_TINYINT] = INT8_MAX, [BCJ_SMALLINT] = INT16_MAX, [BCJ_INT] = INT32_MAX};
+    if (type.kind == BCJ_DECIMAL) return bcj_power_of_ten(type.precision) - 1;
+    return type.kind <= BCJ_INT ? limits[type.kind] : INT64_MAX;
+}
+
+static bool scale_integers(bcj_call *call, int64_t unit) {
+    bcj_operand from = call->args[0];
+    if (can_fail(call->expr)) {
+        bcj_int128 limit = BCJ_MIN(largest_value(call->expr->type) / unit, INT64_MAX);
+        if (from.layout == BCJ_LAYOUT_BOOL || !all_within(from, (uint64_t)limit, call->n_rows)) return false;
+    }
+    if (unit == 1 && from.layout == call->layout) bcj_call_same(call);
+    else widen(call, unit);
+    return true;
+}
+
+/* For results that the types prove to fit. */
+static void scale_wide(bcj_call *call, bcj_int128 unit) {
+    for (size_t i = 0; i < call->n_rows; i++)
+        ((bcj_uint128 *)call->values)[i] = (bcj_uint128)bcj_arg_unscaled(call, 0, i) * (bcj_uint128)unit;
+}
+
+static bool cast_exact(bcj_call *call, bcj_type from, bcj_type to) {
+    bool is_narrow = call->args[0].layout != BCJ_LAYOUT_I128;
+    if (to.kind == BCJ_DOUBLE) {
+        if (!is_narrow || (from.scale && !all_within(call->args[0], UINT64_C(1) << 53, call->n_rows))) return false;
+        widen(call, (int64_t)bcj_power_of_ten(from.scale));
+        return true;
+    }
+    if (!bcj_type_is_exact(to) || to.scale < from.scale) return false;
+    bcj_int128 unit = bcj_power_of_ten((unsigned)(to.scale - from.scale));
+    if (is_narrow && unit <= INT64_MAX) return scale_integers(call, (int64_t)unit);
+    if (from.kind == BCJ_BOOLEAN || can_fail(call->expr) || call->layout != BCJ_LAYOUT_I128) return false;
+    scale_wide(call, unit);
+    return true;
+}
+
+BCJ_CLONES static void widen_floats(const float *values, size_t n, double *restrict out) {
+    for (size_t i = 0; i < n; i++) out[i] = values[i];
+}
+
+static bool truncate_doubles(bcj_call *call) {
+    const double *values = call->args[0].values;
+    double limit = (double)largest_value(call->expr->type);
+    bool all_fit = true;
+    for (size_t i = 0; i < call->n_rows; i++) {
+        bool fits = fabs(values[i]) < limit;
+        bcj_put_integer(call, i, (int64_t)(fits ? values[i] : 0));
+        all_fit &= fits;
+    }
+    return all_fit;
+}
+
+BCJ_INLINE void coarsen(bcj_call *call, int64_t unit) {
+    const int64_t *ticks = call->args[0].values;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) bcj_put_integer(call, i, bcj_floor_divide(ticks[i], unit));
+}
+
+static bool parse_integers(bcj_call *call) {
+    const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
+    int64_t limit = (int64_t)largest_value(call->expr->type);
+    for (size_t i = 0; i < call->n_rows; i++) {
+        int64_t value = 0;
+        if (!nulls[i] && (!bcj_parse_integer(bcj_arg_string(call, 0, i), &value) || value > limit || value < -limit))
+            return false;
+        bcj_put_integer(call, i, value);
+    }
+    return true;
+}
+
+static void print_integers(bcj_call *call) {
+    char *at = bcj_arena_vector(call->scratch, call->n_rows, sizeof "-9223372036854775808");
+    for (size_t i = 0; i < call->n_rows; i++) {
+        char *end = bcj_print_integer(at, bcj_arg_integer(call, 0, i));
+        bcj_put_string(call, i, (bcj_string){at, (size_t)(end - at)});
+        at = end;
+    }
+}
+
+static bool is_text(bcj_type type) { return type.kind == BCJ_STRING || type.kind == BCJ_BINARY; }
+
+/* False if the rows are still to be done. */
+static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
+    if (bcj_type_equal(from, to) || (is_text(from) && is_text(to))) bcj_call_same(call);
+    else if (bcj_type_is_integer(from) && to.kind == BCJ_STRING) print_integers(call);
+    else if (bcj_type_is_exact(from) || from.kind == BCJ_BOOLEAN) return cast_exact(call, from, to);
+    else if (from.kind == BCJ_STRING && bcj_type_is_integer(to)) return parse_integers(call);
+    else if (from.kind == BCJ_DOUBLE && bcj_type_is_integer(to)) return truncate_doubles(call);
+    else if (from.kind == BCJ_DATE && to.kind == BCJ_TIMESTAMP) return scale_integers(call, BCJ_MICROS_PER_DAY);
+    else if (from.kind == BCJ_FLOAT && to.kind == BCJ_DOUBLE)
+        widen_floats(call->args[0].values, call->n_rows, call->values);
+    else if (from.kind == BCJ_TIMESTAMP && to.kind == BCJ_DATE) coarsen(call, BCJ_MICROS_PER_DAY);
+    else if (from.kind == BCJ_TIMESTAMP && to.kind == BCJ_BIGINT) coarsen(call, BCJ_MICROS_PER_SECOND);
+    else if (from.kind == BCJ_TIMESTAMP_NS && to.kind == BCJ_DATE) coarsen(call, BCJ_MICROS_PER_DAY * 1000);
+    else if (from.kind == BCJ_TIMESTAMP_NS && to.kind == BCJ_TIMESTAMP) coarsen(call, 1000);
+    else if (bcj_type_is_timestamp(from) && to.kind == BCJ_DECIMAL && to.scale == 9 && !can_fail(call->expr))
+        widen(call, BCJ_NANOS_PER_SECOND / bcj_ticks_per_second(from));
+    else return false;
+    return true;
+}
+
+static bcj_status cast(bcj_call *call) {
+    return cast_vector(call, bcj_arg_type(call, 0), call->expr->type) ? BCJ_OK : bcj_call_rows(call);
+}
+
+const bcj_function bcj_function_cast = {.name = "cast",
+                                        .kernel = cast,
+                                        .row = cast_row,
+                                        .can_fail = can_fail,
+                                        .hint = "Correct the value, or use TRY_CAST to get NULL.",
+                                        .is_cheap = true};
+const bcj_function bcj_function_try_cast = {
+    .name = "try_cast", .kernel = cast, .row = cast_row, .nulls_on_failure = true};
+
+bcj_status bcj_expr_cast(bcj_arena *arena, const bcj_expr *expr, bcj_type type, bool null_on_failure, bcj_span span,
+                         const bcj_expr **out, bcj_error *err) {
+    if (!bcj_can_convert(expr->type, type))
+        return bcj_fail_at(err, span, "cannot cast %s to %s", bcj_type_name(expr->type).text, bcj_type_name(type).text);
+    *out = bcj_expr_as_folded(arena, expr);
+    if (bcj_type_equal(expr->type, type) && expr->type.zoneless == type.zoneless) return BCJ_OK;
+    bcj_binding binding = {.arena = arena, .span = span, .err = err};
+    return bcj_bind_apply(&binding, null_on_failure ? &bcj_function_try_cast : &bcj_function_cast, type, out);
+}
+
+static bcj_status bind_named(bcj_binding *binding) {
+    bcj_type type = binding->type.kind == BCJ_DECIMAL ? bcj_type_decimal(10, 0) : binding->type;
+    return bcj_expr_cast(binding->arena, binding->args[0], type, false, binding->span, &binding->replacement,
+                         binding->err);
+}
+
+static bcj_status bind_typeof(bcj_binding *binding) {
+    char *name = bcj_arena_printf(binding->arena, "%s", bcj_type_name(binding->args[0]->type).text), *end = name;
+    for (const char *at = name; *at; at++)
+        if (*at != ' ') *end++ = bcj_ascii_lower(*at);
+    *end = '\0';
+    binding->replacement = bcj_expr_text(binding->arena, name);
+    return BCJ_OK;
+}
+
+static bcj_status bind_only_syntax(bcj_binding *binding) { return bcj_bind_refuse(binding); }
+
+#define CAST_TO(kind) .takes = "x", .gives = (kind), .bind = bind_named
+
+// clang-format off
+static const bcj_function rows[] = {
+    {"cast", "CAST(x AS type)", "Converts; also `x::type`. A value that is malformed or does not fit is an error. "
+     "Fractions are cut off for integers and rounded for decimals.", .takes = "x*", .bind = bind_only_syntax},
+    {"try_cast", "TRY_CAST(x AS type)", "The same, with NULL for such a value.", .takes = "x*", .bind = bind_only_syntax},
+    {"boolean", "boolean(x)", "Casts to BOOLEAN.", CAST_TO(BCJ_BOOLEAN)},
+    {"tinyint", "tinyint(x)", "Casts to TINYINT.", CAST_TO(BCJ_TINYINT)},
+    {"smallint", "smallint(x)", "Casts to SMALLINT.", CAST_TO(BCJ_SMALLINT)},
+    {"int", "int(x)", "Casts to INT.", CAST_TO(BCJ_INT)},
+    {"bigint", "bigint(x)", "Casts to BIGINT.", CAST_TO(BCJ_BIGINT)},
+    {"float", "float(x)", "Casts to FLOAT.", CAST_TO(BCJ_FLOAT)},
+    {"double", "double(x)", "Casts to DOUBLE.", CAST_TO(BCJ_DOUBLE)},
+    {"decimal", "decimal(x)", "Casts to DECIMAL(10,0).", CAST_TO(BCJ_DECIMAL)},
+    {"date", "date(x)", "Casts to DATE.", CAST_TO(BCJ_DATE)},
+    {"timestamp", "timestamp(x)", "Casts to TIMESTAMP.", CAST_TO(BCJ_TIMESTAMP)},
+    {"string", "string(x)", "Casts to STRING.", CAST_TO(BCJ_STRING)},
+    {"binary", "binary(x)", "Casts to BINARY.", CAST_TO(BCJ_BINARY)},
+    {"typeof", "typeof(x)", "The name of the type, such as `decimal(12,2)`.", .takes = "x", .bind = bind_typeof},
+};
+// clang-format on
+
+const bcj_function_rows bcj_cast_functions = {"Casts", rows, BCJ_COUNT(rows)};

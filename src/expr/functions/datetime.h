@@ -1,0 +1,25 @@
+/* What the functions of dates and of timestamps share. */
+#ifndef BCJ_EXPR_FUNCTIONS_DATETIME_H
+#define BCJ_EXPR_FUNCTIONS_DATETIME_H
+
+#include "column/calendar.h"
+
+#define BCJ_MICROS_PER_DAY (BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND)
+
+/* A unit of time is a number of months, or else of microseconds. Both are 0 if the name is unknown. */
+typedef struct {
+    int64_t months, micros;
+} bcj_time_unit;
+
+/* Takes the names that trunc, date_trunc and timestampadd do, in any case. */
+bcj_time_unit bcj_time_unit_named(bcj_string name);
+
+/* From Monday, which is 0. */
+BCJ_INLINE int32_t bcj_weekday(int64_t days) { return (int32_t)((days % 7 + 10) % 7); }
+
+/* A day that the new month lacks becomes its last. */
+int64_t bcj_add_months(int32_t days, int32_t months);
+/* The first day of the week, or of the run of months, that holds the day. */
+int64_t bcj_truncate_date(int32_t days, bcj_time_unit unit);
+
+#endif

@@ -1,0 +1,103 @@
+#include <math.h>
+
+#include "column/text.h"
+#include "expr/function.h"
+#include "expr/functions/decimal.h"
+
+/* Past this many places either way, every result is the same. */
+#define MAX_PLACES 400
+
+static bcj_type rounded_decimal(bcj_type type, int places) {
+    int whole = type.precision - type.scale + 1, scale = BCJ_MAX(BCJ_MIN(places, type.scale), 0);
+    return bcj_type_decimal((unsigned)BCJ_MIN(BCJ_MAX(whole + scale, 1 - places), BCJ_MAX_PRECISION), (unsigned)scale);
+}
+
+static int clamped(bcj_int128 places) { return (int)BCJ_MAX(BCJ_MIN(places, MAX_PLACES), -MAX_PLACES); }
+
+static int literal_places(const bcj_expr *const *args, uint32_t n_args) {
+    return n_args > 1 && bcj_expr_is_value(args[1]) ? clamped(args[1]->value.integer) : 0;
+}
+
+static bcj_status bind_round(bcj_binding *binding) {
+    if (binding->type.kind != BCJ_DECIMAL) return BCJ_OK;
+    if (binding->n_args > 1 && binding->args[1]->kind != BCJ_EXPR_LITERAL)
+        return bcj_fail_at(binding->err, binding->span, "the places that \"%s\" rounds a decimal to must be a constant",
+                           binding->function->name);
+    binding->type = rounded_decimal(binding->type, literal_places(binding->args, binding->n_args));
+    return BCJ_OK;
+}
+
+static bcj_status bind_floor(bcj_binding *binding) {
+    bcj_type type = binding->type;
+    if (binding->n_args > 1) {
+        if (bcj_type_is_real(type)) type = type.kind == BCJ_FLOAT ? bcj_type_decimal(14, 7) : bcj_type_decimal(30, 15);
+        binding->type = bcj_type_as_decimal(type);
+        BCJ_TRY(bcj_bind_cast(binding, &binding->args[0], binding->type));
+    } else if (bcj_type_is_real(type)) {
+        binding->type = bcj_type_of(BCJ_BIGINT);
+        return bcj_bind_letter(binding, 0, 'f');
+    } else if (!type.scale) {
+        if (type.kind != BCJ_DECIMAL) BCJ_TRY(bcj_bind_letter(binding, 0, 'l'));
+        binding->replacement = binding->args[0];
+    }
+    return bind_round(binding);
+}
+
+static bool can_fail(const bcj_expr *call) {
+    if (bcj_type_is_real(call->args[0]->type)) return false;
+    if (call->type.kind == BCJ_DECIMAL) return call->type.precision == BCJ_MAX_PRECISION;
+    return call->n_args > 1 && (!bcj_expr_is_value(call->args[1]) || call->args[1]->value.integer < 0);
+}
+
+/* Spark rounds a real's shortest digits, which only a value very near a half can tell from rounding the real. */
+static double round_real(double real, int places, bcj_rounding rounding, bool is_float) {
+    if (!isfinite(real)) return real;
+    if (places >= 0 && places <= 18 && !is_float) {
+        double unit = (double)(int64_t)bcj_power_of_ten((unsigned)places), scaled = real * unit;
+        double nearest = scaled + 0x1.8p52 - 0x1.8p52;
+        if (fabs(scaled) < 0x1p40 && fabs(scaled - nearest) < 0.499) return nearest / unit;
+    }
+    bcj_decimal digits = bcj_decimal_of_real(real), rounded = {0, places};
+    if (digits.scale <= places || !bcj_decimal_rescale(digits, places, rounding, &rounded.unscaled)) return real + 0.0;
+    return bcj_decimal_to_real(rounded, is_float);
+}
+
+/* As Java converts: NaN is 0, and the rest saturate. */
+static int64_t to_bigint(double whole) {
+    if (fabs(whole) < 0x1p63) return (int64_t)whole;
+    return isnan(whole) ? 0 : whole > 0 ? INT64_MAX : INT64_MIN;
+}
+
+static bcj_status round_row(bcj_call *call, size_t row) {
+    bcj_type from = bcj_arg_type(call, 0);
+    int places = call->expr->n_args > 1 ? clamped(bcj_arg_integer(call, 1, row)) : 0;
+    if (bcj_type_is_real(from)) {
+        double real = bcj_arg_real(call, 0, row);
+        if (call->variant == BCJ_FLOOR) return bcj_put_integer(call, row, to_bigint(floor(real)));
+        if (call->variant == BCJ_CEILING) return bcj_put_integer(call, row, to_bigint(ceil(real)));
+        return bcj_put_real(call, row, round_real(real, places, call->variant, from.kind == BCJ_FLOAT));
+    }
+    bcj_decimal value = {bcj_arg_unscaled(call, 0, row), from.scale}, rounded = {0, BCJ_MIN(places, from.scale)};
+    bcj_int128 result;
+    if (!bcj_decimal_rescale(value, rounded.scale, call->variant, &rounded.unscaled) ||
+        !bcj_decimal_rescale(rounded, call->expr->type.scale, call->variant, &result))
+        return bcj_call_overflow(call, row);
+    return bcj_put_checked(call, row, result);
+}
+
+#define ROUNDING(how) .takes = "n?i", .row = round_row, .variant = (how), .can_fail = can_fail
+
+// clang-format off
+static const bcj_function rows[] = {
+    {"round", "round(x[, places])", "Rounds halves away from zero; a DOUBLE by its shortest digits.",
+     ROUNDING(BCJ_HALF_UP), .bind = bind_round},
+    {"bround", "bround(x[, places])", "Rounds halves to the even neighbour.",
+     ROUNDING(BCJ_HALF_EVEN), .bind = bind_round},
+    {"floor", "floor(x[, places])", "Rounds down: to a BIGINT, or to a DECIMAL if `x` is one or `places` is given.",
+     ROUNDING(BCJ_FLOOR), .bind = bind_floor},
+    {"ceil", "ceil(x[, places])", "Rounds up, likewise.",
+     .aliases = {"ceiling"}, ROUNDING(BCJ_CEILING), .bind = bind_floor},
+};
+// clang-format on
+
+const bcj_function_rows bcj_rounding_functions = {"Mathematics", rows, BCJ_COUNT(rows)};

@@ -1,0 +1,62 @@
+/* An expression as one thread runs it: the same tree, with what each call keeps between batches. */
+#ifndef BCJ_EXPR_NODE_H
+#define BCJ_EXPR_NODE_H
+
+#include "expr/evaluator.h"
+#include "expr/function.h"
+
+typedef struct bcj_entry_cache bcj_entry_cache;
+
+typedef struct bcj_node {
+    const bcj_expr *expr;
+    struct bcj_node *args;
+    bcj_operand *operands; /* those of literals are set once */
+    uint32_t *varying;     /* the other arguments */
+    uint32_t n_varying;
+    bool has_null_literal;
+    bool is_cheap;                /* so it is tried on every row, not only on those that reach it */
+    bool has_failed;              /* when it was so tried */
+    const bcj_expr *sole_slot;    /* if it depends on just one */
+    bcj_entry_cache *cache;       /* on each largest call that does */
+    const bcj_dictionary *labels; /* of a CASE of literal strings, which is run as a CASE of their codes */
+    void *state;
+} bcj_node;
+
+struct bcj_evaluator {
+    bcj_arena arena;
+    bcj_arena entry_scratch;
+    bcj_buffer buffer;
+    bcj_node root;
+    bool input_failed; /* so the error is not the expression's, and nothing may be tried again */
+};
+
+/* The rows that a node is run on. */
+typedef struct {
+    bcj_evaluator *evaluator;
+    const bcj_input *input;
+    const bcj_vector *sole; /* stands in for the input below a node with a cache */
+    const uint32_t *rows;   /* of the input; NULL for its first n_rows */
+    uint32_t n_rows;
+    const bcj_node *filter; /* a node whose NULL is as good as false */
+    bcj_arena *scratch;
+    bcj_error *err;
+} bcj_scope;
+
+/* All of these run under a guard of the arenas that they use. */
+void bcj_node_compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena);
+BCJ_NODISCARD bcj_status bcj_node_run(bcj_node *node, const bcj_scope *scope, bcj_vector *out);
+BCJ_NODISCARD bcj_status bcj_node_run_flat(bcj_node *node, const bcj_scope *scope, bcj_vector *out);
+/* Passes over the node's cache. */
+BCJ_NODISCARD bcj_status bcj_node_compute(bcj_node *node, const bcj_scope *scope, bcj_vector *out);
+BCJ_NODISCARD bcj_status bcj_node_compute_form(bcj_node *node, const bcj_scope *scope, bcj_vector *out);
+/* 1 where a flat BOOLEAN is true. */
+const uint8_t *bcj_flags_true(bcj_vector condition, const bcj_scope *scope);
+
+bcj_entry_cache *bcj_entry_cache_new(bcj_arena *arena);
+void bcj_entry_cache_free(bcj_entry_cache *cache);
+bool bcj_entry_cache_is_filled(const bcj_entry_cache *cache);
+/* Runs the node on `column`, the scope's rows of its slot: once for each dictionary entry where that pays. */
+BCJ_NODISCARD bcj_status bcj_entry_cache_run(bcj_node *node, const bcj_scope *scope, bcj_vector column,
+                                             bcj_vector *out);
+
+#endif
