@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I build-aux
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/include -Isrc -Isrc/sql \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/include -Isrc \
     $(MPI_CFLAGS) $(DEPS_CFLAGS) $(XXHASH_CFLAGS) $(CUNIT_CFLAGS)
 # `make WERROR=-Werror` makes warnings fatal.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden $(SANITIZE)
@@ -52,10 +52,12 @@ dist_man_MANS = docs/bcjoin.1
 jobsdir = $(pkgdatadir)/jobs
 dist_jobs_SCRIPTS = $(job_scripts)
 
-check_PROGRAMS = unit-tests run-commands test-library example-sales example-particles
+check_PROGRAMS = unit-tests run-commands exchange-check bench-floor test-library example-sales example-particles
 unit_tests_SOURCES = $(unit_test_sources)
 unit_tests_LDADD = libengine.la $(CUNIT_LIBS)
 run_commands_SOURCES = tests/run_commands.c $(cli_sources)
+exchange_check_SOURCES = tests/cluster/exchange_check.c
+bench_floor_SOURCES = bench/floor.c
 test_library_SOURCES = tests/library.c
 test_library_LDADD = libbcjoin.la $(MPI_LIBS)
 test_library_LDFLAGS = -no-install

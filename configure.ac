@@ -3,7 +3,7 @@ AC_INIT([bcjoin], [0.1.0])
 AC_CONFIG_SRCDIR([include/bcjoin/bcjoin.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux])
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_INIT_AUTOMAKE([1.14 foreign no-define subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 m4_ifndef([LT_INIT], [m4_fatal([libtool is missing: install the Debian package libtool])])

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
-# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|peers]...
+# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|cluster|peers]...
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/../tools/setup.sh"
 
-install_missing "${build_packages[@]}" python3
+install_missing "${build_packages[@]}" python3 iproute2
 build_project test-programs
 allow_mpirun_as_root
 cd "$root"
@@ -23,14 +23,14 @@ run_group() {
     cases) "$python" tests/run_cases.py "${cases[@]}" ;;
     ranks) "$python" tests/run_cases.py --ranks 3 "${cases[@]}" ;;
     shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
-    e2e | peers) "$python" tests/run_unittests.py "tests/$1" ;;
+    e2e | cluster | peers) "$python" tests/run_unittests.py "tests/$1" ;;
     *) echo "there is no group of tests named $1" ;;
     esac
 }
 
 groups=("$@")
 if (($# == 0)); then
-    groups=(unit cases ranks shuffle e2e)
+    groups=(unit cases ranks shuffle e2e cluster)
     if "$python" -c 'import duckdb, pyarrow' 2>/dev/null; then
         groups+=(peers)
     else

@@ -1,5 +1,7 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/run.h"
@@ -27,10 +29,14 @@ static int introduce(const bcj_command *command) {
     return fflush(stdout) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
+/* As after `| head`, which is no cause for a message. */
+static bool has_lost_reader(void) {
+    return !bcj_program_is_launched() && strstr(bcj_last_error()->message, strerror(EPIPE));
+}
+
 static int conclude(bcj_code code) {
     if (code == BCJ_SUCCESS) return EXIT_DONE;
-    bool is_silent = bcj_signals_saw_closed_pipe() && !bcj_program_is_launched();
-    if (bcj_program_should_report() && !is_silent) bcj_show_error(bcj_last_error());
+    if (bcj_program_should_report() && !has_lost_reader()) bcj_show_error(bcj_last_error());
     return code == BCJ_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
@@ -58,6 +64,6 @@ int main(int argc, char **argv) {
     bcj_signals_watch(NULL);
     bcj_program_finish(session);
     bcj_command_free(&command);
-    if (status != EXIT_DONE && !bcj_program_is_launched()) bcj_signals_pass_on();
+    if (status != EXIT_DONE && !bcj_program_is_launched()) bcj_signals_pass_on(has_lost_reader());
     return status;
 }

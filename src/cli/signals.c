@@ -8,7 +8,6 @@
 
 static _Atomic(bcj_session *) watched;
 static atomic_int stop_signal;
-static atomic_bool saw_closed_pipe;
 
 static void die_of(int number) {
     signal(number, SIG_DFL);
@@ -32,11 +31,6 @@ static void on_stop(int number) {
     bcj_session_interrupt(session);
 }
 
-static void on_closed_pipe(int number) {
-    (void)number;
-    saw_closed_pipe = true;
-}
-
 /* A signal that was ignored, as under nohup, stays so. */
 static void handle(int number, void (*handler)(int)) {
     struct sigaction before;
@@ -50,13 +44,11 @@ void bcj_signals_watch(bcj_session *session) {
     handle(SIGINT, on_stop);
     handle(SIGTERM, on_stop);
     handle(SIGHUP, on_stop);
-    handle(SIGPIPE, on_closed_pipe);
-    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+    signal(SIGPIPE, SIG_IGN); /* the write fails instead */
+    signal(SIGXFSZ, SIG_IGN);
 }
 
-bool bcj_signals_saw_closed_pipe(void) { return saw_closed_pipe; }
-
-void bcj_signals_pass_on(void) {
+void bcj_signals_pass_on(bool has_lost_reader) {
     if (stop_signal) die_of(stop_signal);
-    if (saw_closed_pipe) die_of(SIGPIPE);
+    if (has_lost_reader) die_of(SIGPIPE);
 }

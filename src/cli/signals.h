@@ -6,9 +6,8 @@
 
 /* Until it is called again with NULL, SIGINT, SIGTERM and SIGHUP interrupt `session`. */
 void bcj_signals_watch(bcj_session *session);
-/* Whether the reader of standard output has gone, as `head` does. */
-bool bcj_signals_saw_closed_pipe(void);
-/* If a signal came, ends the process by it, which is how a shell knows to stop a loop. */
-void bcj_signals_pass_on(void);
+/* If a signal came, ends the process by it, which is how a shell knows to stop a loop; or else by SIGPIPE if
+ * the output `has_lost_reader`. */
+void bcj_signals_pass_on(bool has_lost_reader);
 
 #endif
