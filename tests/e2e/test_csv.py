@@ -86,6 +86,7 @@ class Layouts(TableTest):
             'k, name, kg\n1, elm, 2.5\n2, "oak", 3\n',
             '"k","name","kg"\r"1","elm","2.5"\r"2","oak","3"\r',
             "k \tname \tkg \n1\telm\t 2.5\n\n   \n2\toak\t3\n\t\t\n",
+            'k, name, kg\n1,"elm", 2.5\n2, oak, 3\n',
             "Trees,,\n,,\nk,name,kg\n1,elm,2.5E+0\n2,oak,3\n,,\n",
             "# Exported: today, at noon\n# Source: a yard\nk|name|kg\n1|elm|2.5\n2|oak|3\n",
             "# Exported on Monday, at noon, by hand\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
@@ -107,6 +108,8 @@ class Layouts(TableTest):
     def test_points_between_thousands_are_not_taken_for_decimals(self):
         self.write("t.csv", "n;price\n1.234;2,5\n17;3\n")
         self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [["1.234", 2.5], ["17", 3.0]])
+        self.write("t.csv", "n;price\n1.200;1.045,5\n17;3,5\n")
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [["1.200", "1.045,5"], ["17", "3,5"]])
 
     def test_refusals_name_the_line_and_the_option(self):
         for text, *words in (

@@ -15,8 +15,9 @@
 typedef struct {
     uint32_t start;
     bcj_csv_row row;
-    bool follows_blank, is_padded;
-    uint64_t filled, worded, typed; /* not empty; could be a name; a number, date or boolean */
+    bool follows_blank;
+    bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
+    uint64_t filled, worded, typed;  /* not empty; could be a name; a number, date or boolean */
 } line;
 
 /* The first lines as one separator splits them. */
@@ -92,15 +93,18 @@ static bool is_year(bcj_string text) {
 static void judge_line(const head_reader *h, line *l) {
     uint32_t ends[JUDGED_FIELDS];
     bcj_csv_split_row(&h->file, h->text, l->start, h->size, ends, JUDGED_FIELDS);
-    l->is_padded = l->row.n_fields > 1;
     for (uint32_t i = 0; i < BCJ_MIN(l->row.n_fields, JUDGED_FIELDS); i++) {
         bcj_string text = bcj_csv_trim(field_of(h, l->start, ends, i).text);
         if (!text.size) continue;
         bcj_traits traits = bcj_spelling_traits(h->file.options, text);
         l->filled |= UINT64_C(1) << i;
-        if (!traits || is_year(text)) l->worded |= UINT64_C(1) << i;
-        if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
-        if (i) l->is_padded &= h->text[ends[i - 1] + h->file.layout.separator_size] == ' ';
+        bool is_text = !(traits & ~BCJ_SUITS_COMMAS);
+        if (is_text || is_year(text)) l->worded |= UINT64_C(1) << i;
+        if (!is_text && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
+        if (i == 0) continue;
+        char first = h->text[ends[i - 1] + h->file.layout.separator_size];
+        l->has_padding |= first == ' ';
+        l->lacks_padding |= first != ' ' && first != h->file.options->quote;
     }
 }
 
@@ -111,16 +115,22 @@ static void adopt(head_reader *h, const reading *r) {
 }
 
 static bool is_all_padded(const reading *r) {
-    for (uint32_t i = 0; i < r->n_lines; i++)
-        if (r->lines[i].row.n_fields == r->layout.n_fields && !r->lines[i].is_padded) return false;
-    return r->n_agreeing >= 2;
+    uint32_t n_padded = 0;
+    for (const line *l = r->lines; l < r->lines + r->n_lines; l++) {
+        if (l->row.n_fields != r->layout.n_fields) continue;
+        if (l->lacks_padding) return false;
+        n_padded += l->has_padding;
+    }
+    return n_padded >= 2;
 }
 
 /* One name, above numbers that the commas would cut in two. */
-static bool is_column_of_decimal_commas(const reading *r) {
+static bool is_column_of_decimal_commas(const head_reader *h, const reading *r) {
     if (r->layout.separator[0] != ',' || r->n_lines < 2 || r->lines[0].row.n_fields != 1) return false;
-    for (const line *l = r->lines + 1; l < r->lines + r->n_lines; l++)
-        if (l->row.n_fields > 2 || (l->row.n_fields == 2 && l->filled != 3) || (l->worded & ~l->typed)) return false;
+    for (const line *l = r->lines + 1; l < r->lines + r->n_lines; l++) {
+        bcj_string whole = {h->text + l->start, l->row.next - 1 - l->start};
+        if (!(bcj_spelling_traits(h->file.options, whole) & BCJ_READS_COMMA)) return false;
+    }
     return true;
 }
 
@@ -136,11 +146,8 @@ static void choose_separator(head_reader *h, bcj_string stated) {
             (other.n_agreeing && other.n_agreeing == best.n_agreeing && other.layout.n_fields >= best.layout.n_fields))
             best = other;
     }
+    if (!stated.size && is_column_of_decimal_commas(h, &best)) split_lines(h, (bcj_string){";", 1}, false, &best);
     adopt(h, &best);
-    if (!stated.size && is_column_of_decimal_commas(&h->best)) {
-        split_lines(h, (bcj_string){";", 1}, false, &best);
-        adopt(h, &best);
-    }
     bcj_string separator = {best.layout.separator, best.layout.separator_size};
     if (h->file.options->separator || !memmem(h->text, h->size, (char[]){*separator.data, ' '}, 2)) return;
     split_lines(h, separator, true, &other);

@@ -127,6 +127,16 @@ static bcj_traits number_traits(const bcj_read_options *options, bcj_string text
     return (*mark == '.' ? BCJ_READS_POINT : BCJ_READS_COMMA) | (may_be_grouped ? BCJ_MAY_BE_GROUPED : 0);
 }
 
+/* Such as 1.234,5. */
+static bool is_grouped_with_comma(bcj_string text) {
+    const char *at = text.data + (*text.data == '-'), *end = text.data + text.size;
+    uint64_t ignored = 0;
+    size_t n = count_digits(at, end, &ignored);
+    if (n < 1 || n > 3 || at + n == end || at[n] != '.') return false;
+    for (at += n; at < end && *at == '.' && count_digits(at + 1, end, &ignored) == 3;) at += 4;
+    return end - at >= 2 && *at == ',' && at + 1 + count_digits(at + 1, end, &ignored) == end;
+}
+
 bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text) {
     bcj_value flag;
     number value;
@@ -134,7 +144,14 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
     text = bcj_csv_trim(text);
     if (is_missing(options, text)) return BCJ_ALL_TRAITS;
     if (read_boolean(text, &flag)) return BCJ_READS_BOOLEAN;
-    return number_traits(options, text, &value) | bcj_spelling_moment(options, text, &moment);
+    bcj_traits traits = number_traits(options, text, &value);
+    if (traits ? traits & (BCJ_READS_COMMA | BCJ_READS_BIGINT) : is_grouped_with_comma(text))
+        traits |= BCJ_SUITS_COMMAS;
+    return traits | bcj_spelling_moment(options, text, &moment);
+}
+
+bool bcj_spelling_shows_commas(bcj_traits column) {
+    return (column & (BCJ_SUITS_COMMAS | BCJ_MAY_BE_GROUPED | BCJ_READS_POINT)) == BCJ_SUITS_COMMAS;
 }
 
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas) {

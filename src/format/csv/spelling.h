@@ -17,8 +17,9 @@ enum {
     BCJ_READS_MONTH_FIRST = 1 << 6, /* a date that is written in neither order has both */
     BCJ_HAS_NO_TIME = 1 << 7,
     BCJ_MAY_BE_GROUPED = 1 << 8, /* its mark, if any, could be one between thousands */
-    BCJ_IS_MISSING = 1 << 9,
-    BCJ_ALL_TRAITS = (1 << 10) - 1, /* of a missing value, and so of a column with no other */
+    BCJ_SUITS_COMMAS = 1 << 9,   /* a number where commas are decimal, even 1.234,5, which stays text */
+    BCJ_IS_MISSING = 1 << 10,
+    BCJ_ALL_TRAITS = (1 << 11) - 1, /* of a missing value, and so of a column with no other */
     BCJ_READS_DATE = BCJ_READS_DAY_FIRST | BCJ_READS_MONTH_FIRST,
 };
 
@@ -27,6 +28,7 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
 /* A column's form: the traits that each of its texts must have, or 0 for text. Beside a column with decimal commas,
  * "1.234" is as doubtful as "1,234" always is. */
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas);
+bool bcj_spelling_shows_commas(bcj_traits column);
 bcj_type bcj_spelling_type(bcj_traits form);
 
 typedef enum { BCJ_SPELLING_READ, BCJ_SPELLING_WRONG, BCJ_SPELLING_AMBIGUOUS } bcj_spelling_result;

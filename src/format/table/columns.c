@@ -100,7 +100,7 @@ bool bcj_table_settle_types(bcj_table *table) {
     bool has_commas = false, has_changed = false;
     for (uint32_t i = 0; i < n; i++) {
         const bcj_csv_column *column = &table->columns[i].reading;
-        has_commas |= column->is_inferred && bcj_spelling_form(column->traits, false) == BCJ_READS_COMMA;
+        has_commas |= column->is_inferred && bcj_spelling_shows_commas(column->traits);
     }
     for (uint32_t i = 0; i < n; i++) {
         bcj_csv_column *column = &table->columns[i].reading;
