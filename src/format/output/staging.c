@@ -224,13 +224,15 @@ static int swap(bcj_staging *staging, const char *ready) {
     }
     if (!lacks_flags(errno)) return errno;
     bool is_folder = staging->place->is_folder;
-    if (is_folder && rename(target, old.text) != 0) return errno;
+    bool is_saved = (is_folder ? rename : link)(target, old.text) == 0;
+    if (is_folder && !is_saved) return errno;
     if (rename(ready, target) != 0) {
         int number = errno;
         if (is_folder) rename(old.text, target);
+        else unlink(old.text);
         return number;
     }
-    staging->state = is_folder && rename(old.text, ready) == 0 ? BCJ_SWAPPED : BCJ_REPLACED;
+    staging->state = is_saved && rename(old.text, ready) == 0 ? BCJ_SWAPPED : BCJ_REPLACED;
     return 0;
 }
 

@@ -74,12 +74,20 @@ static bool spell_one(const bcj_speller *speller, bcj_type type, bcj_string valu
     return speller->is_json || !needs_csv_quotes(*cell) || quote_for_csv(speller, cell);
 }
 
+/* The strings of a build side lie anywhere in memory. */
+BCJ_INLINE void prefetch_ahead(const bcj_speller *speller, const bcj_string *strings, size_t i, size_t n) {
+    const char *later = strings[i + BCJ_MIN(n, speller->n_following)].data;
+    __builtin_prefetch(later);
+    __builtin_prefetch(later + 31);
+}
+
 /* Takes the strings as they are, and looks at them one by one only if some need quotes. */
 BCJ_CLONES static bool spell_csv_strings(const bcj_speller *speller, const bcj_string *strings, const uint8_t *nulls,
                                          size_t n, bcj_string *cells, size_t stride) {
     lanes found = {0};
     bool is_frail = false;
     for (size_t i = 0; i < n; i++) {
+        prefetch_ahead(speller, strings, i, n);
         bool is_present = !nulls || !nulls[i];
         bcj_string text = {strings[i].data, strings[i].size * is_present};
         found |= specials_in(text, false);
@@ -114,12 +122,11 @@ bool bcj_cells_spell(const bcj_speller *speller, bcj_type type, const void *valu
     const bcj_string *strings = values;
     const uint8_t *flags = values;
     bcj_layout layout = bcj_type_layout(type);
-    if (layout == BCJ_LAYOUT_BYTES) /* those of a build side lie anywhere */
-        for (size_t i = 0; i < n; i++) __builtin_prefetch(strings[i].data), __builtin_prefetch(strings[i].data + 31);
     if (type.kind == BCJ_STRING && !speller->is_json)
         return spell_csv_strings(speller, strings, nulls, n, cells, stride);
     if (layout == BCJ_LAYOUT_BYTES) {
         for (size_t i = 0; i < n; i++) {
+            prefetch_ahead(speller, strings, i, n);
             if (nulls && nulls[i]) continue;
             if (!(type.kind == BCJ_STRING ? spell_json_string(speller, strings[i], &cells[i * stride])
                                           : spell_one(speller, type, strings[i], &cells[i * stride])))

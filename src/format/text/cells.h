@@ -6,8 +6,9 @@
 
 typedef struct {
     bool is_json;
-    bcj_arena *arena;  /* takes the text that is not already in the vector */
-    bcj_buffer *spare; /* working space */
+    bcj_arena *arena;   /* takes the text that is not already in the vector */
+    bcj_buffer *spare;  /* working space */
+    size_t n_following; /* values after those to be spelled, whose turn comes next */
 } bcj_speller;
 
 /* Sets cells[i * stride] for `n` flat values. `nulls` may be NULL. False if memory fails. */

@@ -97,7 +97,7 @@ static bool spell_dictionary(bcj_lines *lines, bcj_type type, column *col) {
     if (size > lines->dictionary_bytes) return true;
     bcj_arena_reset(&col->arena);
     bcj_string *entries = bcj_arena_vector(&col->arena, n, sizeof *entries);
-    bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare};
+    bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare, 0};
     if (!entries || !bcj_cells_spell(&speller, type, dictionary->entries, NULL, n, entries, 1)) return false;
     char *text = bcj_arena_vector(&col->arena, total_size(entries, n), 1); /* the dictionary's own may not last */
     if (!text) return false;
@@ -127,14 +127,14 @@ static bool prepare_column(bcj_lines *lines, uint32_t index, const bcj_batch *ba
     return col->entries || bcj_vector_flatten(&col->vector, batch->n_rows, scratch, &col->vector);
 }
 
-static bool spell_column(bcj_lines *lines, uint32_t index, size_t first, size_t n) {
+static bool spell_column(bcj_lines *lines, uint32_t index, size_t first, size_t n, size_t n_following) {
     const column *col = &lines->columns[index];
     const uint8_t *nulls = col->vector.nulls ? col->vector.nulls + first : NULL;
     bcj_string *cells = lines->cells + index;
     size_t stride = lines->schema.n_fields;
     if (!col->vector.dictionary) {
         const uint8_t *values = (const uint8_t *)col->vector.values + first * bcj_layout_width(col->vector.layout);
-        bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare};
+        bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare, n_following};
         return bcj_cells_spell(&speller, lines->schema.fields[index].type, values, nulls, n, cells, stride);
     }
     const bcj_string *entries = col->entries;
@@ -182,7 +182,7 @@ bool bcj_lines_add(bcj_lines *lines, const bcj_batch *batch, bcj_arena *scratch,
         uint32_t n = BCJ_MIN(batch->n_rows - first, lines->n_step_rows);
         bcj_arena_reset(&lines->step_arena);
         for (uint32_t i = 0; i < lines->schema.n_fields; i++)
-            if (!spell_column(lines, i, first, n)) return false;
+            if (!spell_column(lines, i, first, n, batch->n_rows - first - n)) return false;
         if (!join_cells(lines, n, out)) return false;
     }
     return true;
