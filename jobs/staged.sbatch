@@ -11,14 +11,14 @@ stage=$(mktemp -u "${STAGE_DIR:-${TMPDIR:-/tmp}}/bcjoin-$SLURM_JOB_ID-XXXXXXXX")
 # Node k takes every n-th file. Relative paths are kept, and with them key=value folders.
 copy_in() {
     set -euo pipefail
-    local place=$1-$HOSTNAME
+    local place
+    place=$(realpath "$1-$(uname -n)") # not $HOSTNAME, which tasks inherit from the first node
     mkdir -m 700 "$place"
-    place=$(realpath "$place")
     cd "$2"
     find -L . -type f -print0 | LC_ALL=C sort -z | sed -zn "$((SLURM_PROCID + 1))~${SLURM_NTASKS}p" |
         xargs -0r cp --parents --no-preserve=mode -t "$place"
 }
-remove() { rm -rf "$1-$HOSTNAME"; }
+remove() { rm -rf "$1-$(uname -n)"; }
 on_each_node() {
     srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --overlap \
         bash -c "$(declare -f "$1"); $1 \"\$@\"" "$@"

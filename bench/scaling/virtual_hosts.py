@@ -66,9 +66,9 @@ class Hosts:
         call(f"ip -n {self._namespace(name)} link set lo up")
 
     def _remove_namespace(self, name: str) -> None:
-        for process in call(f"ip netns pids {self._namespace(name)}").split():
+        for process in self.processes_on(name):
             with suppress(ProcessLookupError):
-                os.kill(int(process), signal.SIGKILL)
+                os.kill(process, signal.SIGKILL)
         call(f"ip netns delete {self._namespace(name)}")
 
     def _add_host(self, name: str, address: str, rate: str, undo: ExitStack) -> None:
@@ -86,6 +86,9 @@ class Hosts:
     def disk_of(self, name: str) -> Path:
         """What that host sees as `local`."""
         return self.state / name
+
+    def processes_on(self, name: str) -> list[int]:
+        return [int(process) for process in call(f"ip netns pids {self._namespace(name)}").split()]
 
     def bytes_sent(self) -> list[int]:
         counter = "cat /sys/class/net/eth0/statistics/tx_bytes"

@@ -71,16 +71,20 @@ class Hosts(unittest.TestCase):
                 ids += [int(row["id"]) for row in csv.DictReader(part.read_text().splitlines())]
         self.assertEqual(sorted(ids), list(range(0, 3000000, 1000)))
 
-    def test_a_cut_link_ends_the_job_with_one_message(self):
+    def test_a_cut_link_ends_every_rank_with_one_message(self):
         command = ["mpirun", BCJOIN, "--conf", "bcjoin.network.timeout=2", "-e", JOIN.format(rows=10**14)]
         job = self.enterContext(self.hosts.start(command, stderr=subprocess.PIPE))
         self.addCleanup(job.kill)
         while job.poll() is None and self.hosts.bytes_sent()[0] < 500000:
             time.sleep(0.05)
         self.hosts.cut_off("host3")
-        errors = job.communicate(timeout=15)[1]
-        self.assertNotEqual(job.returncode, 0)
-        messages = re.findall("^bcjoin: .*", errors, re.MULTILINE)
+        deadline = time.monotonic() + 12
+        while any(len(self.hosts.processes_on(name)) > 1 for name in self.hosts.names):  # more than the launcher
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.2)
+        job.kill()  # mpirun itself waits for the lost host until TCP gives up
+        os.set_blocking(job.stderr.fileno(), False)
+        messages = re.findall("^bcjoin: .*", job.stderr.buffer.read().decode(), re.MULTILINE)
         self.assertEqual(messages, ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
 
     def test_the_exchange_by_itself(self):
