@@ -93,6 +93,13 @@ static const char *operator_of(const bcj_node *node) {
     return node->join.stats->operator_name ? node->join.stats->operator_name : bcj_strategy_name(node->join.strategy);
 }
 
+static bool may_drop_rows(const bcj_node *node) {
+    if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_JOIN || node->kind == BCJ_NODE_LIMIT) return true;
+    for (uint32_t i = 0; i < node->n_children; i++)
+        if (may_drop_rows(node->children[i])) return true;
+    return false;
+}
+
 static json_t *describe_join(const bcj_node *node) {
     static const char *const types[] = {"inner", "left", "right", "full", "semi", "anti", "mark", "single"};
     const bcj_join *join = &node->join;
@@ -102,6 +109,7 @@ static json_t *describe_join(const bcj_node *node) {
         {"build_side", text(join->build_left ? "left" : "right")}, {"build_table", text(join->build_name)},
         {"reason", text(stats->reason ? stats->reason : join->reason)},
         {"decision", text(*stats->decision ? stats->decision : join->why)}, {"index", text(stats->index)},
+        {"build_is_filtered", json_boolean(may_drop_rows(bcj_join_build_child(node)))},
         {"ran", json_boolean(stats->ran)}, {"reused", json_boolean(stats->reused)},
         {"build_rows", count(stats->build_rows)}, {"duplicate_build_keys", count(stats->duplicate_build_keys)},
         {"relation_bytes", count(stats->relation_bytes)}, {"limit_bytes", count(stats->limit_bytes)},

@@ -83,8 +83,8 @@ bcj_figure bcj_figure_bytes(double size_bytes) {
 bcj_figure bcj_figure_seconds(double seconds) {
     bcj_figure figure;
     if (seconds < 1) snprintf(figure.text, sizeof figure.text, "%.*f ms", seconds < 0.01, seconds * 1000);
-    else if (seconds < 120) snprintf(figure.text, sizeof figure.text, "%.*f s", seconds < 10, seconds);
-    else if (seconds < 7200) snprintf(figure.text, sizeof figure.text, "%.0f min", seconds / 60);
+    else if (seconds < 600) snprintf(figure.text, sizeof figure.text, "%.*f s", seconds < 10, seconds);
+    else if (seconds < 7200) snprintf(figure.text, sizeof figure.text, "%.1f min", seconds / 60);
     else snprintf(figure.text, sizeof figure.text, "%.1f h", seconds / 3600);
     return figure;
 }

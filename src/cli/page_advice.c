@@ -32,9 +32,10 @@ static void advise_on_join(advice *list, const json_t *join) {
             "<b>Duplicate keys in {}.</b> {} of its {} rows repeat a key, so a row that matches one comes out "
             "more than once and totals grow. If keys should be unique, set bcjoin.join.duplicateKeys=fail.",
             table, BCJ_COUNT_OF(join, "duplicate_build_keys"), BCJ_COUNT_OF(join, "build_rows"));
-    if (!is_test && probed > 0 && unmatched >= MANY_UNMATCHED * probed)
+    bool is_filtered = json_is_true(json_object_get(join, "build_is_filtered"));
+    if (!is_test && !is_filtered && probed > 0 && unmatched >= MANY_UNMATCHED * probed)
         bcj_page_print(item(list),
-                       "<b>{} of rows found no match in {}</b> ({} of {}). Unless a filter explains that, compare the "
+                       "<b>{} of rows found no match in {}</b> ({} of {}). If that is unexpected, compare the "
                        "keys' types, letter case and padding.",
                        bcj_figure_percent(unmatched, probed).text, table, bcj_figure_count(unmatched).text,
                        bcj_figure_count(probed).text);

@@ -8,7 +8,6 @@
 typedef struct {
     FILE *out;
     const json_t *nodes, *joins; /* the nodes come parents first, each with its depth */
-    size_t next;
 } diagram;
 
 static bool is_broadcast(const json_t *join) { return strstr(bcj_page_text(join, "operator"), "Broadcast") != NULL; }
@@ -39,34 +38,45 @@ static void print_box(FILE *out, const json_t *node, const json_t *join) {
 }
 
 static void print_exchange(FILE *out, const json_t *join) {
-    bcj_page_print(out, "<div class='node exchange'><b>BroadcastExchange</b><br>{} rows, {}",
+    bcj_page_print(out, "<div class=link><div class='node exchange'><b>BroadcastExchange</b><br>{} rows, {}",
                    BCJ_COUNT_OF(join, "build_rows"), BCJ_BYTES_OF(join, "relation_bytes"));
     if (json_is_true(json_object_get(join, "reused"))) fputs("<small>reused</small>", out);
     else
         bcj_page_print(out, "<small>collect {}, build {}, broadcast {}</small>",
                        BCJ_SECONDS_OF(join, "collect_seconds"), BCJ_SECONDS_OF(join, "build_seconds"),
                        BCJ_SECONDS_OF(join, "broadcast_seconds"));
-    fputs("</div>", out);
+    fputs("</div></div>", out);
 }
 
-static void print_subtree(diagram *plan) {
-    const json_t *node = json_array_get(plan->nodes, plan->next++), *index = json_object_get(node, "join");
+static double depth_at(const diagram *plan, size_t at) {
+    return bcj_page_number(json_array_get(plan->nodes, at), "depth");
+}
+
+/* The child of `parent` that follows the one at `at`, or the first if that is the parent; 0 if there is none. */
+static size_t next_child(const diagram *plan, size_t parent, size_t at) {
+    double depth = depth_at(plan, parent) + 1;
+    for (at++; depth_at(plan, at) > depth;) at++;
+    return depth_at(plan, at) == depth ? at : 0;
+}
+
+/* The rows that stream run in a straight line, and other inputs branch off it, so a star join stays narrow. */
+static void print_subtree(const diagram *plan, size_t at, bool goes_down) {
+    const json_t *node = json_array_get(plan->nodes, at), *index = json_object_get(node, "join");
     const json_t *join = json_is_integer(index) ? json_array_get(plan->joins, (size_t)json_integer_value(index)) : NULL;
-    size_t build_side = strcmp(bcj_page_text(join, "build_side"), "left") != 0, side = 0;
-    fputs("<li>", plan->out);
+    size_t first = next_child(plan, at, at), second = first ? next_child(plan, at, first) : 0;
+    size_t streamed = strcmp(bcj_page_text(join, "build_side"), "left") == 0 ? second : first;
+    const char *along = goes_down ? "down" : "across", *aside = goes_down ? "across" : "down";
+    bcj_page_print(plan->out, "<div class={}><div class='{}'><div class={}><div class='{}'>", along,
+                   first ? "link" : "", aside, second ? "link" : "");
     print_box(plan->out, node, join);
-    for (; bcj_page_number(json_array_get(plan->nodes, plan->next), "depth") > bcj_page_number(node, "depth"); side++) {
-        bool has_exchange = is_broadcast(join) && side == build_side;
-        if (side == 0) fputs("<ul>", plan->out);
-        if (has_exchange) {
-            fputs("<li>", plan->out);
-            print_exchange(plan->out, join);
-            fputs("<ul>", plan->out);
-        }
-        print_subtree(plan);
-        if (has_exchange) fputs("</ul></li>", plan->out);
-    }
-    fputs(side ? "</ul></li>\n" : "</li>\n", plan->out);
+    fputs("</div>", plan->out);
+    if (is_broadcast(join)) print_exchange(plan->out, join);
+    bcj_page_print(plan->out, "<div class='{} {}'>", along, second && !join ? "many" : "");
+    for (size_t child = first; child; child = next_child(plan, at, child))
+        if (child != streamed) print_subtree(plan, child, !goes_down);
+    fputs("</div></div></div>\n", plan->out);
+    if (streamed) print_subtree(plan, streamed, goes_down);
+    fputs("</div>", plan->out);
 }
 
 static void print_joins(FILE *out, const json_t *joins) {
@@ -102,11 +112,11 @@ static void print_joins(FILE *out, const json_t *joins) {
 }
 
 void bcj_page_query(FILE *out, const json_t *query) {
-    diagram plan = {out, json_object_get(query, "plan"), json_object_get(query, "joins"), 0};
+    diagram plan = {out, json_object_get(query, "plan"), json_object_get(query, "joins")};
     if (*bcj_page_text(query, "sql")) bcj_page_print(out, "<pre class=sql>{}</pre>\n", bcj_page_text(query, "sql"));
-    fputs("<div class='scroll plan'><ul>", out);
-    print_subtree(&plan);
-    fputs("</ul></div>\n", out);
+    fputs("<p class=faint>Rows flow up and to the left.<div class=scroll>", out);
+    print_subtree(&plan, 0, true);
+    fputs("</div>\n", out);
     if (json_array_size(plan.joins)) print_joins(out, plan.joins);
     bcj_page_print(out, "<details><summary>EXPLAIN ANALYZE</summary><pre>{}</pre></details>\n",
                    bcj_page_text(query, "explain"));
