@@ -112,23 +112,33 @@ BCJ_INLINE void probe_round(bcj_groups *groups, probe *rows, bool is_first, uint
 
 BCJ_INLINE bool strings_differ(bcj_string a, bcj_string b) {
     if (a.size != b.size) return true;
-    if (a.size > 16) return memcmp(a.data, b.data, a.size) != 0;
-    return (bcj_string_word(a, 0) ^ bcj_string_word(b, 0)) | (bcj_string_word(a, 1) ^ bcj_string_word(b, 1));
+    if (a.size > 32) return memcmp(a.data, b.data, a.size) != 0;
+    uint64_t bits = 0;
+    for (size_t w = 0; w < 4; w++) bits |= bcj_string_word(a, w) ^ bcj_string_word((bcj_string){b.data, a.size}, w);
+    return bits;
 }
 
-/* A width of 0 means strings. */
-BCJ_INLINE void compare_body(size_t width, const void *values, const void *kept, const uint32_t *ids, size_t n,
+static void compare_strings(const bcj_string *strings, const bcj_string *kept, const uint32_t *ids, size_t n,
+                            uint8_t *restrict differ) {
+    for (size_t i = 0; i < n; i++) {
+        __builtin_prefetch(&kept[ids[BCJ_MIN(i + PREFETCH_ROWS, n - 1)]]);
+        const char *coming = kept[ids[BCJ_MIN(i + PREFETCH_ROWS / 2, n - 1)]].data;
+        __builtin_prefetch(coming);
+        __builtin_prefetch(coming + 31);
+        differ[i] = strings_differ(strings[i], kept[ids[i]]);
+    }
+}
+
+BCJ_INLINE void compare_body(size_t width, const char *values, const char *kept, const uint32_t *ids, size_t n,
                              uint8_t *restrict differ) {
-    for (size_t i = 0; i < n; i++)
-        differ[i] = width ? memcmp((const char *)values + i * width, (const char *)kept + ids[i] * width, width) != 0
-                          : strings_differ(((const bcj_string *)values)[i], ((const bcj_string *)kept)[ids[i]]);
+    for (size_t i = 0; i < n; i++) differ[i] = memcmp(values + i * width, kept + ids[i] * width, width) != 0;
 }
 
 static void mark_strangers(const bcj_vector *key, const bcj_vector *kept, const uint32_t *ids, uint32_t n,
                            uint8_t *restrict strangers) {
     uint8_t differ[BCJ_BATCH_ROWS];
     switch (key->layout == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(key->layout)) {
-    case 0: compare_body(0, key->values, kept->values, ids, n, differ); break;
+    case 0: compare_strings(key->values, kept->values, ids, n, differ); break;
     case 1: compare_body(1, key->values, kept->values, ids, n, differ); break;
     case 4: compare_body(4, key->values, kept->values, ids, n, differ); break;
     case 8: compare_body(8, key->values, kept->values, ids, n, differ); break;

@@ -141,6 +141,15 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return bcj_sort_add(sort, worker.thread, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, scratch, err);
 }
 
+bcj_status bcj_sort_screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
+                           uint8_t *wanted, bcj_error *err) {
+    const bcj_top *top = &((bcj_sort *)sink)->threads[worker.thread].top;
+    bcj_vector key;
+    bool is_ok = bcj_nested_order_keys(sink->inputs.items[0]->type, first, n, scratch, &key) &&
+                 bcj_top_screen(top, &key, n, scratch, wanted);
+    return is_ok ? BCJ_OK : bcj_fail_memory(err);
+}
+
 bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver, bcj_source **out, bcj_error *err) {
     assert(node->order.n_keys);
     bcj_sort sort = {

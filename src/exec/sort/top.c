@@ -2,7 +2,7 @@
 
 #include "exec/sort/splitters.h"
 
-#define MIN_SURPLUS_ROWS 256
+#define MIN_SURPLUS_ROWS 64
 
 bool bcj_top_trim(bcj_top *top) {
     const bcj_rows *rows = &top->rows;
@@ -22,18 +22,29 @@ bool bcj_top_trim(bcj_top *top) {
     return is_ok;
 }
 
-/* The rows whose first word is not past `bound`. Any `n_wanted` rows give a bound too, and the batch's last ones give a
- * good one when the input comes in the opposite order, where each row would beat the threshold. */
-BCJ_CLONES static uint32_t select_hopeful(const uint64_t *words, uint32_t n, uint64_t bound, uint64_t n_wanted,
-                                          uint32_t *rows) {
-    uint8_t flags[BCJ_BATCH_ROWS + BCJ_PADDING], any = 0;
+/* Any `n_wanted` rows give a bound too, and the batch's last ones give a good one when the input comes in the opposite
+ * order, where each row would beat the threshold. */
+BCJ_CLONES static void flag_hopeful(const uint64_t *words, size_t n, uint64_t bound, uint64_t n_wanted,
+                                    uint8_t *restrict flags) {
     if (n_wanted < n) {
         uint64_t greatest = 0;
         for (size_t i = n - n_wanted; i < n; i++) greatest = BCJ_MAX(greatest, words[i]);
         bound = BCJ_MIN(bound, greatest);
     }
-    for (size_t i = 0; i < n; i++) any |= flags[i] = words[i] <= bound;
-    return any ? bcj_select(flags, n, true, rows) : 0;
+    for (size_t i = 0; i < n; i++) flags[i] = words[i] <= bound;
+}
+
+bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bcj_arena *scratch, uint8_t *hopeful) {
+    uint64_t words[BCJ_BATCH_ROWS], bound = UINT64_MAX;
+    bcj_vector flat;
+    if (top->has_threshold) {
+        flat = bcj_vector_from(top->rows.columns, top->n_wanted - 1);
+        bcj_order_words(top->order.keys, &flat, BCJ_FIRST_PIECE, 1, &bound);
+    }
+    if (!bcj_vector_flatten(first_key, n, scratch, &flat)) return false;
+    bcj_order_words(top->order.keys, &flat, BCJ_FIRST_PIECE, n, words);
+    flag_hopeful(words, n, bound, top->n_wanted, hopeful);
+    return true;
 }
 
 /* Keeps those of the `*n` rows that come before the threshold. */
@@ -59,15 +70,9 @@ static bool drop_beaten(const bcj_top *top, const bcj_batch *batch, bcj_arena *s
 }
 
 bool bcj_top_add(bcj_top *top, const bcj_batch *batch, bcj_arena *scratch) {
-    uint64_t words[BCJ_BATCH_ROWS], bound = UINT64_MAX;
-    bcj_vector first_key;
-    if (top->has_threshold) {
-        first_key = bcj_vector_from(top->rows.columns, top->n_wanted - 1);
-        bcj_order_words(top->order.keys, &first_key, BCJ_FIRST_PIECE, 1, &bound);
-    }
-    if (!bcj_vector_flatten(batch->columns, batch->n_rows, scratch, &first_key)) return false;
-    bcj_order_words(top->order.keys, &first_key, BCJ_FIRST_PIECE, batch->n_rows, words);
-    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], n = select_hopeful(words, batch->n_rows, bound, top->n_wanted, rows);
+    uint8_t hopeful[BCJ_BATCH_ROWS + BCJ_PADDING];
+    if (!bcj_top_screen(top, batch->columns, batch->n_rows, scratch, hopeful)) return false;
+    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], n = bcj_select(hopeful, batch->n_rows, true, rows);
     if (n && top->has_threshold && !drop_beaten(top, batch, scratch, rows, &n)) return false;
     if (!bcj_rows_append_picked(&top->rows, batch->columns, batch->n_columns, rows, n)) return false;
     return top->rows.n_rows < top->n_wanted + BCJ_MAX(top->n_wanted, MIN_SURPLUS_ROWS) || bcj_top_trim(top);
