@@ -68,7 +68,7 @@ static bcj_status run_connective(bcj_node *node, const bcj_scope *scope, bool de
     size_t n = scope->n_rows;
     uint8_t *open = new_flags(scope, true), *unknown = NULL;
     bool nulls_decide = !decisive && scope->filter == node && !node->cache;
-    for (uint32_t i = 0; i < node->expr->n_args && any(open, scope); i++) {
+    for (uint32_t i = 0; i < node->n_args && any(open, scope); i++) {
         BCJ_TRY(run_where(&node->args[i], scope, open, out));
         const uint8_t *values = out->values;
         if (out->nulls && (decisive || nulls_decide)) values = bcj_flags_true(*out, scope);
@@ -124,7 +124,7 @@ static bcj_vector finish_patchwork(const patchwork *result, const bcj_scope *sco
 }
 
 static bcj_status run_case(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
-    uint32_t n_args = node->expr->n_args, n = scope->n_rows;
+    uint32_t n_args = node->n_args, n = scope->n_rows;
     patchwork result;
     BCJ_TRY(start_patchwork(node, scope, &result));
     for (uint32_t i = 0; i < n_args && any(result.open, scope); i++) {
@@ -158,7 +158,7 @@ static bcj_status run_coalesce(bcj_node *node, const bcj_scope *scope, bcj_vecto
     for (uint32_t next = 1;; next++) {
         and_flags(result.open, bcj_flags_or_zeros(value.nulls), 1, scope->n_rows, result.taken);
         patch(&result, value, scope);
-        if (next == node->expr->n_args || !any(result.open, scope)) break;
+        if (next == node->n_args || !any(result.open, scope)) break;
         BCJ_TRY(operand_where(node, next, scope, result.open, &value));
     }
     *out = finish_patchwork(&result, scope);

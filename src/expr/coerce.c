@@ -50,10 +50,8 @@ static bool covers(bcj_type wide, bcj_type narrow) {
     if (!bcj_type_is_nested(wide) || wide.kind != narrow.kind)
         return bcj_type_common(wide, narrow, &common) && bcj_type_equal(common, wide);
     if (wide.n_fields != narrow.n_fields) return false;
-    for (uint32_t i = 0; i < wide.n_fields; i++) {
-        if (wide.kind == BCJ_STRUCT && !bcj_name_equal(wide.fields[i].name, narrow.fields[i].name)) return false;
+    for (uint32_t i = 0; i < wide.n_fields; i++)
         if (!covers(wide.fields[i].type, narrow.fields[i].type)) return false;
-    }
     return true;
 }
 

@@ -112,6 +112,8 @@ static bool compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
     node->operands = BCJ_ARENA_NEW(arena, bcj_operand, expr->n_args);
     node->varying = BCJ_ARENA_NEW(arena, uint32_t, expr->n_args);
     node->args = BCJ_ARENA_NEW(arena, bcj_node, expr->n_args);
+    node->n_args = expr->n_args;
+    node->release = expr->function->release;
     bool has_several = false;
     for (uint32_t i = 0; i < expr->n_args; i++) {
         bcj_node *arg = &node->args[i];
@@ -135,7 +137,7 @@ static void place_caches(bcj_node *node, bcj_arena *arena) {
     if (node->expr->kind != BCJ_EXPR_CALL) return;
     if (node->sole_slot && !is_null_test(node->expr)) node->cache = bcj_entry_cache_new(arena);
     else
-        for (uint32_t i = 0; i < node->expr->n_args; i++) place_caches(&node->args[i], arena);
+        for (uint32_t i = 0; i < node->n_args; i++) place_caches(&node->args[i], arena);
 }
 
 void bcj_node_compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {

@@ -21,10 +21,11 @@ bcj_status bcj_evaluator_new(const bcj_expr *expr, bcj_budget *budget, bcj_evalu
     return st;
 }
 
+/* The expression may be gone by now. */
 static void release(bcj_node *node) {
-    if (node->state && node->expr->function->release) node->expr->function->release(node->state);
+    if (node->state && node->release) node->release(node->state);
     bcj_entry_cache_free(node->cache);
-    for (uint32_t i = 0; node->args && i < node->expr->n_args; i++) release(&node->args[i]);
+    for (uint32_t i = 0; i < node->n_args; i++) release(&node->args[i]);
 }
 
 void bcj_evaluator_free(bcj_evaluator *evaluator) {

@@ -8,7 +8,7 @@ static const bcj_function_rows *const table[] = {
     &bcj_bit_functions,       &bcj_rounding_functions,   &bcj_math_functions,   &bcj_cast_functions,
     &bcj_string_functions,    &bcj_search_functions,     &bcj_letter_functions, &bcj_encoding_functions,
     &bcj_like_functions,      &bcj_regex_functions,      &bcj_date_functions,   &bcj_timestamp_functions,
-    &bcj_date_text_functions, &bcj_nested_functions,
+    &bcj_date_text_functions, &bcj_nested_functions,     &bcj_hash_functions,
 };
 
 bool bcj_always(const bcj_expr *call) {

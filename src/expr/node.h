@@ -10,6 +10,7 @@ typedef struct bcj_entry_cache bcj_entry_cache;
 typedef struct bcj_node {
     const bcj_expr *expr;
     struct bcj_node *args;
+    uint32_t n_args;
     bcj_operand *operands; /* those of literals are set once */
     uint32_t *varying;     /* the other arguments */
     uint32_t n_varying;
@@ -20,6 +21,7 @@ typedef struct bcj_node {
     bcj_entry_cache *cache;       /* on each largest call that does */
     const bcj_dictionary *labels; /* of a CASE of literal strings, which is run as a CASE of their codes */
     void *state;
+    void (*release)(void *state);
 } bcj_node;
 
 struct bcj_evaluator {

@@ -34,6 +34,14 @@ static bool parse_boolean(bcj_string text, bcj_int128 *out) {
     return false;
 }
 
+/* Java lets a number end in the letter of its type. */
+static bool parse_real(bcj_string text, bool is_float, double *out) {
+    if (bcj_parse_real(text, is_float, out)) return true;
+    if (text.size < 2 || text.data[text.size - 2] > '9') return false;
+    char suffix = bcj_ascii_lower(text.data[--text.size]);
+    return (suffix == 'd' || suffix == 'f') && bcj_parse_real(text, is_float, out);
+}
+
 static bcj_conversion parse(bcj_string text, bcj_type to, bcj_value *out) {
     int64_t integer = 0;
     int32_t days = 0;
@@ -41,7 +49,7 @@ static bcj_conversion parse(bcj_string text, bcj_type to, bcj_value *out) {
     switch (to.kind) {
     case BCJ_BOOLEAN: return parse_boolean(text, &out->integer) ? BCJ_CONVERTED : BCJ_MALFORMED;
     case BCJ_FLOAT:
-    case BCJ_DOUBLE: return bcj_parse_real(text, to.kind == BCJ_FLOAT, &out->real) ? BCJ_CONVERTED : BCJ_MALFORMED;
+    case BCJ_DOUBLE: return parse_real(text, to.kind == BCJ_FLOAT, &out->real) ? BCJ_CONVERTED : BCJ_MALFORMED;
     case BCJ_DECIMAL:
         if (bcj_parse_decimal(text, to.precision, to.scale, &out->integer)) return BCJ_CONVERTED;
         return bcj_parse_real(text, false, &out->real) && isfinite(out->real) ? BCJ_OUT_OF_RANGE : BCJ_MALFORMED;

@@ -71,8 +71,10 @@ static const bcj_expr *pattern_or_default(const bcj_binding *binding, const char
 
 static bcj_status bind_unix_timestamp(bcj_binding *binding) {
     if (binding->args[0]->type.kind != BCJ_STRING) {
+        const bcj_expr *args[] = {NULL, bcj_expr_integer(binding->arena, BCJ_BIGINT, BCJ_MICROS_PER_SECOND)};
         BCJ_TRY(bcj_bind_letter(binding, 0, 't'));
-        return bcj_bind_replace(binding, "unix_seconds", binding->args, 1);
+        BCJ_TRY(bcj_bind_call(binding, "unix_micros", binding->args, 1, &args[0]));
+        return bcj_bind_replace(binding, "div", args, 2); /* toward zero, unlike unix_seconds */
     }
     if (binding->n_args == 2) return check_pattern(binding);
     const bcj_expr *args[] = {binding->args[0], pattern_or_default(binding, DEFAULT_PATTERN)};

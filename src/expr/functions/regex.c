@@ -59,34 +59,57 @@ static bcj_status fail_with_code(bcj_call *call, size_t row, const char *problem
     return bcj_call_fail(call, row, bcj_arena_printf(call->scratch, "%s (%s)", problem, (const char *)reason));
 }
 
-/* Java reads [a[b]] as a union and [a&&b] as an intersection, where PCRE2 would see plain characters. */
-static bool combines_classes(bcj_string source) {
-    bool is_in_class = false;
-    for (size_t i = 0; i < source.size; i++) {
-        char c = source.data[i], next = (char)(i + 1 < source.size ? source.data[i + 1] : 0);
-        if (is_in_class && (c == '[' || (c == '&' && next == '&'))) return true;
-        if (c == '\\' && next == 'Q') return false;
-        if (c == '\\') i++;
-        else if (c == '[' || c == ']') is_in_class = c == '[';
+/* Writes Java's \p{Alpha} and its kin, which match only ASCII, as POSIX classes. Returns the bytes read, or 0. */
+static size_t add_ascii_class(bcj_string escape, bool is_in_class, bcj_buffer *out) {
+    static const char *const names[] = {"Alpha", "Alnum", "ASCII", "Blank", "Cntrl", "Digit", "Graph",
+                                        "Lower", "Print", "Punct", "Space", "Upper", "XDigit"};
+    if (escape.size < 3 || bcj_ascii_lower(escape.data[1]) != 'p' || escape.data[2] != '{') return 0;
+    for (size_t i = 0; i < BCJ_COUNT(names); i++) {
+        size_t size = strlen(names[i]);
+        if (escape.size < size + 4 || memcmp(escape.data + 3, names[i], size) != 0 || escape.data[size + 3] != '}')
+            continue;
+        bcj_buffer_printf(out, "%s[:%s", is_in_class ? "" : "[", escape.data[1] == 'P' ? "^" : "");
+        for (size_t j = 0; j < size; j++) bcj_buffer_add_byte(out, (uint8_t)bcj_ascii_lower(names[i][j]));
+        bcj_buffer_add_text(out, is_in_class ? ":]" : ":]]");
+        return size + 4;
     }
-    return false;
+    return 0;
+}
+
+/* False for Java's union [a[b]] and intersection [a&&b], where PCRE2 would see plain characters. */
+static bool translate(bcj_string rest, bcj_buffer *out) {
+    bool is_in_class = false, is_quoted = false;
+    for (size_t size; rest.size; rest = bcj_string_from(rest, size)) {
+        char c = rest.data[0], next = (char)(rest.size > 1 ? rest.data[1] : 0);
+        if (!is_quoted && c == '\\' && (size = add_ascii_class(rest, is_in_class, out))) continue;
+        size = c == '\\' && rest.size > 1 && (!is_quoted || next == 'E') ? 2 : 1;
+        bcj_buffer_add(out, rest.data, size);
+        if (size == 2) is_quoted = next == 'Q';
+        if (is_quoted) continue;
+        if (is_in_class && (c == '[' || (c == '&' && next == '&'))) return false;
+        if (c == '[' || c == ']') is_in_class = c == '[';
+    }
+    return true;
 }
 
 static bcj_status compile(matcher *m, bcj_call *call, size_t row, bcj_string source) {
     forget_pattern(m);
-    if (combines_classes(source))
+    if (!translate(source, call->buffer))
         return bcj_call_fail(call, row, "a class within a class, or &&, is not supported in a regular expression");
+    size_t size = call->buffer->size;
+    PCRE2_SPTR translated = (PCRE2_SPTR)bcj_buffer_text(call->buffer);
+    call->buffer->size = 0;
     if (!m->memory) m->memory = pcre2_general_context_create(allocate, deallocate, m->source.budget);
     if (m->memory && !m->options) m->options = pcre2_compile_context_create(m->memory);
     m->source.size = 0;
     bcj_buffer_add(&m->source, source.data, source.size);
-    if (!m->options || m->source.failed) return bcj_fail_memory(call->err);
+    if (!m->options || m->source.failed || call->buffer->failed) return bcj_fail_memory(call->err);
     pcre2_set_newline(m->options, PCRE2_NEWLINE_ANYCRLF);
     pcre2_set_compile_extra_options(m->options, PCRE2_EXTRA_ALT_BSUX);
     int code;
     size_t offset;
-    m->code = pcre2_compile((PCRE2_SPTR)source.data, source.size,
-                            PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C, &code, &offset, m->options);
+    m->code = pcre2_compile(translated, size, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C, &code,
+                            &offset, m->options);
     if (!m->code) return fail_with_code(call, row, "invalid regular expression", code);
     pcre2_pattern_info(m->code, PCRE2_INFO_CAPTURECOUNT, &m->n_groups);
     m->n_uses = 0;

@@ -210,7 +210,8 @@ static const bcj_function rows[] = {
     {"timestamp_micros", "timestamp_micros(n)", "The same for microseconds.", .takes = "w", FROM_EPOCH(1)},
     {"unix_seconds", "unix_seconds(timestamp)", "The whole seconds since 1970 began.", TO_EPOCH(1000000)},
     {"unix_millis", "unix_millis(timestamp)", "The same in milliseconds.", TO_EPOCH(1000)},
-    {"unix_micros", "unix_micros(timestamp)", "The same in microseconds.", TO_EPOCH(1)},
+    {"unix_micros", "unix_micros(timestamp)", "The same in microseconds.",
+     .takes = "t", .gives = BCJ_BIGINT, .kernel = bcj_call_same, .is_cheap = true},
 };
 // clang-format on
 
