@@ -40,20 +40,24 @@ BCJ_INLINE uint64_t load_alone(const char *at) {
     return word;
 }
 
-/* words[0] holds a field's first bytes, words[1] its last eight, words[2] the eight before those. */
+/* words[1] holds a field's last eight bytes, words[2] the eight before those, words[0] the first of a long one. */
 BCJ_INLINE void load_number(run *restrict r, size_t n_words) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < r->n; i++) {
         const char *start = r->text + r->starts[i], *end = start + r->sizes[i];
-        r->words[0][i] = load_alone(start);
+        if (n_words > 1) r->words[0][i] = load_alone(start);
         for (size_t w = 1; w <= n_words; w++) r->words[w][i] = load_alone(end - 8 * w);
     }
+}
+
+BCJ_INLINE uint64_t first_bytes(const run *r, size_t n_words, size_t i) {
+    return n_words > 1 ? r->words[0][i] : r->words[1][i] >> ((8 - (uint64_t)r->sizes[i]) * 8 & 63);
 }
 
 BCJ_INLINE void read_integers(run *restrict r, size_t n_words, uint64_t max_magnitude) {
     load_number(r, n_words);
     for (size_t i = 0, n = r->n; i < n; i++) {
-        uint64_t head = r->words[0][i], minus = (head & 0xff) == '-', magnitude = 0, fault = 0;
+        uint64_t head = first_bytes(r, n_words, i), minus = (head & 0xff) == '-', magnitude = 0, fault = 0;
         int64_t size = (int64_t)(r->sizes[i] - minus);
 #pragma GCC unroll 3
         for (size_t w = n_words; w > 0; w--) {
@@ -87,7 +91,7 @@ BCJ_INLINE double to_double(uint64_t integer) {
 BCJ_INLINE void read_doubles(run *restrict r, size_t n_words, uint8_t mark) {
     load_number(r, n_words);
     for (size_t i = 0, n = r->n; i < n; i++) {
-        uint64_t head = r->words[0][i], minus = (head & 0xff) == '-';
+        uint64_t head = first_bytes(r, n_words, i), minus = (head & 0xff) == '-';
         int64_t size = (int64_t)(r->sizes[i] - minus);
         uint64_t late = last_digits(r->words[1][i], size);
         uint64_t early = n_words > 1 ? last_digits(r->words[2][i], size - 8) : 0;
@@ -181,14 +185,21 @@ BCJ_INLINE void read_timestamps(run *restrict r, bcj_kernel kernel, bool has_mor
     }
 }
 
-/* Returns the largest size. */
-BCJ_INLINE uint32_t find_fields(run *restrict r, const bcj_csv_rows *rows, bcj_csv_extents extents,
-                                const uint32_t *listed) {
-    for (size_t i = 0; i < r->n; i++) {
-        bcj_csv_extent extent = bcj_csv_extent_at(extents, listed[i]);
+BCJ_INLINE void copy_extents(run *restrict r, bcj_csv_extents extents, const uint32_t *listed, bool are_adjacent) {
+    size_t first = listed[0], n = r->n;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n; i++) {
+        bcj_csv_extent extent = bcj_csv_extent_at(extents, are_adjacent ? first + i : listed[i]);
         r->starts[i] = extent.start;
         r->sizes[i] = extent.end - extent.start;
     }
+}
+
+/* Returns the largest size. */
+BCJ_INLINE uint32_t find_fields(run *restrict r, const bcj_csv_rows *rows, bcj_csv_extents extents,
+                                const uint32_t *listed) {
+    if (listed[r->n - 1] - listed[0] == r->n - 1) copy_extents(r, extents, listed, true);
+    else copy_extents(r, extents, listed, false);
     int quote = rows->source.file.options->quote;
     for (size_t i = 0; rows->source.file.layout.is_padded && i < r->n; i++) {
         uint32_t has_space = (r->sizes[i] > 0) & (r->text[r->starts[i]] == ' ');

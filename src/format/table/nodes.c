@@ -95,7 +95,8 @@ static bcj_status compare_copies(const bcj_table *table, const bcj_team *team, c
         for (size_t i = 0; i < reported[rank].size / sizeof(copy); i++) {
             copy c = ((const copy *)reported[rank].data)[i];
             if (c.checksum != originals[places[c.file] - 1].checksum)
-                return fail_different(table, table->all.files[c.file].input.path, "has other contents on", "some", err);
+                return fail_different(table, table->all.files[c.file].input.path, "has other contents on",
+                                      "one of them", err);
         }
     return BCJ_OK;
 }
