@@ -23,6 +23,7 @@ typedef struct {
     bcj_error err, offered_err;
     bcj_bytes offered;
     int64_t sum;
+    char warning[128];
 } node;
 
 static node nodes[MAX_NODES];
@@ -101,13 +102,19 @@ static void *run_node(void *context) {
     return NULL;
 }
 
+static void keep_warning(void *context, const char *text) {
+    node *self = context;
+    snprintf(self->warning, sizeof self->warning, "%s", text);
+}
+
 /* Node 0 works in folder "a", node 1 in "b". */
 static void run(unsigned n_nodes, const char *path, bool is_local, size_t limit_bytes) {
     pthread_t threads[MAX_NODES];
     pthread_barrier_init(&meeting, NULL, n_nodes);
     for (unsigned i = 0; i < n_nodes; i++) {
         const char *name = i ? "b" : "a";
-        nodes[i] = (node){{i, n_nodes, i, n_nodes, 0, 1, name, .budget = &nodes[i].budget, .share = share},
+        nodes[i] = (node){{i, n_nodes, i, n_nodes, 0, 1, name, .budget = &nodes[i].budget,
+                           .warnings = {keep_warning, &nodes[i]}, .share = share},
                           {.limit_bytes = limit_bytes},
                           name,
                           .spec = {"t", path, .is_local = is_local}};
@@ -178,7 +185,9 @@ TEST(table, a_local_table_is_the_union_of_distinct_files) {
     begin();
     put("b/1.csv", "v\n", "1\n", 5, NULL);
     run(2, "../{host}/1.csv", true, 0);
-    CU_ASSERT(all_sum_to(0, 5));
+    CU_ASSERT(all_sum_to(0, 5) && strstr(nodes[0].warning, "1 of 2 nodes, such as a"));
+    run(2, ".", true, 0);
+    CU_ASSERT(all_sum_to(0, 5) && !*nodes[0].warning);
     put("a/1.csv", "w,v\n", "1000000000,1\n", 200000, "10000000000,1\n");
     run(2, ".", true, 0);
     CU_ASSERT(all_sum_to(INT64_C(200009000000000), 0));

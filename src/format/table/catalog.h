@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     bcj_format format; /* BCJ_FORMAT_AUTO if no file says */
     bool is_guessed;
+    bool is_path_missing;
     uint64_t n_files, n_shapes, n_morsels;
     bcj_table_file *files;
     bcj_shape *shapes;
@@ -100,7 +101,7 @@ BCJ_INLINE unsigned bcj_table_n_threads(const bcj_pool *pool) { return pool ? bc
 
 void bcj_schema_pack(bcj_schema schema, bcj_buffer *out);
 BCJ_NODISCARD bool bcj_schema_unpack(bcj_cursor *cursor, bcj_arena *arena, bcj_schema *out);
-void bcj_inventory_pack(const bcj_inventory *inventory, unsigned node, bcj_buffer *out);
+void bcj_inventory_pack(const bcj_inventory *inventory, const bcj_team *team, bcj_buffer *out);
 /* Joins the packed inventories into table->all. The table's arena is guarded. */
 BCJ_NODISCARD bcj_status bcj_inventory_join(bcj_table *table, const bcj_team *team, const bcj_bytes *packed,
                                             bcj_error *err);

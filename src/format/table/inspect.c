@@ -189,7 +189,7 @@ bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, bcj_arena *
     for (unsigned i = 0; i < n_threads; i++)
         in.workers[i] = (worker){.kept.budget = budget, .scratch.budget = budget, .packed.budget = budget};
     bcj_status st = bcj_arena_guard(arena, inspect_all, &in, err);
-    if (st == BCJ_OK) bcj_inventory_pack(inventory, team->node, packed);
+    if (st == BCJ_OK) bcj_inventory_pack(inventory, team, packed);
     for (unsigned i = 0; i < n_threads; i++) {
         bcj_arena_free(&in.workers[i].kept);
         bcj_arena_free(&in.workers[i].scratch);

@@ -24,9 +24,10 @@ bool bcj_schema_unpack(bcj_cursor *cursor, bcj_arena *arena, bcj_schema *out) {
     return fields;
 }
 
-void bcj_inventory_pack(const bcj_inventory *inventory, unsigned node, bcj_buffer *out) {
+void bcj_inventory_pack(const bcj_inventory *inventory, const bcj_team *team, bcj_buffer *out) {
     bcj_buffer_add(out, inventory, sizeof *inventory);
-    bcj_buffer_add_u64(out, node);
+    bcj_buffer_add_u64(out, team->node);
+    bcj_buffer_add_sized(out, team->host, strlen(team->host));
     bcj_buffer_add(out, inventory->morsels, inventory->n_morsels * sizeof *inventory->morsels);
     for (const bcj_table_file *file = inventory->files; file < inventory->files + inventory->n_files; file++) {
         bcj_buffer_add(out, file, sizeof *file);
@@ -39,11 +40,19 @@ void bcj_inventory_pack(const bcj_inventory *inventory, unsigned node, bcj_buffe
     }
 }
 
-static bcj_status append(bcj_table *table, unsigned own_node, bcj_bytes packed, bcj_error *err) {
+/* The nodes on which a local table's path does not exist. */
+typedef struct {
+    unsigned n_nodes;
+    const char *first_host;
+} absence;
+
+static bcj_status append(bcj_table *table, unsigned own_node, bcj_bytes packed, absence *absent, bcj_error *err) {
     bcj_inventory *all = &table->all, before = *all, added;
     bcj_cursor cursor = bcj_cursor_over(packed);
     bcj_cursor_read(&cursor, &added, sizeof added);
     uint32_t node = (uint32_t)bcj_cursor_u64(&cursor);
+    const char *host = (const char *)bcj_cursor_sized(&cursor).data;
+    if (added.is_path_missing && !absent->n_nodes++) absent->first_host = host;
     bcj_cursor_read(&cursor, all->morsels + before.n_morsels, added.n_morsels * sizeof *all->morsels);
     for (uint64_t i = 0; i < added.n_morsels; i++) all->morsels[all->n_morsels++].file += before.n_files;
     for (uint64_t i = 0; i < added.n_files; i++) {
@@ -85,8 +94,12 @@ bcj_status bcj_inventory_join(bcj_table *table, const bcj_team *team, const bcj_
     table->all = (bcj_inventory){.files = BCJ_ARENA_NEW(&table->arena, bcj_table_file, total.n_files),
                                  .shapes = BCJ_ARENA_NEW(&table->arena, bcj_shape, total.n_shapes),
                                  .morsels = BCJ_ARENA_NEW(&table->arena, bcj_morsel, total.n_morsels)};
+    absence absent = {0};
     for (unsigned rank = 0; rank < team->n_ranks; rank++)
-        if (packed[rank].size) BCJ_TRY(append(table, team->node, packed[rank], err));
+        if (packed[rank].size) BCJ_TRY(append(table, team->node, packed[rank], &absent, err));
+    if (absent.n_nodes && total.n_files)
+        bcj_warn(&team->warnings, "the path of local table \"%s\" does not exist on %u of %u nodes, such as %s",
+                 table->info.name, absent.n_nodes, team->n_nodes, absent.first_host);
     return BCJ_OK;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     bcj_arena *arena;
     bcj_buffer files;
     size_t root_size;
+    bool is_path_missing;
     dev_t last_device;
     uint64_t last_device_id;
     char path[PATH_MAX];
@@ -162,6 +163,7 @@ static bcj_status add_all(lister *l, const char *path, bcj_error *err) {
         return bcj_fail(err, "\"%s\" does not start with the basePath \"%s\"", path, base);
     l->root_size = base ? strlen(base) : fixed_size;
     if (is_pattern) return add_matches(l, path, fixed_size, err);
+    l->is_path_missing = is_missing;
     return is_missing ? BCJ_OK : add_root(l, path, err);
 }
 
@@ -172,6 +174,7 @@ bcj_status bcj_list_files(const char *path, const bcj_read_options *options, bcj
     bcj_table_file *found = (bcj_table_file *)l.files.data;
     size_t n_found = st == BCJ_OK ? l.files.size / sizeof *found : 0;
     *out = (bcj_inventory){.format = options->format, .files = BCJ_ARENA_NEW(arena, bcj_table_file, n_found)};
+    out->is_path_missing = l.is_path_missing;
     if (n_found) qsort(found, n_found, sizeof *found, compare_paths);
     for (size_t i = 0; out->files && i < n_found; i++) /* a glob's braces may name a file twice */
         if (i == 0 || compare_paths(&found[i - 1], &found[i]) != 0) out->files[out->n_files++] = found[i];
