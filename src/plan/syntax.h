@@ -46,7 +46,7 @@ struct bcj_term {
     const bcj_query *query;
     bcj_type type;
     bcj_value value;
-    bool distinct;                /* of a call */
+    bool distinct, ignores_nulls; /* of a call */
     bool descending, nulls_first; /* of a sort key */
 };
 

@@ -52,6 +52,7 @@ letter   [A-Za-z0-9_]|\xc2[\xa1-\xbf]|[\xc3-\xf4][\x80-\xbf]+
 
 {digits}[lLsSyY]?                                  { return TOKEN_NUMBER; }
 ({digits}|{decimal}){exponent}?([dDfF]|[bB][dD])?  { return TOKEN_NUMBER; }
+\.{digits}{letter}+  { yyextra->position -= (uint32_t)yyleng - 1; yyless(1); return TOKEN_DOT; }
 {single}|{double}|[rR]'[^']*'|[rR]\"[^"]*\"        { return TOKEN_STRING; }
 `([^`]|``)*`        { return TOKEN_NAME; }
 {letter}+           { return TOKEN_WORD; }

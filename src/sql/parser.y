@@ -109,7 +109,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <bcj_term *> call
 %type <bcj_terms> expressions arguments items sort_keys order_by group_by group_keys hints hint_list names
 %type <bcj_terms> column_names columns column_list branches strings grouping_sets
-%type <bool> not distinct all descending or_replace if_exists if_not_exists
+%type <bool> not distinct all descending or_replace if_exists if_not_exists ignore_nulls
 
 %%
 
@@ -317,6 +317,7 @@ relation:
     table alias          { $$ = $2 ? bcj_make_alias(parser, @2, $1, $2) : $1; }
   | nested_query alias   { $$ = bcj_make_alias(parser, @2, $1, $2); }
   | "(" joined ")" alias { $$ = $4 ? bcj_make_alias(parser, @4, $2, $4) : $2; }
+  | "(" table alias ")" alias { $$ = $5 || $3 ? bcj_make_alias(parser, @$, $2, $5 ? $5 : $3) : $2; }
   | values
   | NAME "(" arguments ")" alias {
         bcj_query *function = QUERY(FUNCTION, cover(@1, @4), NULL);
@@ -361,7 +362,6 @@ predicate:
   | value IS not TRUE                 { $$ = NEGATED($3, OPERATOR(@$, "<=>", $1, bcj_make_boolean(parser, @4, true))); }
   | value IS not FALSE                { $$ = NEGATED($3, OPERATOR(@$, "<=>", $1, bcj_make_boolean(parser, @4, false))); }
   | value IS not DISTINCT FROM value  { $$ = NEGATED(!$3, OPERATOR(@$, "<=>", $1, $6)); }
-  | value "->"                        { $$ = NULL; REFUSE(@$, "a lambda, as higher-order functions take,"); }
   ;
 not: %empty { $$ = false; } | NOT { $$ = true; } ;
 like: LIKE { $$ = "like"; } | ILIKE { $$ = "ilike"; } | RLIKE { $$ = "rlike"; } | REGEXP { $$ = "rlike"; } ;
@@ -417,9 +417,12 @@ primary:
         if ($4) PUSH($3, $4);
         $$ = LIST(OPERATOR, @$, $2 ? "case_of" : "case", $2, $3);
     }
-  | call filter null_treatment          { $1->operand = $2; $$ = $1; }
-  | call filter null_treatment OVER     { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the window function %s() OVER", $1->name)); }
+  | call filter ignore_nulls            { $1->operand = $2; $1->ignores_nulls |= $3; $$ = $1; }
+  | call filter ignore_nulls OVER       { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the window function %s() OVER", $1->name)); }
   | call WITHIN GROUP                   { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "%s() WITHIN GROUP", $1->name)); }
+  | NAME "(" expressions "->"           { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the higher-order function %s(), with a lambda,", $1)); }
+  | EXISTS "(" expression ","           { $$ = NULL; REFUSE(@$, "the higher-order function exists(), with a lambda,"); }
+  | NAME "(" expression AS NAME "<"     { $$ = NULL; REFUSE(@5, bcj_arena_printf(parser->arena, "a cast to %s", $5)); }
   | NAME "(" expression AS type ")"     { $$ = bcj_make_cast(parser, @$, $1, $3, $5, @5); }
   | NAME "(" expression FROM expression ")"                { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, NULL); }
   | NAME "(" expression FROM expression FOR expression ")" { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, $7); }
@@ -435,10 +438,10 @@ call:
     NAME "(" arguments ")"                { $$ = LIST(CALL, @$, $1, NULL, $3); }
   | NAME "(" ALL expressions ")"          { $$ = LIST(CALL, @$, $1, NULL, $4); }
   | NAME "(" DISTINCT expressions ")"     { $$ = LIST(CALL, @$, $1, NULL, $4); $$->distinct = true; }
-  | NAME "(" expressions IGNORE NULLS ")" { $$ = LIST(CALL, @$, $1, NULL, $3); }
+  | NAME "(" expressions IGNORE NULLS ")" { $$ = LIST(CALL, @$, $1, NULL, $3); $$->ignores_nulls = true; }
   ;
 filter: %empty { $$ = NULL; } | FILTER "(" WHERE expression ")" { $$ = $4; } ;
-null_treatment: %empty %prec SHORTER | IGNORE NULLS | RESPECT NULLS ; /* first() may give any row's value, so it always skips NULLs */
+ignore_nulls: %empty %prec SHORTER { $$ = false; } | IGNORE NULLS { $$ = true; } | RESPECT NULLS { $$ = false; } ;
 trim_side: BOTH { $$ = "trim"; } | LEADING { $$ = "ltrim"; } | TRAILING { $$ = "rtrim"; } ;
 
 branches:

@@ -1,4 +1,5 @@
 /* SQL's aggregate functions, in terms of the few that the engine runs. */
+#include "base/suggest.h"
 #include "plan/bind/bind.h"
 
 typedef struct {
@@ -101,7 +102,11 @@ static const bcj_expr *bind_sum(const invocation *in, int variant) {
     (void)variant;
     const bcj_expr *arg = in->args.items[0];
     if (arg->type.kind == BCJ_DECIMAL) return request_of(in, BCJ_AGGREGATE_SUM, arg, widened(arg->type, 10, 0));
-    if (bcj_type_is_integer(arg->type)) return request_of(in, BCJ_AGGREGATE_SUM, arg, bcj_type_of(BCJ_BIGINT));
+    /* Integers of any width are summed as BIGINT, so widening them first is wasted. */
+    bool is_widened =
+        bcj_expr_is_call(arg, "cast") && arg->type.kind == BCJ_BIGINT && bcj_type_is_integer(arg->args[0]->type);
+    if (bcj_type_is_integer(arg->type))
+        return request_of(in, BCJ_AGGREGATE_SUM, is_widened ? arg->args[0] : arg, bcj_type_of(BCJ_BIGINT));
     return request_of(in, BCJ_AGGREGATE_SUM, as_double(in), bcj_type_of(BCJ_DOUBLE));
 }
 
@@ -141,6 +146,49 @@ static const bcj_expr *bind_pick(const invocation *in, int kind) {
     return request(in, function, (bcj_exprs){0}, function.argument->type);
 }
 
+const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *value,
+                                   const bcj_sort_key *key, bool skips_nulls, bcj_span span) {
+    const invocation in = {.p = p, .grouping = grouping};
+    const bcj_exprs none = {0};
+    if (!key) return request(&in, (bcj_aggregate){.kind = BCJ_AGGREGATE_ANY, .argument = value}, none, value->type);
+    const bcj_expr *by = key->expr, *is_null = BCJ_CALL(p, span, "isnull", by);
+    if (skips_nulls) {
+        by = BCJ_CALL(p, span, "case", BCJ_CALL(p, span, "isnotnull", value), by);
+        is_null = BCJ_CALL(p, span, "case", BCJ_CALL(p, span, "isnotnull", value), is_null);
+    }
+    /* min_by and max_by pass over the rows whose key is NULL, so those are dealt with apart. */
+    bcj_aggregate best = {key->descending ? BCJ_AGGREGATE_MAX_BY : BCJ_AGGREGATE_MIN_BY, value, by, 0};
+    bcj_aggregate null_wins = {.kind = key->nulls_first ? BCJ_AGGREGATE_MAX : BCJ_AGGREGATE_MIN, .argument = is_null};
+    bcj_aggregate at_null = {.kind = BCJ_AGGREGATE_ANY, .argument = BCJ_CALL(p, span, "case", is_null, value)};
+    const bcj_expr *test = request(&in, null_wins, none, is_null->type),
+                   *other = request(&in, at_null, none, value->type);
+    return BCJ_CALL(p, span, "case", test, other, request(&in, best, none, value->type));
+}
+
+/* Rows reach an aggregate in no order. Where a subquery sorts them, first() and last() go by its key instead. */
+static const bcj_expr *bind_first(const invocation *in, int is_last) {
+    const bcj_node *sort = in->grouping->node->children[0];
+    while (sort->kind == BCJ_NODE_FILTER || sort->kind == BCJ_NODE_PROJECT || sort->kind == BCJ_NODE_LIMIT ||
+           bcj_operator_of(sort)->is_subquery || bcj_operator_of(sort)->is_expand)
+        sort = sort->children[0];
+    bcj_sort_key key = {0};
+    for (uint32_t i = 0; sort->kind == BCJ_NODE_SORT && i < sort->order.n_keys; i++) {
+        const bcj_sort_key *next = &sort->order.keys[i];
+        if (bcj_find_expr(in->grouping->node->aggregate.keys, next->expr) < in->grouping->node->aggregate.keys.n)
+            continue;
+        if (key.expr)
+            bcj_error_hint(
+                bcj_refuse(in->p, in->span, "%s() of rows sorted by several keys is not supported", in->call->name),
+                "Use min_by or max_by with one key, or any_value.");
+        key = (bcj_sort_key){next->expr, next->descending != is_last, next->nulls_first != is_last};
+    }
+    const bcj_expr *flag = in->args.n > 1 ? in->args.items[1] : NULL;
+    if (key.expr && in->call->operand)
+        bcj_refuse(in->p, in->span, "%s() of sorted rows takes no FILTER", in->call->name);
+    bool skips_nulls = in->call->ignores_nulls || (flag && flag->kind == BCJ_EXPR_LITERAL && flag->value.integer);
+    return bcj_first_in_order(in->p, in->grouping, in->args.items[0], key.expr ? &key : NULL, skips_nulls, in->span);
+}
+
 static const bcj_expr *bind_logical(const invocation *in, int kind) {
     bcj_aggregate function = {.kind = (bcj_aggregate_kind)kind, .argument = as_boolean(in)};
     return request(in, function, (bcj_exprs){0}, bcj_type_of(BCJ_BOOLEAN));
@@ -175,7 +223,9 @@ static const aggregate_function functions[] = {
     {"max", bind_pick, BCJ_AGGREGATE_MAX, 1, 1},
     {"min_by", bind_pick, BCJ_AGGREGATE_MIN_BY, 2, 2},
     {"max_by", bind_pick, BCJ_AGGREGATE_MAX_BY, 2, 2},
-    {"any_value first first_value last last_value", bind_pick, BCJ_AGGREGATE_ANY, 1, 2},
+    {"any_value", bind_pick, BCJ_AGGREGATE_ANY, 1, 2},
+    {"first first_value", bind_first, false, 1, 2},
+    {"last last_value", bind_first, true, 1, 2},
     {"bool_and every", bind_logical, BCJ_AGGREGATE_MIN, 1, 1},
     {"bool_or any some", bind_logical, BCJ_AGGREGATE_MAX, 1, 1},
     {"var_samp variance", bind_spread, OF_SAMPLE, 1, 1},
@@ -194,6 +244,19 @@ static const aggregate_function *find_function(const bcj_term *term) {
     for (size_t i = 0; term->kind == BCJ_TERM_CALL && i < BCJ_COUNT(functions); i++)
         if (bcj_word_in(term->name, functions[i].names)) return &functions[i];
     return NULL;
+}
+
+void bcj_suggest_function(bcj_planner *p, const char *name, bcj_error *err) {
+    bcj_suggestion suggestion = {.wanted = name};
+    for (size_t i = 0; functions[i].bind; i++)
+        bcj_suggestion_offer(&suggestion,
+                             bcj_arena_copy(p->arena, functions[i].names, strcspn(functions[i].names, " ")));
+    bcj_function_doc scalar;
+    for (size_t i = 0; bcj_function_describe(i, &scalar); i++) {
+        bcj_suggestion_offer(&suggestion, scalar.name);
+        for (const char *const *alias = scalar.aliases; *alias; alias++) bcj_suggestion_offer(&suggestion, *alias);
+    }
+    if (suggestion.distance) bcj_suggestion_hint(&suggestion, err);
 }
 
 bool bcj_is_aggregate(const bcj_term *term) { return find_function(term) != NULL; }

@@ -133,6 +133,11 @@ bool bcj_counts_rows(const bcj_term *call);
 /* Outside subqueries. */
 bool bcj_has_aggregate(const bcj_term *term, bool only_distinct);
 const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
+/* The value in a group's first row by `key`, or in any row if that is NULL. */
+const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *value,
+                                   const bcj_sort_key *key, bool skips_nulls, bcj_span span);
+/* If `name` is no function, but is near one or an aggregate, makes that the hint. */
+void bcj_suggest_function(bcj_planner *p, const char *name, bcj_error *err);
 /* What count() counts when it has several arguments. */
 const bcj_expr *bcj_unless_any_null(bcj_planner *p, bcj_span span, bcj_exprs args);
 bool bcj_exprs_equal(bcj_exprs a, bcj_exprs b);

@@ -22,23 +22,11 @@ static void pick_first_row(bcj_planner *p, bcj_subquery *subquery) {
     if (!sort || limit->order.offset != 0 || limit->order.limit != 1) return;
     bool is_sorted = sort->kind == BCJ_NODE_SORT;
     if (is_sorted && sort->order.n_keys > 1) return;
-    bcj_node *node = subquery->node = bcj_node_new(p, BCJ_NODE_AGGREGATE, sort);
-    const bcj_expr *value = subquery->values.items[0], *first;
-    bcj_aggregate any = {.kind = BCJ_AGGREGATE_ANY, .argument = value};
-    if (is_sorted) {
-        bcj_span span = subquery->span;
-        bcj_sort_key key = sort->order.keys[0];
-        bcj_aggregate best = {key.descending ? BCJ_AGGREGATE_MAX_BY : BCJ_AGGREGATE_MIN_BY, value, key.expr, 0};
-        const bcj_expr *is_null = BCJ_CALL(p, span, "isnull", key.expr);
-        any.argument = BCJ_CALL(p, span, "case", is_null, value);
-        bcj_aggregate takes_null = {.kind = key.nulls_first ? BCJ_AGGREGATE_MAX : BCJ_AGGREGATE_MIN,
-                                    .argument = is_null};
-        const bcj_expr *starts_with_null = bcj_aggregate_add(p, node, takes_null, is_null->type);
-        const bcj_expr *at_null = bcj_aggregate_add(p, node, any, value->type);
-        first = BCJ_CALL(p, span, "case", starts_with_null, at_null, bcj_aggregate_add(p, node, best, value->type));
-    } else {
-        first = bcj_aggregate_add(p, node, any, value->type);
-    }
+    bcj_grouping grouping = {.node = bcj_node_new(p, BCJ_NODE_AGGREGATE, sort)};
+    const bcj_sort_key *key = is_sorted ? &sort->order.keys[0] : NULL;
+    const bcj_expr *first = bcj_first_in_order(p, &grouping, subquery->values.items[0], key, false, subquery->span);
+    bcj_grouping_finish(p, &grouping);
+    subquery->node = grouping.node;
     subquery->values = (bcj_exprs){0};
     BCJ_PUSH(p->arena, subquery->values, first);
 }

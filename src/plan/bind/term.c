@@ -31,6 +31,8 @@ static const bcj_expr *add_interval(bcj_planner *p, const bcj_scope *scope, bcj_
         factor = bcj_bind_term(p, scope, interval->args.items[comes_first]);
         if (!bcj_type_is_integer(factor->type)) bcj_refuse(p, span, "an INTERVAL can only be multiplied by an integer");
         interval = interval->args.items[!comes_first];
+        if (moment->type.kind == BCJ_DATE && !interval->args.items[0]->value.integer) /* as in Spark */
+            moment = bcj_cast(p, span, moment, bcj_type_of(BCJ_TIMESTAMP));
     } else if (interval->kind != BCJ_TERM_INTERVAL) {
         interval = interval->args.items[0];
         sign = -sign;
@@ -127,7 +129,10 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
     if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp"))
         return bind_clock(p, call);
-    const bcj_expr *value = bcj_call_list(p, call->span, call->name, bcj_bind_arguments(p, scope, call));
+    bcj_exprs args = bcj_bind_arguments(p, scope, call);
+    bcj_error *err = bcj_planner_error(p);
+    const bcj_expr *value = bcj_call_list(p, call->span, call->name, args);
+    if (p->failed && err == p->err) bcj_suggest_function(p, call->name, err);
     if (call->distinct || call->operand)
         bcj_refuse(p, call->span, "%s() is not an aggregate, so it takes no DISTINCT or FILTER", call->name);
     return value;
