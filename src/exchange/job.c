@@ -8,6 +8,7 @@
 #include "exchange/post.h"
 
 #define TICK_SECONDS 0.2
+#define QUIET_SLEEP_SECONDS 3e-3 /* when only notes can come */
 
 struct bcj_job {
     bcj_cluster *cluster;
@@ -130,6 +131,9 @@ static bcj_status serve(bcj_job *job, bcj_vote *vote, bcj_error *err) {
         if (vote ? bcj_wire_test(&cluster->wire, &vote->request)
                  : is_idle && !is_asking && bcj_post_is_quiet(&job->post) && bcj_notes_are_delivered(&job->notes))
             return BCJ_OK;
+        bool expects_little = !is_idle && !is_asking && !job->spec->receive;
+        pace.longest_sleep_seconds =
+            BCJ_MAX(cluster->wire.longest_sleep_seconds, expects_little ? QUIET_SLEEP_SECONDS : 0);
         bcj_pace_rest(&pace, progressed, !is_idle);
     }
 }

@@ -3,10 +3,14 @@
 #include "base/units.h"
 
 /* A rank fetches about this much work at a time, and holds as much in reserve: many round trips, yet little to be left
- * with at the end. */
-#define RANGE_SECONDS 0.02
+ * with at the end. It fetches more if a worker has had to wait, or if the dispenser would be asked too often. */
+#define MIN_RANGE_SECONDS 0.02
+#define MAX_RANGE_SECONDS 0.3
+#define MAX_ASKS_PER_SECOND 5000.0
 /* No grant is more than this part of the asker's fair share of what is left, so grants shrink towards the end. */
-#define GRANTS_PER_SHARE 8
+#define GRANTS_PER_SHARE 4
+/* From one range to the next: a few quick morsels say little of those that follow. */
+#define MAX_GROWTH 4.0
 
 static bool is_in_group(const bcj_cluster *cluster, bcj_sharing sharing, unsigned rank) {
     if (sharing == BCJ_MORSELS_BY_NODE) return cluster->members[rank].node == cluster->team.node;
@@ -16,6 +20,7 @@ static bool is_in_group(const bcj_cluster *cluster, bcj_sharing sharing, unsigne
 void bcj_morsels_init(bcj_morsels *morsels, bcj_cluster *cluster, bcj_sharing sharing, uint64_t n) {
     const bcj_team *team = &cluster->team;
     *morsels = (bcj_morsels){cluster, n, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    morsels->range_seconds = BCJ_MAX(MIN_RANGE_SECONDS, team->n_ranks / MAX_ASKS_PER_SECOND);
     uint64_t n_before = 0, n_own = bcj_pool_n_threads(team->pool);
     for (unsigned rank = 0; rank < team->n_ranks; rank++) {
         if (!is_in_group(cluster, sharing, rank)) continue;
@@ -23,6 +28,7 @@ void bcj_morsels_init(bcj_morsels *morsels, bcj_cluster *cluster, bcj_sharing sh
         if (rank == team->rank) n_before = morsels->n_group_threads;
         morsels->n_group_threads += cluster->members[rank].n_threads;
     }
+    assert(morsels->n_group_threads > 0);
     uint64_t n_dealt = BCJ_MIN(n, morsels->n_group_threads);
     morsels->next_dealt = bcj_divide_up(n_dealt * n_before, morsels->n_group_threads);
     morsels->end_dealt = bcj_divide_up(n_dealt * (n_before + n_own), morsels->n_group_threads);
@@ -50,6 +56,7 @@ static bool should_ask(const bcj_morsels *morsels) {
 static bool next_fetched(bcj_morsels *morsels, uint64_t *morsel) {
     bcj_morsel_range *held = morsels->held;
     pthread_mutex_lock(&morsels->lock);
+    morsels->has_starved |= !length(held[0]);
     while (!length(held[0]) && !morsels->is_closed) pthread_cond_wait(&morsels->changed, &morsels->lock);
     bool found = length(held[0]);
     if (found) *morsel = held[0].first++;
@@ -79,13 +86,17 @@ void bcj_morsels_close(bcj_morsels *morsels) {
     pthread_mutex_unlock(&morsels->lock);
 }
 
-/* From the pace since the last ask. It at most quadruples, because a few quick morsels say little of the next ones. */
+/* From the pace since the last ask. */
 static uint64_t next_range_length(bcj_morsels *morsels) {
     double now = bcj_now_seconds(), n_taken = (double)(morsels->n_taken - morsels->n_taken_when_asked);
-    double wanted = n_taken * RANGE_SECONDS / BCJ_MAX(now - morsels->asked_seconds, 1e-6);
+    double wanted = n_taken * morsels->range_seconds / BCJ_MAX(now - morsels->asked_seconds, 1e-6);
+    bool was_growing = wanted > MAX_GROWTH * (double)morsels->reserve;
+    if (morsels->has_starved && !was_growing && morsels->range_seconds < MAX_RANGE_SECONDS)
+        morsels->range_seconds *= 1.5;
+    morsels->has_starved = false;
     morsels->asked_seconds = now;
     morsels->n_taken_when_asked = morsels->n_taken;
-    return BCJ_MAX((uint64_t)BCJ_MIN(wanted, 4.0 * (double)morsels->reserve), morsels->n_workers);
+    return BCJ_MAX((uint64_t)BCJ_MIN(wanted, MAX_GROWTH * (double)morsels->reserve), morsels->n_workers);
 }
 
 bool bcj_morsels_fetch(bcj_morsels *morsels, bcj_notes *notes) {

@@ -23,10 +23,10 @@ typedef struct {
     pthread_mutex_t lock; /* over what follows */
     pthread_cond_t changed;
     bcj_morsel_range held[2]; /* the one in use and the next */
-    uint64_t reserve;         /* more are fetched when no more than this many are held */
+    uint64_t reserve;         /* more are fetched when fewer are held */
     uint64_t n_taken, n_taken_when_asked;
-    double asked_seconds;
-    bool is_asking, is_closed;
+    double asked_seconds, range_seconds;
+    bool is_asking, is_closed, has_starved;
 } bcj_morsels;
 
 /* Before the job's opening agreement, which publishes an island's counter. */

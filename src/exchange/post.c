@@ -45,6 +45,10 @@ static void free_parcel(bcj_parcel *parcel) {
     else bcj_free(parcel);
 }
 
+static void discard(bcj_parcel_queue *queue) {
+    while (queue->first) free_parcel(pop(queue));
+}
+
 void bcj_post_init(bcj_post *post, bcj_cluster *cluster, const bcj_job_spec *spec) {
     *post = (bcj_post){cluster,
                        spec,
@@ -55,9 +59,9 @@ void bcj_post_init(bcj_post *post, bcj_cluster *cluster, const bcj_job_spec *spe
 }
 
 void bcj_post_free(bcj_post *post) {
-    bcj_parcel_queue *queues[] = {&post->waiting, &post->sending, &post->receiving};
-    for (size_t i = 0; i < BCJ_COUNT(queues); i++)
-        for (bcj_parcel *parcel; (parcel = pop(queues[i]));) free_parcel(parcel);
+    discard(&post->waiting);
+    discard(&post->sending);
+    discard(&post->receiving);
     bcj_buffer_free(&post->unpacked);
     pthread_mutex_destroy(&post->lock);
     pthread_cond_destroy(&post->has_room);
@@ -143,7 +147,7 @@ bcj_status bcj_post_send(bcj_post *post, unsigned to, uint64_t label, bcj_bytes 
 void bcj_post_cancel(bcj_post *post) {
     pthread_mutex_lock(&post->lock);
     post->is_cancelled = true;
-    for (bcj_parcel *parcel; (parcel = pop(&post->waiting));) free_parcel(parcel);
+    discard(&post->waiting);
     pthread_cond_broadcast(&post->has_room);
     pthread_mutex_unlock(&post->lock);
 }

@@ -22,17 +22,21 @@ bcj_status bcj_wire_check(bcj_wire *wire, bcj_error *err) {
     return BCJ_FAILED;
 }
 
-bcj_pace bcj_pace_begin(bcj_wire *wire) { return (bcj_pace){wire, bcj_now_seconds(), bcj_bell_count(wire->bell)}; }
+bcj_pace bcj_pace_begin(bcj_wire *wire) {
+    return (bcj_pace){wire, wire->longest_sleep_seconds, bcj_now_seconds(), bcj_bell_count(wire->bell)};
+}
 
 void bcj_pace_rest(bcj_pace *pace, bool progressed, bool has_busy_workers) {
     bcj_wire *wire = pace->wire;
     double idle = progressed ? 0 : bcj_now_seconds() - pace->idle_since_seconds;
     if (!progressed && (has_busy_workers || idle > SPIN_SECONDS)) {
-        double seconds = BCJ_MIN(idle * SLEEP_PER_IDLE_SECOND, wire->longest_sleep_seconds);
+        double seconds = BCJ_MIN(idle * SLEEP_PER_IDLE_SECOND, pace->longest_sleep_seconds);
         if (has_busy_workers) seconds = BCJ_MAX(seconds, SHORTEST_SLEEP_BESIDE_WORKERS_SECONDS);
         bcj_bell_sleep(wire->bell, pace->n_rings, seconds);
     }
-    if (progressed || bcj_bell_count(wire->bell) != pace->n_rings) *pace = bcj_pace_begin(wire);
+    uint32_t n_rings = bcj_bell_count(wire->bell);
+    if (progressed || n_rings != pace->n_rings) pace->idle_since_seconds = bcj_now_seconds();
+    pace->n_rings = n_rings;
 }
 
 bool bcj_wire_test(bcj_wire *wire, MPI_Request *request) {

@@ -43,6 +43,7 @@ BCJ_INLINE double bcj_wire_grace_seconds(const bcj_wire *wire) { return BCJ_MIN(
 /* Paces a polling loop: it spins for a moment, and then sleeps for a fraction of the time it has been idle. */
 typedef struct {
     bcj_wire *wire;
+    double longest_sleep_seconds; /* the wire's, unless the loop's owner changes it */
     double idle_since_seconds;
     uint32_t n_rings;
 } bcj_pace;
