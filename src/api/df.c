@@ -44,6 +44,8 @@ void bcj_df_destroy(bcj_df *df) {
     struct ArrowArray *arrays = (struct ArrowArray *)df->borrowed_arrays.data;
     for (size_t i = 0; i < df->borrowed_arrays.size / sizeof *arrays; i++) arrays[i].release(&arrays[i]);
     bcj_buffer_free(&df->borrowed_arrays);
+    for (unsigned i = 0; df->converted && i < bcj_pool_n_threads(df->session->team->pool); i++)
+        bcj_arena_free(&df->converted[i]);
     bcj_arena_free(&df->arena);
     bcj_free(df);
 }

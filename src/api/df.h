@@ -41,6 +41,7 @@ struct bcj_df {
     bool is_cached;
     bool is_unmetered;          /* a listing, not a query of the user's */
     bcj_buffer borrowed_arrays; /* of struct ArrowArray, which `dataset` points into */
+    bcj_arena *converted;       /* one per thread, for what it could not use in place */
 
     /* Of a result that an Arrow stream is reading. */
     bcj_dataset_cursor *cursor;

@@ -7,6 +7,8 @@
 #include "base/hash.h"
 #include "column/arrow.h"
 
+#define SLICE_ROWS ((int64_t)32 * BCJ_BATCH_ROWS)
+
 static bcj_status fail_stream(struct ArrowArrayStream *stream, int number, bcj_error *err) {
     const char *reason = stream->get_last_error(stream);
     if (reason) return bcj_fail(err, "the Arrow stream failed: %s", reason);
@@ -24,22 +26,74 @@ static bcj_status read_schema(struct ArrowArrayStream *stream, bcj_arena *arena,
     return st;
 }
 
-static bcj_status add_batch(void *dataset, const bcj_batch *batch, bcj_error *err) {
-    return bcj_dataset_add(dataset, batch, true, err);
+/* A stretch of one record batch, which one thread converts. */
+typedef struct {
+    struct ArrowArray rows; /* a view of the batch, never released */
+    bcj_buffer batches;     /* of bcj_batch */
+} slice;
+
+typedef struct {
+    const bcj_arrow_importer *importer;
+    bcj_buffer slices;
+    bcj_arena *arenas;
+} conversion;
+
+static void add_slices(const struct ArrowArray *array, bcj_buffer *slices) {
+    int64_t step = SLICE_ROWS;
+    for (int64_t i = 0; i < array->n_children; i++)
+        if (array->children[i]->dictionary) step = array->length; /* each slice would convert it anew */
+    for (int64_t first = 0; first < array->length; first += step) {
+        slice part = {*array, {.budget = slices->budget}};
+        part.rows.offset += first;
+        part.rows.length = BCJ_MIN(step, array->length - first);
+        bcj_buffer_add(slices, &part, sizeof part);
+    }
 }
 
-static bcj_status read_arrays(struct ArrowArrayStream *stream, const bcj_arrow_importer *importer, bcj_df *df,
-                              bcj_error *err) {
-    BCJ_TRY(bcj_df_check(df, err));
+static bcj_status take_arrays(struct ArrowArrayStream *stream, bcj_df *df, bcj_buffer *slices, bcj_error *err) {
     for (;;) {
         struct ArrowArray *array = (struct ArrowArray *)bcj_buffer_reserve(&df->borrowed_arrays, sizeof *array);
         if (!array) return bcj_fail_memory(err);
         int number = stream->get_next(stream, array);
         if (number) return fail_stream(stream, number, err);
-        if (!array->release) return BCJ_OK;
+        if (!array->release) return bcj_buffer_check(slices, err);
         df->borrowed_arrays.size += sizeof *array;
-        BCJ_TRY(bcj_arrow_import(importer, array, &df->arena, add_batch, df->dataset, err));
+        add_slices(array, slices);
     }
+}
+
+static bcj_status keep_batch(void *batches, const bcj_batch *batch, bcj_error *err) {
+    bcj_buffer_add(batches, batch, sizeof *batch);
+    return bcj_buffer_check(batches, err);
+}
+
+static bcj_status convert_slice(void *context, size_t index, unsigned thread, bcj_error *err) {
+    const conversion *work = context;
+    slice *part = (slice *)work->slices.data + index;
+    return bcj_arrow_import(work->importer, &part->rows, &work->arenas[thread], keep_batch, &part->batches, err);
+}
+
+static bcj_status read_arrays(struct ArrowArrayStream *stream, const bcj_arrow_importer *importer, bcj_df *df,
+                              bcj_error *err) {
+    BCJ_TRY(bcj_df_check(df, err));
+    const bcj_team *team = df->session->team;
+    df->converted = BCJ_ARENA_NEW(&df->arena, bcj_arena, bcj_pool_n_threads(team->pool));
+    if (!df->converted) return bcj_fail_memory(err);
+    for (unsigned i = 0; i < bcj_pool_n_threads(team->pool); i++) df->converted[i].budget = team->budget;
+
+    conversion work = {importer, {.budget = team->budget}, df->converted};
+    bcj_status st = take_arrays(stream, df, &work.slices, err);
+    slice *slices = (slice *)work.slices.data;
+    size_t n_slices = work.slices.size / sizeof *slices;
+    if (st == BCJ_OK) st = bcj_pool_for_each(team->pool, n_slices, convert_slice, &work, err);
+    for (size_t i = 0; i < n_slices; i++) {
+        const bcj_batch *batches = (const bcj_batch *)slices[i].batches.data;
+        for (size_t j = 0; st == BCJ_OK && j < slices[i].batches.size / sizeof *batches; j++)
+            st = bcj_dataset_add(df->dataset, &batches[j], true, err);
+        bcj_buffer_free(&slices[i].batches);
+    }
+    bcj_buffer_free(&work.slices);
+    return st;
 }
 
 static uint64_t hash_schema(bcj_schema schema, bcj_buffer *scratch) {
