@@ -91,6 +91,11 @@ static void put_booleans(bcj_buffer *values, bcj_buffer *out) {
         bits[i] = (uint8_t)(bcj_load64(values->data + 8 * i) * UINT64_C(0x0102040810204080) >> 56);
 }
 
+static bool takes_deltas(const bcj_parquet_leaf *leaf, uint64_t range) {
+    bool is_integer = leaf->physical == BCJ_PHYSICAL_INT32 || leaf->physical == BCJ_PHYSICAL_INT64;
+    return is_integer && bcj_delta_suits(range, leaf->width);
+}
+
 static bool delta_is_smaller(bcj_chunk_writer *writer) {
     size_t n = BCJ_MIN(writer->n_values, SAMPLE_VALUES), width = writer->leaf->width;
     bcj_buffer *trial = &writer->page->compressed;
@@ -111,8 +116,7 @@ static bcj_encoding put_values(bcj_chunk_writer *writer, bcj_buffer *out) {
     if (!writer->n_values) return BCJ_ENCODING_PLAIN;
     uint64_t range = bcj_extremes_note(&writer->extremes, leaf->layout, writer->values.data, writer->n_values);
     bcj_parquet_to_stored(leaf, &writer->values);
-    if ((leaf->physical == BCJ_PHYSICAL_INT32 || leaf->physical == BCJ_PHYSICAL_INT64) &&
-        bcj_delta_suits(range, leaf->width)) {
+    if (takes_deltas(leaf, range)) {
         if (!writer->has_chosen) writer->prefers_delta = delta_is_smaller(writer);
         writer->has_chosen = true;
         if (writer->prefers_delta) {
@@ -154,13 +158,18 @@ static bool add_plain(bcj_chunk_writer *writer, const bcj_vector *values, uint32
     return at;
 }
 
+static uint64_t count_values(const bcj_chunk_writer *writer) {
+    return writer->summary.pages.n_values - (uint64_t)writer->summary.statistics.n_nulls + writer->n_values;
+}
+
 /* Strings that come coded are cheap to number and dear to spell out, so they keep their dictionary unless nearly every
  * one is new. */
 static bool has_outgrown_dictionary(const bcj_chunk_writer *writer) {
-    uint64_t n_values =
-        writer->summary.pages.n_values - (uint64_t)writer->summary.statistics.n_nulls + writer->n_values;
+    uint64_t n_values = count_values(writer);
     bool is_lenient = writer->came_coded && writer->leaf->layout == BCJ_LAYOUT_BYTES;
-    uint64_t allowed = is_lenient ? BCJ_BATCH_ROWS + n_values / 10 * 9 : FREE_ENTRIES + n_values / 5;
+    uint64_t allowed = FREE_ENTRIES + n_values / 5;
+    if (is_lenient) allowed = BCJ_BATCH_ROWS + n_values / 10 * 9;
+    else if (writer->coding_was_futile) allowed = BCJ_MIN(allowed, SAMPLE_VALUES / 16 + n_values / 8 * 7);
     return writer->dictionary.n_entries > allowed || writer->dictionary.entries.size > MAX_DICTIONARY_BYTES;
 }
 
@@ -171,6 +180,7 @@ static bcj_status drop_idle_dictionary(bcj_chunk_writer *writer, bcj_error *err)
     if (writer->summary.pages.encodings >> BCJ_ENCODING_RLE_DICTIONARY & 1 ||
         coded_bytes < bcj_interner_plain_bytes(&writer->dictionary, codes, n) / 4 * 3)
         return BCJ_OK;
+    writer->coding_was_futile |= writer->dictionary.n_entries >= FREE_ENTRIES;
     bcj_arena scratch = {.budget = writer->values.budget};
     bool ok = true;
     for (size_t from = 0; ok && from < n; from += BCJ_BATCH_ROWS) {
@@ -246,9 +256,13 @@ bcj_status bcj_chunk_writer_finish(bcj_chunk_writer *writer, bcj_error *err) {
     BCJ_TRY(end_page(writer, err));
     if (dictionary->n_entries) {
         bcj_parquet_page page = {.kind = BCJ_PAGE_DICTIONARY, .n_values = dictionary->n_entries};
-        bcj_extremes_note(&writer->extremes, dictionary->layout, dictionary->entries.data, dictionary->n_entries);
+        uint64_t range =
+            bcj_extremes_note(&writer->extremes, dictionary->layout, dictionary->entries.data, dictionary->n_entries);
         bcj_parquet_to_stored(writer->leaf, &dictionary->entries);
         BCJ_TRY(emit(writer, page, &dictionary->entries, &writer->dictionary_page, err));
+        uint64_t delta_bytes = count_values(writer) * (bcj_bit_width(range) + 1) / 8;
+        writer->coding_was_futile = dictionary->n_entries >= FREE_ENTRIES && takes_deltas(writer->leaf, range) &&
+                                    writer->summary.pages.stored_bytes > delta_bytes / 10 * 9;
     }
     writer->summary.pages.dictionary_bytes = writer->dictionary_page.size;
     bcj_extremes_take(&writer->extremes, writer->leaf, &writer->summary.statistics);

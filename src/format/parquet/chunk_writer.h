@@ -22,6 +22,7 @@ typedef struct {
     bcj_buffer staged; /* a nested batch's values */
 
     bool is_coding, came_coded, has_chosen, prefers_delta;
+    bool coding_was_futile; /* in an earlier chunk, whose dictionary grew large and saved nothing */
     bcj_interner dictionary;
     bcj_extremes extremes;
     bcj_chunk_summary summary;

@@ -98,6 +98,9 @@ static bool add_by_hash(bcj_interner *interner, const bcj_vector *values, uint32
     _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + PREFETCH_DISTANCE];
     bcj_vector flat;
     if (!bcj_vector_flatten(values, n, scratch, &flat)) return false;
+    /* A large dictionary's strings are scattered, and hashing them branches too much to overlap the misses. */
+    for (size_t i = 0; values->dictionary && flat.layout == BCJ_LAYOUT_BYTES && i < n; i++)
+        __builtin_prefetch(((const bcj_string *)flat.values)[i].data, 0, 2);
     bcj_vector_hash(&flat, n, true, hashes);
     memset(hashes + n, 0, PREFETCH_DISTANCE * sizeof *hashes);
     bool ok = true;

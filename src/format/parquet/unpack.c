@@ -36,19 +36,40 @@ BCJ_INLINE bool next_run(bcj_runs *runs) {
     return true;
 }
 
+BCJ_INLINE void fill_lanes(uint32_t *out, uint32_t value) {
+    for (size_t lane = 0; lane < LANES; lane++) out[lane] = value;
+}
+
+/* Passes repeated runs of fewer than LANES values, `n` values at most, and writes them unless `out` is NULL. All are
+ * equally long in bytes, so the processor can run far ahead. Columns that repeat each value a few times are nothing
+ * else. */
+BCJ_INLINE uint32_t pass_short_repeats(bcj_runs *runs, uint32_t n, uint32_t *out) {
+    size_t size = 1 + (runs->width + 7) / 8, at = 0;
+    uint32_t done = 0, mask = (uint32_t)((UINT64_C(1) << 8 * (size - 1)) - 1);
+    for (; at + size <= runs->in.left; at += size) {
+        uint32_t header = runs->in.at[at];
+        if (header & ~(2U * LANES - 2) || done + header / 2 > n) break;
+        if (out) fill_lanes(out + done, bcj_load32(runs->in.at + at + 1) & mask);
+        done += header / 2;
+    }
+    runs->in.at += at;
+    runs->in.left -= at;
+    return done;
+}
+
 BCJ_INLINE bool read_runs(bcj_runs *state, uint32_t n, uint32_t *out, unpacker *unpack) {
     bcj_runs runs = *state;
     while (n) {
         if (!runs.left && !next_run(&runs)) return false;
         uint32_t step = BCJ_MIN(n, runs.left);
+        runs.left -= step;
         if (runs.packed) {
             unpack(runs.packed, runs.bit, runs.width, step, out);
             runs.bit += (uint64_t)step * runs.width;
         } else {
-            for (size_t i = 0; i < step; i += LANES)
-                for (size_t lane = 0; lane < LANES; lane++) out[i + lane] = runs.value;
+            for (size_t i = 0; i < step; i += LANES) fill_lanes(out + i, runs.value);
+            if (!runs.left) step += pass_short_repeats(&runs, n - step, out + step);
         }
-        runs.left -= step;
         out += step;
         n -= step;
     }
@@ -137,6 +158,7 @@ bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t 
         runs.bit += (uint64_t)step * runs.width;
         runs.left -= step;
         from += step;
+        if (!runs.left && !runs.packed) from += pass_short_repeats(&runs, (i < n_picks ? picks[i] : n) - from, NULL);
     }
     *state = runs;
     return true;
