@@ -59,6 +59,8 @@ static void lay_out_index(const bcj_builder *builder, bcj_image_index *index) {
         index->lows = reserve(plan, plan->n_rows, sizeof(int64_t));
         index->highs = reserve(plan, plan->n_rows, sizeof(int64_t));
         index->higher = reserve(plan, plan->n_rows, sizeof(uint32_t));
+        index->n_stretches = index->keys.n_columns ? 0 : plan->n_rows;
+        if (index->n_stretches) index->guide = reserve(plan, index->n_stretches + 1, sizeof(uint32_t));
     }
 }
 

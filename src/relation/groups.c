@@ -96,6 +96,18 @@ static void order_entry(const bcj_image_header *image, uint32_t first, uint32_t 
     }
 }
 
+static void fill_guide(const bcj_image_header *image) {
+    bcj_image_index *index = bcj_image_indexes(image);
+    const int64_t *lows = bcj_image_at(image, index->lows);
+    uint32_t *guide = bcj_image_at(image, index->guide), n = (uint32_t)image->n_rows, last = n - 1;
+    while (last && lows[last] == INT64_MAX) last--; /* NULLs */
+    index->guide_shift = BCJ_MIN(bcj_bit_width(((uint64_t)lows[last] - (uint64_t)lows[0]) / index->n_stretches), 63);
+    for (uint32_t at = 0, stretch = 0; stretch <= index->n_stretches; stretch++) {
+        while (at < n && bcj_guide_stretch(index, lows[0], lows[at]) < stretch) at++;
+        guide[stretch] = at;
+    }
+}
+
 bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err) {
     const bcj_image_header *image = builder->image;
     const bcj_image_index *index = bcj_image_indexes(image);
@@ -110,5 +122,6 @@ bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err) {
         if (starts[e] < starts[e + 1])
             order_entry(image, starts[e], starts[e + 1], ends, (bcj_sort_pair *)(ends + 2 * n));
     bcj_free(ends);
+    if (index->guide) fill_guide(image);
     return BCJ_OK;
 }

@@ -40,6 +40,9 @@ typedef struct {
     /* Beside `rows`, which then ascend by low within an entry. `higher` is 1 + the nearest earlier position with a
      * greater high, or the entry's start. */
     uint64_t lows, highs, higher;
+    /* Without keys: for each stretch of 2^guide_shift values from the least low, the position of its first low. */
+    uint64_t guide, n_stretches;
+    unsigned guide_shift;
 } bcj_image_index;
 
 typedef struct {
@@ -63,6 +66,11 @@ BCJ_INLINE bcj_image_index *bcj_image_indexes(const bcj_image_header *header) {
 BCJ_INLINE void *bcj_image_at(const bcj_image_header *header, uint64_t offset) { return (uint8_t *)header + offset; }
 
 BCJ_INLINE bool bcj_layout_is_integer(bcj_layout layout) { return layout <= BCJ_LAYOUT_I64; }
+
+BCJ_INLINE uint64_t bcj_guide_stretch(const bcj_image_index *index, int64_t least_low, int64_t value) {
+    uint64_t stretch = value < least_low ? 0 : ((uint64_t)value - (uint64_t)least_low) >> index->guide_shift;
+    return BCJ_MIN(stretch, index->n_stretches - 1);
+}
 
 /* A stored string is 40 bits of offset and 24 of size. A longer one has its size in the 8 bytes before it. */
 #define BCJ_LONG_STRING ((UINT64_C(1) << 24) - 1)

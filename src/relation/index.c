@@ -23,26 +23,13 @@ BCJ_CLONES uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cell
     return rank;
 }
 
-/* Counts bits without the instruction, which most vector units lack. */
-BCJ_INLINE uint32_t count_bits(uint32_t bits) {
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
-}
-
-/* The loads come first, in a loop of their own, so that the arithmetic is done in vectors. */
 BCJ_CLONES static void find_in_bitmap(const uint64_t *cells, const uint64_t *words, uint32_t n,
                                       uint32_t *restrict entries) {
-    uint64_t loaded[256];
-    for (size_t from = 0; from < n; from += BCJ_COUNT(loaded), words += BCJ_COUNT(loaded)) {
-        size_t step = BCJ_MIN(n - from, BCJ_COUNT(loaded));
-#pragma GCC unroll 8
-        for (size_t i = 0; i < step; i++) loaded[i] = cells[words[i] / 32];
-        for (size_t i = 0; i < step; i++) {
-            uint32_t up_to_bit = (uint32_t)loaded[i] << (31 - (uint32_t)words[i] % 32);
-            uint32_t entry = (uint32_t)(loaded[i] >> 32) + count_bits(up_to_bit) - 1;
-            entries[from + i] = up_to_bit >> 31 ? entry : BCJ_NO_ENTRY;
-        }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n; i++) {
+        uint64_t cell = cells[words[i] / 32];
+        uint32_t up_to_bit = (uint32_t)cell << (~words[i] % 32), is_absent = (up_to_bit >> 31) - 1;
+        entries[i] = ((uint32_t)(cell >> 32) + (uint32_t)__builtin_popcount(up_to_bit) - 1) | is_absent;
     }
 }
 

@@ -123,13 +123,17 @@ bool bcj_prober_sort_keys(const bcj_prober *prober, const bcj_vector *keys, uint
 
 /* Cuts each row's positions down to those whose low is at most the row's high. All rows take each step of the binary
  * search together, so that their cache misses overlap. */
-static void narrow_to_lows(bcj_prober *prober, const int64_t *lows) {
+static void narrow_to_lows(bcj_prober *prober, const bcj_image_index *index) {
+    const int64_t *lows = bcj_image_at(prober->header, index->lows);
+    const uint32_t *guide = index->guide ? bcj_image_at(prober->header, index->guide) : NULL;
     uint32_t *restrict bases = prober->ends, lengths[BCJ_BATCH_ROWS], longest = 0, n = prober->n_found;
     int64_t highs[BCJ_BATCH_ROWS];
     for (size_t i = 0; i < n; i++) {
         highs[i] = prober->highs[prober->found[i]];
-        lengths[i] = bases[i] - prober->firsts[i];
-        bases[i] = prober->firsts[i];
+        const uint32_t *stretch = guide ? &guide[bcj_guide_stretch(index, lows[0], highs[i])] : NULL;
+        uint32_t first = guide ? stretch[0] : prober->firsts[i];
+        lengths[i] = (guide ? stretch[1] : bases[i]) - first;
+        bases[i] = first;
         longest = BCJ_MAX(longest, lengths[i]);
     }
     for (; longest > 1; longest -= longest / 2) {
@@ -158,7 +162,7 @@ static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
         prober->firsts[i] = header->is_direct ? entry : starts[entry];
         prober->ends[i] = header->is_direct ? entry + 1 : starts[entry + 1];
     }
-    if (index->lows) narrow_to_lows(prober, bcj_image_at(header, index->lows));
+    if (index->lows) narrow_to_lows(prober, index);
     prober->key_set = key_set;
     prober->at = 0;
 }
@@ -219,25 +223,27 @@ static uint32_t walk_ranges(bcj_prober *prober, const uint8_t *settled, uint32_t
     return n;
 }
 
-/* Goes down from the last interval that starts early enough, leaping over those that end too soon. */
+/* Goes down from the last interval that starts early enough, leaping over those that end too soon. In each round every
+ * row that has positions left takes one step, without a branch. */
 static uint32_t walk_intervals(bcj_prober *prober, const bcj_image_index *index, const uint8_t *settled,
-                               uint32_t *probe_rows, uint32_t *positions) {
-    const int64_t *highs = bcj_image_at(prober->header, index->highs);
+                               uint32_t *restrict probe_rows, uint32_t *restrict positions) {
+    const int64_t *highs = bcj_image_at(prober->header, index->highs), *lows = prober->lows;
     const uint32_t *higher = bcj_image_at(prober->header, index->higher);
-    uint32_t n = 0;
-    for (; prober->at < prober->n_found; prober->at++) {
-        uint32_t row = prober->found[prober->at], first = prober->firsts[prober->at];
-        for (uint32_t end = settled && settled[row] ? first : prober->ends[prober->at]; end > first;) {
-            if (n == BCJ_BATCH_ROWS) {
-                prober->ends[prober->at] = end;
-                return n;
-            }
-            bool overlaps = highs[end - 1] >= prober->lows[row];
+    uint32_t *restrict found = prober->found, *restrict firsts = prober->firsts, *restrict ends = prober->ends, n = 0;
+    if (!settled) settled = (const uint8_t *)bcj_rows_zero();
+    while (prober->n_found && n + prober->n_found <= BCJ_BATCH_ROWS) {
+        uint32_t n_left = 0;
+        for (size_t i = 0, n_found = prober->n_found; i < n_found; i++) {
+            uint32_t row = found[i], first = firsts[i], is_live = (ends[i] > first) & !settled[row];
+            uint32_t at = ends[i] - (ends[i] > 0), overlaps = highs[at] >= lows[row];
+            uint32_t end = (at & -overlaps) | (higher[at] & (overlaps - 1));
             probe_rows[n] = row;
-            positions[n] = end - 1;
-            n += overlaps;
-            end = overlaps ? end - 1 : higher[end - 1];
+            positions[n] = at;
+            n += is_live & overlaps;
+            found[n_left] = row, firsts[n_left] = first, ends[n_left] = end;
+            n_left += is_live & (end > first);
         }
+        prober->n_found = n_left;
     }
     return n;
 }
