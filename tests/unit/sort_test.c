@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "column/nested.h"
+#include "exec/sort/nested_key.h"
 #include "exec/sort/splitters.h"
 #include "exec/sort/top.h"
 
@@ -152,4 +154,35 @@ TEST(sort, top_keeps_the_first_rows) {
         bcj_rows_free(&top.rows);
         free_example(&e);
     }
+}
+
+/* A list of up to two doubles, in which INFINITY stands for NULL. */
+static bcj_string list_of(bcj_arena *arena, size_t n, double first, double second) {
+    bcj_buffer items = {.budget = arena->budget};
+    for (size_t i = 0; i < n; i++) {
+        double real = i ? second : first;
+        bcj_nested_add(&items, BCJ_LAYOUT_F64, (bcj_value){.is_null = isinf(real), .real = real});
+    }
+    bcj_string list = {bcj_arena_copy(arena, items.data, items.size), items.size};
+    bcj_buffer_free(&items);
+    return list;
+}
+
+TEST(sort, lists_order_and_group_by_their_items) {
+    bcj_budget budget = {0};
+    bcj_arena arena = {.budget = &budget};
+    bcj_type type = {BCJ_LIST, .n_fields = 1, .fields = &(bcj_field){"element", {.kind = BCJ_DOUBLE}}};
+    bcj_string lists[16] = {list_of(&arena, 0, 0, 0),        list_of(&arena, 1, INFINITY, 0),
+                            list_of(&arena, 2, INFINITY, 1), list_of(&arena, 1, -2, 0),
+                            list_of(&arena, 2, -1, 5),       list_of(&arena, 1, 0, 0),
+                            list_of(&arena, 2, 0, INFINITY), list_of(&arena, 2, 0, 3),
+                            list_of(&arena, 2, 0, NAN),      list_of(&arena, 2, -0.0, -NAN)};
+    bcj_vector vector = {BCJ_LAYOUT_BYTES, .values = lists}, keys, canonical;
+    CU_ASSERT_FATAL(bcj_nested_order_keys(type, &vector, 10, &arena, &keys));
+    CU_ASSERT_FATAL(bcj_nested_canonical(type, &vector, 10, &arena, &canonical));
+    const bcj_string *words = keys.values, *same = canonical.values;
+    for (size_t i = 1; i < 9; i++)
+        CU_ASSERT(bcj_string_compare(words[i - 1], words[i]) < 0 && bcj_string_equal(same[i], lists[i]));
+    CU_ASSERT(bcj_string_equal(words[8], words[9]) && bcj_string_equal(same[8], same[9]));
+    bcj_arena_free(&arena);
 }
