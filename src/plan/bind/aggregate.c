@@ -140,9 +140,8 @@ static const bcj_expr *bind_spread(const invocation *in, int variant) {
 static const bcj_expr *bind_pick(const invocation *in, int kind) {
     bcj_aggregate function = {.kind = (bcj_aggregate_kind)kind, .argument = in->args.items[0]};
     if (kind == BCJ_AGGREGATE_MIN_BY || kind == BCJ_AGGREGATE_MAX_BY) function.by = in->args.items[1];
-    bcj_type ordered = (function.by ? function.by : function.argument)->type;
-    if (kind != BCJ_AGGREGATE_ANY && bcj_type_is_nested(ordered))
-        bcj_refuse(in->p, in->span, "%s() of %s is not supported", in->call->name, bcj_type_name(ordered).text);
+    if (kind != BCJ_AGGREGATE_ANY)
+        bcj_require_order(in->p, (function.by ? function.by : function.argument)->type, in->span);
     return request(in, function, (bcj_exprs){0}, function.argument->type);
 }
 
@@ -179,7 +178,7 @@ static const bcj_expr *bind_first(const invocation *in, int is_last) {
         if (key.expr)
             bcj_error_hint(
                 bcj_refuse(in->p, in->span, "%s() of rows sorted by several keys is not supported", in->call->name),
-                "Use min_by or max_by with one key, or any_value.");
+                "Write min_by(value, struct(key1, key2)), or max_by.");
         key = (bcj_sort_key){next->expr, next->descending != is_last, next->nulls_first != is_last};
     }
     const bcj_expr *flag = in->args.n > 1 ? in->args.items[1] : NULL;

@@ -119,6 +119,7 @@ bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_t
 const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
 /* The conjuncts; they also filter the scope's input, one by one, if `filters` is set. */
 bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters);
+void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span);
 int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause);
 /* The members of a tuple, or the term alone. */
 bcj_terms bcj_members_of(const bcj_term *const *term);

@@ -222,8 +222,7 @@ static sort_keys bind_sort_keys(bcj_planner *p, const bcj_scope *scope, bcj_term
             values = (bcj_exprs){value->kind != BCJ_EXPR_LITERAL, &value};
         }
         for (uint32_t j = 0; j < values.n; j++) {
-            if (bcj_type_is_nested(values.items[j]->type))
-                bcj_refuse(p, term->span, "ORDER BY %s is not supported", bcj_type_name(values.items[j]->type).text);
+            bcj_require_order(p, values.items[j]->type, term->span);
             BCJ_PUSH(p->arena, keys, {values.items[j], key->descending, key->nulls_first});
         }
     }

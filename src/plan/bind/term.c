@@ -206,6 +206,11 @@ bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_t
     return conjuncts;
 }
 
+void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span) {
+    if (type.kind == BCJ_MAP) bcj_refuse(p, span, "values of %s have no order", bcj_type_name(type).text);
+    for (uint32_t i = 0; i < type.n_fields; i++) bcj_require_order(p, type.fields[i].type, span);
+}
+
 int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause) {
     const bcj_expr *expr = bcj_bind_expr(p, &(bcj_scope){.clause = clause}, term);
     if (expr->kind == BCJ_EXPR_LITERAL && bcj_type_is_integer(expr->type) && !expr->value.is_null)
