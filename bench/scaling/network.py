@@ -36,7 +36,7 @@ def join_once(hosts: Hosts, data: Path, hint: str, algorithm: str, ranks_per_hos
         sys.exit(done.stderr)
     query = json.loads((data / "metrics.json").read_text())["queries"][0]
     sent = [after - earlier for after, earlier in zip(hosts.bytes_sent(), before, strict=True)]
-    return query["joins"][0] | {"query_seconds": query["seconds"], "driver_sent": sent[0], "all_sent": sum(sent)}
+    return {**query["joins"][0], "query_seconds": query["seconds"], "driver_sent": sent[0], "all_sent": sum(sent)}
 
 
 def median_run(runs: list[dict[str, Any]], key: str) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def compare_algorithms(data: Path) -> None:
 
 
 def compare_strategies(data: Path) -> None:
-    generate(data, "50m", "180k")
+    generate(data, "42m", "180k")
     sizes = [sum(file.stat().st_size for file in (data / table).iterdir()) for table in ("sales", "stores")]
     print("rate,operator,fact_bytes,dimension_bytes,seconds,all_sent")
     for rate in "100mbit", "1gbit":

@@ -131,7 +131,8 @@ static bcj_schedule plan(bcj_shape shape, uint64_t block_bytes, uint64_t size_by
     out.block_bytes = BCJ_MIN(BCJ_MIN(block_bytes, MAX_MESSAGE_BYTES), BCJ_MAX(size_bytes, 1));
     out.n_blocks = bcj_divide_up(size_bytes, out.block_bytes);
     double block = (double)out.block_bytes;
-    double under_way = fmin(WINDOW_DELAY_SHARE * size / lag, WINDOW_SECONDS * link.bytes_per_second);
+    double enough = fmax(WINDOW_SECONDS * link.bytes_per_second, 2 * MIN_WINDOW * block);
+    double under_way = fmin(WINDOW_DELAY_SHARE * size / lag, enough);
     unsigned n_under_way = (unsigned)clamp(round(under_way / block), MIN_WINDOW, BCJ_MAX_WINDOW);
     out.window_bytes = n_under_way * out.block_bytes;
     out.window = is_ethernet ? BCJ_MIN(n_under_way * LZ4_GOOD_RATIO, BCJ_MAX_WINDOW) : n_under_way;

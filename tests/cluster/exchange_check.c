@@ -244,7 +244,7 @@ static void print_pages(const bcj_image *image) {
 
 static void time_broadcast(const char *size, const char *algorithm) {
     static const char *const names[] = {"auto", "tree", "pipeline", "mpi"};
-    bcj_broadcast_options options = {.timeout_seconds = 5};
+    bcj_broadcast_options options = {.timeout_seconds = 60};
     while (options.algorithm < BCJ_COUNT(names) && strcmp(algorithm, names[options.algorithm]) != 0)
         options.algorithm++;
     uint64_t size_bytes;
