@@ -10,14 +10,14 @@ static bcj_status new_image(bcj_cluster *cluster, size_t size_bytes, bcj_image *
     if (size_bytes > cluster->island.memory_bytes) return bcj_fail_memory(err);
     bcj_image *image = *out = bcj_alloc_zeroed(&cluster->budget, 1, sizeof *image + n_threads * sizeof(unsigned));
     if (!image) return bcj_fail_memory(err);
-    *image = (bcj_image){&cluster->budget, size_bytes, bcj_segment_round(size_bytes + BCJ_PADDING), .n_copies = 1};
+    *image = (bcj_image){cluster, size_bytes, bcj_segment_round(size_bytes + BCJ_PADDING), .n_copies = 1};
     return BCJ_OK;
 }
 
 /* Brings the rank's charge up to its part of the copies. */
-static bcj_status charge(const bcj_cluster *cluster, bcj_image *image, bcj_error *err) {
+static bcj_status charge(bcj_cluster *cluster, bcj_image *image, bcj_error *err) {
     size_t part_bytes = bcj_divide_up(image->stride_bytes * image->n_copies, cluster->island.n_ranks);
-    if (!bcj_budget_charge(image->budget, part_bytes - image->charged_bytes)) return bcj_fail_memory(err);
+    if (!bcj_budget_charge(&cluster->budget, part_bytes - image->charged_bytes)) return bcj_fail_memory(err);
     image->charged_bytes = part_bytes;
     return BCJ_OK;
 }
@@ -65,9 +65,10 @@ static bcj_status make_first_copy(bcj_cluster *cluster, bcj_image *image, size_t
 }
 
 /* What the other ranks will be charged can no longer be borrowed from them. */
-static bcj_status repay_lenders(bcj_cluster *cluster, const bcj_image *image, bcj_error *err) {
+static bcj_status repay_lenders(bcj_cluster *cluster, bcj_image *image, bcj_error *err) {
     size_t owed_bytes = BCJ_MIN(image->stride_bytes - image->charged_bytes, cluster->borrowed_bytes);
     if (owed_bytes > bcj_budget_left(&cluster->budget)) return bcj_fail_memory(err);
+    image->repaid_bytes = owed_bytes;
     cluster->borrowed_bytes -= owed_bytes;
     cluster->budget.limit_bytes -= owed_bytes;
     return BCJ_OK;
@@ -124,6 +125,7 @@ bcj_status bcj_image_host(bcj_cluster *cluster, size_t size_bytes, size_t spare_
         BCJ_TRY(new_image(cluster, size_bytes, image, err));
         BCJ_TRY(make_first_copy(cluster, *image, room_bytes, bcj_cluster_wide_pool(cluster), err));
     }
+    (*image)->repaid_bytes = 0;
     BCJ_TRY(add_copies(cluster, *image, room_bytes, err));
     find_nearest_copies(cluster, *image);
     if (!board) return BCJ_OK;
@@ -159,7 +161,12 @@ unsigned bcj_image_copy_of_thread(const bcj_image *image, unsigned thread) { ret
 void bcj_image_free(bcj_image *image) {
     if (!image) return;
     bcj_segment_free(&image->segment);
-    bcj_budget_refund(image->budget, image->charged_bytes);
+    bcj_cluster *cluster = image->cluster;
+    bcj_budget_refund(&cluster->budget, image->charged_bytes);
+    if (cluster->driver_pool) { /* a build that starts over may borrow again */
+        cluster->borrowed_bytes += image->repaid_bytes;
+        cluster->budget.limit_bytes += image->repaid_bytes;
+    }
     bcj_free(image);
 }
 

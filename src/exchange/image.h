@@ -6,8 +6,9 @@
 #include "exchange/state.h"
 
 struct bcj_image {
-    bcj_budget *budget;
+    bcj_cluster *cluster;
     size_t size_bytes, stride_bytes, charged_bytes;
+    size_t repaid_bytes; /* of what the driver had borrowed; until it is broadcast */
     bcj_segment segment;
     bcj_id_set numa_nodes; /* one per copy, in order; empty if the one copy is not any node's own */
     unsigned n_copies;
