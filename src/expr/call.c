@@ -102,11 +102,6 @@ bcj_status bcj_call_fail(bcj_call *call, size_t row, const char *problem) {
     return expr->function->hint ? bcj_error_hint(call->err, "%s", expr->function->hint) : st;
 }
 
-bcj_status bcj_put_checked(bcj_call *call, size_t row, bcj_int128 value) {
-    if (BCJ_LIKELY(bcj_type_holds(call->expr->type, value))) return bcj_put_integer(call, row, value);
-    return bcj_call_overflow(call, row);
-}
-
 bcj_status bcj_call_overflow(bcj_call *call, size_t row) {
     if (call->expr->function->nulls_on_failure) return bcj_call_fail(call, row, "");
     return bcj_call_fail(call, row,

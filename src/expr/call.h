@@ -3,6 +3,7 @@
 #ifndef BCJ_EXPR_CALL_H
 #define BCJ_EXPR_CALL_H
 
+#include "column/text.h"
 #include "expr/expr.h"
 
 #define BCJ_MAX_STRING_BYTES ((size_t)INT32_MAX)
@@ -117,8 +118,27 @@ BCJ_NODISCARD bcj_status bcj_put_buffer(bcj_call *call, size_t row);
  * row becomes NULL instead. */
 BCJ_NODISCARD bcj_status bcj_call_fail(bcj_call *call, size_t row, const char *problem);
 BCJ_NODISCARD bcj_status bcj_call_overflow(bcj_call *call, size_t row);
+
+/* Whether an integer, unscaled decimal, date or timestamp is within the type's range. */
+BCJ_INLINE bool bcj_type_holds(bcj_type type, bcj_int128 value) {
+    switch (type.kind) {
+    case BCJ_TINYINT: return value == (int8_t)value;
+    case BCJ_SMALLINT: return value == (int16_t)value;
+    case BCJ_INT:
+    case BCJ_DATE: return value == (int32_t)value;
+    case BCJ_DECIMAL: {
+        bcj_int128 limit = bcj_power_of_ten(type.precision);
+        return value < limit && value > -limit;
+    }
+    default: return value == (int64_t)value;
+    }
+}
+
 /* Fails as an overflow unless the value is in the range of the call's type. */
-BCJ_NODISCARD bcj_status bcj_put_checked(bcj_call *call, size_t row, bcj_int128 value);
+BCJ_NODISCARD BCJ_INLINE bcj_status bcj_put_checked(bcj_call *call, size_t row, bcj_int128 value) {
+    if (BCJ_LIKELY(bcj_type_holds(call->expr->type, value))) return bcj_put_integer(call, row, value);
+    return bcj_call_overflow(call, row);
+}
 
 /* The result is the first argument, under another type. */
 bcj_status bcj_call_same(bcj_call *call);

@@ -1,24 +1,9 @@
 /* Spark's ANSI rules for bringing two types together. */
-#include "column/text.h"
 #include "expr/function.h"
 
 /* Seconds, to the nanosecond, of a timestamp of either unit. */
 #define INSTANT_TYPE bcj_type_decimal(22, 9)
 #define EXACT_DOUBLE_DIGITS 15
-
-bool bcj_type_holds(bcj_type type, bcj_int128 value) {
-    switch (type.kind) {
-    case BCJ_TINYINT: return value == (int8_t)value;
-    case BCJ_SMALLINT: return value == (int16_t)value;
-    case BCJ_INT:
-    case BCJ_DATE: return value == (int32_t)value;
-    case BCJ_DECIMAL: {
-        bcj_int128 limit = bcj_power_of_ten(type.precision);
-        return value < limit && value > -limit;
-    }
-    default: return value == (int64_t)value;
-    }
-}
 
 bcj_type bcj_type_as_decimal(bcj_type type) {
     static const uint8_t digits[] = {[BCJ_TINYINT] = 3, [BCJ_SMALLINT] = 5, [BCJ_INT] = 10, [BCJ_BIGINT] = 20};

@@ -128,7 +128,9 @@ static bool compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
             node->has_null_literal |= arg->expr->value.is_null;
         }
     }
-    if (!node->n_varying && expr->n_args) node->n_varying = 1; /* kernels count on one: the first is spelt out */
+    bool starts_with_literal = expr->n_args && expr->args[0]->kind == BCJ_EXPR_LITERAL;
+    if (starts_with_literal && (!node->n_varying || expr->function->needs_first_vector))
+        node->varying[node->n_varying++] = 0; /* so it is repeated for each row */
     if (has_several) node->sole_slot = NULL;
     return has_several;
 }

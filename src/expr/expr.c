@@ -117,6 +117,22 @@ const bcj_expr *bcj_expr_with_args(bcj_arena *arena, const bcj_expr *call, const
     return copy;
 }
 
+/* Whether it reads no slot but *slot, which it sets if that is NULL. */
+static bool reads_only(const bcj_expr *expr, const bcj_expr **slot) {
+    if (expr->kind == BCJ_EXPR_SLOT && !*slot) *slot = expr;
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!reads_only(expr->args[i], slot)) return false;
+    return expr->kind != BCJ_EXPR_SLOT || expr->slot == (*slot)->slot;
+}
+
+const bcj_expr *bcj_expr_fuse_conditions(bcj_arena *arena, const bcj_expr *first, const bcj_expr *second) {
+    const bcj_expr *slot = NULL, *both;
+    bcj_error ignored; /* apart, they mean the same */
+    if (first->can_fail || second->can_fail || !reads_only(first, &slot) || !reads_only(second, &slot)) return NULL;
+    bcj_status st = bcj_expr_call(arena, "and", (const bcj_expr *[]){first, second}, 2, first->span, &both, &ignored);
+    return st == BCJ_OK ? both : NULL;
+}
+
 bool bcj_expr_is_call(const bcj_expr *expr, const char *name) {
     return expr->kind == BCJ_EXPR_CALL && strcmp(expr->function->name, name) == 0;
 }

@@ -66,6 +66,10 @@ BCJ_NODISCARD bool bcj_type_common(bcj_type a, bcj_type b, bcj_type *out);
 BCJ_NODISCARD bcj_status bcj_expr_comparable(bcj_arena *arena, const bcj_expr **left, const bcj_expr **right,
                                              bcj_span span, bcj_error *err);
 
+/* Two conditions as one, if that is quicker than one after the other: both read the same one slot and cannot fail, so
+ * they make one range test or one look-up of dictionary codes. Otherwise NULL. */
+const bcj_expr *bcj_expr_fuse_conditions(bcj_arena *arena, const bcj_expr *first, const bcj_expr *second);
+
 /* Whether `expr` calls the function or operator of that (lower-case, canonical) name. Casts are "cast", "try_cast". */
 bool bcj_expr_is_call(const bcj_expr *expr, const char *name);
 /* The same call on other arguments of the same types; a literal if they are all literals and it does not fail. */

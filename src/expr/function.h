@@ -56,6 +56,7 @@ struct bcj_function {
     bool sees_nulls; /* a NULL argument need not make it NULL */
     bool is_cheap;   /* on narrow values, computing a row costs less than picking it out */
     bool is_infix;
+    bool needs_first_vector; /* its kernel cannot take a constant there, even beside an argument that varies */
 };
 
 typedef struct {
@@ -80,8 +81,6 @@ BCJ_INLINE char bcj_ascii_upper(char c) { return (char)(c - ((uint8_t)(c - 'a') 
 
 bool bcj_always(const bcj_expr *call);
 
-/* Whether an integer, unscaled decimal, date or timestamp is within the type's range. */
-bool bcj_type_holds(bcj_type type, bcj_int128 value);
 bcj_type bcj_type_list(bcj_arena *arena, bcj_type element);
 /* The smallest decimal that holds every value of an integer type; a decimal itself. */
 bcj_type bcj_type_as_decimal(bcj_type type);

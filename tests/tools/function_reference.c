@@ -30,7 +30,7 @@ static const char introduction[] =
     "| `+`, `-` | max(p1 - s1, p2 - s2) + 1 + scale | max(s1, s2) |\n"
     "| `*` | p1 + p2 + 1 | s1 + s2 |\n"
     "| `/` | p1 - s1 + s2 + scale | max(6, s1 + p2 + 1) |\n"
-    "| `%` | min(p1 - s1, p2 - s2) + scale | max(s1, s2) |\n"
+    "| `%%` | min(p1 - s1, p2 - s2) + scale | max(s1, s2) |\n"
     "\n"
     "Past 38 digits the scale is cut, but not below 6, and the exact result is rounded once. INT counts as\n"
     "DECIMAL(10,0), BIGINT as DECIMAL(20,0), and an integer literal as its digits.\n"

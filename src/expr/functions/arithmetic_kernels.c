@@ -4,7 +4,7 @@
 #include "expr/functions/arithmetic.h"
 #include "expr/functions/decimal.h"
 
-static bcj_status integer_row(bcj_call *call, size_t row, bcj_int128 a, bcj_int128 b) {
+BCJ_INLINE bcj_status integer_row(bcj_call *call, size_t row, bcj_int128 a, bcj_int128 b) {
     switch (call->variant) {
     case BCJ_ADD: return bcj_put_checked(call, row, a + b);
     case BCJ_SUBTRACT: return bcj_put_checked(call, row, a - b);
@@ -17,7 +17,7 @@ static bcj_status integer_row(bcj_call *call, size_t row, bcj_int128 a, bcj_int1
     }
 }
 
-static bcj_status decimal_row(bcj_call *call, size_t row, bcj_decimal a, bcj_decimal b) {
+BCJ_INLINE bcj_status decimal_row(bcj_call *call, size_t row, bcj_decimal a, bcj_decimal b) {
     int scale = call->expr->type.scale;
     bcj_int128 result;
     bool fits = true;

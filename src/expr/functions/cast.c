@@ -5,6 +5,7 @@
 #include "expr/function.h"
 #include "expr/functions/convert.h"
 #include "expr/functions/datetime.h"
+#include "expr/functions/decimal.h"
 
 /* Of an exact type. BIGINT has 19, though Spark's rules for decimals count 20. */
 static int whole_digits(bcj_type type) {
@@ -105,10 +106,17 @@ static bool scale_integers(bcj_call *call, int64_t unit) {
     return true;
 }
 
-/* For results that the types prove to fit. */
-static void scale_wide(bcj_call *call, bcj_int128 unit) {
-    for (size_t i = 0; i < call->n_rows; i++)
-        ((bcj_uint128 *)call->values)[i] = (bcj_uint128)bcj_arg_unscaled(call, 0, i) * (bcj_uint128)unit;
+static bool rescale(bcj_call *call, int from_scale) {
+    bcj_type to = call->expr->type;
+    bcj_rounding rounding = to.kind == BCJ_DECIMAL ? BCJ_HALF_UP : BCJ_TOWARD_ZERO;
+    bcj_int128 limit = largest_value(to), result;
+    const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
+    for (size_t i = 0; i < call->n_rows; i++) {
+        bcj_decimal value = {nulls[i] ? 0 : bcj_arg_unscaled(call, 0, i), from_scale};
+        if (!bcj_decimal_rescale(value, to.scale, rounding, &result) || result > limit || result < -limit) return false;
+        bcj_put_integer(call, i, result);
+    }
+    return true;
 }
 
 static bool cast_exact(bcj_call *call, bcj_type from, bcj_type to) {
@@ -118,12 +126,11 @@ static bool cast_exact(bcj_call *call, bcj_type from, bcj_type to) {
         widen(call, (int64_t)bcj_power_of_ten(from.scale));
         return true;
     }
-    if (!bcj_type_is_exact(to) || to.scale < from.scale) return false;
+    if (!bcj_type_is_exact(to)) return false;
+    if (to.scale < from.scale) return rescale(call, from.scale);
     bcj_int128 unit = bcj_power_of_ten((unsigned)(to.scale - from.scale));
     if (is_narrow && unit <= INT64_MAX) return scale_integers(call, (int64_t)unit);
-    if (from.kind == BCJ_BOOLEAN || can_fail(call->expr) || call->layout != BCJ_LAYOUT_I128) return false;
-    scale_wide(call, unit);
-    return true;
+    return from.kind != BCJ_BOOLEAN && rescale(call, from.scale);
 }
 
 BCJ_CLONES static void widen_floats(const float *values, size_t n, double *restrict out) {
@@ -190,7 +197,20 @@ static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
     return true;
 }
 
+/* The few that lie near a half, or do not fit, go the long way. */
+static bcj_status round_doubles(bcj_call *call) {
+    double unit = (double)bcj_power_of_ten(call->expr->type.scale), limit = (double)largest_value(call->expr->type);
+    for (size_t i = 0; i < call->n_rows; i++) {
+        double nearest, real = bcj_arg_is_null(call, 0, i) ? 0 : bcj_arg_real(call, 0, i);
+        if (bcj_real_round_quickly(real, unit, &nearest) && fabs(nearest) <= limit)
+            bcj_put_integer(call, i, (int64_t)nearest);
+        else BCJ_TRY(cast_row(call, i));
+    }
+    return BCJ_OK;
+}
+
 static bcj_status cast(bcj_call *call) {
+    if (bcj_type_is_real(bcj_arg_type(call, 0)) && call->expr->type.kind == BCJ_DECIMAL) return round_doubles(call);
     return cast_vector(call, bcj_arg_type(call, 0), call->expr->type) ? BCJ_OK : bcj_call_rows(call);
 }
 
@@ -236,7 +256,8 @@ static bcj_status bind_only_syntax(bcj_binding *binding) { return bcj_bind_refus
 static const bcj_function rows[] = {
     {"cast", "CAST(x AS type)", "Converts; also `x::type`. A value that is malformed or does not fit is an error. "
      "Fractions are cut off for integers and rounded for decimals.", .takes = "x*", .bind = bind_only_syntax},
-    {"try_cast", "TRY_CAST(x AS type)", "The same, with NULL for such a value.", .takes = "x*", .bind = bind_only_syntax},
+    {"try_cast", "TRY_CAST(x AS type)", "The same, with NULL for such a value.",
+     .takes = "x*", .bind = bind_only_syntax},
     {"boolean", "boolean(x)", "Casts to BOOLEAN.", CAST_TO(BCJ_BOOLEAN)},
     {"tinyint", "tinyint(x)", "Casts to TINYINT.", CAST_TO(BCJ_TINYINT)},
     {"smallint", "smallint(x)", "Casts to SMALLINT.", CAST_TO(BCJ_SMALLINT)},

@@ -99,11 +99,13 @@ static bcj_status bind_name(bcj_binding *binding) {
 static const bcj_function rows[] = {
     {"date_format", "date_format(timestamp, pattern)", "As text, by a pattern such as `'dd/MM/yyyy HH:mm'`.",
      .takes = "Ts", .gives = BCJ_STRING, .bind = check_pattern, .row = format, .can_fail = pattern_varies},
-    {"from_unixtime", "from_unixtime(seconds[, pattern])", "Seconds since 1970 as text, by default as `" DEFAULT_PATTERN "`.",
+    {"from_unixtime", "from_unixtime(seconds[, pattern])",
+     "Seconds since 1970 as text, by default as `" DEFAULT_PATTERN "`.",
      .takes = "l?s", .bind = bind_from_unixtime},
     {"dayname", "dayname(date)", "`Mon` to `Sun`.", .takes = "d", .bind = bind_name},
     {"monthname", "monthname(date)", "`Jan` to `Dec`.", .takes = "d", .bind = bind_name, .variant = 1},
-    {"to_date", "to_date(s[, pattern])", "Reads a date; with no pattern, as CAST does. Text that does not match is an error.",
+    {"to_date", "to_date(s[, pattern])",
+     "Reads a date; with no pattern, as CAST does. Text that does not match is an error.",
      PARSE(BCJ_DATE), .bind = bind_parse, .hint = "Correct the value or the pattern, or use try_to_date to get NULL."},
     {"try_to_date", "try_to_date(s[, pattern])", "The same, with NULL for such text.",
      PARSE(BCJ_DATE), .bind = bind_parse, .nulls_on_failure = true},
@@ -112,7 +114,8 @@ static const bcj_function rows[] = {
      .hint = "Correct the value or the pattern, or use try_to_timestamp to get NULL."},
     {"try_to_timestamp", "try_to_timestamp(s[, pattern])", "The same, with NULL for such text.",
      PARSE(BCJ_TIMESTAMP), .bind = bind_parse, .nulls_on_failure = true},
-    {"unix_timestamp", "unix_timestamp(x[, pattern])", "The seconds since 1970 of a timestamp, a date, or text in the pattern.",
+    {"unix_timestamp", "unix_timestamp(x[, pattern])",
+     "The seconds since 1970 of a timestamp, a date, or text in the pattern.",
      .aliases = {"to_unix_timestamp"}, PARSE(BCJ_BIGINT), .bind = bind_unix_timestamp},
 };
 // clang-format on

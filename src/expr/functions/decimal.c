@@ -14,7 +14,6 @@ typedef struct {
 static wide wide_of(bcj_uint128 n) { return (wide){{(uint64_t)n, (uint64_t)(n >> 64)}}; }
 static bcj_uint128 low_half(wide n) { return (bcj_uint128)n.limb[1] << 64 | n.limb[0]; }
 static bcj_uint128 high_half(wide n) { return (bcj_uint128)n.limb[3] << 64 | n.limb[2]; }
-static bcj_uint128 magnitude(bcj_int128 n) { return n < 0 ? -(bcj_uint128)n : (bcj_uint128)n; }
 
 static wide of_halves(bcj_uint128 high, bcj_uint128 low) {
     return (wide){{(uint64_t)low, (uint64_t)(low >> 64), (uint64_t)high, (uint64_t)(high >> 64)}};
@@ -101,17 +100,6 @@ static bool to_signed(wide n, bool is_negative, bcj_int128 *out) {
     return n_bits(n) < 128;
 }
 
-/* `against_half` is the sign of the remainder less half the divisor. */
-static bool rounds_away(bcj_rounding rounding, int against_half, bool is_odd, bool is_negative) {
-    switch (rounding) {
-    case BCJ_HALF_UP: return against_half >= 0;
-    case BCJ_HALF_EVEN: return against_half > 0 || (against_half == 0 && is_odd);
-    case BCJ_FLOOR: return is_negative;
-    case BCJ_CEILING: return !is_negative;
-    default: return false;
-    }
-}
-
 /* n * 10^digits / by */
 static bool scaled_quotient(wide n, bcj_uint128 by, int digits, bool is_negative, bcj_rounding rounding,
                             bcj_int128 *out) {
@@ -120,45 +108,31 @@ static bool scaled_quotient(wide n, bcj_uint128 by, int digits, bool is_negative
     if (by == 1 && digits >= 0) return to_signed(n, is_negative, out);
     if (!scale_up(&divisor, -digits)) memset(&divisor, 0xff, sizeof divisor); /* still over twice any dividend */
     wide quotient = divide(&n, divisor);
-    if (n_bits(n) && rounds_away(rounding, compare(n, subtract(divisor, n)), quotient.limb[0] & 1, is_negative))
+    if (n_bits(n) && bcj_rounds_away(rounding, compare(n, subtract(divisor, n)), quotient.limb[0] & 1, is_negative))
         quotient = add(quotient, wide_of(1));
     return to_signed(quotient, is_negative, out);
 }
 
-bool bcj_decimal_rescale(bcj_decimal a, int scale, bcj_rounding rounding, bcj_int128 *out) {
-    int digits = scale - a.scale;
-    if (digits >= 0 && digits <= BCJ_MAX_PRECISION)
-        return !__builtin_mul_overflow(a.unscaled, bcj_power_of_ten((unsigned)digits), out);
-    return scaled_quotient(wide_of(magnitude(a.unscaled)), 1, digits, a.unscaled < 0, rounding, out);
+bool bcj_wide_quotient(bcj_uint128 n, bcj_uint128 factor, bcj_uint128 by, int digits, bool is_negative,
+                       bcj_rounding rounding, bcj_int128 *out) {
+    wide product = wide_of(n);
+    multiply(&product, factor);
+    return scaled_quotient(product, by, digits, is_negative, rounding, out);
 }
 
 /* Two precisions of 38 digits fit in a wide number. */
 static wide aligned(bcj_decimal a, int scale) {
-    wide n = wide_of(magnitude(a.unscaled));
+    wide n = wide_of(bcj_unscaled_magnitude(a.unscaled));
     scale_up(&n, scale - a.scale);
     return n;
 }
 
-bool bcj_decimal_add(bcj_decimal a, bcj_decimal b, int scale, bcj_int128 *out) {
-    if (a.scale == scale && b.scale == scale) return !__builtin_add_overflow(a.unscaled, b.unscaled, out);
+bool bcj_wide_sum(bcj_decimal a, bcj_decimal b, int scale, bcj_int128 *out) {
     int common = BCJ_MAX(a.scale, b.scale);
     wide x = aligned(a, common), y = aligned(b, common);
     bool a_leads = compare(x, y) >= 0;
     wide sum = (a.unscaled < 0) == (b.unscaled < 0) ? add(x, y) : a_leads ? subtract(x, y) : subtract(y, x);
     return scaled_quotient(sum, 1, scale - common, (a_leads ? a : b).unscaled < 0, BCJ_HALF_UP, out);
-}
-
-bool bcj_decimal_multiply(bcj_decimal a, bcj_decimal b, int scale, bcj_int128 *out) {
-    if (scale == a.scale + b.scale) return !__builtin_mul_overflow(a.unscaled, b.unscaled, out);
-    wide product = wide_of(magnitude(a.unscaled));
-    multiply(&product, magnitude(b.unscaled));
-    bool is_negative = (a.unscaled < 0) != (b.unscaled < 0);
-    return scaled_quotient(product, 1, scale - a.scale - b.scale, is_negative, BCJ_HALF_UP, out);
-}
-
-bool bcj_decimal_divide(bcj_decimal a, bcj_decimal b, int scale, bcj_rounding rounding, bcj_int128 *out) {
-    return scaled_quotient(wide_of(magnitude(a.unscaled)), magnitude(b.unscaled), scale - a.scale + b.scale,
-                           (a.unscaled < 0) != (b.unscaled < 0), rounding, out);
 }
 
 bcj_decimal bcj_decimal_remainder(bcj_decimal a, bcj_decimal b) {
@@ -178,7 +152,7 @@ bcj_decimal bcj_decimal_of_real(double real) {
 
 double bcj_decimal_to_real(bcj_decimal a, bool is_float) {
     /* One division rounds correctly if both of its operands are exact. */
-    if (!is_float && magnitude(a.unscaled) <= UINT64_C(1) << 53 && a.scale >= 0 && a.scale <= 18)
+    if (!is_float && bcj_unscaled_magnitude(a.unscaled) <= UINT64_C(1) << 53 && a.scale >= 0 && a.scale <= 18)
         return (double)(int64_t)a.unscaled / (double)(int64_t)bcj_power_of_ten((unsigned)a.scale);
     char text[3 * BCJ_TEXT_MAX], *end = bcj_print_decimal(text, a.unscaled, 0);
     *end++ = 'e';

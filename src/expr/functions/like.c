@@ -128,10 +128,12 @@ static bcj_status bind_ilike(bcj_binding *binding) {
 
 // clang-format off
 static const bcj_function rows[] = {
-    {"like", "s LIKE pattern [ESCAPE character]", "`%` matches any characters and `_` any one, unless escaped, by default with a backslash.",
+    {"like", "s LIKE pattern [ESCAPE character]",
+     "`%` matches any characters and `_` any one, unless escaped, by default with a backslash.",
      .takes = "ss?s", .gives = BCJ_BOOLEAN, .bind = bind_like, .kernel = like, .row = like_row, .can_fail = can_fail,
      .is_infix = true},
-    {"ilike", "s ILIKE pattern [ESCAPE character]", "The same, whatever the letter case.", .takes = "ss?s", .bind = bind_ilike},
+    {"ilike", "s ILIKE pattern [ESCAPE character]", "The same, whatever the letter case.",
+     .takes = "ss?s", .bind = bind_ilike},
 };
 // clang-format on
 

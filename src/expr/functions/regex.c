@@ -17,6 +17,7 @@ typedef struct {
     bcj_buffer source;
     uint32_t n_groups;
     uint64_t n_uses;
+    bool is_jitted;
 } matcher;
 
 /* A walk over the matches in one row. */
@@ -113,6 +114,7 @@ static bcj_status compile(matcher *m, bcj_call *call, size_t row, bcj_string sou
     if (!m->code) return fail_with_code(call, row, "invalid regular expression", code);
     pcre2_pattern_info(m->code, PCRE2_INFO_CAPTURECOUNT, &m->n_groups);
     m->n_uses = 0;
+    m->is_jitted = false;
     m->match = pcre2_match_data_create_from_pattern(m->code, NULL);
     return m->match ? BCJ_OK : bcj_fail_memory(call->err);
 }
@@ -129,7 +131,8 @@ static search start_search(bcj_call *call, size_t row) {
     if (!m->match || (!bcj_operand_is_constant(call->args[1]) &&
                       !bcj_string_equal(source, (bcj_string){(const char *)m->source.data, m->source.size})))
         s.status = compile(m, call, row, source);
-    if (s.status == BCJ_OK && ++m->n_uses == USES_BEFORE_JIT) pcre2_jit_compile(m->code, PCRE2_JIT_COMPLETE);
+    if (s.status == BCJ_OK && ++m->n_uses == USES_BEFORE_JIT)
+        m->is_jitted = pcre2_jit_compile(m->code, PCRE2_JIT_COMPLETE) == 0;
     return s;
 }
 
@@ -138,8 +141,8 @@ static bool next_match(search *s) {
     if (s->status != BCJ_OK || s->next > s->text.size) return false;
     matcher *m = s->matcher;
     PCRE2_SPTR text = (PCRE2_SPTR)s->text.data;
-    int found = pcre2_match(m->code, text, s->text.size, s->next, 0, m->match, NULL);
-    if (found == PCRE2_ERROR_JIT_STACKLIMIT)
+    int found = m->is_jitted ? pcre2_jit_match(m->code, text, s->text.size, s->next, 0, m->match, NULL) : 0;
+    if (!m->is_jitted || found == PCRE2_ERROR_JIT_STACKLIMIT || found == PCRE2_ERROR_JIT_BADOPTION)
         found = pcre2_match(m->code, text, s->text.size, s->next, PCRE2_NO_JIT, m->match, NULL);
     if (found < 0) {
         if (found != PCRE2_ERROR_NOMATCH)
@@ -284,7 +287,8 @@ static bcj_status bind_list(bcj_binding *binding) {
 static const bcj_function rows[] = {
     {"rlike", "s RLIKE regex", "Whether the regular expression matches anywhere in `s`.",
      .aliases = {"regexp", "regexp_like"}, .takes = "ss", .gives = BCJ_BOOLEAN, .row = rlike, REGEX, .is_infix = true},
-    {"regexp_extract", "regexp_extract(s, regex[, group])", "A group of the first match, by default group 1; else the empty string.",
+    {"regexp_extract", "regexp_extract(s, regex[, group])",
+     "A group of the first match, by default group 1; else the empty string.",
      .takes = "ss?i", .row = extract, REGEX},
     {"regexp_extract_all", "regexp_extract_all(s, regex[, group])", "That group of every match, as an array.",
      .takes = "ss?i", .bind = bind_list, .row = extract, REGEX},
@@ -293,7 +297,8 @@ static const bcj_function rows[] = {
      .takes = "ss", .gives = BCJ_INT, .row = position, REGEX},
     {"regexp_count", "regexp_count(s, regex)", "The number of matches.",
      .takes = "ss", .gives = BCJ_INT, .row = count, REGEX},
-    {"regexp_replace", "regexp_replace(s, regex, new[, from])", "With every match replaced. In `new`, `$1` and `${name}` stand for groups.",
+    {"regexp_replace", "regexp_replace(s, regex, new[, from])",
+     "With every match replaced. In `new`, `$1` and `${name}` stand for groups.",
      .takes = "sss?i", .row = replace, REGEX},
     {"split", "split(s, regex[, limit])", "The parts between matches, as an array of at most `limit`.",
      .takes = "ss?i", .bind = bind_list, .row = split, REGEX},

@@ -49,13 +49,12 @@ static bool can_fail(const bcj_expr *call) {
     return call->n_args > 1 && (!bcj_expr_is_value(call->args[1]) || call->args[1]->value.integer < 0);
 }
 
-/* Spark rounds a real's shortest digits, which only a value very near a half can tell from rounding the real. */
+/* Spark rounds a real's shortest digits. */
 static double round_real(double real, int places, bcj_rounding rounding, bool is_float) {
     if (!isfinite(real)) return real;
     if (places >= 0 && places <= 18 && !is_float) {
-        double unit = (double)(int64_t)bcj_power_of_ten((unsigned)places), scaled = real * unit;
-        double nearest = scaled + 0x1.8p52 - 0x1.8p52;
-        if (fabs(scaled) < 0x1p40 && fabs(scaled - nearest) < 0.499) return nearest / unit;
+        double unit = (double)(int64_t)bcj_power_of_ten((unsigned)places), nearest;
+        if (bcj_real_round_quickly(real, unit, &nearest)) return nearest / unit;
     }
     bcj_decimal digits = bcj_decimal_of_real(real), rounded = {0, places};
     if (digits.scale <= places || !bcj_decimal_rescale(digits, places, rounding, &rounded.unscaled)) return real + 0.0;
@@ -78,11 +77,10 @@ static bcj_status round_row(bcj_call *call, size_t row) {
         return bcj_put_real(call, row, round_real(real, places, call->variant, from.kind == BCJ_FLOAT));
     }
     bcj_decimal value = {bcj_arg_unscaled(call, 0, row), from.scale}, rounded = {0, BCJ_MIN(places, from.scale)};
-    bcj_int128 result;
     if (!bcj_decimal_rescale(value, rounded.scale, call->variant, &rounded.unscaled) ||
-        !bcj_decimal_rescale(rounded, call->expr->type.scale, call->variant, &result))
+        (places < 0 && !bcj_decimal_rescale(rounded, 0, call->variant, &rounded.unscaled)))
         return bcj_call_overflow(call, row);
-    return bcj_put_checked(call, row, result);
+    return bcj_put_checked(call, row, rounded.unscaled);
 }
 
 #define ROUNDING(how) .takes = "n?i", .row = round_row, .variant = (how), .can_fail = can_fail

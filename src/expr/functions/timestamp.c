@@ -86,6 +86,27 @@ static bcj_status add_interval(bcj_call *call, size_t row) {
     return bcj_put_checked(call, row, start + micros * (is_nanos ? 1000 : 1));
 }
 
+/* A constant interval without months is one number of ticks. False if the rows are still to be done. */
+static bool add_fixed_interval(bcj_call *call) {
+    for (size_t i = 1; i < 4; i++)
+        if (!bcj_operand_is_constant(call->args[i])) return false;
+    bcj_kind kind = call->expr->type.kind;
+    bcj_int128 ticks = bcj_arg_integer(call, 2, 0);
+    if (kind != BCJ_DATE)
+        ticks = (ticks * BCJ_MICROS_PER_DAY + bcj_arg_integer(call, 3, 0)) * (kind == BCJ_TIMESTAMP ? 1 : 1000);
+    if (bcj_arg_integer(call, 1, 0) || !bcj_type_holds(call->expr->type, ticks)) return false;
+    const void *starts = call->args[0].values;
+    void *out = call->values;
+    bool overflows = false;
+    for (size_t i = 0, n = call->n_rows; i < n; i++)
+        overflows |= kind == BCJ_DATE
+                         ? __builtin_add_overflow(((const int32_t *)starts)[i], (int32_t)ticks, (int32_t *)out + i)
+                         : __builtin_add_overflow(((const int64_t *)starts)[i], (int64_t)ticks, (int64_t *)out + i);
+    return !overflows;
+}
+
+static bcj_status add_intervals(bcj_call *call) { return add_fixed_interval(call) ? BCJ_OK : bcj_call_rows(call); }
+
 static bcj_status bind_unit(bcj_binding *binding) {
     bcj_string name;
     BCJ_TRY(bcj_bind_word(binding, 0, &name));
@@ -191,19 +212,26 @@ static const bcj_function rows[] = {
     {"hour", "hour(timestamp)", "0 to 23.", CLOCK(HOUR)},
     {"minute", "minute(timestamp)", "0 to 59.", CLOCK(MINUTE)},
     {"second", "second(timestamp)", "0 to 59.", CLOCK(SECOND)},
-    {"exact_second", "extract(SECOND FROM timestamp)", "The seconds with their fraction, as a DECIMAL(8,6).", CLOCK(EXACT_SECOND)},
-    {"date_trunc", "date_trunc(unit, timestamp)", "The start of the unit, from `'YEAR'` down to `'MICROSECOND'`; NULL for an unknown one.",
+    {"exact_second", "extract(SECOND FROM timestamp)", "The seconds with their fraction, as a DECIMAL(8,6).",
+     CLOCK(EXACT_SECOND)},
+    {"date_trunc", "date_trunc(unit, timestamp)",
+     "The start of the unit, from `'YEAR'` down to `'MICROSECOND'`; NULL for an unknown one.",
      .takes = "st", .gives = BCJ_TIMESTAMP, .kernel = truncate},
-    {"add_interval", "x + INTERVAL n unit", "A date or timestamp that much later. A date stays one unless hours or less are added.",
-     .takes = "xiil", .bind = bind_add_interval, .row = add_interval, .can_fail = bcj_always},
+    {"add_interval", "x + INTERVAL n unit",
+     "A date or timestamp that much later. A date stays one unless hours or less are added.",
+     .takes = "xiil", .bind = bind_add_interval, .kernel = add_intervals, .row = add_interval, .can_fail = bcj_always},
     {"timestampadd", "timestampadd(unit, n, timestamp)", "`n` units later, from `YEAR` down to `MICROSECOND`.",
      .takes = "slt", .gives = BCJ_TIMESTAMP, .bind = bind_unit, .row = add_units, .can_fail = bcj_always},
     {"timestampdiff", "timestampdiff(unit, start, end)", "The whole units from `start` to `end`.",
-     .aliases = {"timediff"}, .takes = "stt", .gives = BCJ_BIGINT, .bind = bind_unit, .row = count_units, .can_fail = bcj_always},
-    {"months_between", "months_between(end, start[, round])", "Months, with a fraction that counts 31 days to each, rounded to 8 places.",
+     .aliases = {"timediff"}, .takes = "stt", .gives = BCJ_BIGINT, .bind = bind_unit, .row = count_units,
+     .can_fail = bcj_always},
+    {"months_between", "months_between(end, start[, round])",
+     "Months, with a fraction that counts 31 days to each, rounded to 8 places.",
      .takes = "tt?b", .gives = BCJ_DOUBLE, .row = months_between},
-    {"make_timestamp", "make_timestamp(year, month, day, hour, minute, second)", "That moment; an error if there is none.",
-     .takes = "iiiiin", .gives = BCJ_TIMESTAMP, .bind = bind_make_timestamp, .row = make_timestamp, .can_fail = bcj_always},
+    {"make_timestamp", "make_timestamp(year, month, day, hour, minute, second)",
+     "That moment; an error if there is none.",
+     .takes = "iiiiin", .gives = BCJ_TIMESTAMP, .bind = bind_make_timestamp, .row = make_timestamp,
+     .can_fail = bcj_always},
     {"timestamp_seconds", "timestamp_seconds(n)", "`n` seconds after 1970 began.",
      .takes = "n", .bind = bind_seconds, FROM_EPOCH(1000000)},
     {"timestamp_millis", "timestamp_millis(n)", "The same for milliseconds.", .takes = "w", FROM_EPOCH(1000)},
