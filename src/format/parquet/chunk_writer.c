@@ -20,10 +20,15 @@ void bcj_chunk_writer_init(bcj_chunk_writer *writer, const bcj_parquet_leaf *lea
 }
 
 void bcj_chunk_writer_release(bcj_chunk_writer *writer) {
-    bcj_buffer *buffers[] = {&writer->repetitions,  &writer->definitions,     &writer->codes,
-                             &writer->values,       &writer->staged,          &writer->extremes.min,
-                             &writer->extremes.max, &writer->dictionary_page, &writer->data_pages};
-    for (size_t i = 0; i < BCJ_COUNT(buffers); i++) bcj_buffer_free(buffers[i]);
+    bcj_buffer_free(&writer->repetitions);
+    bcj_buffer_free(&writer->definitions);
+    bcj_buffer_free(&writer->codes);
+    bcj_buffer_free(&writer->values);
+    bcj_buffer_free(&writer->staged);
+    bcj_buffer_free(&writer->extremes.min);
+    bcj_buffer_free(&writer->extremes.max);
+    bcj_buffer_free(&writer->dictionary_page);
+    bcj_buffer_free(&writer->data_pages);
     bcj_interner_release(&writer->dictionary);
 }
 

@@ -56,12 +56,14 @@ typedef struct {
 } column_index;
 
 static bool open_index(bcj_bytes bytes, size_t n_pages, column_index *out) {
-    bcj_cursor in = bcj_cursor_over(bytes),
-               *lists[] = {NULL, &out->are_null, &out->mins, &out->maxes, NULL, &out->null_counts};
+    bcj_cursor in = bcj_cursor_over(bytes);
     *out = (column_index){0};
     for (bcj_thrift_field f = {0}; bcj_thrift_next(&in, &f); bcj_thrift_skip(&in, f.type)) {
-        bcj_cursor *list = (size_t)f.id < BCJ_COUNT(lists) ? lists[f.id] : NULL;
-        if (!list) continue;
+        if (f.id < 1 || f.id == 4 || f.id > 5) continue;
+        bcj_cursor *list = f.id == 1   ? &out->are_null
+                           : f.id == 2 ? &out->mins
+                           : f.id == 3 ? &out->maxes
+                                       : &out->null_counts;
         *list = in;
         if (bcj_thrift_list(list, f.type) != n_pages) return false;
     }
