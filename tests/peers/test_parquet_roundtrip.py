@@ -198,7 +198,7 @@ class ParquetRoundTrip(unittest.TestCase):
             CASE WHEN i > 70000 THEN 'name ' || hash(i) % 20000 END AS name,
             (hash(i) % 99999 / 100)::DECIMAL(9, 2) AS price,
             CASE WHEN i < 200000 THEN i % 5 ELSE (hash(i) >> 1)::BIGINT END AS wide,
-            [i, i % 3] AS pair, i / 7 AS share"""
+            [i, i % 3] AS pair, i / 7 AS share, md5((hash(i) % 30000)::VARCHAR) AS recurring"""
         duckdb.sql(f"COPY (SELECT {columns} FROM range(300000) t(i)) TO '{self.source}'")
         table = self.query("SELECT * FROM t ORDER BY id")
         self.assert_duckdb_agrees("true")

@@ -9,6 +9,7 @@
 #define MAX_DICTIONARY_BYTES (16 * BCJ_MIB)
 #define FREE_ENTRIES 25000 /* a dictionary may have this many before it has to show repetition */
 #define SAMPLE_VALUES 4096
+#define SAMPLE_BYTES (32 * BCJ_KIB)
 
 void bcj_chunk_writer_init(bcj_chunk_writer *writer, const bcj_parquet_leaf *leaf, bcj_page_scratch *page) {
     bcj_buffer empty = {.budget = page->raw.budget};
@@ -53,6 +54,22 @@ size_t bcj_chunk_writer_size_bytes(const bcj_chunk_writer *writer) {
            writer->data_pages.size;
 }
 
+static uint64_t count_values(const bcj_chunk_writer *writer) {
+    return writer->summary.pages.n_values - (uint64_t)writer->summary.statistics.n_nulls + writer->n_values;
+}
+
+/* Compressing a large dictionary takes longer than encoding all its rows. If its entries come back often and far apart,
+ * it has already saved more than snappy could, and is left as it is unless a sample shrinks by half. */
+static bool is_left_uncompressed(const bcj_chunk_writer *writer, const bcj_buffer *entries) {
+    bcj_buffer *trial = &writer->page->compressed;
+    size_t size = BCJ_MIN(entries->size, SAMPLE_BYTES);
+    if (writer->n_first_page_entries < FREE_ENTRIES || count_values(writer) / 4 < writer->dictionary.n_entries)
+        return false;
+    trial->size = 0;
+    bcj_snappy_compress((bcj_bytes){entries->data, size}, trial);
+    return trial->size > size / 2;
+}
+
 /* Compresses a page and appends it to `out`. */
 static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, bcj_buffer *out,
                        bcj_error *err) {
@@ -61,8 +78,9 @@ static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bc
     if (raw->size > BCJ_PARQUET_MAX_PAGE_BYTES)
         return bcj_fail(err, "cannot write column \"%s\" as Parquet: a page would be larger than 1 GiB",
                         *writer->leaf->path);
+    bool is_literal = page.kind == BCJ_PAGE_DICTIONARY && is_left_uncompressed(writer, raw);
     compressed->size = 0;
-    bcj_snappy_compress(bcj_buffer_bytes(raw), compressed);
+    (is_literal ? bcj_snappy_write_literals : bcj_snappy_compress)(bcj_buffer_bytes(raw), compressed);
     page.raw_bytes = (uint32_t)raw->size;
     page.body.size = compressed->size;
     size_t start = out->size;
@@ -142,6 +160,7 @@ static bcj_status end_page(bcj_chunk_writer *writer, bcj_error *err) {
     put_levels(&writer->definitions, writer->n_levels, writer->leaf->max_definition, raw);
     bcj_parquet_page page = {
         .kind = BCJ_PAGE_DATA, .n_values = (uint32_t)writer->n_levels, .encoding = put_values(writer, raw)};
+    if (!writer->summary.pages.n_values) writer->n_first_page_entries = writer->dictionary.n_entries;
     writer->summary.pages.n_values += writer->n_levels;
     writer->summary.statistics.n_nulls += (int64_t)(writer->n_levels - writer->n_values);
     clear_page(writer);
@@ -161,10 +180,6 @@ static bool add_plain(bcj_chunk_writer *writer, const bcj_vector *values, uint32
     uint8_t *at = bcj_buffer_extend(&writer->values, size);
     for (size_t i = 0; at && i < n; i++) at = bcj_plain_put_string(at, strings[i]);
     return at;
-}
-
-static uint64_t count_values(const bcj_chunk_writer *writer) {
-    return writer->summary.pages.n_values - (uint64_t)writer->summary.statistics.n_nulls + writer->n_values;
 }
 
 /* Strings that come coded are cheap to number and dear to spell out, so they keep their dictionary unless nearly every

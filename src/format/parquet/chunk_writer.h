@@ -23,6 +23,7 @@ typedef struct {
 
     bool is_coding, came_coded, has_chosen, prefers_delta;
     bool coding_was_futile; /* in an earlier chunk, whose dictionary grew large and saved nothing */
+    uint32_t n_first_page_entries;
     bcj_interner dictionary;
     bcj_extremes extremes;
     bcj_chunk_summary summary;

@@ -139,3 +139,11 @@ void bcj_snappy_compress(bcj_bytes raw, bcj_buffer *out) {
     char *room = (char *)bcj_buffer_reserve(out, size);
     if (room && snappy_compress((const char *)raw.data, raw.size, room, &size) == SNAPPY_OK) out->size += size;
 }
+
+void bcj_snappy_write_literals(bcj_bytes raw, bcj_buffer *out) {
+    for (size_t from = 0; from < raw.size; from += SNAPPY_BLOCK_BYTES) {
+        literal_prefix prefix = prefix_at(from, raw.size);
+        bcj_buffer_add(out, prefix.bytes, prefix.size);
+        bcj_buffer_add(out, raw.data + from, BCJ_MIN(raw.size - from, SNAPPY_BLOCK_BYTES));
+    }
+}

@@ -21,7 +21,8 @@ BCJ_NODISCARD bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec code
 BCJ_NODISCARD bcj_status bcj_snappy_read_literals(int fd, bcj_parquet_range stored, uint8_t *out, size_t size,
                                                   bool *is_done, bcj_error *err);
 
-/* Appends to `out`. */
+/* Both append to `out`. The second makes no attempt to shrink the bytes, of which there is at least one. */
 void bcj_snappy_compress(bcj_bytes raw, bcj_buffer *out);
+void bcj_snappy_write_literals(bcj_bytes raw, bcj_buffer *out);
 
 #endif
