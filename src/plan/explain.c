@@ -45,7 +45,7 @@ static void print_expr(const printer *pr, const bcj_expr *expr) {
 
 /* Starts item `i` of `n`. False at the end of the list, or where it is cut short. */
 static bool next_item(const printer *pr, uint32_t i, uint32_t n, const char *separator) {
-    if (i == n) return false;
+    if (i >= n) return false;
     if (i) text(pr, separator);
     if (i == MAX_LISTED) bcj_buffer_printf(pr->out, "... %u more", n - i);
     return i < MAX_LISTED;

@@ -101,7 +101,8 @@ BCJ_INLINE const bcj_expr *bcj_slot_expr(const bcj_planner *p, bcj_slot slot) { 
 /* exprs.c: building and searching expressions */
 
 const bcj_expr *bcj_call_list(bcj_planner *p, bcj_span span, const char *name, bcj_exprs args);
-#define BCJ_EXPRS(...) ((bcj_exprs){BCJ_COUNT(((const bcj_expr *[]){__VA_ARGS__})), (const bcj_expr *[]){__VA_ARGS__}})
+#define BCJ_EXPRS(...)                                                                                                 \
+    ((bcj_exprs){sizeof((const void *[]){__VA_ARGS__}) / sizeof(void *), (const bcj_expr *[]){__VA_ARGS__}})
 #define BCJ_CALL(p, span, name, ...) bcj_call_list(p, span, name, BCJ_EXPRS(__VA_ARGS__))
 /* "and" or "or" of any number of operands. */
 const bcj_expr *bcj_connect(bcj_planner *p, bcj_span span, const char *name, bcj_exprs operands);

@@ -236,6 +236,10 @@ class Sizes(Plans):
             query = f"SELECT greatest(n, n) AS n FROM ({query})"
         self.assertEqual(self.run_script(f"SELECT * FROM ({query}) WHERE n > 1").stdout, "n\n2\n")
 
+    def test_subqueries_under_inequalities_do_not_copy_each_other(self):
+        counts = " + ".join(f"(SELECT count(*) FROM range(50) b WHERE b.id < a.id + {i})" for i in range(20))
+        self.assertEqual(self.run_script(f"SELECT sum({counts}) AS n FROM range(2) a").stdout, "n\n400\n")
+
     def test_refusals(self):
         steps = range(60)
         doubled = ", ".join(f"t{i + 1} AS (SELECT * FROM t{i} UNION ALL SELECT * FROM t{i})" for i in steps)

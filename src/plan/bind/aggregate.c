@@ -29,6 +29,7 @@ bool bcj_exprs_equal(bcj_exprs a, bcj_exprs b) {
 
 static const bcj_expr *request(const invocation *in, bcj_aggregate function, bcj_exprs distinct, bcj_type type) {
     bcj_planner *p = in->p;
+    bcj_count_search(p, in->grouping->aggregates.n);
     for (uint32_t i = 0; i < in->grouping->aggregates.n; i++) {
         const bcj_pending_aggregate *known = &in->grouping->aggregates.items[i];
         if (known->function.kind == function.kind && same_or_absent(known->function.argument, function.argument) &&

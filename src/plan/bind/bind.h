@@ -75,6 +75,9 @@ struct bcj_scope {
     bcj_node **inputs[2];     /* what a subquery is joined to: one node, none, or either side of an outer join */
 };
 
+/* Lists are searched one by one. Counting that among the query's parts bounds the time that vast lists can take. */
+BCJ_INLINE void bcj_count_search(bcj_planner *p, uint32_t n_items) { p->n_parts += n_items / 256; }
+
 /* relation.c. A query that is NULL has one row and no columns. */
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 /* Hides the tables inside from hints, and the hidden columns from everything. */

@@ -25,6 +25,7 @@ static void refuse_ambiguous(bcj_planner *p, const bcj_column *a, const bcj_colu
 const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const char *qualifier, const char *name,
                                   bcj_span span) {
     const bcj_column *found = NULL;
+    bcj_count_search(p, columns.n);
     for (uint32_t i = 0; i < columns.n && !p->failed; i++) {
         const bcj_column *column = &columns.items[i];
         if (!bcj_name_equal(column->name, name) || !belongs_to(column, qualifier)) continue;
@@ -36,7 +37,8 @@ const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const cha
 
 uint32_t bcj_find_alias(bcj_planner *p, bcj_terms items, const bcj_term *name) {
     uint32_t found = items.n;
-    for (uint32_t i = 0; i < items.n; i++) {
+    bcj_count_search(p, items.n);
+    for (uint32_t i = 0; i < items.n && !p->failed; i++) {
         const bcj_term *item = items.items[i];
         if (!item || item->kind != BCJ_TERM_ALIAS || !bcj_term_is_name(name, item->name)) continue;
         if (found < items.n) bcj_refuse(p, name->span, "the alias \"%s\" is ambiguous", name->name);
@@ -118,8 +120,8 @@ static void refuse_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *
     }
     const char *table = term->args.items[0]->name;
     const bcj_scope *home = scope;
-    while (home && !has_table(home->columns, table)) home = home->surroundings.outer;
-    if (!home) refuse_table(p, scope, table, term->name, term->span);
+    while (home->surroundings.outer && !has_table(home->columns, table)) home = home->surroundings.outer;
+    if (!has_table(home->columns, table)) refuse_table(p, scope, table, term->name, term->span);
     else
         bcj_suggest_column(home->columns, table, term->name,
                            bcj_refuse(p, term->span, "unknown column \"%s.%s\"", table, term->name));

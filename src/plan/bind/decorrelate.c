@@ -49,12 +49,22 @@ static void collect_outer(lifting *l, const bcj_expr *expr, bcj_exprs *slots) {
     for (uint32_t i = 0; i < expr->n_args; i++) collect_outer(l, expr->args[i], slots);
 }
 
+/* The outer rows before earlier subqueries were joined to them. Copying those too would double the plan each time. */
+static const bcj_node *outer_rows(const lifting *l, bcj_exprs columns) {
+    const bcj_node *rows = l->subquery->outer;
+    for (const bcj_node *at = rows; at->kind == BCJ_NODE_FILTER || bcj_operator_of(at)->is_subquery;
+         at = at->children[0])
+        if (at->kind == BCJ_NODE_JOIN && bcj_tags_of_all(l->p, columns, bcj_tag_children(l->p, at)) == BCJ_ON_LEFT)
+            rows = at->children[0];
+    return rows;
+}
+
 /* Joins the aggregate's input with the distinct outer values, so that there can be a group for each of them. */
 static bcj_exprs group_by_outer_values(lifting *l, bcj_node *aggregate, bcj_exprs conditions) {
     bcj_planner *p = l->p;
     bcj_exprs outer = {0}, values = {0}, inside = {0}, lifted = {0};
     for (uint32_t i = 0; i < conditions.n; i++) collect_outer(l, conditions.items[i], &outer);
-    bcj_node *domain = bcj_node_new(p, BCJ_NODE_AGGREGATE, bcj_node_clone(p, l->subquery->outer));
+    bcj_node *domain = bcj_node_new(p, BCJ_NODE_AGGREGATE, bcj_node_clone(p, outer_rows(l, outer)));
     for (uint32_t i = 0; i < outer.n; i++)
         BCJ_PUSH(p->arena, values, bcj_group_key_add(p, domain, bcj_replaced(p, outer.items[i])));
     bcj_end_replacing(p);
@@ -112,18 +122,20 @@ static bcj_exprs lift(lifting *l, bcj_node *node) {
     }
 }
 
-static void replace_in_results(bcj_planner *p, bcj_subquery *subquery) {
-    bcj_exprs *lists[] = {&subquery->values, &subquery->having};
-    for (size_t i = 0; i < BCJ_COUNT(lists); i++) {
-        bcj_exprs replaced = {0};
-        for (uint32_t j = 0; j < lists[i]->n && !p->failed; j++) {
-            const bcj_expr *expr = bcj_replaced(p, lists[i]->items[j]);
-            if (expr->depth > BCJ_MAX_NESTING) bcj_refuse(p, subquery->span, "the subquery is nested too deeply");
-            bcj_planner_spend(p, expr->n_nodes, subquery->span);
-            BCJ_PUSH(p->arena, replaced, expr);
-        }
-        *lists[i] = replaced;
+static bcj_exprs all_replaced(bcj_planner *p, bcj_exprs exprs, bcj_span span) {
+    bcj_exprs replaced = {0};
+    for (uint32_t i = 0; i < exprs.n && !p->failed; i++) {
+        const bcj_expr *expr = bcj_replaced(p, exprs.items[i]);
+        if (expr->depth > BCJ_MAX_NESTING) bcj_refuse(p, span, "the subquery is nested too deeply");
+        bcj_planner_spend(p, expr->n_nodes, span);
+        BCJ_PUSH(p->arena, replaced, expr);
     }
+    return replaced;
+}
+
+static void replace_in_results(bcj_planner *p, bcj_subquery *subquery) {
+    subquery->values = all_replaced(p, subquery->values, subquery->span);
+    subquery->having = all_replaced(p, subquery->having, subquery->span);
     bcj_end_replacing(p);
 }
 

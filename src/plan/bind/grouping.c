@@ -2,6 +2,8 @@
  * that says what the copy is for. */
 #include "plan/bind/bind.h"
 
+#define MAX_KEYS 4096
+
 static const bcj_span nowhere = {0, 0};
 
 /* Repeats each row of *input with the numbers in [first, end), and returns the slot that holds them. */
@@ -19,7 +21,9 @@ static const bcj_expr *expand(bcj_planner *p, bcj_node **input, uint32_t first, 
 
 uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *key) {
     uint32_t at = bcj_find_expr(grouping->keys, key);
-    if (at == grouping->keys.n) BCJ_PUSH(p->arena, grouping->keys, key);
+    if (at < grouping->keys.n) return at;
+    if (at == MAX_KEYS) bcj_refuse(p, key->span, "GROUP BY has more than %d keys", MAX_KEYS);
+    BCJ_PUSH(p->arena, grouping->keys, key);
     return at;
 }
 
@@ -63,6 +67,7 @@ const bcj_expr *bcj_match_parts(bcj_planner *p, const bcj_expr *expr, bcj_exprs 
 
 const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const bcj_expr *expr, bcj_span span) {
     if (!grouping || p->failed) return expr;
+    bcj_count_search(p, grouping->keys.n);
     expr = bcj_match_parts(p, expr, grouping->keys, grouping->key_slots);
     const bcj_expr *loose = bcj_find_slot(expr, grouping->first_input, grouping->end_input);
     if (loose)

@@ -116,9 +116,9 @@ static void group_by_sets(selection *s, bcj_terms terms) {
 static bool uses_aggregate(selection *s, const bcj_term *term, const bool *is_aggregate, uint32_t n_before) {
     if (bcj_is_aggregate(term)) return true;
     if (term->kind == BCJ_TERM_NAME && !term->args.n) {
+        if (bcj_find_column(s->p, s->scope.columns, NULL, term->name, term->span)) return false;
         uint32_t alias = bcj_find_alias(s->p, (bcj_terms){n_before, s->items.items}, term);
-        return alias < n_before && is_aggregate[alias] &&
-               !bcj_find_column(s->p, s->scope.columns, NULL, term->name, term->span);
+        return alias < n_before && is_aggregate[alias];
     }
     for (uint32_t i = 0; i < term->args.n; i++)
         if (uses_aggregate(s, term->args.items[i], is_aggregate, n_before)) return true;
@@ -127,7 +127,7 @@ static bool uses_aggregate(selection *s, const bcj_term *term, const bool *is_ag
 
 static void group_by_all(selection *s) {
     bool *is_aggregate = BCJ_ARENA_NEW(s->p->arena, bool, s->items.n);
-    for (uint32_t i = 0; i < s->items.n; i++) {
+    for (uint32_t i = 0; i < s->items.n && !s->p->failed; i++) {
         is_aggregate[i] = s->items.items[i] && uses_aggregate(s, s->items.items[i], is_aggregate, i);
         if (!is_aggregate[i]) group_by_item(s, i);
     }

@@ -104,6 +104,7 @@ static const bcj_expr *join_one_row(binding *b) {
 static const bcj_expr *join_scalar(binding *b) {
     bcj_planner *p = b->p;
     bcj_subquery *subquery = &b->subquery;
+    assert(subquery->values.n == 1 && subquery->values.items);
     const bcj_expr *value = subquery->values.items[0];
     bool uses_outer = bcj_find_slot(value, 0, subquery->first_slot);
     subquery->node = bcj_node_new(p, BCJ_NODE_PROJECT, subquery->node);
