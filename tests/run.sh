@@ -31,10 +31,10 @@ run_group() {
 groups=("$@")
 if (($# == 0)); then
     groups=(unit cases ranks shuffle e2e cluster)
-    if "$python" -c 'import duckdb, pyarrow' 2>/dev/null; then
+    if "$python" -c 'import duckdb, polars, pyarrow' 2>/dev/null; then
         groups+=(peers)
     else
-        echo "Leaving out tests/peers, as $python lacks duckdb or pyarrow"
+        echo "Leaving out tests/peers, as $python lacks duckdb, polars or pyarrow"
     fi
 fi
 
