@@ -8,7 +8,7 @@ static const bcj_function_rows *const table[] = {
     &bcj_bit_functions,       &bcj_rounding_functions,   &bcj_math_functions,   &bcj_cast_functions,
     &bcj_string_functions,    &bcj_search_functions,     &bcj_letter_functions, &bcj_encoding_functions,
     &bcj_like_functions,      &bcj_regex_functions,      &bcj_date_functions,   &bcj_timestamp_functions,
-    &bcj_date_text_functions, &bcj_nested_functions,     &bcj_hash_functions,
+    &bcj_date_text_functions, &bcj_nested_functions,     &bcj_hash_functions,   NULL,
 };
 
 bool bcj_always(const bcj_expr *call) {
@@ -17,7 +17,7 @@ bool bcj_always(const bcj_expr *call) {
 }
 
 bool bcj_function_describe(size_t index, bcj_function_doc *out) {
-    for (size_t i = 0; i < BCJ_COUNT(table); index -= table[i++]->n_functions) {
+    for (size_t i = 0; table[i]; index -= table[i++]->n_functions) {
         if (index >= table[i]->n_functions) continue;
         const bcj_function *row = &table[i]->functions[index];
         *out = (bcj_function_doc){row->name, table[i]->group, row->signature, row->summary, row->aliases};
@@ -33,7 +33,7 @@ static bool is_named(const char *lower, const char *name) {
 }
 
 static const bcj_function *find(const char *name) {
-    for (size_t i = 0; i < BCJ_COUNT(table); i++)
+    for (size_t i = 0; table[i]; i++)
         for (const bcj_function *row = table[i]->functions; row < table[i]->functions + table[i]->n_functions; row++) {
             if (is_named(row->name, name)) return row;
             for (const char *const *alias = row->aliases; *alias; alias++)

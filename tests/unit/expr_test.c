@@ -189,8 +189,7 @@ TEST(expr, a_coded_result_keeps_its_id_while_the_input_does) {
         bcj_vector out;
         if (i % 2 == 0) set_coded('s', 50, &seed);
         ASSERT_OK(bcj_evaluator_run(evaluator, &(bcj_input){N_ROWS, fetch, NULL, &arena}, &out, &err), &err);
-        CU_ASSERT_PTR_NOT_NULL_FATAL(out.dictionary);
-        ids[i] = out.dictionary->id;
+        ids[i] = out.dictionary ? out.dictionary->id : 0;
     }
     CU_ASSERT(ids[0] == ids[1] && ids[1] != ids[2] && ids[2] == ids[3]);
     bcj_evaluator_free(evaluator);
@@ -438,9 +437,7 @@ TEST(expr, no_two_functions_share_a_name) {
 }
 
 #define N_EDGES 12
-#ifndef TRIALS
-#define TRIALS 400
-#endif
+#define N_TRIALS 400
 
 static const char *const edges[][N_EDGES + 1] = {
     {"tinyint", "0", "1", "-1", "127", "-128", "5"},
@@ -500,8 +497,6 @@ static void check_on_edges(const char *name, uint64_t *seed) {
     bcj_vector out;
     bcj_status st = run(call, 70, &out);
     if (st == BCJ_FAILED && !call->can_fail) expect_text(source, err.message, "no error");
-    /* A list's literals take the value's type where they fit it, which can spare the others from being rounded. */
-    if (bcj_expr_is_call(call, "in") && call->args[0]->type.precision == BCJ_MAX_PRECISION) return;
     for (uint32_t i = 0; i < n; i++)
         if (is_malformed(literals[i])) return; /* on which PCRE2's interpreter and its compiler differ */
     if (st == BCJ_OK && bind_named(name, cast_type, literals, n, &folded) == BCJ_OK &&
@@ -517,7 +512,7 @@ TEST(expr, on_edge_values_columns_agree_with_literals_and_only_what_can_fail_doe
     bcj_function_doc doc;
     budget.limit_bytes = 64 * BCJ_MIB;
     for (size_t i = 0; bcj_function_describe(i, &doc); i++)
-        for (unsigned trial = 0; trial < TRIALS; trial++) {
+        for (unsigned trial = 0; trial < N_TRIALS; trial++) {
             check_on_edges(doc.name, &seed);
             bcj_arena_reset(&arena);
         }

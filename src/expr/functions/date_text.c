@@ -41,7 +41,8 @@ static bcj_status format(bcj_call *call, size_t row) {
 
 static bcj_status parse(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
-    BCJ_TRY(pattern_at(call, row, &pattern));
+    bcj_status st = pattern_at(call, row, &pattern);
+    if (st != BCJ_OK) return st == BCJ_FAILED && call->expr->function->nulls_on_failure ? bcj_put_null(call, row) : st;
     int64_t seconds;
     int32_t nanos;
     if (!bcj_pattern_parse(pattern, bcj_arg_string(call, 0, row), &seconds, &nanos))

@@ -47,6 +47,7 @@ static bcj_status hash_row(bcj_call *call, size_t row) {
         if (bcj_arg_is_null(call, i, row)) continue;
         _Alignas(bcj_int128) char room[sizeof(bcj_int128)];
         bcj_string bytes = hashed_bytes(call->args[i].layout, bcj_arg_value(call, i, row), room);
+        assert(bytes.data);
         hash = call->layout == BCJ_LAYOUT_I32 ? murmur(bytes, (uint32_t)hash) : XXH64(bytes.data, bytes.size, hash);
     }
     return bcj_put_integer(call, row, hash);

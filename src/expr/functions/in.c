@@ -132,13 +132,23 @@ static bcj_status replace_by_equalities(bcj_binding *binding) {
     return bcj_bind_replace(binding, "or", args + 1, binding->n_args - 1);
 }
 
-static bcj_status bind_in(bcj_binding *binding) {
-    const bcj_expr **args = binding->args;
-    bool is_special = binding->n_args == 2;
-    for (uint32_t i = 1; i < binding->n_args; i++) {
+/* Leaves the value as it is if the whole list fits its type. */
+static bcj_status narrow_list(bcj_binding *binding) {
+    const bcj_expr **args = BCJ_ARENA_NEW(binding->arena, const bcj_expr *, binding->n_args);
+    for (uint32_t i = 0; i < binding->n_args; i++) {
+        args[i] = binding->args[i];
         BCJ_TRY(bcj_bind_narrow(binding, args[0], &args[i]));
-        is_special |= bcj_types_compare_specially(args[0]->type, args[i]->type);
+        if (!bcj_type_equal(args[0]->type, args[i]->type)) return BCJ_OK;
     }
+    binding->args = args;
+    return BCJ_OK;
+}
+
+static bcj_status bind_in(bcj_binding *binding) {
+    BCJ_TRY(narrow_list(binding));
+    bool is_special = binding->n_args == 2;
+    for (uint32_t i = 1; i < binding->n_args; i++)
+        is_special |= bcj_types_compare_specially(binding->args[0]->type, binding->args[i]->type);
     if (is_special) return replace_by_equalities(binding);
     BCJ_TRY(bcj_bind_common(binding, 0));
     if (binding->type.kind == BCJ_MAP) return bcj_bind_refuse(binding);

@@ -162,7 +162,8 @@ static bcj_status field(bcj_call *call, size_t row) {
 static bcj_status bind_size(bcj_binding *binding) { return need_kind(binding, BCJ_LIST, BCJ_MAP); }
 
 static bcj_status size(bcj_call *call, size_t row) {
-    return bcj_put_integer(call, row, count_items(walk_arg(call, row)) / bcj_arg_type(call, 0).n_fields);
+    return bcj_put_integer(call, row,
+                           count_items(walk_arg(call, row)) / (bcj_arg_type(call, 0).kind == BCJ_MAP ? 2 : 1));
 }
 
 static bcj_status bind_map_side(bcj_binding *binding) {
