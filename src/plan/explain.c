@@ -58,7 +58,7 @@ static void print_slots(const printer *pr, bcj_slots slots) {
 }
 
 static void print_exprs(const printer *pr, bcj_exprs exprs, const char *separator) {
-    for (uint32_t i = 0; next_item(pr, i, exprs.n, separator); i++) print_expr(pr, exprs.items[i]);
+    for (uint32_t i = 0; i < exprs.n && next_item(pr, i, exprs.n, separator); i++) print_expr(pr, exprs.items[i]);
 }
 
 static void print_definitions(const printer *pr, bcj_exprs exprs, bcj_slots slots) {

@@ -168,12 +168,11 @@ static bcj_columns columns_of(bcj_planner *p, bcj_columns all, const char *quali
 }
 
 static bcj_columns without(bcj_planner *p, bcj_columns columns, const bcj_term *name) {
-    const bcj_term *base = name->kind == BCJ_TERM_NAME && name->args.n ? name->args.items[0] : NULL;
-    const char *qualifier = base ? base->name : NULL;
-    if (name->kind != BCJ_TERM_NAME || (base && !is_plain_name(base))) {
+    if (name->kind != BCJ_TERM_NAME || (name->args.n && !is_plain_name(name->args.items[0]))) {
         bcj_refuse(p, name->span, "EXCEPT takes the names of whole columns");
         return columns;
     }
+    const char *qualifier = name->args.n ? name->args.items[0]->name : NULL;
     bcj_columns rest = {0};
     for (uint32_t i = 0; i < columns.n; i++)
         if (!belongs_to(&columns.items[i], qualifier) || !bcj_name_equal(columns.items[i].name, name->name))
