@@ -44,13 +44,14 @@ static bcj_status fill(bcj_cluster *cluster, bcj_image *image, bcj_transfer *tra
     const bcj_team *team = &cluster->team;
     enum { WIRE_BYTES, COPIES, NANOSECONDS, N_TOTALS };
     uint64_t totals[N_TOTALS] = {0};
+    bcj_alarm alarm = {.cluster = cluster, .request = MPI_REQUEST_NULL};
     double start = bcj_now_seconds();
     bcj_status st = BCJ_OK;
     if (team->rank == cluster->island.leader) {
-        st = transfer ? bcj_transfer_run(transfer, &totals[WIRE_BYTES], err) : spread(cluster, image, err);
+        st = transfer ? bcj_transfer_run(transfer, &alarm, &totals[WIRE_BYTES], err) : spread(cluster, image, err);
         totals[COPIES] = image->n_copies;
     }
-    BCJ_TRY(bcj_agree(team, st, err));
+    BCJ_TRY(cluster->n_islands > 1 ? bcj_alarm_conclude(&alarm, st, err) : bcj_agree(team, st, err));
     if (team->rank == 0) totals[NANOSECONDS] = (uint64_t)((bcj_now_seconds() - start) * 1e9);
     BCJ_TRY(bcj_cluster_reduce(cluster, BCJ_OK, BCJ_REDUCE_SUM, totals, N_TOTALS, err));
     stats->wire_bytes = totals[WIRE_BYTES];

@@ -16,6 +16,7 @@ typedef struct {
 struct bcj_transfer {
     bcj_cluster *cluster;
     const bcj_image *image;
+    bcj_alarm *alarm;
     bool compress;
     double timeout_seconds;
     unsigned n_workers;
@@ -60,7 +61,7 @@ void bcj_transfer_free(bcj_transfer *transfer) {
     bcj_free(transfer);
 }
 
-/* Packs or unpacks one block. A root that is interrupted sends the rest as empty frames, which ends things quickly. */
+/* Packs or unpacks one block. After an alarm the root sends the rest as empty frames, which ends things quickly. */
 static bcj_status convert(const bcj_transfer *transfer, uint64_t block, uint8_t *frame, size_t *frame_size,
                           bcj_error *err) {
     const bcj_schedule *schedule = &transfer->relay.schedule;
@@ -68,7 +69,7 @@ static bcj_status convert(const bcj_transfer *transfer, uint64_t block, uint8_t 
     uint8_t *place = transfer->image->segment.data + offset;
     if (transfer->relay.is_root) {
         *frame_size = 0;
-        BCJ_TRY(bcj_cluster_check_interrupt(transfer->cluster, err));
+        if (atomic_load(&transfer->alarm->is_raised)) return bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
         *frame_size = bcj_frame_pack((bcj_bytes){place, size}, transfer->compress, frame);
     } else {
         if (!*frame_size) return bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
@@ -80,7 +81,7 @@ static bcj_status convert(const bcj_transfer *transfer, uint64_t block, uint8_t 
 
 static void record(bcj_transfer *transfer, size_t frame_size, bcj_status status, const bcj_error *err) {
     transfer->wire_bytes += frame_size;
-    if (status == BCJ_OK || transfer->status != BCJ_OK) return;
+    if (status == BCJ_OK || (transfer->status != BCJ_OK && transfer->status != BCJ_CANCELLED)) return;
     transfer->status = status;
     transfer->error = *err;
 }
@@ -124,7 +125,7 @@ static void work(void *context, unsigned thread) {
 }
 
 /* Tells the workers how far they may go, and the relay how far they have come. */
-static bool trade_progress(bcj_transfer *transfer) {
+static bool trade_progress(bcj_transfer *transfer, bool *has_failed) {
     bcj_relay *relay = &transfer->relay;
     bool progressed = false, has_more = false;
     pthread_mutex_lock(&transfer->lock);
@@ -137,6 +138,7 @@ static bool trade_progress(bcj_transfer *transfer) {
         *known = lane->n_finished;
         has_more |= lane->n_claimed < lane->limit;
     }
+    *has_failed = transfer->status != BCJ_OK && transfer->status != BCJ_CANCELLED;
     pthread_mutex_unlock(&transfer->lock);
     if (has_more) pthread_cond_broadcast(&transfer->has_work);
     return progressed;
@@ -180,7 +182,8 @@ static void relay_all(bcj_transfer *transfer) {
     double moved_seconds = bcj_now_seconds();
     bcj_pace pace = bcj_pace_begin(&cluster->wire);
     while (!bcj_relay_is_done(&transfer->relay) && !bcj_cluster_is_broken(cluster)) {
-        bool progressed = trade_progress(transfer);
+        bool has_failed, progressed = trade_progress(transfer, &has_failed);
+        bcj_alarm_poll(transfer->alarm, has_failed);
         progressed |= move_frames(transfer);
         if (progressed) moved_seconds = bcj_now_seconds();
         else check_stall(transfer, bcj_now_seconds() - moved_seconds);
@@ -213,6 +216,7 @@ static void bcast_all(bcj_transfer *transfer) {
     for (uint64_t block = 0; block < relay->schedule.n_blocks; block++) {
         bcj_error err;
         size_t frame_size = 0;
+        bcj_alarm_poll(transfer->alarm, transfer->status != BCJ_OK);
         bcj_status st = relay->is_root ? convert(transfer, block, relay->memory, &frame_size, &err) : BCJ_OK;
         BCJ_MPI(wire, MPI_Bcast(&frame_size, sizeof frame_size, MPI_BYTE, 0, comm));
         BCJ_MPI(wire, MPI_Bcast(relay->memory, (int)frame_size, MPI_BYTE, 0, comm));
@@ -222,7 +226,8 @@ static void bcast_all(bcj_transfer *transfer) {
     BCJ_MPI(wire, MPI_Comm_free(&comm));
 }
 
-bcj_status bcj_transfer_run(bcj_transfer *transfer, uint64_t *wire_bytes, bcj_error *err) {
+bcj_status bcj_transfer_run(bcj_transfer *transfer, bcj_alarm *alarm, uint64_t *wire_bytes, bcj_error *err) {
+    transfer->alarm = alarm;
     if (transfer->relay.schedule.shape == BCJ_SHAPE_MPI) bcast_all(transfer);
     else relay_all(transfer);
     if (transfer->relay.is_root) *wire_bytes += transfer->wire_bytes;

@@ -3,6 +3,7 @@
 #ifndef BCJ_EXCHANGE_TRANSFER_H
 #define BCJ_EXCHANGE_TRANSFER_H
 
+#include "exchange/alarm.h"
 #include "exchange/image.h"
 
 typedef struct bcj_transfer bcj_transfer;
@@ -13,7 +14,8 @@ BCJ_NODISCARD bcj_status bcj_transfer_new(bcj_cluster *cluster, const bcj_broadc
                                           bcj_error *err);
 /* Collective over the leaders. One that fails still plays its part to the end, so none is left waiting. The root adds
  * the frames' sizes to *wire_bytes. */
-BCJ_NODISCARD bcj_status bcj_transfer_run(bcj_transfer *transfer, uint64_t *wire_bytes, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_transfer_run(bcj_transfer *transfer, bcj_alarm *alarm, uint64_t *wire_bytes,
+                                          bcj_error *err);
 void bcj_transfer_free(bcj_transfer *transfer);
 
 #endif

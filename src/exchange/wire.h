@@ -38,7 +38,7 @@ void bcj_wire_break(bcj_wire *wire, const bcj_error *reason);
 /* The reason, if the wire is broken. */
 BCJ_NODISCARD bcj_status bcj_wire_check(bcj_wire *wire, bcj_error *err);
 /* Ranks that give up on the same timeout do so in turn, so that the first has ended the job before the next speaks. */
-BCJ_INLINE double bcj_wire_grace_seconds(const bcj_wire *wire) { return BCJ_MIN(wire->rank, 2) * 2.0; }
+BCJ_INLINE double bcj_wire_grace_seconds(const bcj_wire *wire) { return BCJ_MIN(wire->rank, 2) * 4.0; }
 
 /* Paces a polling loop: it spins for a moment, and then sleeps for a fraction of the time it has been idle. */
 typedef struct {

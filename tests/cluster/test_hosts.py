@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -78,7 +79,7 @@ class Hosts(unittest.TestCase):
         while job.poll() is None and self.hosts.bytes_sent()[0] < 500000:
             time.sleep(0.05)
         self.hosts.cut_off("host3")
-        deadline = time.monotonic() + 12
+        deadline = time.monotonic() + 20
         while any(len(self.hosts.processes_on(name)) > 1 for name in self.hosts.names):  # more than the launcher
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.2)
@@ -86,6 +87,19 @@ class Hosts(unittest.TestCase):
         os.set_blocking(job.stderr.fileno(), False)
         messages = re.findall("^bcjoin: .*", job.stderr.buffer.read().decode(), re.MULTILINE)
         self.assertEqual(messages, ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
+
+    def test_a_signal_to_one_host_cuts_a_broadcast_short(self):
+        query = """SELECT /*+ BROADCAST(d) */ max(v) FROM range(9) f
+                   JOIN (SELECT id * 1000003 AS k, sqrt(id) AS v FROM range(1000000)) d ON f.id = d.k"""
+        with virtual_hosts.Hosts(2, "50mbit") as hosts:
+            job = hosts.start(["mpirun", BCJOIN, "-e", query], stderr=subprocess.PIPE)
+            while job.poll() is None and hosts.bytes_sent()[0] < 500000:
+                time.sleep(0.02)
+            for process in hosts.processes_on("host2"):
+                if Path(f"/proc/{process}/comm").read_text() != "orted\n":
+                    os.kill(process, signal.SIGTERM)
+            self.assertIn("bcjoin: interrupted (on host2)", job.communicate(timeout=10)[1])
+            self.assertLess(hosts.bytes_sent()[0], 4000000)
 
     def test_the_exchange_by_itself(self):
         program = Path(BCJOIN).with_name("exchange-check")
