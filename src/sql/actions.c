@@ -59,6 +59,10 @@ const bcj_term *bcj_make_subquery(bcj_parser *parser, bcj_term_kind kind, bcj_sp
 
 const bcj_term *bcj_make_cast(bcj_parser *parser, bcj_span span, const char *function, const bcj_term *value,
                               const char *type, bcj_span type_span) {
+    if (bcj_word_in(function, "struct")) { /* struct(x AS name) has the shape of a cast */
+        const bcj_term *field = bcj_make_term(parser, BCJ_TERM_ALIAS, type_span, type, value, NULL, NULL);
+        return bcj_make_term(parser, BCJ_TERM_CALL, span, function, field, NULL, NULL);
+    }
     const char *name = bcj_word_in(function, "cast") ? "cast" : "try_cast";
     if (!bcj_word_in(function, name)) bcj_parser_fail(parser, span, "syntax error: %s() does not take AS", function);
     bcj_term *term = bcj_make_term(parser, BCJ_TERM_CAST, span, name, value, NULL, NULL);

@@ -108,7 +108,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <const bcj_term *> where having limit offset alias filter else escape optional_expression grouping_set
 %type <bcj_term *> call
 %type <bcj_terms> expressions arguments items sort_keys order_by group_by group_keys hints hint_list names
-%type <bcj_terms> column_names columns column_list branches strings grouping_sets
+%type <bcj_terms> column_names columns column_list branches strings grouping_sets more_items
 %type <bool> not distinct all descending or_replace if_exists if_not_exists ignore_nulls
 
 %%
@@ -263,6 +263,7 @@ hint:
 
 items: item { $$ = NO_TERMS; PUSH($$, $1); } | items "," item { $$ = $1; PUSH($$, $3); } ;
 item: expression | expression as NAME { $$ = TERM(ALIAS, @$, $3, $1, NULL, NULL); } ;
+more_items: %empty { $$ = NO_TERMS; } | "," items { $$ = $2; } ;
 from_clause: %empty { $$ = NULL; } | FROM relations { $$ = $2; } ;
 where: %empty { $$ = NULL; } | WHERE expression { $$ = $2; } ;
 having: %empty { $$ = NULL; } | HAVING expression { $$ = $2; } ;
@@ -422,6 +423,12 @@ primary:
   | call WITHIN GROUP                   { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "%s() WITHIN GROUP", $1->name)); }
   | NAME "(" expressions "->"           { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the higher-order function %s(), with a lambda,", $1)); }
   | EXISTS "(" expression ","           { $$ = NULL; REFUSE(@$, "the higher-order function exists(), with a lambda,"); }
+  | NAME "(" expression AS NAME "," items ")" { $$ = LIST(CALL, @$, $1, TERM(ALIAS, @5, $5, $3, NULL, NULL), $7); }
+  | NAME "(" expressions "," expression AS NAME more_items ")" {
+        PUSH($3, TERM(ALIAS, @7, $7, $5, NULL, NULL));
+        for (uint32_t i = 0; i < $8.n; i++) PUSH($3, $8.items[i]);
+        $$ = LIST(CALL, @$, $1, NULL, $3);
+    }
   | NAME "(" expression AS NAME "<"     { $$ = NULL; REFUSE(@5, bcj_arena_printf(parser->arena, "a cast to %s", $5)); }
   | NAME "(" expression AS type ")"     { $$ = bcj_make_cast(parser, @$, $1, $3, $5, @5); }
   | NAME "(" expression FROM expression ")"                { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, NULL); }

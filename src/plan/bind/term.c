@@ -125,10 +125,30 @@ bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_t
     return args;
 }
 
+/* A field is named by its alias or its column, or else by its position. */
+static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    bcj_exprs args = {0};
+    for (uint32_t i = 0; i < term->args.n; i++) {
+        const bcj_term *field = term->args.items[i];
+        if (field->kind == BCJ_TERM_STAR) {
+            bcj_columns columns = bcj_expand_star(p, scope, field);
+            for (uint32_t j = 0; j < columns.n; j++)
+                bcj_add_exprs(p, &args, BCJ_EXPRS(bcj_text(p, columns.items[j].name), columns.items[j].expr));
+            continue;
+        }
+        bool is_alias = field->kind == BCJ_TERM_ALIAS, has_name = is_alias || field->kind == BCJ_TERM_NAME;
+        const char *name = has_name ? field->name : bcj_arena_printf(p->arena, "col%u", args.n / 2 + 1);
+        const bcj_expr *value = bcj_bind_term(p, scope, is_alias ? field->args.items[0] : field);
+        bcj_add_exprs(p, &args, BCJ_EXPRS(bcj_text(p, name), value));
+    }
+    return bcj_call_list(p, term->span, args.n ? "named_struct" : "struct", args);
+}
+
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
     if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp"))
         return bind_clock(p, call);
+    if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
     bcj_error *err = bcj_planner_error(p);
     const bcj_expr *value = bcj_call_list(p, call->span, call->name, args);
@@ -152,7 +172,7 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     case BCJ_TERM_CALL: return bind_call(p, scope, term);
     case BCJ_TERM_OPERATOR: return bind_operator(p, scope, term);
     case BCJ_TERM_CAST: return bind_cast(p, scope, term);
-    case BCJ_TERM_TUPLE: return bcj_call_list(p, term->span, "struct", bind_terms(p, scope, term->args));
+    case BCJ_TERM_TUPLE: return bind_struct(p, scope, term);
     case BCJ_TERM_SCALAR:
     case BCJ_TERM_EXISTS:
     case BCJ_TERM_IN_QUERY: return bcj_bind_subquery(p, scope, term, BCJ_WANT_VALUE);
