@@ -64,8 +64,8 @@ def draw_sweep(folder: Path) -> None:
     for kind, values in efficiencies.items():
         shares.plot(labels, values, "o-", label=kind)
     for axes, title in (times, "Seconds by phase"), (gains, "Speed-up"), (shares, "Efficiency"):
-        axes.set(title=f"{title} (measured)", xlabel="ranks", ylim=(0, None))
-        axes.legend()
+        axes.set(title=f"{title} (measured)", xlabel="ranks", ylim=(0, 1.5 * axes.get_ylim()[1]))
+        axes.legend(loc="upper center", ncols=2, fontsize=8)
 
 
 def draw_algorithms(path: Path) -> None:

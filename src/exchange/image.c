@@ -16,6 +16,7 @@ static bcj_status new_image(bcj_cluster *cluster, size_t size_bytes, bcj_image *
 
 /* Brings the rank's charge up to its part of the copies. */
 static bcj_status charge(bcj_cluster *cluster, bcj_image *image, bcj_error *err) {
+    assert(cluster->island.n_ranks > 0);
     size_t part_bytes = bcj_divide_up(image->stride_bytes * image->n_copies, cluster->island.n_ranks);
     if (!bcj_budget_charge(&cluster->budget, part_bytes - image->charged_bytes)) return bcj_fail_memory(err);
     image->charged_bytes = part_bytes;
