@@ -39,6 +39,7 @@ static bcj_status read_disk(bcj_csv_source *source, char *out, size_t wanted, si
 }
 
 static bcj_status fail_damaged(const bcj_csv_source *source, const char *reason, bcj_error *err) {
+    BCJ_TRY(bcj_input_check(source->file.input, source->file.fd, err)); /* a change is the better explanation */
     return bcj_fail(err, "cannot unpack \"%s\": %s", source->file.input->path, reason);
 }
 
@@ -96,7 +97,7 @@ static bcj_status read_unpacked(bcj_csv_source *source, char *text, size_t wante
  * it is reported with its line like any other bad text. */
 static bcj_status decode_more(bcj_csv_source *source, bcj_error *err) {
     stage *encoded = &source->stream->encoded, *decoded = &source->stream->decoded;
-    size_t kept = encoded->size - encoded->at, n;
+    size_t kept = encoded->size - encoded->at, n = 0;
     memmove(encoded->data, encoded->data + encoded->at, kept);
     BCJ_TRY(read_unpacked(source, encoded->data + kept, STAGE_BYTES - kept, &n, err));
     encoded->size = kept + n;

@@ -96,6 +96,7 @@ static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, con
     bcj_exprs args = bind_terms(p, scope, term->args);
     if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
     if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, term->name, args);
+    assert(args.n == 3);
     const bcj_expr *above = BCJ_CALL(p, term->span, ">=", args.items[0], args.items[1]);
     return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", args.items[0], args.items[2]));
 }
