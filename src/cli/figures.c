@@ -79,8 +79,8 @@ static bcj_code save(bcj_session *session, const char *path, bool (*write)(FILE 
 bcj_code bcj_figures_save(const bcj_command *command, bcj_session *session) {
     if (!command->session.record_metrics) return BCJ_SUCCESS;
     const char *json = "";
-    bcj_code code = bcj_figures_check_places(command, session); /* now that every input is known */
-    if (code == BCJ_SUCCESS) code = bcj_session_metrics(session, &json);
+    bcj_code code = bcj_session_metrics(session, &json);
+    if (code == BCJ_SUCCESS) code = bcj_figures_check_places(command, session); /* now that every input is known */
     if (code == BCJ_SUCCESS) code = save(session, command->metrics_path, write_metrics, json);
     return code == BCJ_SUCCESS ? save(session, command->report_path, bcj_report_write, json) : code;
 }

@@ -68,6 +68,15 @@ void bcj_encoder_discard(bcj_encoder *encoder) {
     encoder->n_rows = 0;
 }
 
+bcj_status bcj_extent_read(const bcj_extent *extent, uint64_t from, size_t size, void *out, bcj_error *err) {
+    if (extent->data) {
+        memcpy(out, extent->data + from, size);
+        return BCJ_OK;
+    }
+    BCJ_TRY(bcj_read_at(extent->fd, extent->input->path, out, size, extent->offset + from, err));
+    return bcj_input_check(extent->input, extent->fd, err);
+}
+
 bcj_status bcj_piece_pack(const bcj_piece *piece, bcj_buffer *out, bcj_error *err) {
     bcj_buffer_add_u64(out, piece->n_rows);
     bcj_buffer_add_sized(out, piece->summary.data, piece->summary.size);
@@ -75,8 +84,7 @@ bcj_status bcj_piece_pack(const bcj_piece *piece, bcj_buffer *out, bcj_error *er
         const bcj_extent *extent = &piece->extents[i];
         void *at = bcj_buffer_extend(out, extent->size);
         if (!at) break;
-        if (extent->data) memcpy(at, extent->data, extent->size);
-        else BCJ_TRY(bcj_read_at(extent->fd, extent->path, at, extent->size, extent->offset, err));
+        BCJ_TRY(bcj_extent_read(extent, 0, extent->size, at, err));
     }
     return bcj_buffer_check(out, err);
 }

@@ -3,6 +3,7 @@
 #ifndef BCJ_FORMAT_ENCODER_H
 #define BCJ_FORMAT_ENCODER_H
 
+#include "format/input.h"
 #include "format/reader.h"
 
 /* Bytes in memory or, if `data` is NULL, in an input file. */
@@ -10,9 +11,13 @@ typedef struct {
     const uint8_t *data;
     uint64_t size;
     int fd;
-    const char *path;
+    const bcj_input_file *input;
     uint64_t offset;
 } bcj_extent;
+
+/* Fails if the input has changed: these bytes reach the output without being decoded. */
+BCJ_NODISCARD bcj_status bcj_extent_read(const bcj_extent *extent, uint64_t from, size_t size, void *out,
+                                         bcj_error *err);
 
 typedef struct {
     uint64_t n_rows;

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bcj_status bcj_input_open(const bcj_input *input, int *fd, bcj_error *err) {
+bcj_status bcj_input_open(const bcj_input_file *input, int *fd, bcj_error *err) {
     *fd = open(input->path, O_RDONLY | O_CLOEXEC);
     if (*fd < 0) return bcj_fail_errno(err, errno, "cannot open \"%s\"", input->path);
     bcj_status st = bcj_input_check(input, *fd, err);
@@ -13,7 +13,7 @@ bcj_status bcj_input_open(const bcj_input *input, int *fd, bcj_error *err) {
     return st;
 }
 
-bcj_status bcj_input_check(const bcj_input *input, int fd, bcj_error *err) {
+bcj_status bcj_input_check(const bcj_input_file *input, int fd, bcj_error *err) {
     struct stat now;
     if (fstat(fd, &now) != 0) return bcj_fail_errno(err, errno, "cannot examine \"%s\"", input->path);
     if ((uint64_t)now.st_size == input->size_bytes && bcj_input_time(now.st_mtim) == input->modified_ns) return BCJ_OK;

@@ -16,6 +16,8 @@ typedef struct {
 
 /* Room for `n` names. `arena` is guarded. */
 bcj_names bcj_names_make(uint32_t n, bcj_arena *arena);
+/* The name's slot, or the empty one that it would take. */
+bcj_name_slot *bcj_names_find(const bcj_names *names, const char *name);
 /* The column that has this name already; else `column`, which has it from now on. Borrows `name`. */
 uint32_t bcj_names_claim(bcj_names *names, const char *name, uint32_t column);
 

@@ -139,12 +139,14 @@ static void warn_of_fresh_start(const bcj_output *output, bool found_other) {
 /* The run's folder has a name that is new, so whoever finds it is on the keeper's file system. */
 static bcj_status find_staging(bcj_output *output, const claim *agreed, bcj_error *err) {
     const bcj_team *team = output->team;
-    if (bcj_place_find(output->spec.path, team->host, &output->place, err) == BCJ_OK) {
+    bcj_status st = bcj_place_find(output->spec.path, team->host, &output->place, err);
+    if (st == BCJ_OK) {
         bcj_staging_name(&output->staging, agreed->format, agreed->job, agreed->run);
         if (bcj_path_exists(output->staging.run.text)) return BCJ_OK;
+        st = bcj_fail_errno(err, errno, "its working folder");
     }
-    bcj_status st = bcj_fail(err, "rank %u on %s cannot see the place of the output \"%s\"", team->rank, team->host,
-                             output->place.shown.text);
+    bcj_error_prefix(err, "rank %u on %s cannot see the place of the output \"%s\": ", team->rank, team->host,
+                     output->place.shown.text);
     bcj_error_hint(err, "Write to a file system that all nodes share, or put " BCJ_HOST_MARK
                         " in the path so that each node keeps its own parts.");
     return st;

@@ -73,7 +73,9 @@ void bcj_reader_free(bcj_reader *reader) {
     bcj_free(reader);
 }
 
-static const bcj_input *input_of(const bcj_reader *reader) { return &reader->table->all.files[reader->file].input; }
+static const bcj_input_file *input_of(const bcj_reader *reader) {
+    return &reader->table->all.files[reader->file].input;
+}
 
 static const bcj_table_column *column_of(const bcj_reader *reader, uint32_t index) {
     return &reader->table->columns[reader->scan->columns[index]];
@@ -142,7 +144,8 @@ static bcj_status enter_file(bcj_reader *reader, uint64_t index, bcj_error *err)
     if (reader->parquet) {
         BCJ_TRY(bcj_table_footer_get(table, index - table->first_file, &file->input, reader->fd, &reader->footer, err));
         bcj_scan scan = {reader->scan->n_columns, reader->fields, translate_bounds(reader), reader->bounds};
-        reader->request = (bcj_parquet_request){reader->fd, file->input.path, reader->footer->parsed, .scan = scan};
+        reader->request = (bcj_parquet_request){reader->fd, file->input.path, reader->footer->parsed, .scan = scan,
+                                                .input = &file->input};
     }
     reader->file = index;
     return BCJ_OK;

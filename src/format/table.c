@@ -132,7 +132,7 @@ void bcj_table_close(bcj_table *table) {
     bcj_free(table);
 }
 
-bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input *input, int fd,
+bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd,
                                 bcj_table_footer **out, bcj_error *err) {
     if ((*out = table->footers[index])) return BCJ_OK;
     bcj_budget *budget = table->arena.budget;

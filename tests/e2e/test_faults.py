@@ -22,8 +22,8 @@ PATIENCE_SECONDS = 60
 OLD_ROWS = ["earlier"]
 
 TABLES = ["-t", "f=in/facts", "-t", "d=in/dimension.csv", "-t", "r=in/regions.csv.gz", "--threads", "2"]
-SPILL = ["--memory-limit", "10MB", "--temp-dir", "spill"]
-WIDE = "(SELECT id, repeat('x', 200) || id AS s FROM range(60000))"
+SPILL = ["--memory-limit", "6MB", "--temp-dir", "spill"]
+WIDE = "(SELECT id, repeat('x', 200) || id AS s FROM range(12000))"
 STAR = "SELECT /*+ BROADCAST(d, r) */ {} FROM f JOIN d USING (k) JOIN r USING (region)"
 KEPT = "SELECT /*+ BROADCAST(d) */ d.k, count(id) FROM d LEFT JOIN f ON d.k = f.k AND id % 3 = d.k % 4 GROUP BY 1"
 LARGE = "SELECT /*+ {}(b) */ count(*), max(a.s), min(b.s) FROM " + f"{WIDE} a FULL JOIN {WIDE} b ON a.id = b.id + 9"
@@ -34,7 +34,7 @@ COMMANDS = {
     "kept side": (["--metrics", "metrics.json", "-e", KEPT], 401),
     "shuffle": ([*SPILL, "-e", LARGE.format("SHUFFLE_HASH")], 2),
     "merge": ([*SPILL, "-e", LARGE.format("MERGE")], 2),
-    "sort": ([*SPILL, "-e", f"SELECT id FROM {WIDE} ORDER BY reverse(s)"], 60001),
+    "sort": ([*SPILL, "-e", f"SELECT id FROM {WIDE} ORDER BY reverse(s)"], 12001),
     "folder": (["-o", "out/", "--overwrite", "--resume", "-e", STAR.format("f.*, name")], 3000),
     "file": (["-o", "out.jsonl", "--overwrite", "-e", "SELECT id, name FROM f LEFT JOIN d USING (k)"], 3000),
     "cache": (["-e", CACHED + "UNCACHE TABLE c"], 4),

@@ -105,7 +105,7 @@ static void check_kernel(bcj_kernel kernel, bcj_traits form, unsigned most_digit
     }
     CU_ASSERT_FATAL(write(fd, text.data, text.size) == (ssize_t)text.size &&
                     futimens(fd, (struct timespec[2]){0}) == 0);
-    bcj_input input = {"values", text.size, 0};
+    bcj_input_file input = {"values", text.size, 0};
     bcj_csv_file file = {&input, fd, &options, {.n_fields = 2, .separator = ";", .separator_size = 1}};
     bcj_csv_rows rows = {.source.budget = &budget};
     bcj_error err;

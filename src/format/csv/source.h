@@ -19,7 +19,7 @@ typedef struct {
 
 /* An open file. All of it is borrowed. */
 typedef struct {
-    const bcj_input *input;
+    const bcj_input_file *input;
     int fd;
     const bcj_read_options *options;
     bcj_csv_layout layout;

@@ -44,7 +44,7 @@ static bcj_status put(bcj_part *part, bcj_extent extent, bcj_error *err) {
     if (!bytes) return bcj_fail_memory(err);
     for (uint64_t done = 0; done < extent.size; done += STREAM_COPY_BYTES) {
         size_t n = BCJ_MIN(extent.size - done, STREAM_COPY_BYTES);
-        BCJ_TRY(bcj_read_at(extent.fd, extent.path, bytes, n, extent.offset + done, err));
+        BCJ_TRY(bcj_extent_read(&extent, done, n, bytes, err));
         BCJ_TRY(bcj_write(stream, name, bytes, n, err));
     }
     return BCJ_OK;

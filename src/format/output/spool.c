@@ -220,8 +220,7 @@ bcj_status bcj_spool_append(bcj_spool_file *file, bcj_extent extent, bcj_error *
         if (file->filling->size == capacity) BCJ_TRY(next_block(file, err));
         block *to = file->filling;
         size_t n = BCJ_MIN(extent.size - done, capacity - to->size);
-        if (extent.data) memcpy(to->data + to->size, extent.data + done, n);
-        else BCJ_TRY(bcj_read_at(extent.fd, extent.path, to->data + to->size, n, extent.offset + done, err));
+        BCJ_TRY(bcj_extent_read(&extent, done, n, to->data + to->size, err));
         to->size += n;
         done += n;
     }

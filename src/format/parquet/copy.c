@@ -42,8 +42,7 @@ static void add_range(bcj_copier *copier, bcj_parquet_range range, bcj_copied_ch
             return;
         }
     }
-    bcj_extent extent = {
-        .size = range.size, .fd = copier->source.fd, .path = copier->source.path, .offset = range.offset};
+    bcj_extent extent = {.size = range.size, .fd = copier->source.fd, .input = copier->input, .offset = range.offset};
     bcj_buffer_add(&copier->extents, &extent, sizeof extent);
     out->n_extents++;
 }
@@ -144,6 +143,7 @@ void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uin
         return;
     copier->source.fd = request->fd;
     copier->source.path = request->path;
+    copier->input = request->input;
     bcj_parquet_decoder_start(&copier->decoder, leaf, chunk, group->n_rows);
     out->summary = (bcj_chunk_summary){.pages = {.codec = chunk->codec, .encodings = 1U << BCJ_ENCODING_RLE},
                                        .statistics = chunk->statistics};

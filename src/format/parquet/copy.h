@@ -12,6 +12,7 @@ const bcj_parquet_request *bcj_parquet_reader_whole_group(const bcj_parquet_read
 /* Must not be moved. */
 typedef struct {
     bcj_parquet_source source;
+    const bcj_input_file *input;
     bcj_parquet_decoder decoder;
     bcj_buffer are_used; /* a byte for each entry of a dictionary */
     bcj_buffer extents;  /* of all the chunks planned */

@@ -2,6 +2,7 @@
 #ifndef BCJ_FORMAT_PARQUET_PARQUET_H
 #define BCJ_FORMAT_PARQUET_PARQUET_H
 
+#include "format/input.h"
 #include "format/reader.h"
 
 /* Rows of one row group. A huge row group is several slices. */
@@ -28,7 +29,8 @@ typedef struct {
     const char *path;
     const bcj_parquet_footer *footer;
     bcj_parquet_slice slice;
-    bcj_scan scan; /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
+    bcj_scan scan;               /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
+    const bcj_input_file *input; /* needed only to copy chunks */
 } bcj_parquet_request;
 
 typedef struct bcj_parquet_reader bcj_parquet_reader;

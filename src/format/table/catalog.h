@@ -22,7 +22,7 @@ typedef struct {
 } bcj_file_identity;
 
 typedef struct {
-    bcj_input input;
+    bcj_input_file input;
     bcj_file_identity identity;
     uint32_t root_size; /* the bytes of the path before any key=value folder */
     uint32_t node, shape;
@@ -119,7 +119,7 @@ BCJ_NODISCARD bcj_status bcj_table_find_partitions(bcj_table *table, bcj_table_c
 bool bcj_table_settle_types(bcj_table *table);
 
 /* The footer of this node's file number `index`: the table's own copy while it has room for them, else the caller's. */
-BCJ_NODISCARD bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input *input, int fd,
+BCJ_NODISCARD bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd,
                                               bcj_table_footer **out, bcj_error *err);
 void bcj_table_footer_release(bcj_table_footer *footer);
 

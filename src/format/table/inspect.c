@@ -40,7 +40,7 @@ static bool has_extension(const char *path, const char *const *extensions) {
     return false;
 }
 
-static bcj_status find_format(const bcj_input *input, int fd, bcj_format *format, bcj_error *err) {
+static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *format, bcj_error *err) {
     static const char *const parquet[] = {".parquet", ".parq", ".pq", NULL}, *const csv[] = {".csv", ".tsv", NULL};
     static const char *const other[] = {".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz",
                                         ".orc",  ".avro",  ".arrow",  ".feather", ".xls",
@@ -97,7 +97,7 @@ static bcj_status inspect_csv(inspection *in, size_t index, int fd, worker *w, b
 }
 
 static bcj_status inspect_file(inspection *in, size_t index, unsigned thread, bcj_error *err) {
-    const bcj_input *input = &in->inventory->files[index].input;
+    const bcj_input_file *input = &in->inventory->files[index].input;
     if (!input->size_bytes) return BCJ_OK;
     int fd;
     BCJ_TRY(bcj_input_open(input, &fd, err));

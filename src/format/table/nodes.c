@@ -38,7 +38,7 @@ static bcj_status take_checksum(void *context, size_t index, unsigned thread, bc
     (void)thread;
     const checksum_job *job = context;
     copy *c = &job->copies[index];
-    const bcj_input *input = &job->files[c->file].input;
+    const bcj_input_file *input = &job->files[c->file].input;
     uint8_t piece[PIECE_BYTES];
     int fd;
     bcj_status st = bcj_input_open(input, &fd, err);

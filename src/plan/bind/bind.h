@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     uint32_t n;
     bcj_column *items;
+    const struct bcj_column_index *index; /* may be NULL */
 } bcj_columns;
 
 typedef struct {
@@ -109,6 +110,8 @@ const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const cha
 const bcj_expr *bcj_bind_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
 /* The position of the item with that alias, or items.n. */
 uint32_t bcj_find_alias(bcj_planner *p, bcj_terms items, const bcj_term *name);
+/* A copy in which names are found in constant time, and which must not be changed. */
+bcj_columns bcj_index_columns(bcj_planner *p, bcj_columns columns);
 /* Their expressions need not be slots. */
 bcj_columns bcj_expand_star(bcj_planner *p, const bcj_scope *scope, const bcj_term *star);
 void bcj_suggest_column(bcj_columns columns, const char *qualifier, const char *name, bcj_error *err);

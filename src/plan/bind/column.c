@@ -1,8 +1,36 @@
 /* Finds the columns that names and stars stand for. */
 #include "base/suggest.h"
+#include "format/names.h"
 #include "plan/bind/bind.h"
 
 #define MAX_LISTED_COLUMNS 12
+#define MIN_INDEXED_COLUMNS 32
+
+/* The columns that have one name form a chain, in their order. */
+struct bcj_column_index {
+    bcj_names firsts;
+    uint32_t *next;
+};
+
+bcj_columns bcj_index_columns(bcj_planner *p, bcj_columns columns) {
+    if (columns.n < MIN_INDEXED_COLUMNS) return columns;
+    struct bcj_column_index *index = BCJ_ARENA_NEW(p->arena, struct bcj_column_index, 1);
+    index->firsts = bcj_names_make(columns.n, p->arena);
+    index->next = BCJ_ARENA_NEW(p->arena, uint32_t, columns.n);
+    for (uint32_t i = columns.n; i-- > 0;) {
+        bcj_name_slot *first = bcj_names_find(&index->firsts, columns.items[i].name);
+        index->next[i] = first->name ? first->column : columns.n;
+        *first = (bcj_name_slot){columns.items[i].name, i};
+    }
+    columns.index = index;
+    return columns;
+}
+
+static uint32_t first_candidate(bcj_columns columns, const char *name) {
+    if (!columns.index) return 0;
+    const bcj_name_slot *first = bcj_names_find(&columns.index->firsts, name);
+    return first->name ? first->column : columns.n;
+}
 
 static bool belongs_to(const bcj_column *column, const char *qualifier) {
     if (!qualifier) return !column->is_hidden;
@@ -25,13 +53,15 @@ static void refuse_ambiguous(bcj_planner *p, const bcj_column *a, const bcj_colu
 const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const char *qualifier, const char *name,
                                   bcj_span span) {
     const bcj_column *found = NULL;
-    bcj_count_search(p, columns.n);
-    for (uint32_t i = 0; i < columns.n && !p->failed; i++) {
+    uint32_t n_tried = 0;
+    for (uint32_t i = first_candidate(columns, name); i < columns.n && !p->failed; n_tried++) {
         const bcj_column *column = &columns.items[i];
+        i = columns.index ? columns.index->next[i] : i + 1;
         if (!bcj_name_equal(column->name, name) || !belongs_to(column, qualifier)) continue;
         if (!found) found = column;
         else if (found->expr->slot != column->expr->slot) refuse_ambiguous(p, found, column, span);
     }
+    bcj_count_search(p, n_tried);
     return found;
 }
 

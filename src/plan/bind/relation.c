@@ -32,7 +32,7 @@ static bcj_bound_query bind_alias(bcj_planner *p, const bcj_query *query, bcj_su
 
 static bcj_bound_query bind_filter(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     bcj_bound_query bound = bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
-    bcj_scope scope = {surroundings, "WHERE", .columns = bound.columns, .inputs = {&bound.node}};
+    bcj_scope scope = {surroundings, "WHERE", .columns = bcj_index_columns(p, bound.columns), .inputs = {&bound.node}};
     bcj_bind_condition(p, &scope, query->condition, true);
     return bound;
 }

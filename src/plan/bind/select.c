@@ -266,14 +266,15 @@ bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_term
     bcj_slot first_input = p->slots.n;
     bcj_bound_query input = bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
     selection s = {.p = p, .query = query, .result.node = input.node};
-    s.scope = (bcj_scope){surroundings, "SELECT", .columns = input.columns, .inputs = {&s.result.node}};
+    s.scope =
+        (bcj_scope){surroundings, "SELECT", .columns = bcj_index_columns(p, input.columns), .inputs = {&s.result.node}};
     list_items(&s);
     if (p->failed) return input;
     if (query->group_by.n || query->condition || any_aggregate(s.items, false)) start_grouping(&s, order, first_input);
     if (query->condition) bind_having(&s);
     bind_items(&s);
     s.scope.clause = "the ORDER BY of a query without groups";
-    s.scope.outputs = s.result.columns;
+    if (order.n) s.scope.outputs = bcj_index_columns(p, s.result.columns);
     sort_keys keys = bind_sort_keys(p, &s.scope, order, s.result.columns);
     if (s.scope.grouping) bcj_grouping_finish(p, &s.grouping);
     if (query->distinct) make_distinct(&s, order, keys);
