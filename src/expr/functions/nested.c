@@ -201,24 +201,29 @@ static bcj_status bind_join(bcj_binding *binding) {
     return bcj_bind_replace(binding, "case", args, 2);
 }
 
-static unsigned depth_of(bcj_type type) {
+/* Types share their fields, so a short query can describe a huge one: the walk stops once *n_fields is past the limit.
+ */
+static unsigned depth_of(bcj_type type, size_t *n_fields) {
     unsigned below = 0;
-    for (uint32_t i = 0; i < type.n_fields; i++) {
-        unsigned depth = depth_of(part_type(type, i));
+    for (uint32_t i = 0; i < type.n_fields && ++*n_fields <= BCJ_MAX_COLUMNS; i++) {
+        unsigned depth = depth_of(part_type(type, i), n_fields);
         below = BCJ_MAX(below, depth);
     }
     return below + 1;
 }
 
-static bcj_status check_depth(const bcj_binding *binding) {
-    if (depth_of(binding->type) <= BCJ_MAX_TYPE_DEPTH) return BCJ_OK;
-    return bcj_fail_at(binding->err, binding->span, "the type is nested more than %d deep", BCJ_MAX_TYPE_DEPTH);
+static bcj_status check_size(const bcj_binding *binding) {
+    size_t n_fields = 0;
+    if (depth_of(binding->type, &n_fields) > BCJ_MAX_TYPE_DEPTH)
+        return bcj_fail_at(binding->err, binding->span, "the type is nested more than %d deep", BCJ_MAX_TYPE_DEPTH);
+    if (n_fields <= BCJ_MAX_COLUMNS) return BCJ_OK;
+    return bcj_fail_at(binding->err, binding->span, "the type has more than %d fields", BCJ_MAX_COLUMNS);
 }
 
 static bcj_status bind_array(bcj_binding *binding) {
     BCJ_TRY(bcj_bind_common(binding, 0));
     binding->type = bcj_type_list(binding->arena, binding->type);
-    return check_depth(binding);
+    return check_size(binding);
 }
 
 static bcj_status bind_named_struct(bcj_binding *binding) {
@@ -230,7 +235,7 @@ static bcj_status bind_named_struct(bcj_binding *binding) {
         fields[i / 2] = (bcj_field){bcj_arena_copy(binding->arena, name.data, name.size), binding->args[i + 1]->type};
     }
     binding->type = (bcj_type){.kind = BCJ_STRUCT, .n_fields = binding->n_args / 2, .fields = fields};
-    return check_depth(binding);
+    return check_size(binding);
 }
 
 static bcj_status bind_struct(bcj_binding *binding) {
@@ -257,7 +262,7 @@ static bcj_status bind_map(bcj_binding *binding) {
         fields[side].type = half.type;
     }
     binding->type = nested_type(binding->arena, BCJ_MAP, fields, 2);
-    return check_depth(binding);
+    return check_size(binding);
 }
 
 static bcj_status construct(bcj_call *call, size_t row) {
