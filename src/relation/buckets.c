@@ -10,24 +10,25 @@
 #define LOAD_PERCENT 68
 #define PREFETCH_DISTANCE 32
 
-/* Gives a bit for each slot of the bucket that holds the word. */
-typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, uint64_t word);
+/* Gives a bit for each of the bucket's first `n_slots` that holds the word. */
+typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word);
 
 BCJ_INLINE uint64_t word_at(const void *cells, size_t width, size_t slot) {
     return width == 4 ? __atomic_load_n((const uint32_t *)cells + slot, __ATOMIC_RELAXED)
                       : __atomic_load_n((const uint64_t *)cells + slot, __ATOMIC_RELAXED);
 }
 
-BCJ_INLINE unsigned match_plain(const uint8_t *bucket, size_t width, uint64_t word) {
+BCJ_INLINE unsigned match_plain(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word) {
     unsigned mask = 0;
-    for (size_t s = 0; s < BCJ_BUCKET_BYTES / width; s++) mask |= (unsigned)(word_at(bucket, width, s) == word) << s;
+    for (size_t s = 0; s < n_slots; s++) mask |= (unsigned)(word_at(bucket, width, s) == word) << s;
     return mask;
 }
 
-void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words) {
-    uint64_t per_bucket = BCJ_BUCKET_BYTES / index->word_width;
+void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words, unsigned n_word_slots) {
+    unsigned per_bucket = BCJ_BUCKET_BYTES / index->word_width;
+    index->n_word_slots = (uint8_t)(n_word_slots ? n_word_slots : per_bucket);
     bool is_small = n_words < 32768; /* room in the cache is cheap, and makes overflows rare */
-    index->n_buckets = n_words * 100 / (is_small ? LOAD_PERCENT / 2 : LOAD_PERCENT) / per_bucket + 1;
+    index->n_buckets = n_words * 100 / (is_small ? LOAD_PERCENT / 2 : LOAD_PERCENT) / index->n_word_slots + 1;
     index->n_entries = index->n_buckets * per_bucket;
 }
 
@@ -38,9 +39,10 @@ BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t 
 }
 
 /* Every row is tried in its bucket without a branch; those that must go on are collected for the next round. */
-BCJ_INLINE void find_body(match_fn match, size_t width, uint32_t n_buckets, const uint8_t *cells, const uint64_t *words,
-                          uint32_t n, uint32_t *entries) {
-    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width;
+BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *index, const uint8_t *cells,
+                          const uint64_t *words, uint32_t n, uint32_t *entries) {
+    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
+                   n_buckets = (uint32_t)index->n_buckets;
     uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], pending[BCJ_BATCH_ROWS];
     home_buckets(words, n, n_buckets, buckets);
     for (const uint32_t *rows = bcj_rows_ascending(); n; rows = pending) {
@@ -52,11 +54,11 @@ BCJ_INLINE void find_body(match_fn match, size_t width, uint32_t n_buckets, cons
             uint32_t row = rows[i], number = buckets[i];
             const uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
             uint64_t word = words[row];
-            unsigned mask = match(bucket, width, word), is_absent = (mask == 0) | (word == 0);
+            unsigned mask = match(bucket, width, n_slots, word), is_absent = (mask == 0) | (word == 0);
             entries[row] = (number * per_bucket + (uint32_t)__builtin_ctz(mask | 1U << 16)) | -is_absent;
             pending[n_pending] = row;
             buckets[n_pending] = number + 1 == n_buckets ? 0 : number + 1;
-            n_pending += (mask == 0) & (word != 0) & (word_at(bucket, width, per_bucket - 1) != 0);
+            n_pending += (mask == 0) & (word != 0) & (word_at(bucket, width, n_slots - 1) != 0);
         }
         n = n_pending;
     }
@@ -72,9 +74,10 @@ BCJ_INLINE bool claim(void *cells, size_t width, size_t slot, uint64_t word, boo
     return true;
 }
 
-BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, uint32_t n_buckets, uint8_t *cells, const uint64_t *words,
-                                uint32_t n, bool is_shared, uint32_t *slots) {
-    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width;
+BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, const bcj_image_index *index, uint8_t *cells,
+                                const uint64_t *words, uint32_t n, bool is_shared, uint32_t *slots) {
+    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
+                   n_buckets = (uint32_t)index->n_buckets;
     uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], n_new = 0;
     home_buckets(words, n, n_buckets, buckets);
     for (size_t i = 0; i < n; i++) {
@@ -83,12 +86,12 @@ BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, uint32_t n_buckets
         for (uint32_t number = buckets[i]; words[i];) {
             uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
             /* Free slots are looked for first: a word that arrives later takes the slot that is then claimed. */
-            unsigned empty = match(bucket, width, 0);
+            unsigned empty = match(bucket, width, n_slots, 0);
             __atomic_signal_fence(__ATOMIC_SEQ_CST);
 #ifndef __x86_64__
             __atomic_thread_fence(__ATOMIC_ACQUIRE);
 #endif
-            unsigned same = match(bucket, width, words[i]);
+            unsigned same = match(bucket, width, n_slots, words[i]);
             if (BCJ_UNLIKELY(!same && !empty)) {
                 number = number + 1 == n_buckets ? 0 : number + 1;
                 continue;
@@ -108,29 +111,30 @@ BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, uint32_t n_buckets
 #define HAS_VECTOR_MATCH
 #define AVX2 __attribute__((target("avx2,bmi,bmi2")))
 
-AVX2 BCJ_INLINE unsigned match_avx2(const uint8_t *bucket, size_t width, uint64_t word) {
-    __m256i left = _mm256_load_si256((const __m256i *)bucket), right = _mm256_load_si256((const __m256i *)bucket + 1);
-    if (width == 4) {
-        __m256i wanted = _mm256_set1_epi32((int)word);
-        return (unsigned)(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(left, wanted))) |
-                          _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(right, wanted))) << 8);
-    }
-    __m256i wanted = _mm256_set1_epi64x((long long)word);
-    return (unsigned)(_mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(left, wanted))) |
-                      _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(right, wanted))) << 4);
+AVX2 BCJ_INLINE unsigned match_half(const uint8_t *half, size_t width, uint64_t word) {
+    __m256i slots = _mm256_load_si256((const __m256i *)half);
+    if (width == 4)
+        return (unsigned)_mm256_movemask_ps(
+            _mm256_castsi256_ps(_mm256_cmpeq_epi32(slots, _mm256_set1_epi32((int)word))));
+    return (unsigned)_mm256_movemask_pd(
+        _mm256_castsi256_pd(_mm256_cmpeq_epi64(slots, _mm256_set1_epi64x((long long)word))));
+}
+
+AVX2 BCJ_INLINE unsigned match_avx2(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word) {
+    return (match_half(bucket, width, word) | match_half(bucket + 32, width, word) << 32 / width) &
+           ((1U << n_slots) - 1);
 }
 
 AVX2 static void find_avx2(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
                            uint32_t *entries) {
-    if (index->word_width == 4) find_body(match_avx2, 4, (uint32_t)index->n_buckets, cells, words, n, entries);
-    else find_body(match_avx2, 8, (uint32_t)index->n_buckets, cells, words, n, entries);
+    if (index->word_width == 4) find_body(match_avx2, 4, index, cells, words, n, entries);
+    else find_body(match_avx2, 8, index, cells, words, n, entries);
 }
 
 AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
                                  bool is_shared, uint32_t *slots) {
-    uint32_t n_buckets = (uint32_t)index->n_buckets;
-    return index->word_width == 4 ? insert_body(match_avx2, 4, n_buckets, cells, words, n, is_shared, slots)
-                                  : insert_body(match_avx2, 8, n_buckets, cells, words, n, is_shared, slots);
+    return index->word_width == 4 ? insert_body(match_avx2, 4, index, cells, words, n, is_shared, slots)
+                                  : insert_body(match_avx2, 8, index, cells, words, n, is_shared, slots);
 }
 
 static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"); }
@@ -144,8 +148,8 @@ void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uin
         return;
     }
 #endif
-    if (index->word_width == 4) find_body(match_plain, 4, (uint32_t)index->n_buckets, cells, words, n, entries);
-    else find_body(match_plain, 8, (uint32_t)index->n_buckets, cells, words, n, entries);
+    if (index->word_width == 4) find_body(match_plain, 4, index, cells, words, n, entries);
+    else find_body(match_plain, 8, index, cells, words, n, entries);
 }
 
 uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
@@ -153,14 +157,14 @@ uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uin
 #ifdef HAS_VECTOR_MATCH
     if (has_avx2()) return insert_avx2(index, cells, words, n, is_shared, slots);
 #endif
-    return insert_body(match_plain, index->word_width, (uint32_t)index->n_buckets, cells, words, n, is_shared, slots);
+    return insert_body(match_plain, index->word_width, index, cells, words, n, is_shared, slots);
 }
 
 void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n,
                        uint64_t *words) {
-    if (index->word_width == 8) memcpy(words, (const uint64_t *)cells + first_slot, n * sizeof *words);
-    else
-        for (size_t i = 0; i < n; i++) words[i] = ((const uint32_t *)cells)[first_slot + i];
+    size_t last_slot = BCJ_BUCKET_BYTES / index->word_width - 1;
+    for (size_t i = 0, slot = first_slot; i < n; i++, slot++)
+        words[i] = (slot & last_slot) < index->n_word_slots ? word_at(cells, index->word_width, slot) : 0;
 }
 
 /* The filter's word follows the bucket's number, so filling it from the table runs through both in order. */

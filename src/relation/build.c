@@ -1,4 +1,4 @@
-/* The steps of a build in order, and the image's layout. builder.h describes them. */
+/* The steps of a build in order. builder.h describes them. */
 #include "relation/builder.h"
 #include "relation/index.h"
 #include "relation/keys.h"
@@ -7,17 +7,9 @@
  * cache. */
 #define BITMAP_WORDS_PER_ROW 64
 #define CACHED_BITMAP_WORDS (UINT64_C(1) << 22)
-/* A Bloom filter pays where the table outgrows a core's cache and the filter itself still fits the shared one. */
-#define MIN_FILTERED_KEYS 60000
-#define MAX_FILTERED_KEYS 12000000
-#define FILTER_BITS_PER_KEY 10
-
-static bool has_intervals(const bcj_relation_spec *spec) {
-    return spec->low_column != BCJ_NO_COLUMN || spec->high_column != BCJ_NO_COLUMN;
-}
 
 static bool may_be_direct(const bcj_relation_spec *spec) {
-    return spec->n_key_sets == 1 && !has_intervals(spec) && !spec->lists_rows;
+    return spec->n_key_sets == 1 && !bcj_spec_has_intervals(spec);
 }
 
 static void plan_indexes(bcj_builder *builder) {
@@ -33,89 +25,6 @@ static void plan_indexes(bcj_builder *builder) {
     }
 }
 
-/* Every array is followed by padding, so that loops may run over its end. */
-static uint64_t reserve(bcj_image_header *plan, uint64_t n, size_t width) {
-    uint64_t offset = bcj_align_up(plan->size_bytes, 64);
-    plan->size_bytes = offset + n * width + BCJ_PADDING;
-    return offset;
-}
-
-static void lay_out_index(const bcj_builder *builder, bcj_image_index *index) {
-    bcj_image_header *plan = builder->plan;
-    if (index->kind == BCJ_INDEX_BITMAP) index->cells = reserve(plan, bcj_bitmap_size(index), 1);
-    if (index->kind == BCJ_INDEX_SORTED) index->cells = reserve(plan, index->n_distinct + BCJ_SORTED_SENTINELS, 8);
-    if (index->kind == BCJ_INDEX_TABLE) {
-        index->cells = reserve(plan, index->n_buckets, BCJ_BUCKET_BYTES);
-        if (index->n_distinct >= MIN_FILTERED_KEYS && index->n_distinct <= MAX_FILTERED_KEYS) {
-            index->n_filter_words = index->n_distinct * FILTER_BITS_PER_KEY / 64;
-            index->filter = reserve(plan, index->n_filter_words, sizeof(uint64_t));
-        }
-    }
-    if (plan->is_direct) return;
-    index->starts = reserve(plan, index->n_entries + 1, sizeof(uint32_t));
-    index->rows = reserve(plan, plan->n_rows, sizeof(uint32_t));
-    if (plan->n_indexes > 1) index->entry_of_row = reserve(plan, plan->n_rows, sizeof(uint32_t));
-    if (index == bcj_image_indexes(plan) && has_intervals(builder->spec)) {
-        index->lows = reserve(plan, plan->n_rows, sizeof(int64_t));
-        index->highs = reserve(plan, plan->n_rows, sizeof(int64_t));
-        index->higher = reserve(plan, plan->n_rows, sizeof(uint32_t));
-        index->n_stretches = index->keys.n_columns ? 0 : plan->n_rows;
-        if (index->n_stretches) index->guide = reserve(plan, index->n_stretches + 1, sizeof(uint32_t));
-    }
-}
-
-/* Distinct strings go to the first chunk's place. Otherwise each chunk gets a place of its own. */
-static void lay_out_strings(const bcj_builder *builder, uint32_t c) {
-    bcj_image_header *plan = builder->plan;
-    const bcj_string_set *distinct = &builder->threads[0].surveys[c].distinct;
-    bool is_coded = bcj_image_columns(plan)[c].code_width;
-    uint64_t n_chunks = builder->input->n_chunks, next_byte = reserve(plan, 0, 1);
-    for (uint64_t at = c * n_chunks; at < (c + 1) * n_chunks; at++) {
-        builder->string_places[at] = (bcj_string_place){distinct, next_byte};
-        if (!is_coded) next_byte += builder->string_bytes[at];
-    }
-    for (uint32_t i = 0; is_coded && i < distinct->n_strings; i++)
-        next_byte += bcj_stored_string_size(distinct->strings[i].size);
-    plan->size_bytes = next_byte + BCJ_PADDING;
-}
-
-static void lay_out_column(const bcj_builder *builder, uint32_t c) {
-    bcj_image_header *plan = builder->plan;
-    bcj_image_column *column = &bcj_image_columns(plan)[c];
-    bool is_text = column->layout == BCJ_LAYOUT_BYTES;
-    if (column->has_nulls) column->nulls = reserve(plan, plan->n_slots, 1);
-    if (column->code_width) column->codes = reserve(plan, plan->n_slots, column->code_width);
-    else column->n_values = plan->n_slots;
-    if (column->n_values)
-        column->values = reserve(plan, column->n_values, is_text ? sizeof(uint64_t) : bcj_layout_width(column->layout));
-    if (is_text) lay_out_strings(builder, c);
-}
-
-static void store_distinct_strings(const bcj_builder *builder, uint32_t c) {
-    const bcj_image_column *column = &bcj_image_columns(builder->image)[c];
-    if (column->layout != BCJ_LAYOUT_BYTES || !column->code_width || !builder->input->n_chunks) return;
-    bcj_string_place place = builder->string_places[c * builder->input->n_chunks];
-    uint64_t *references = bcj_image_at(builder->image, column->values);
-    for (uint32_t i = 0; i < place.distinct->n_strings; i++)
-        references[i] = bcj_column_add_string(builder->image, place.distinct->strings[i], &place);
-}
-
-static bcj_status make_image(bcj_builder *builder, bcj_error *err) {
-    bcj_image_header *plan = builder->plan;
-    size_t head_size = plan->size_bytes = bcj_image_head_size(plan->n_columns, plan->n_indexes);
-    plan->n_slots = BCJ_MAX(plan->is_direct ? bcj_image_indexes(plan)->n_entries : plan->n_rows, 1);
-    for (uint32_t i = 0; i < plan->n_indexes; i++) lay_out_index(builder, &bcj_image_indexes(plan)[i]);
-    for (uint32_t c = 0; c < plan->n_columns; c++)
-        if (bcj_image_columns(plan)[c].is_stored) lay_out_column(builder, c);
-    if (plan->size_bytes >= BCJ_IMAGE_MAX_BYTES) return bcj_fail_memory(err);
-    uint8_t *memory;
-    BCJ_TRY(builder->input->allocate(builder->input->context, plan->size_bytes, &memory, err));
-    builder->image = memcpy(memory, plan, head_size);
-    for (uint32_t c = 0; c < plan->n_columns; c++)
-        if (bcj_image_columns(plan)[c].is_stored) store_distinct_strings(builder, c);
-    return BCJ_OK;
-}
-
 static bool find_entries(const bcj_builder_block *block, uint32_t number, uint32_t *entries) {
     bcj_builder *builder = block->builder;
     const bcj_image_index *index = &bcj_image_indexes(builder->image)[number];
@@ -128,25 +37,27 @@ static bool find_entries(const bcj_builder_block *block, uint32_t number, uint32
     }
     uint32_t n_keyed = 0;
     for (size_t i = 0; i < block->n_rows; i++) n_keyed += words[i] != 0;
-    if (bcj_buckets_insert(index, cells, words, block->n_rows, builder->n_threads > 1, entries) < n_keyed)
+    if (bcj_buckets_insert(index, cells, words, block->n_rows, builder->n_threads > 1, entries) <
+        (builder->spec->lists_rows ? block->n_rows : n_keyed))
         builder->must_restart = true;
     return true;
+}
+
+static bcj_status note_entries(const bcj_builder_block *block, bcj_error *err) {
+    uint32_t *entries = bcj_builder_entry_of_row(block->builder, block->builder->index) + block->first_row;
+    return find_entries(block, block->builder->index, entries) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 static bcj_status fill_block(const bcj_builder_block *block, bcj_error *err) {
     const bcj_builder *builder = block->builder;
     const bcj_image_header *image = builder->image;
-    uint32_t slots[BCJ_BATCH_ROWS], *rows = slots;
-    for (uint32_t i = 0; i < image->n_indexes; i++) {
-        uint32_t *entry_of_row = bcj_builder_entry_of_row(builder, i);
-        rows = entry_of_row ? entry_of_row + block->first_row : slots;
-        if (!builder->spec->merges && !find_entries(block, i, rows)) return bcj_fail_memory(err);
-    }
-    if (builder->must_restart) return BCJ_OK;
-    if (!image->is_direct) {
-        rows = slots;
+    uint32_t numbers[BCJ_BATCH_ROWS], *rows = numbers;
+    if (builder->number_of_row) rows = builder->number_of_row + block->first_row;
+    else if (!image->is_direct)
         for (uint32_t i = 0; i < block->n_rows; i++) rows[i] = (uint32_t)block->first_row + i;
-    }
+    else if (builder->spec->merges) rows = bcj_builder_entry_of_row(builder, 0) + block->first_row;
+    else if (!find_entries(block, 0, rows)) return bcj_fail_memory(err);
+    if (builder->must_restart) return BCJ_OK;
     for (uint32_t c = 0; c < image->n_columns; c++) {
         bcj_string_place *place = &builder->string_places[c * builder->input->n_chunks + block->chunk];
         if (bcj_image_columns(image)[c].is_stored)
@@ -171,51 +82,61 @@ static bcj_status draft_indexes(bcj_builder *builder, bcj_error *err) {
     bcj_image_header *plan = builder->plan;
     bcj_image_index *first = bcj_image_indexes(plan);
     plan->n_duplicates = 0;
-    if (builder->is_hopeful) bcj_buckets_size_for(first, first->n_distinct = plan->n_rows);
+    if (builder->is_hopeful) bcj_buckets_size_for(first, first->n_distinct = plan->n_rows, 0);
     for (uint32_t i = 0; i < plan->n_indexes && !builder->is_hopeful; i++) {
         uint64_t n_keyed_rows;
         BCJ_TRY(bcj_builder_draft(builder, i, &n_keyed_rows, err));
         if (i == 0) plan->n_duplicates = n_keyed_rows - first->n_distinct;
     }
     bool rows_are_alike = builder->spec->tests_membership && !first->is_hashed;
-    plan->is_direct = may_be_direct(builder->spec) && (!plan->n_duplicates || rows_are_alike);
+    bool has_entry_per_row = builder->spec->lists_rows ? first->n_distinct == plan->n_rows : !plan->n_duplicates;
+    plan->is_direct = may_be_direct(builder->spec) && (has_entry_per_row || rows_are_alike);
     return BCJ_OK;
 }
 
-static bcj_status fill(bcj_builder *builder, bcj_error *err) {
+static bcj_status group(bcj_builder *builder, bcj_error *err) {
     const bcj_image_header *image = builder->image;
-    bool stores_anything = builder->is_hopeful || !image->is_direct || image->first_payload < image->n_columns;
+    size_t size_bytes = image->n_rows * sizeof(uint32_t);
     for (uint32_t i = 0; i < image->n_indexes; i++) {
-        stores_anything |= bcj_image_indexes(image)[i].is_hashed;
-        if (!builder->is_hopeful) BCJ_TRY(bcj_builder_adopt_draft(builder, i, err));
-        if (image->is_direct || bcj_builder_entry_of_row(builder, i)) continue;
-        builder->drafts[i].entry_of_row = bcj_alloc(builder->arena.budget, image->n_rows * sizeof(uint32_t));
-        if (!builder->drafts[i].entry_of_row) return bcj_fail_memory(err);
+        bcj_index_draft *draft = &builder->drafts[builder->index = i];
+        if (!bcj_builder_entry_of_row(builder, i)) draft->entry_of_row = bcj_alloc(builder->arena.budget, size_bytes);
+        if (!bcj_builder_rows(builder, i)) draft->rows = bcj_alloc_zeroed(builder->arena.budget, 1, size_bytes);
+        if (!bcj_builder_entry_of_row(builder, i) || !bcj_builder_rows(builder, i)) return bcj_fail_memory(err);
+        if (!builder->spec->merges)
+            BCJ_TRY(bcj_builder_pass(builder, bcj_image_indexes(image)[i].keys, note_entries, err));
+        BCJ_TRY(bcj_builder_group(builder, i, err));
     }
-    return stores_anything ? bcj_builder_pass(builder, (bcj_key_set){0, image->n_columns}, fill_block, err) : BCJ_OK;
+    if (bcj_spec_has_intervals(builder->spec)) BCJ_TRY(bcj_builder_order_intervals(builder, err));
+    return image->n_indexes == 1 ? bcj_builder_number_rows(builder, err) : BCJ_OK;
 }
 
 static bcj_status attempt(bcj_builder *builder, bcj_error *err) {
     BCJ_TRY(draft_indexes(builder, err));
-    BCJ_TRY(make_image(builder, err));
-    BCJ_TRY(fill(builder, err));
-    for (uint32_t i = 0; i < builder->plan->n_indexes && !builder->must_restart; i++) {
-        const bcj_image_index *index = &bcj_image_indexes(builder->image)[i];
+    BCJ_TRY(bcj_builder_make_image(builder, err));
+    const bcj_image_header *image = builder->image;
+    for (uint32_t i = 0; i < image->n_indexes && !builder->is_hopeful; i++)
+        BCJ_TRY(bcj_builder_adopt_draft(builder, i, err));
+    if (!image->is_direct) BCJ_TRY(group(builder, err));
+    bool stores_anything = builder->is_hopeful;
+    for (uint32_t c = 0; c < image->n_columns; c++) stores_anything |= bcj_image_columns(image)[c].is_stored;
+    if (stores_anything) BCJ_TRY(bcj_builder_pass(builder, (bcj_key_set){0, image->n_columns}, fill_block, err));
+    for (uint32_t i = 0; i < image->n_indexes && !builder->must_restart; i++) {
+        const bcj_image_index *index = &bcj_image_indexes(image)[builder->index = i];
+        if (index->is_hashed && !image->is_direct) BCJ_TRY(bcj_builder_pass(builder, index->keys, check_block, err));
         BCJ_TRY(bcj_builder_fill_filter(builder, i, err));
-        if (builder->image->is_direct) continue;
-        BCJ_TRY(bcj_builder_group(builder, i, err));
-        builder->index = i;
-        if (index->is_hashed) BCJ_TRY(bcj_builder_pass(builder, index->keys, check_block, err));
     }
-    return has_intervals(builder->spec) && !builder->must_restart ? bcj_builder_order_intervals(builder, err) : BCJ_OK;
+    return BCJ_OK;
 }
 
 static void drop_drafts(bcj_builder *builder) {
     for (uint32_t i = 0; i < builder->spec->n_key_sets; i++) {
         bcj_free(builder->drafts[i].cells);
         bcj_free(builder->drafts[i].entry_of_row);
+        bcj_free(builder->drafts[i].rows);
         builder->drafts[i] = (bcj_index_draft){0};
     }
+    bcj_free(builder->number_of_row);
+    builder->number_of_row = NULL;
 }
 
 static bcj_status build(bcj_builder *builder, bcj_error *err) {

@@ -41,11 +41,24 @@ uint64_t *bcj_builder_words(const bcj_builder_block *block, uint32_t index) {
     const bcj_image_index *keyed = &bcj_image_indexes(plan)[index];
     bcj_arena *scratch = &block->thread->scratch;
     uint64_t *words = bcj_arena_vector(scratch, block->n_rows, sizeof *words);
-    const bcj_vector *keys = block->columns + keyed->keys.first_column;
-    return words && bcj_keys_to_words(plan, keyed, keys, block->n_rows, scratch, words) ? words : NULL;
+    bcj_vector *keys = BCJ_ARENA_NEW(scratch, bcj_vector, keyed->keys.n_columns);
+    if (!words || !keys) return NULL;
+    for (uint32_t k = 0, c = keyed->keys.first_column; k < keyed->keys.n_columns; k++, c++) {
+        keys[k] = block->columns[c];
+        const bcj_string_set *numbering = &block->builder->threads[0].surveys[c].distinct;
+        if (bcj_image_columns(plan)[c].is_numbered &&
+            !bcj_keys_number(numbering, NULL, block->n_rows, scratch, &keys[k]))
+            return NULL;
+    }
+    return bcj_keys_to_words(plan, keyed, keys, block->n_rows, scratch, words) ? words : NULL;
 }
 
 uint32_t *bcj_builder_entry_of_row(const bcj_builder *builder, uint32_t index) {
     uint64_t offset = bcj_image_indexes(builder->image)[index].entry_of_row;
     return offset ? bcj_image_at(builder->image, offset) : builder->drafts[index].entry_of_row;
+}
+
+uint32_t *bcj_builder_rows(const bcj_builder *builder, uint32_t index) {
+    uint64_t offset = bcj_image_indexes(builder->image)[index].rows;
+    return offset ? bcj_image_at(builder->image, offset) : builder->drafts[index].rows;
 }

@@ -2,8 +2,8 @@
  *
  *   survey   ranges, NULLs and distinct strings, which settle every column's form
  *   draft    each index outside the image, because the number of distinct keys settles the image's size
- *   fill     the columns, and each row's entry
- *   group    each entry's rows, unless the relation is direct
+ *   group    each row's entry, and each entry's rows, unless the relation is direct
+ *   fill     the columns
  *
  * A large table of unique keys is the case that counts most, so it is first tried without a draft: keys and columns go
  * straight to their final place in one pass, and the first duplicate starts the build again. */
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     void *cells;
-    uint32_t *entry_of_row; /* where the image has no such array */
+    uint32_t *entry_of_row, *rows; /* where the image has no such arrays; both name rows by their place in the input */
 } bcj_index_draft;
 
 typedef struct {
@@ -45,6 +45,7 @@ typedef struct {
     bcj_image_header *plan;          /* the image's head, before there is an image */
     bcj_index_draft *drafts;
     bcj_image_header *image;
+    uint32_t *number_of_row; /* in the relation, by place in the input; unless that follows from the index */
 
     uint32_t index;  /* that a pass works on */
     bool is_hopeful; /* trying unique keys without a draft */
@@ -67,6 +68,7 @@ BCJ_NODISCARD bcj_status bcj_builder_pass(bcj_builder *builder, bcj_key_set colu
 /* In the block's scratch memory; NULL if that fails. */
 uint64_t *bcj_builder_words(const bcj_builder_block *block, uint32_t index);
 uint32_t *bcj_builder_entry_of_row(const bcj_builder *builder, uint32_t index);
+uint32_t *bcj_builder_rows(const bcj_builder *builder, uint32_t index);
 
 BCJ_NODISCARD bcj_status bcj_builder_survey(bcj_builder *builder, bcj_error *err);
 
@@ -77,7 +79,16 @@ BCJ_NODISCARD bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t index,
 BCJ_NODISCARD bcj_status bcj_builder_adopt_draft(bcj_builder *builder, uint32_t index, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_builder_fill_filter(bcj_builder *builder, uint32_t index, bcj_error *err);
 
+/* Lays the image out, has it allocated, and writes its head and its distinct strings. */
+BCJ_NODISCARD bcj_status bcj_builder_make_image(bcj_builder *builder, bcj_error *err);
+
+BCJ_INLINE bool bcj_spec_has_intervals(const bcj_relation_spec *spec) {
+    return spec->low_column != BCJ_NO_COLUMN || spec->high_column != BCJ_NO_COLUMN;
+}
+
 BCJ_NODISCARD bcj_status bcj_builder_group(bcj_builder *builder, uint32_t index, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err);
+/* Numbers the rows by their positions in the only index, and after them those that have no key. */
+BCJ_NODISCARD bcj_status bcj_builder_number_rows(bcj_builder *builder, bcj_error *err);
 
 #endif

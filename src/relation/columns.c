@@ -3,7 +3,6 @@
 #include "relation/keys.h"
 
 #define PREFETCH_DISTANCE 24
-#define CACHED_BYTES (8 * BCJ_MIB)
 
 uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string, bcj_string_place *place) {
     place->next_byte += bcj_stored_string_size(string.size);
@@ -14,21 +13,25 @@ uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string
 }
 
 /* Copies the low `width` bytes of values that lie `stride` apart. */
-BCJ_INLINE void scatter_body(const uint8_t *values, size_t stride, size_t width, const uint32_t *rows, uint32_t n,
-                             uint8_t *out) {
+BCJ_INLINE void scatter_body(bcj_image_header form, const uint8_t *values, size_t stride, size_t width,
+                             const uint32_t *rows, uint32_t n, uint8_t *out) {
     for (size_t i = 0; i < n; i++) {
-        if (i + PREFETCH_DISTANCE < n) __builtin_prefetch(out + rows[i + PREFETCH_DISTANCE] * width, 1);
-        if (rows[i] != BCJ_NO_ENTRY) memcpy(out + rows[i] * width, values + i * stride, width);
+        if (i + PREFETCH_DISTANCE < n)
+            __builtin_prefetch(out + bcj_image_row_offset(&form, width, rows[i + PREFETCH_DISTANCE]), 1);
+        if (rows[i] != BCJ_NO_ENTRY)
+            memcpy(out + bcj_image_row_offset(&form, width, rows[i]), values + i * stride, width);
     }
 }
 
-static void scatter(const void *values, size_t stride, size_t width, const uint32_t *rows, uint32_t n, void *out) {
+static void scatter(const bcj_image_header *header, const void *values, size_t stride, size_t width,
+                    const uint32_t *rows, uint32_t n, uint64_t offset) {
+    uint8_t *out = bcj_image_at(header, offset);
     switch (width) {
-    case 1: scatter_body(values, stride, 1, rows, n, out); break;
-    case 2: scatter_body(values, stride, 2, rows, n, out); break;
-    case 4: scatter_body(values, stride, 4, rows, n, out); break;
-    case 8: scatter_body(values, stride, 8, rows, n, out); break;
-    default: scatter_body(values, stride, 16, rows, n, out);
+    case 1: scatter_body(*header, values, stride, 1, rows, n, out); break;
+    case 2: scatter_body(*header, values, stride, 2, rows, n, out); break;
+    case 4: scatter_body(*header, values, stride, 4, rows, n, out); break;
+    case 8: scatter_body(*header, values, stride, 8, rows, n, out); break;
+    default: scatter_body(*header, values, stride, 16, rows, n, out);
     }
 }
 
@@ -36,7 +39,7 @@ void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj
                       uint32_t n, bcj_string_place *place) {
     const bcj_image_column *stored = &bcj_image_columns(header)[column];
     const uint8_t *nulls = flat->nulls ? flat->nulls : (const uint8_t *)bcj_rows_zero();
-    if (flat->nulls) scatter(nulls, 1, 1, rows, n, bcj_image_at(header, stored->nulls));
+    if (flat->nulls) scatter(header, nulls, 1, 1, rows, n, stored->nulls);
     uint64_t words[BCJ_BATCH_ROWS];
     if (flat->layout == BCJ_LAYOUT_BYTES) {
         const bcj_string *strings = flat->values;
@@ -50,22 +53,41 @@ void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj
         for (size_t i = 0; i < n; i++) words[i] = nulls[i] ? 0 : words[i] - (uint64_t)stored->low;
     } else {
         size_t width = bcj_layout_width(flat->layout);
-        scatter(flat->values, width, width, rows, n, bcj_image_at(header, stored->values));
+        scatter(header, flat->values, width, width, rows, n, stored->values);
         return;
     }
-    if (stored->code_width) scatter(words, 8, stored->code_width, rows, n, bcj_image_at(header, stored->codes));
-    else scatter(words, 8, 8, rows, n, bcj_image_at(header, stored->values));
+    if (stored->code_width) scatter(header, words, 8, stored->code_width, rows, n, stored->codes);
+    else scatter(header, words, 8, 8, rows, n, stored->values);
 }
 
-/* Beyond the cache, rows are fetched in short runs, each prefetched while the one before is read. */
+BCJ_CLONES static void locate_records(const bcj_image_header *header, const uint32_t *rows, uint32_t n,
+                                      size_t *restrict offsets) {
+    uint32_t shift = header->group_shift, group_bytes = header->group_bytes, record_bytes = header->record_bytes;
+    bcj_image_header form = {.group_shift = shift, .group_bytes = group_bytes, .record_bytes = record_bytes};
+    for (size_t i = 0; i < n; i++) offsets[i] = bcj_image_row_offset(&form, 0, rows[i]);
+}
+
+BCJ_INLINE void fetch_body(const uint8_t *fields, const size_t *offsets, size_t width, uint32_t n,
+                           uint8_t *restrict out) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < n; i++) memcpy(out + i * width, fields + offsets[i], width);
+}
+
+/* The loads do not depend on each other, so the processor overlaps their misses unaided. */
 static void *fetch(const bcj_image_header *header, uint64_t offset, size_t width, const uint32_t *rows, uint32_t n,
                    bcj_arena *scratch) {
     const uint8_t *values = bcj_image_at(header, offset);
     uint8_t *out = bcj_arena_vector(scratch, n, width);
-    size_t run = header->n_slots * width > CACHED_BYTES ? 32 : n;
-    for (size_t from = 0; out && from < n; from += run) {
-        for (size_t i = from + run; i < BCJ_MIN(from + 2 * run, n); i++) __builtin_prefetch(values + rows[i] * width);
-        bcj_gather(values, width, rows + from, BCJ_MIN(run, n - from), out + from * width);
+    if (out && !header->record_bytes) bcj_gather(values, width, rows, n, out);
+    if (!out || !header->record_bytes) return out;
+    size_t offsets[BCJ_BATCH_ROWS];
+    locate_records(header, rows, n, offsets);
+    switch (width) {
+    case 1: fetch_body(values, offsets, 1, n, out); break;
+    case 2: fetch_body(values, offsets, 2, n, out); break;
+    case 4: fetch_body(values, offsets, 4, n, out); break;
+    case 8: fetch_body(values, offsets, 8, n, out); break;
+    default: fetch_body(values, offsets, 16, n, out);
     }
     return out;
 }
@@ -108,10 +130,16 @@ static bool read_strings(const bcj_image_header *header, const bcj_image_column 
         out->codes = codes;
         return true;
     }
-    const uint64_t *references = fetch(header, stored->values, sizeof *references, codes, n, scratch);
+    uint64_t *references = stored->code_width ? bcj_arena_vector(scratch, n, sizeof *references)
+                                              : fetch(header, stored->values, sizeof *references, rows, n, scratch);
     bcj_string *strings = bcj_arena_vector(scratch, n, sizeof *strings);
     if (!references || !strings) return false;
-    for (size_t i = 0; i < n; i++) strings[i] = bcj_image_string(header, references[i]);
+    if (stored->code_width) bcj_gather(bcj_image_at(header, stored->values), sizeof *references, codes, n, references);
+    for (size_t i = 0; i < n; i++) {
+        strings[i] = bcj_image_string(header, references[i]);
+        __builtin_prefetch(strings[i].data, 0, 2);
+        __builtin_prefetch(strings[i].data + strings[i].size, 0, 2);
+    }
     out->values = strings;
     return true;
 }

@@ -7,7 +7,7 @@
 
 static bcj_image_index drafted_table(const bcj_builder *builder) {
     bcj_image_index table = bcj_image_indexes(builder->plan)[builder->index];
-    bcj_buckets_size_for(&table, builder->plan->n_rows);
+    bcj_buckets_size_for(&table, builder->plan->n_rows, 0);
     return table;
 }
 
@@ -64,7 +64,7 @@ bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t number, uint64_t *n_
         *n_keyed_rows += builder->threads[t].n_keyed_rows;
         index->n_distinct += builder->threads[t].n_new_keys;
     }
-    if (index->kind == BCJ_INDEX_TABLE) bcj_buckets_size_for(index, index->n_distinct);
+    if (index->kind == BCJ_INDEX_TABLE) bcj_buckets_size_for(index, index->n_distinct, 0);
     else if (index->kind == BCJ_INDEX_BITMAP) {
         index->n_entries = index->n_distinct = bcj_bitmap_rank(index, draft->cells);
         if (index->n_distinct == index->max_word) index->kind = BCJ_INDEX_ARRAY;

@@ -58,7 +58,7 @@ bcj_status bcj_builder_group(bcj_builder *builder, uint32_t number, bcj_error *e
         run.counts[e] = start;
         start += count;
     }
-    run.rows = bcj_image_at(image, index->rows);
+    run.rows = bcj_builder_rows(builder, number);
     BCJ_TRY(bcj_pool_for_each(builder->pool, n_tasks, group_range, &run, err));
     if (number == 0) image->duplicate_row = run.rows[repeated_start];
     return BCJ_OK;
@@ -78,10 +78,11 @@ static bcj_status note_ends(const bcj_builder_block *block, bcj_error *err) {
 }
 
 /* `ends` are the lows and then the highs in input order. */
-static void order_entry(const bcj_image_header *image, uint32_t first, uint32_t end, const int64_t *ends,
+static void order_entry(const bcj_builder *builder, uint32_t first, uint32_t end, const int64_t *ends,
                         bcj_sort_pair *pairs) {
+    const bcj_image_header *image = builder->image;
     const bcj_image_index *index = bcj_image_indexes(image);
-    uint32_t *rows = bcj_image_at(image, index->rows), *higher = bcj_image_at(image, index->higher);
+    uint32_t *rows = bcj_builder_rows(builder, 0), *higher = bcj_image_at(image, index->higher);
     int64_t *lows = bcj_image_at(image, index->lows), *highs = bcj_image_at(image, index->highs);
     for (uint32_t at = first; at < end; at++)
         pairs[at - first] = (bcj_sort_pair){(uint64_t)ends[rows[at]] ^ UINT64_C(1) << 63, rows[at]};
@@ -120,8 +121,21 @@ bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err) {
     const uint32_t *starts = bcj_image_at(image, index->starts);
     for (size_t e = 0; e < index->n_entries; e++)
         if (starts[e] < starts[e + 1])
-            order_entry(image, starts[e], starts[e + 1], ends, (bcj_sort_pair *)(ends + 2 * n));
+            order_entry(builder, starts[e], starts[e + 1], ends, (bcj_sort_pair *)(ends + 2 * n));
     bcj_free(ends);
     if (index->guide) fill_guide(image);
+    return BCJ_OK;
+}
+
+bcj_status bcj_builder_number_rows(bcj_builder *builder, bcj_error *err) {
+    const bcj_image_index *index = bcj_image_indexes(builder->image);
+    const uint32_t *rows = bcj_builder_rows(builder, 0), *entry_of_row = bcj_builder_entry_of_row(builder, 0);
+    uint32_t n_rows = (uint32_t)builder->image->n_rows;
+    uint32_t n_keyed = ((const uint32_t *)bcj_image_at(builder->image, index->starts))[index->n_entries];
+    uint32_t *numbers = builder->number_of_row = bcj_alloc(builder->arena.budget, n_rows * sizeof *numbers);
+    if (!numbers) return bcj_fail_memory(err);
+    for (uint32_t position = 0; position < n_keyed; position++) numbers[rows[position]] = position;
+    for (uint32_t row = 0, next = n_keyed; next < n_rows; row++)
+        if (entry_of_row[row] == BCJ_NO_ENTRY) numbers[row] = next++;
     return BCJ_OK;
 }

@@ -2,12 +2,13 @@
  * reference is an offset from the image's start, and 0 means that there is no such array.
  *
  * A row's key columns become one 64-bit word, never 0: packed in mixed radix if their ranges allow, else hashed. An
- * index maps words to entries. In a direct relation the entry is the row's number, so columns lie in entry order;
- * otherwise they lie in input order and the index lists each entry's rows. */
+ * index maps words to entries. In a direct relation the entry is the row's number; otherwise it names a run of
+ * rows. So rows are numbered in the order of their entries, unless there are several indexes. */
 #ifndef BCJ_RELATION_IMAGE_H
 #define BCJ_RELATION_IMAGE_H
 
 #include "relation/relation.h"
+#include "relation/string_set.h"
 
 typedef enum {
     BCJ_INDEX_ARRAY,  /* every word of the range is present: the entry is the word less 1 */
@@ -19,25 +20,29 @@ typedef enum {
 typedef struct {
     bcj_layout layout;
     bool has_nulls, null_safe, is_stored;
+    bool is_numbered;    /* a key of few distinct strings, which is packed as their number in `values` */
     uint8_t code_width;  /* of a row's code, or 0 if `values` has one value per row */
     int64_t low, high;   /* integers: the range, and a code counts from `low`. Reals: the range of their order. */
     uint64_t multiplier; /* of a packed key */
-    uint64_t n_values;   /* the length of `values`, which coded integers lack */
+    uint64_t n_values;   /* of coded strings, the distinct ones in `values` */
     uint64_t nulls, codes, values;
 } bcj_image_column;
 
 typedef struct {
     bcj_index_kind kind;
     bcj_key_set keys;
-    bool is_hashed;     /* equal words do not prove equal keys, so the keys are stored and compared */
-    uint8_t word_width; /* in a table's slots */
+    bool is_hashed;       /* equal words do not prove equal keys, so the keys are stored and compared */
+    uint8_t word_width;   /* in a table's slots */
+    uint8_t n_word_slots; /* of a bucket: the first so many, if records take the place of the others */
     uint64_t max_word, n_entries, n_distinct;
     uint64_t n_buckets, n_filter_words;
-    uint64_t cells;        /* the bitmap, buckets or sorted words */
-    uint64_t filter;       /* a Bloom filter in front of a table that outgrows the cache */
-    uint64_t starts, rows; /* entry e has rows[starts[e]] up to rows[starts[e + 1]] */
-    uint64_t entry_of_row; /* with several indexes, to tell that an earlier one has found a pair */
-    /* Beside `rows`, which then ascend by low within an entry. `higher` is 1 + the nearest earlier position with a
+    uint64_t cells;  /* the bitmap, buckets or sorted words */
+    uint64_t filter; /* a Bloom filter in front of a table that outgrows the cache */
+    uint64_t starts; /* entry e has the positions from starts[e] up to starts[e + 1] */
+    /* With several indexes: each position's row, and each row's entry, to tell that an earlier index has found a pair.
+     */
+    uint64_t rows, entry_of_row;
+    /* Per position; an entry's ascend by low. `higher` is 1 + the nearest earlier position with a
      * greater high, or the entry's start. */
     uint64_t lows, highs, higher;
     /* Without keys: for each stretch of 2^guide_shift values from the least low, the position of its first low. */
@@ -52,6 +57,10 @@ typedef struct {
     uint64_t seed;
     uint32_t n_columns, first_payload, n_indexes;
     bool is_direct;
+    /* Beyond the cache, a row's NULL flags, codes and values lie together as a record, so that they cost one miss; or
+     * none, if the records fit in the table's buckets. They come in groups of 2^group_shift, group_bytes apart, and a
+     * column's offsets are those of row 0. With no record_bytes, each column has plain arrays. */
+    uint32_t record_bytes, group_bytes, group_shift;
 } bcj_image_header;
 
 BCJ_INLINE size_t bcj_image_head_size(uint32_t n_columns, uint32_t n_indexes) {
@@ -64,6 +73,13 @@ BCJ_INLINE bcj_image_index *bcj_image_indexes(const bcj_image_header *header) {
     return (bcj_image_index *)(bcj_image_columns(header) + header->n_columns);
 }
 BCJ_INLINE void *bcj_image_at(const bcj_image_header *header, uint64_t offset) { return (uint8_t *)header + offset; }
+
+/* How far the row's element of a per-row array lies from row 0's. */
+BCJ_INLINE size_t bcj_image_row_offset(const bcj_image_header *header, size_t width, size_t row) {
+    if (!header->record_bytes) return row * width;
+    return (row >> header->group_shift) * header->group_bytes +
+           (row & ((1U << header->group_shift) - 1)) * header->record_bytes;
+}
 
 BCJ_INLINE bool bcj_layout_is_integer(bcj_layout layout) { return layout <= BCJ_LAYOUT_I64; }
 
@@ -89,6 +105,7 @@ struct bcj_relation {
     bcj_relation_info info;
     bcj_arena arena;
     bcj_dictionary *dictionaries; /* per column; the id is 0 where there is none */
+    bcj_string_set *numberings;   /* per column; those of numbered keys are filled */
 };
 
 #endif

@@ -14,8 +14,8 @@ BCJ_INLINE size_t bcj_bitmap_size(const bcj_image_index *index) { return (index-
 void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_shared);
 uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cells);
 
-/* The table. Sizing sets n_buckets and n_entries. */
-void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words);
+/* The table. Sizing sets n_buckets and n_entries; with no `n_word_slots`, words fill the buckets. */
+void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words, unsigned n_word_slots);
 /* Writes each word's slot, and returns how many were new. */
 uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
                             bool is_shared, uint32_t *slots);

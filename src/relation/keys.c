@@ -5,7 +5,9 @@
 
 #define NULL_WORD UINT64_C(0xbb67ae8584caa73b)
 
-static bool is_packable(bcj_layout layout) { return layout != BCJ_LAYOUT_I128 && layout != BCJ_LAYOUT_BYTES; }
+static bool is_packable(const bcj_image_column *column) {
+    return column->layout == BCJ_LAYOUT_BYTES ? column->code_width : column->layout != BCJ_LAYOUT_I128;
+}
 BCJ_INLINE uint64_t span_of(const bcj_image_column *column) { return (uint64_t)column->high - (uint64_t)column->low; }
 
 void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index) {
@@ -14,12 +16,40 @@ void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index) {
         bcj_image_column *column = &columns[index->keys.first_column + k];
         column->multiplier = (uint64_t)n_words;
         n_words *= (bcj_uint128)span_of(column) + 1 + (column->null_safe && column->has_nulls);
-        index->is_hashed = !is_packable(column->layout) || n_words > UINT64_MAX;
+        index->is_hashed = !is_packable(column) || n_words > UINT64_MAX;
     }
     index->max_word = index->is_hashed ? UINT64_MAX : (uint64_t)n_words;
     index->word_width = index->max_word <= UINT32_MAX ? 4 : 8;
-    for (uint32_t k = 0; k < index->keys.n_columns; k++)
-        columns[index->keys.first_column + k].is_stored = index->is_hashed;
+    for (uint32_t k = 0; k < index->keys.n_columns; k++) {
+        bcj_image_column *column = &columns[index->keys.first_column + k];
+        column->is_stored = index->is_hashed;
+        column->is_numbered = !index->is_hashed && column->layout == BCJ_LAYOUT_BYTES;
+    }
+}
+
+static void number_strings(const bcj_string_set *numbering, const bcj_string *strings, uint32_t n, uint32_t *numbers) {
+    for (size_t i = 0; i < n; i++) numbers[i] = bcj_string_set_find(numbering, strings[i]);
+}
+
+bool bcj_keys_number(const bcj_string_set *numbering, bcj_known_numbers *known, uint32_t n, bcj_arena *scratch,
+                     bcj_vector *key) {
+    const bcj_dictionary *dictionary = key->dictionary;
+    uint32_t *numbers = bcj_arena_vector(scratch, n, sizeof *numbers);
+    if (!numbers) return false;
+    if (dictionary && dictionary->id != known->dictionary_id &&
+        dictionary->n_entries <= BCJ_LEARNED_ENTRIES_PER_ROW * n) {
+        known->numbers.budget = scratch->budget;
+        uint32_t *learned = (uint32_t *)bcj_buffer_reserve(&known->numbers, dictionary->n_entries * sizeof *learned);
+        if (!learned) return false;
+        number_strings(numbering, dictionary->entries, dictionary->n_entries, learned);
+        known->dictionary_id = dictionary->id;
+    }
+    if (dictionary && dictionary->id == known->dictionary_id)
+        bcj_gather(known->numbers.data, sizeof *numbers, key->codes, n, numbers);
+    else if (bcj_vector_flatten(key, n, scratch, key)) number_strings(numbering, key->values, n, numbers);
+    else return false;
+    *key = (bcj_vector){.layout = BCJ_LAYOUT_I32, .nulls = key->nulls, .values = numbers};
+    return true;
 }
 
 BCJ_INLINE int64_t order_at(bcj_layout layout, const void *values, size_t i) {
@@ -123,17 +153,6 @@ bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *in
     return true;
 }
 
-/* Reads whole words, as strings allow, and masks what lies past the end. */
-BCJ_INLINE bool strings_equal(bcj_string a, bcj_string b) {
-    if (a.size != b.size) return false;
-    if (a.size < 8) return ((bcj_load64(a.data) ^ bcj_load64(b.data)) & ~(UINT64_MAX << (8 * a.size))) == 0;
-    if (a.size > 32) return memcmp(a.data, b.data, a.size) == 0;
-    size_t last = a.size - 8, second = BCJ_MIN(last, 8), third = BCJ_MIN(last, 16);
-    return ((bcj_load64(a.data) ^ bcj_load64(b.data)) | (bcj_load64(a.data + second) ^ bcj_load64(b.data + second)) |
-            (bcj_load64(a.data + third) ^ bcj_load64(b.data + third)) |
-            (bcj_load64(a.data + last) ^ bcj_load64(b.data + last))) == 0;
-}
-
 static bool values_equal(const bcj_vector *a, const bcj_vector *b, size_t i) {
     if (a->layout == BCJ_LAYOUT_I128) return ((const bcj_int128 *)a->values)[i] == ((const bcj_int128 *)b->values)[i];
     return order_at(a->layout, a->values, i) == order_at(a->layout, b->values, i);
@@ -144,10 +163,10 @@ static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored
     bool is_text = key->layout == BCJ_LAYOUT_BYTES;
     uint32_t n_withdrawn = 0;
     for (size_t i = 0; i < n; i++) {
-        if (is_text && i + 16 < n) __builtin_prefetch(kept[i + 16].data);
+
         bool key_null = key->nulls && key->nulls[i], stored_null = stored->nulls && stored->nulls[i];
         bool equal = key_null || stored_null ? key_null == stored_null
-                     : is_text               ? strings_equal(asked[i], kept[i])
+                     : is_text               ? bcj_string_same(asked[i], kept[i])
                                              : values_equal(key, stored, i);
         n_withdrawn += !equal & (entries[i] != BCJ_NO_ENTRY);
         entries[i] = equal ? entries[i] : BCJ_NO_ENTRY;
@@ -160,10 +179,8 @@ bool bcj_keys_verify(const bcj_image_header *header, const bcj_image_index *inde
     uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows);
     if (!rows) return false;
     for (size_t i = 0; i < n; i++) rows[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
-    if (!header->is_direct) {
-        bcj_gather(bcj_image_at(header, index->starts), sizeof *rows, rows, n, rows);
-        bcj_gather(bcj_image_at(header, index->rows), sizeof *rows, rows, n, rows);
-    }
+    if (index->starts) bcj_gather(bcj_image_at(header, index->starts), sizeof *rows, rows, n, rows);
+    if (index->rows) bcj_gather(bcj_image_at(header, index->rows), sizeof *rows, rows, n, rows);
     *n_withdrawn = 0;
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {
         bcj_vector key, stored;

@@ -4,10 +4,23 @@
 
 #include "relation/image.h"
 
+/* A dictionary is worth looking up whole if it has at most so many entries for each row of one batch. */
+#define BCJ_LEARNED_ENTRIES_PER_ROW 6
+
 /* Chooses between packing and hashing, from the columns' ranges. */
 void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index);
 
-/* Word 0 marks a row that cannot match. These are false if `scratch` fails. */
+/* Turns the strings of a numbered key into their numbers, -1 where the relation lacks one. It remembers a
+ * dictionary's numbers in `known`, which is zeroed at first and whose buffer the caller frees. */
+typedef struct {
+    uint64_t dictionary_id;
+    bcj_buffer numbers;
+} bcj_known_numbers;
+
+BCJ_NODISCARD bool bcj_keys_number(const bcj_string_set *numbering, bcj_known_numbers *known, uint32_t n,
+                                   bcj_arena *scratch, bcj_vector *key);
+
+/* Numbered keys come as their numbers. Word 0 marks a row that cannot match. These are false if `scratch` fails. */
 BCJ_NODISCARD bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index,
                                      const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint64_t *words);
 

@@ -14,6 +14,8 @@ typedef struct {
 
 struct bcj_prober {
     const bcj_image_header *header;
+    const bcj_string_set *numberings;
+    bcj_known_numbers *known; /* per key column */
     /* The walk. In index `key_set`, probe row found[i] has the positions from firsts[i] up to ends[i] left. */
     const uint32_t *const *entries;
     const int64_t *lows, *highs;
@@ -24,9 +26,13 @@ struct bcj_prober {
 
 bcj_status bcj_prober_new(const bcj_relation *relation, bcj_budget *budget, bcj_prober **out, bcj_error *err) {
     const bcj_image_header *header = relation->header;
-    bcj_prober *prober = *out = bcj_alloc_zeroed(budget, 1, sizeof *prober + header->n_indexes * sizeof(lookup));
+    bcj_prober *prober = *out = bcj_alloc_zeroed(budget, 1,
+                                                 sizeof *prober + header->n_indexes * sizeof(lookup) +
+                                                     header->first_payload * sizeof(bcj_known_numbers));
     if (!prober) return bcj_fail_memory(err);
     prober->header = header;
+    prober->numberings = relation->numberings;
+    prober->known = (bcj_known_numbers *)(prober->lookups + header->n_indexes);
     for (uint32_t i = 0; i < header->n_indexes; i++) prober->lookups[i].dictionary_entries.budget = budget;
     return BCJ_OK;
 }
@@ -34,6 +40,7 @@ bcj_status bcj_prober_new(const bcj_relation *relation, bcj_budget *budget, bcj_
 void bcj_prober_free(bcj_prober *prober) {
     for (uint32_t i = 0; prober && i < prober->header->n_indexes; i++)
         bcj_buffer_free(&prober->lookups[i].dictionary_entries);
+    for (uint32_t c = 0; prober && c < prober->header->first_payload; c++) bcj_buffer_free(&prober->known[c].numbers);
     bcj_free(prober);
 }
 
@@ -56,13 +63,25 @@ static void find_filtered(const bcj_image_header *header, const bcj_image_index 
     for (size_t i = 0; i < n_passed; i++) entries[rows[i]] = found[i];
 }
 
+static bool find_words(const bcj_prober *prober, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
+                       bcj_arena *scratch, uint64_t *words) {
+    bcj_vector *plain = bcj_arena_alloc(scratch, index->keys.n_columns * sizeof *plain);
+    for (uint32_t k = 0, c = index->keys.first_column; plain && k < index->keys.n_columns; k++, c++) {
+        plain[k] = keys[k];
+        if (bcj_image_columns(prober->header)[c].is_numbered &&
+            !bcj_keys_number(&prober->numberings[c], &prober->known[c], n, scratch, &plain[k]))
+            return false;
+    }
+    return plain && bcj_keys_to_words(prober->header, index, plain, n, scratch, words);
+}
+
 static bool find_rows(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                       uint32_t *entries) {
     const bcj_image_header *header = prober->header;
     const bcj_image_index *index = &bcj_image_indexes(header)[key_set];
     lookup *state = &prober->lookups[key_set];
     _Alignas(64) uint64_t words[BCJ_BATCH_ROWS];
-    if (!bcj_keys_to_words(header, index, keys, n, scratch, words)) return false;
+    if (!find_words(prober, index, keys, n, scratch, words)) return false;
     if (state->mostly_misses) find_filtered(header, index, words, n, entries);
     else bcj_index_find(index, bcj_image_at(header, index->cells), words, n, &state->cursor, entries);
     if (index->filter) state->mostly_misses = count_found(entries, n) < n / 2;
@@ -97,7 +116,7 @@ static bool is_worth_learning(lookup *state, const bcj_dictionary *dictionary, u
         state->knows_dictionary = false;
     }
     state->n_dictionary_rows += n;
-    return dictionary->n_entries <= 6 * n || dictionary->n_entries < state->n_dictionary_rows;
+    return dictionary->n_entries <= BCJ_LEARNED_ENTRIES_PER_ROW * n || dictionary->n_entries < state->n_dictionary_rows;
 }
 
 bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
@@ -118,7 +137,7 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
 
 bool bcj_prober_sort_keys(const bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                           uint64_t *words) {
-    return bcj_keys_to_words(prober->header, bcj_image_indexes(prober->header), keys, n, scratch, words);
+    return find_words(prober, bcj_image_indexes(prober->header), keys, n, scratch, words);
 }
 
 /* Cuts each row's positions down to those whose low is at most the row's high. All rows take each step of the binary
@@ -170,8 +189,7 @@ static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
 uint32_t bcj_prober_first_row(const bcj_prober *prober, uint32_t entry) {
     const bcj_image_header *header = prober->header;
     const bcj_image_index *index = bcj_image_indexes(header);
-    const uint32_t *starts = bcj_image_at(header, index->starts), *rows = bcj_image_at(header, index->rows);
-    return header->is_direct ? entry : rows[starts[entry]];
+    return header->is_direct ? entry : ((const uint32_t *)bcj_image_at(header, index->starts))[entry];
 }
 
 static const int64_t *bounds_of(const bcj_vector *bound, int64_t open, uint32_t n, bcj_arena *scratch) {
@@ -274,8 +292,7 @@ uint32_t bcj_prober_next(bcj_prober *prober, const uint8_t *settled, uint32_t *p
         const bcj_image_index *index = &bcj_image_indexes(header)[prober->key_set];
         uint32_t n = index->lows ? walk_intervals(prober, index, settled, probe_rows, build_rows)
                                  : walk_ranges(prober, settled, probe_rows, build_rows);
-        if (!header->is_direct)
-            bcj_gather(bcj_image_at(header, index->rows), sizeof *build_rows, build_rows, n, build_rows);
+        if (index->rows) bcj_gather(bcj_image_at(header, index->rows), sizeof *build_rows, build_rows, n, build_rows);
         n = drop_found_earlier(prober, n, probe_rows, build_rows);
         if (n) return n;
     }

@@ -16,7 +16,7 @@ BCJ_NODISCARD bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const b
                                    bcj_arena *scratch, uint32_t *entries);
 
 void bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *is_found);
-/* One of the rows behind an entry of the first key set, always the same. */
+/* The first of an entry's rows, where there is one key set. */
 uint32_t bcj_prober_first_row(const bcj_prober *prober, uint32_t entry);
 
 /* The order in which a merging relation wants its probe rows. */

@@ -1,19 +1,37 @@
 #include "relation/columns.h"
 #include "relation/index.h"
 
-/* Up to this many strings, a table of pointers to them is worth making in every process. */
-#define MAX_DICTIONARY_ENTRIES (UINT32_C(1) << 19)
+/* Up to this many strings, a table of pointers to them is worth making in every process, if memory is plentiful. */
+#define MAX_DICTIONARY_ENTRIES (UINT32_C(1) << 22)
+#define DICTIONARY_MEMORY_SHARE 64
 
-static bool open_dictionary(bcj_relation *relation, uint32_t column, bool is_long_lived, bool is_payload) {
+static bcj_string string_at(const bcj_image_header *header, const bcj_image_column *stored, size_t number) {
+    size_t offset =
+        stored->code_width ? number * sizeof(uint64_t) : bcj_image_row_offset(header, sizeof(uint64_t), number);
+    return bcj_image_string(header, bcj_load64(bcj_image_at(header, stored->values + offset)));
+}
+
+/* Records in buckets leave out some of the numbers. */
+static bool has_record(const bcj_image_header *header, size_t number) {
+    return !header->group_shift ||
+           (number & ((1U << header->group_shift) - 1)) < bcj_image_indexes(header)->n_word_slots;
+}
+
+static bool open_strings(bcj_relation *relation, uint32_t column, bool is_long_lived) {
     const bcj_image_header *header = relation->header;
     const bcj_image_column *stored = &bcj_image_columns(header)[column];
-    if (!is_payload || stored->layout != BCJ_LAYOUT_BYTES) return true;
-    if (!stored->code_width && (!is_long_lived || stored->n_values > MAX_DICTIONARY_ENTRIES)) return true;
-    bcj_string *strings = bcj_arena_vector(&relation->arena, stored->n_values, sizeof *strings);
+    relation->numberings[column].arena.budget = relation->arena.budget;
+    for (size_t i = 0; stored->is_numbered && i < stored->n_values; i++)
+        if (!bcj_string_set_add(&relation->numberings[column], string_at(header, stored, i))) return false;
+    size_t n = stored->code_width ? stored->n_values : header->n_slots;
+    bool is_affordable = n <= MAX_DICTIONARY_ENTRIES &&
+                         n * sizeof(bcj_string) < bcj_budget_left(relation->arena.budget) / DICTIONARY_MEMORY_SHARE;
+    if (column < header->first_payload || !(stored->code_width || (is_long_lived && is_affordable))) return true;
+    bcj_string *strings = bcj_arena_vector(&relation->arena, n, sizeof *strings);
     if (!strings) return false;
-    const uint64_t *references = bcj_image_at(header, stored->values);
-    for (size_t i = 0; i < stored->n_values; i++) strings[i] = bcj_image_string(header, references[i]);
-    relation->dictionaries[column] = (bcj_dictionary){bcj_dictionary_new_id(), (uint32_t)stored->n_values, strings};
+    for (size_t i = 0; i < n; i++)
+        strings[i] = stored->code_width || has_record(header, i) ? string_at(header, stored, i) : bcj_string_empty();
+    relation->dictionaries[column] = (bcj_dictionary){bcj_dictionary_new_id(), (uint32_t)n, strings};
     return true;
 }
 
@@ -25,6 +43,7 @@ bcj_relation_info bcj_relation_inspect(const uint8_t *image) {
     return (bcj_relation_info){
         .size_bytes = header->size_bytes,
         .n_rows = header->n_rows,
+        .n_numbers = header->n_rows ? header->n_slots : 0,
         .n_duplicates = header->n_duplicates,
         .duplicate_row = header->duplicate_row,
         .is_direct = header->is_direct,
@@ -41,9 +60,11 @@ bcj_status bcj_relation_open(const uint8_t *image, bool is_long_lived, bcj_budge
     bcj_relation *relation = *out = BCJ_NEW(budget, bcj_relation, 1);
     if (!relation) return bcj_fail_memory(err);
     *relation = (bcj_relation){.header = header, .info = bcj_relation_inspect(image), .arena = {.budget = budget}};
-    bool ok = (relation->dictionaries = BCJ_ARENA_NEW(&relation->arena, bcj_dictionary, header->n_columns));
+    relation->dictionaries = BCJ_ARENA_NEW(&relation->arena, bcj_dictionary, header->n_columns);
+    relation->numberings = BCJ_ARENA_NEW(&relation->arena, bcj_string_set, header->n_columns);
+    bool ok = relation->dictionaries && relation->numberings;
     for (uint32_t c = 0; ok && c < header->n_columns; c++)
-        ok = open_dictionary(relation, c, is_long_lived, c >= header->first_payload);
+        ok = bcj_image_columns(header)[c].layout != BCJ_LAYOUT_BYTES || open_strings(relation, c, is_long_lived);
     if (ok) return BCJ_OK;
     bcj_relation_close(relation);
     *out = NULL;
@@ -51,7 +72,10 @@ bcj_status bcj_relation_open(const uint8_t *image, bool is_long_lived, bcj_budge
 }
 
 void bcj_relation_close(bcj_relation *relation) {
-    if (relation) bcj_arena_free(&relation->arena);
+    if (!relation) return;
+    for (uint32_t c = 0; relation->numberings && c < relation->header->n_columns; c++)
+        bcj_string_set_free(&relation->numberings[c]);
+    bcj_arena_free(&relation->arena);
     bcj_free(relation);
 }
 
@@ -62,6 +86,16 @@ bool bcj_relation_key_range(const bcj_relation *relation, uint32_t column, int64
     *low = key->low;
     *high = key->high;
     return bcj_layout_is_integer(key->layout);
+}
+
+uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first) {
+    const bcj_image_index *index = bcj_image_indexes(relation->header);
+    uint32_t n = (uint32_t)BCJ_MIN(relation->info.n_numbers - first, 64);
+    if (!relation->header->is_direct || index->kind != BCJ_INDEX_TABLE) return UINT64_MAX >> (64 - n);
+    uint64_t words[64], bits = 0;
+    bcj_buckets_words(index, bcj_image_at(relation->header, index->cells), first, n, words);
+    for (size_t i = 0; i < n; i++) bits |= (uint64_t)(words[i] != 0) << i;
+    return bits;
 }
 
 bool bcj_relation_read(const bcj_relation *relation, uint32_t column, const uint32_t *rows, const uint8_t *padded,

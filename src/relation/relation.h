@@ -24,7 +24,7 @@ typedef struct {
     const bcj_key_set *key_sets;
     uint32_t low_column, high_column; /* of each row's interval; either may be BCJ_NO_COLUMN */
     uint32_t first_payload;           /* the columns from here on can be read back */
-    bool lists_rows;                  /* every row, matched or not, has a number below n_rows */
+    bool lists_rows;                  /* rows whose key cannot match are kept too */
     bool tests_membership;            /* only whether a key is present matters */
     bool merges;                      /* keys are kept sorted, for a probe side that is sorted too */
 } bcj_relation_spec;
@@ -44,6 +44,7 @@ BCJ_NODISCARD bcj_status bcj_relation_build(const bcj_relation_spec *spec, const
 
 typedef struct {
     uint64_t size_bytes, n_rows;
+    uint64_t n_numbers;     /* rows have numbers below this, though not every number has a row */
     uint64_t n_duplicates;  /* rows whose key an earlier row has */
     uint64_t duplicate_row; /* the place in the input of one of them, unless only membership is tested */
     bool is_direct;         /* a key has at most one row, and its entry is that row's number */
@@ -63,6 +64,9 @@ void bcj_relation_close(bcj_relation *relation);
 const bcj_relation_info *bcj_relation_describe(const bcj_relation *relation);
 /* The least and greatest value of a key column of integer layout. False for other layouts. */
 bool bcj_relation_key_range(const bcj_relation *relation, uint32_t column, int64_t *low, int64_t *high);
+
+/* A bit for each of the 64 numbers from `first`, a multiple of 64, that has a row. For a relation that lists rows. */
+uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first);
 
 /* A payload column for `rows`. Where `padded` is given and set, the row is 0 and the result NULL. */
 BCJ_NODISCARD bool bcj_relation_read(const bcj_relation *relation, uint32_t column, const uint32_t *rows,

@@ -8,7 +8,7 @@ BCJ_INLINE uint32_t *locate(const bcj_string_set *set, bcj_string string, uint32
     *tag = (uint32_t)(hash >> 48) << 16;
     for (;; hash++) {
         uint32_t *slot = &set->slots[hash & (set->n_slots - 1)];
-        if (!*slot || (*slot >> 16 == *tag >> 16 && bcj_string_equal(set->strings[(uint16_t)*slot - 1], string)))
+        if (!*slot || (*slot >> 16 == *tag >> 16 && bcj_string_same(set->strings[(uint16_t)*slot - 1], string)))
             return slot;
     }
 }
@@ -41,7 +41,7 @@ bool bcj_string_set_add(bcj_string_set *set, bcj_string string) {
 
 uint32_t bcj_string_set_find(const bcj_string_set *set, bcj_string string) {
     uint32_t tag;
-    return (uint16_t)*locate(set, string, &tag) - 1U;
+    return set->n_strings ? (uint16_t)*locate(set, string, &tag) - 1U : UINT32_MAX;
 }
 
 void bcj_string_set_free(bcj_string_set *set) {

@@ -41,7 +41,7 @@ static bcj_status survey_block(const bcj_builder_block *block, bcj_error *err) {
         bcj_column_survey *survey = &block->thread->surveys[c];
         survey->has_nulls |= column->nulls != NULL;
         if (column->layout == BCJ_LAYOUT_BYTES) {
-            survey->has_many_strings |= c < builder->spec->first_payload;
+
             builder->string_bytes[c * builder->input->n_chunks + block->chunk] +=
                 survey_strings(column->values, nulls, block->n_rows, survey);
         } else if (column->layout != BCJ_LAYOUT_I128) {
@@ -78,6 +78,7 @@ static bcj_image_column choose_form(const bcj_relation_spec *spec, uint32_t c, c
             code_width_for((uint64_t)column.high - (uint64_t)column.low, bcj_layout_width(column.layout));
     else if (column.layout == BCJ_LAYOUT_BYTES && !survey->has_many_strings) {
         column.n_values = BCJ_MAX(survey->distinct.n_strings, 1);
+        column.high = (int64_t)column.n_values - 1;
         column.code_width = code_width_for(column.n_values - 1, sizeof(uint64_t));
     }
     return column;

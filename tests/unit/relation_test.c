@@ -164,7 +164,9 @@ TEST(relation, fits_its_keys) {
     check((shape){.n_rows = 5000, .stride = 100003, .index_name = "hash table"});
     check((shape){.n_rows = 5000, .stride = UINT64_C(1) << 32, .index_name = "hash table"});
     check((shape){.n_rows = 5000, .stride = UINT64_C(0x9e3779b97f4a7c15), .index_name = "hash table"});
-    check((shape){.n_rows = 20000, .stride = 1, .is_text = true, .index_name = "hash table"});
+    check((shape){.n_rows = 40000, .stride = 1, .is_text = true, .index_name = "hash table"});
+    check((shape){.n_rows = 40000, .stride = UINT64_C(1) << 20, .index_name = "hash table"});
+    check((shape){.n_rows = 500, .stride = 1, .is_text = true, .index_name = "array"});
     check((shape){.n_rows = 0, .stride = 1, .index_name = "bitmap"});
 }
 
@@ -175,11 +177,18 @@ TEST(relation, lists_duplicates_and_nulls) {
                       .has_nulls = true,
                       .null_safe = flags & 1,
                       .is_text = flags & 2};
-        form.stride = UINT64_C(1) << 40, form.index_name = "hash table";
+        form.stride = UINT64_C(1) << 40, form.index_name = form.is_text ? "array" : "hash table";
         check(form);
         form.merges = true, form.index_name = "sorted keys";
         check(form);
     }
+    check((shape){.n_rows = 40000,
+                  .n_keys = 90000,
+                  .stride = 1,
+                  .is_text = true,
+                  .has_nulls = true,
+                  .null_safe = true,
+                  .index_name = "hash table"});
     check((shape){
         .n_rows = 6000, .n_keys = 900, .stride = 3, .has_nulls = true, .null_safe = true, .index_name = "bitmap"});
 }

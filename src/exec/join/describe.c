@@ -95,7 +95,7 @@ bcj_status bcj_join_describe(bcj_join_run *join, bcj_error *err) {
 bool bcj_join_is_lookup(const bcj_join_run *join, const bcj_relation *relation) {
     if (join->spec.tests_membership) return true;
     if (!bcj_relation_describe(relation)->is_direct) return false;
-    return !join->node->join.residual.n || (join->emits_pairs && !join->keeps_probe_rows);
+    return !join->node->join.residual.n || join->node->join.type == BCJ_JOIN_INNER;
 }
 
 bool bcj_join_drops_unmatched(const bcj_join_run *join) {

@@ -9,7 +9,8 @@ const char *bcj_strategy_name(bcj_strategy strategy) {
 static bcj_status open_probers(bcj_join_run *join, bcj_error *err) {
     bcj_budget *budget = join->query->team->budget;
     uint64_t *marks = NULL;
-    if (join->marks_build_rows && !(marks = BCJ_ARENA_NEW(&join->arena, uint64_t, join->n_build_rows / 64 + 1)))
+    if (join->marks_build_rows &&
+        !(marks = BCJ_ARENA_NEW(&join->arena, uint64_t, bcj_marks_length(join->resident->relations[0]))))
         return bcj_fail_memory(err);
     for (unsigned t = 0; t < join->query->n_threads; t++) {
         bcj_join_thread *thread = &join->threads[t];

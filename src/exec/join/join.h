@@ -88,10 +88,13 @@ typedef bcj_status (*bcj_allocate_fn)(void *context, size_t size_bytes, uint8_t 
 BCJ_NODISCARD bcj_status bcj_join_build(const bcj_join_run *join, bcj_chunks chunks, bcj_pool *pool,
                                         bcj_allocate_fn allocate, void *context, bcj_error *err);
 
-/* Writes the next build rows from *next up to `end` that come out on their own, and returns how many: 0 at the end.
- * `rows` has room for a batch. */
-uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const uint64_t *marks, uint64_t *next, uint64_t end,
+/* Writes the next of the thread's build rows that come out on their own, numbered from *next up to `end`, and returns
+ * how many: 0 at the end. `rows` has room for a batch. */
+uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const bcj_join_thread *thread, uint64_t *next, uint64_t end,
                                   uint32_t *rows);
+BCJ_INLINE size_t bcj_marks_length(const bcj_relation *relation) {
+    return bcj_relation_describe(relation)->n_numbers / 64 + 1;
+}
 /* The probe side's column `index` beside such rows. */
 BCJ_NODISCARD bcj_status bcj_join_null_column(const bcj_join_run *join, uint32_t index, uint32_t n, bcj_arena *scratch,
                                               bcj_vector *out, bcj_error *err);

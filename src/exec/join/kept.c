@@ -3,13 +3,13 @@
 
 #define ROWS_PER_MORSEL (16 * (uint64_t)BCJ_BATCH_ROWS)
 
-uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const uint64_t *marks, uint64_t *next, uint64_t end,
+uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const bcj_join_thread *thread, uint64_t *next, uint64_t end,
                                   uint32_t *rows) {
     uint64_t flip = join->node->join.type == BCJ_JOIN_SEMI ? 0 : UINT64_MAX;
     uint32_t n = 0;
     for (; *next < end && n + 64 <= BCJ_BATCH_ROWS; *next += 64) {
-        uint64_t bits = marks[*next / 64] ^ flip;
-        if (end - *next < 64) bits &= ~(UINT64_MAX << (end - *next));
+        uint64_t bits = thread->marks[*next / 64] ^ flip;
+        if (bits) bits &= bcj_relation_rows_at(thread->relation, *next);
         for (; bits; bits &= bits - 1) rows[n++] = (uint32_t)*next + (uint32_t)__builtin_ctzll(bits);
     }
     return n;
@@ -38,7 +38,8 @@ static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, 
     const kept_source *kept = (kept_source *)source;
     listing *thread = &kept->threads[worker.thread];
     thread->next = morsel * ROWS_PER_MORSEL;
-    thread->end = BCJ_MIN(thread->next + ROWS_PER_MORSEL, kept->join->n_build_rows);
+    thread->end =
+        BCJ_MIN(thread->next + ROWS_PER_MORSEL, bcj_relation_describe(kept->join->threads->relation)->n_numbers);
     kept->join->threads[worker.thread].listed_rows = thread->rows;
     return BCJ_OK;
 }
@@ -47,8 +48,8 @@ static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, 
     (void)err;
     const kept_source *kept = (kept_source *)source;
     listing *thread = &kept->threads[worker.thread];
-    *n_rows =
-        bcj_join_list_build_rows(kept->join, kept->join->threads->marks, &thread->next, thread->end, thread->rows);
+    *n_rows = bcj_join_list_build_rows(kept->join, &kept->join->threads[worker.thread], &thread->next, thread->end,
+                                       thread->rows);
     return BCJ_OK;
 }
 
@@ -60,15 +61,16 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
 
 bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
     bcj_query *query = join->query;
-    kept_source kept = {.base = {.slots = bcj_join_probe_child(join->node)->outputs,
-                                 .sharing = BCJ_MORSELS_SHARED,
-                                 .n_morsels = bcj_divide_up(join->n_build_rows, ROWS_PER_MORSEL),
-                                 .start = start,
-                                 .next = next,
-                                 .column = column},
-                        .join = join};
-    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, join->threads->marks, join->n_build_rows / 64 + 1,
-                               err));
+    kept_source kept = {
+        .base = {.slots = bcj_join_probe_child(join->node)->outputs,
+                 .sharing = BCJ_MORSELS_SHARED,
+                 .n_morsels = bcj_divide_up(bcj_relation_describe(join->threads->relation)->n_numbers, ROWS_PER_MORSEL),
+                 .start = start,
+                 .next = next,
+                 .column = column},
+        .join = join};
+    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, join->threads->marks,
+                               bcj_marks_length(join->threads->relation), err));
     kept.threads = BCJ_ARENA_NEW(&join->arena, listing, query->n_threads);
     return bcj_pipeline_run(query, kept.threads ? BCJ_OK : bcj_fail_memory(err), NULL, &kept.base, link, sink, err);
 }

@@ -68,7 +68,8 @@ static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bc
     BCJ_TRY(bcj_prober_new(thread->relation, budget, &probe->prober, err));
     const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
     if (thread->slice->counts_duplicates && join->node->join.keys.n) thread->n_duplicates += relation->n_duplicates;
-    if (!(probe->marks = zeroed(&thread->marks, (relation->n_rows / 64 + 1) * 8))) return bcj_fail_memory(err);
+    if (!(probe->marks = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks)))
+        return bcj_fail_memory(err);
     probe->has_more_rounds = thread->round.end_chunk < thread->n_build_chunks;
     probe->listed_rows = NULL;
     probe->matched_earlier = NULL;
@@ -158,8 +159,8 @@ static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, 
         *n_rows = 0;
         if (!probe->listed_rows) BCJ_TRY(next_probe_rows(sides, thread, probe, n_rows, err));
         if (!*n_rows && join->marks_build_rows) {
-            uint64_t n_build_rows = bcj_relation_describe(thread->relation)->n_rows;
-            *n_rows = bcj_join_list_build_rows(join, probe->marks, &thread->n_listed, n_build_rows, thread->picked);
+            uint64_t end = bcj_relation_describe(thread->relation)->n_numbers;
+            *n_rows = bcj_join_list_build_rows(join, probe, &thread->n_listed, end, thread->picked);
             probe->listed_rows = thread->picked;
         }
         if (*n_rows || !probe->has_more_rounds) return BCJ_OK;

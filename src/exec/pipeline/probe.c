@@ -54,6 +54,10 @@ BCJ_CLONES static void invert(const uint8_t *flags, uint32_t n, uint8_t *restric
 
 /* Semi, anti and mark joins, once it is known which probe rows match. */
 static bcj_status pass_judgement(const probing *run, bcj_frame **frame, bcj_error *err) {
+    if (run->join->marks_build_rows) {
+        *frame = NULL;
+        return BCJ_OK;
+    }
     /* IN has a third answer: no match, but a NULL on either side might have been one. */
     const uint8_t *is_unknown = run->plan->null_aware && run->join->n_build_rows ? run->keys->nulls : NULL;
     if (run->plan->null_aware && run->join->has_null_key) {
@@ -75,11 +79,22 @@ BCJ_CLONES static void zero_absent(uint32_t *entries, uint32_t n) {
     for (size_t i = 0; i < n; i++) entries[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
 }
 
+/* Returns whether the row was marked already. Most are, so the write is rare. */
+static bool mark(uint64_t *marks, uint32_t row) {
+    uint64_t bit = UINT64_C(1) << row % 64, *word = &marks[row / 64];
+    return (__atomic_load_n(word, __ATOMIC_RELAXED) & bit) || (__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit);
+}
+
 static bcj_status join_by_lookup(const probing *run, bcj_frame **frame, bcj_error *err) {
     uint32_t n = run->frame->n_rows, *entries = run->entries[0];
     bcj_entries_flag(entries, n, run->is_matched);
     uint32_t n_matched = bcj_count_flags(run->is_matched, n);
     run->counts->n_unmatched += n - n_matched;
+    if (run->join->marks_build_rows) {
+        uint32_t matched[BCJ_BATCH_ROWS + BCJ_PADDING];
+        bcj_select(run->is_matched, n, true, matched);
+        for (size_t i = 0; i < n_matched; i++) mark(run->thread->marks, entries[matched[i]]);
+    }
     if (!run->join->emits_pairs) return pass_judgement(run, frame, err);
     uint8_t *padded = NULL;
     if (run->join->keeps_probe_rows && n_matched < n) {
@@ -93,12 +108,6 @@ static bcj_status join_by_lookup(const probing *run, bcj_frame **frame, bcj_erro
     BCJ_TRY(apply_residual(run, frame, err));
     run->counts->n_unmatched += n_matched - (*frame ? (*frame)->n_rows : 0);
     return BCJ_OK;
-}
-
-/* Returns whether the row was marked already. Most are, so the write is rare. */
-static bool mark(uint64_t *marks, uint32_t row) {
-    uint64_t bit = UINT64_C(1) << row % 64, *word = &marks[row / 64];
-    return (__atomic_load_n(word, __ATOMIC_RELAXED) & bit) || (__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit);
 }
 
 /* Notes the pairs of `branch` that are left in `survivors`. */
@@ -197,7 +206,7 @@ static bcj_status join_by_walk(probing *run, bcj_frame **frame, bcj_error *err) 
     }
     run->counts->n_unmatched += n - bcj_count_flags(run->is_matched, n_found);
     if (join->keeps_probe_rows) return pad_unmatched(run, frame, err);
-    if (!join->emits_pairs && !join->marks_build_rows) return pass_judgement(run, frame, err);
+    if (!join->emits_pairs) return pass_judgement(run, frame, err);
     *frame = NULL;
     return BCJ_OK;
 }

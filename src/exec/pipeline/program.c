@@ -74,7 +74,8 @@ static void add_probe(bcj_program *program, const bcj_node *node, bcj_join_run *
     add_formula(program, node->join.interval.probe_low, &total);
     add_formula(program, node->join.interval.probe_high, &total);
     for (uint32_t i = 0; i < node->join.residual.n; i++) add_formula(program, node->join.residual.items[i], &total);
-    step->is_movable = join->resident && bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
+    step->is_movable = join->resident && !join->marks_build_rows &&
+                       bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
     if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
     program->max_depth += 2 + node->join.residual.n;
