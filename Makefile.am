@@ -52,11 +52,16 @@ dist_man_MANS = docs/bcjoin.1
 jobsdir = $(pkgdatadir)/jobs
 dist_jobs_SCRIPTS = $(job_scripts)
 
-check_PROGRAMS = unit-tests run-commands exchange-check bench-floor test-library example-sales example-particles
+check_PROGRAMS = unit-tests run-commands exchange-check bench-floor test-library example-sales example-particles \
+    fault-server fuzz-replay
 unit_tests_SOURCES = $(unit_test_sources)
 unit_tests_LDADD = libengine.la $(CUNIT_LIBS)
 run_commands_SOURCES = tests/run_commands.c $(cli_sources)
 exchange_check_SOURCES = tests/cluster/exchange_check.c
+fault_server_SOURCES = tests/faults/inject.c tests/faults/inject.h tests/faults/serve.c $(cli_sources)
+fault_server_LDFLAGS = $(AM_LDFLAGS) -Wl,@$(srcdir)/tests/faults/linker-options
+fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
+fuzz_replay_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=bcj_table_open
 bench_floor_SOURCES = bench/floor.c
 test_library_SOURCES = tests/library.c
 test_library_LDADD = libbcjoin.la $(MPI_LIBS)

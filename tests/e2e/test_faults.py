@@ -180,13 +180,45 @@ class ThreeRanksOnTwoNodes(OneRank):
     n_ranks, ranks_per_node = 3, 2
 
 
+@unittest.skipUnless(os.geteuid() == 0 and subprocess.call(["unshare", "-m", "true"]) == 0, "needs to mount")
+class FullDisk(unittest.TestCase):
+    def on_small_disk(self, script, n_ranks):
+        """The script has `run` for bcjoin, and 1 MiB in the folder `disk`."""
+        launcher = f"{os.environ['MPIRUN']} -n {n_ranks}" if n_ranks > 1 else ""
+        prelude = f'mkdir disk; mount -t tmpfs -o size=1m disk disk; run() {{ {launcher} "$0" "$@"; }}; '
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            command = ["unshare", "-m", "sh", "-c", prelude + script, BCJOIN]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+        errors = [line for line in done.stderr.splitlines() if line.startswith("bcjoin: ")]
+        self.assertEqual(len(errors), 1, done.stderr)
+        self.assertIn("No space left on device", errors[0])
+        return done.stdout.split()
+
+    def test_the_old_output_stays_until_a_resumed_run_has_room(self):
+        for n_ranks, place in (1, "disk/out.csv"), (3, "disk/out.parquet"), (1, "disk/out/"), (3, "disk/out/"):
+            count = f"\"$0\" -t t={place} -e 'SELECT count(*) n FROM t'"
+            write = f"run -o {place} --overwrite --resume -e 'SELECT xxhash64(id) FROM range(500000)'; echo $?"
+            script = f"\"$0\" -o {place} -e 'SELECT 1 x'; {write}; {count}"
+            script += f"; mount -o remount,size=64m disk; {write}; {count}"
+            with self.subTest(place, n_ranks=n_ranks):
+                self.assertEqual(self.on_small_disk(script, n_ranks), ["1", "n", "1", "0", "n", "500000"])
+
+    def test_no_spill_file_stays(self):
+        sort = "SELECT xxhash64(id) FROM range(3000000) ORDER BY 1"
+        script = f"run --threads 2 --memory-limit 16MB --temp-dir disk -o out.csv -e '{sort}'; echo $?; ls -A . disk"
+        for n_ranks in 1, 3:
+            self.assertEqual(self.on_small_disk(script, n_ranks), ["1", ".:", "disk", "disk:"])
+
+
 @unittest.skipUnless(REPLAY.exists(), "needs `make test-programs`")
-class FuzzFindings(unittest.TestCase):
-    def test_each_is_harmless(self):
-        findings = sorted((Path(__file__).parents[1] / "fuzz" / "findings").glob("*/*"))
-        self.assertTrue(findings)
-        for path in findings:
-            with self.subTest(path.name), tempfile.TemporaryDirectory() as folder, path.open("rb") as finding:
-                command = [REPLAY, path.parent.name, folder]
-                done = subprocess.run(command, stdin=finding, capture_output=True, timeout=PATIENCE_SECONDS)
+class FuzzTargets(unittest.TestCase):
+    def test_findings_and_a_seed_of_each(self):
+        tests = Path(__file__).parents[1]
+        inputs = [(path.parent.name, path.read_bytes()) for path in (tests / "fuzz/findings").glob("*/*")]
+        inputs += [("sql", b"SELECT max(id % 7) FROM t, range(1000000000000000)"), ("csv", b'\0a,b\n1,"x')]
+        inputs.append(("parquet", min((tests / "cases").rglob("*.parquet")).read_bytes()))
+        for target, content in inputs:
+            with self.subTest(content[:80]), tempfile.TemporaryDirectory() as folder:
+                command = [REPLAY, target, folder]
+                done = subprocess.run(command, input=content, capture_output=True, timeout=PATIENCE_SECONDS)
                 self.assertEqual((done.returncode, done.stderr), (0, b""))
