@@ -74,6 +74,9 @@ struct bcj_sink {
     bcj_status (*consume)(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
                           bcj_error *err);
     /* The rest are optional. */
+    /* Flags the rows that are wanted, judging by the first input alone, so that the others are fetched for no more. */
+    bcj_status (*screen)(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
+                         uint8_t *wanted, bcj_error *err);
     bcj_status (*begin_stage)(bcj_sink *sink, const bcj_source *source, bcj_error *err); /* on the calling thread */
     bcj_status (*end_morsel)(bcj_sink *sink, bcj_worker worker, bcj_error *err);         /* rows or none */
     bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */

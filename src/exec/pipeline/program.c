@@ -92,11 +92,19 @@ static size_t count_parts(const compilation *run) {
     return n;
 }
 
-static void add_link(bcj_program *program, const bcj_link *link) {
+static void add_filters(bcj_program *program, const bcj_node *node, bcj_arena *arena) {
+    for (uint32_t i = 0; i < node->filter.n;) {
+        const bcj_expr *condition = node->filter.items[i++], *fused;
+        for (; i < node->filter.n && (fused = bcj_expr_fuse_conditions(arena, condition, node->filter.items[i])); i++)
+            condition = fused;
+        add_filter(program, node, condition);
+    }
+}
+
+static void add_link(bcj_program *program, const bcj_link *link, bcj_arena *arena) {
     const bcj_node *node = link->node;
     if (node->kind == BCJ_NODE_JOIN) add_probe(program, node, link->join);
-    for (uint32_t i = 0; node->kind == BCJ_NODE_FILTER && i < node->filter.n; i++)
-        add_filter(program, node, node->filter.items[i]);
+    if (node->kind == BCJ_NODE_FILTER) add_filters(program, node, arena);
     for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
         add_definition(program, node->project.slots.items[i], node->project.exprs.items[i]);
     for (uint32_t i = 0; node->kind == BCJ_NODE_UNION && i < node->outputs.n; i++)
@@ -131,7 +139,8 @@ static bcj_status compile(void *context, bcj_error *err) {
     for (uint32_t i = 0; i < program->source->slots.n; i++)
         program->variable_of_slot[program->source->slots.items[i]] =
             add_variable(program, (bcj_variable){.origin = BCJ_FROM_SOURCE, .index = i});
-    for (const bcj_link *link = run->links; link; link = link->above) add_link(program, link);
+    for (const bcj_link *link = run->links; link; link = link->above) add_link(program, link, run->arena);
+    program->max_depth += program->sink->screen != NULL;
     program->first_input = program->n_formulas;
     for (uint32_t i = 0; i < program->sink->inputs.n; i++) add_formula(program, program->sink->inputs.items[i], NULL);
     find_copy_sources(program, run->arena);

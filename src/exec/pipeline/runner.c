@@ -48,6 +48,15 @@ void bcj_runner_close(bcj_runner *runner) {
     bcj_arena_free(&runner->arena);
 }
 
+static bcj_status screen(bcj_runner *runner, bcj_frame **frame, bcj_error *err) {
+    bcj_sink *sink = runner->context.program->sink;
+    uint8_t wanted[BCJ_BATCH_ROWS + BCJ_PADDING];
+    bcj_vector first;
+    BCJ_TRY(bcj_frame_evaluate(*frame, runner->context.program->first_input, &first, err));
+    BCJ_TRY(sink->screen(sink, runner->context.worker, &first, (*frame)->n_rows, (*frame)->scratch, wanted, err));
+    return bcj_frame_keep(frame, wanted, true, err);
+}
+
 static bcj_status deliver(bcj_runner *runner, bcj_frame *frame, bcj_error *err) {
     const bcj_program *program = runner->context.program;
     bcj_sink *sink = program->sink;
@@ -73,6 +82,7 @@ bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *fra
         runner->recent[number].n_in += n_in;
         runner->recent[number].n_out += n_out;
     }
+    if (frame && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
     return frame ? deliver(runner, frame, err) : BCJ_OK;
 }
 

@@ -141,8 +141,8 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return bcj_sort_add(sort, worker.thread, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, scratch, err);
 }
 
-bcj_status bcj_sort_screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
-                           uint8_t *wanted, bcj_error *err) {
+static bcj_status screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
+                         uint8_t *wanted, bcj_error *err) {
     const bcj_top *top = &((bcj_sort *)sink)->threads[worker.thread].top;
     bcj_vector key;
     bool is_ok = bcj_nested_order_keys(sink->inputs.items[0]->type, first, n, scratch, &key) &&
@@ -154,6 +154,7 @@ bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver,
     assert(node->order.n_keys);
     bcj_sort sort = {
         {.phase = "sort", .consume = consume}, query, node, .spec.order = {node->order.n_keys, node->order.keys}};
+    if (node->order.limit != BCJ_NO_LIMIT) sort.sink.screen = screen;
     bcj_status st = bcj_sort_feed(&sort, bcj_sort_prepare(&sort, err), err);
     return bcj_sort_finish(&sort, st, on_driver, out, err);
 }

@@ -21,9 +21,6 @@ BCJ_NODISCARD bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err);
 /* The batch has the spec's columns. */
 BCJ_NODISCARD bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj_batch *batch, bcj_arena *scratch,
                                       bcj_error *err);
-/* A sink's `screen`, for a sort with a limit. */
-BCJ_NODISCARD bcj_status bcj_sort_screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n,
-                                         bcj_arena *scratch, uint8_t *wanted, bcj_error *err);
 /* Collective. Feeds the node's child into the sink, unless no row is wanted. */
 BCJ_NODISCARD bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err);
 /* Collective, after `agreed` is. Frees the sort whatever happens. */
