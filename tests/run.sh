@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
-# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|cluster|peers]...
+# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|cluster|peers|threads]...
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/../tools/setup.sh"
@@ -26,6 +26,8 @@ run_group() {
     ranks) "$python" tests/run_cases.py --ranks 3 "${cases[@]}" ;;
     shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
     e2e | cluster | peers) "$python" tests/run_unittests.py "tests/$1" ;;
+    # The part of e2e that keeps many threads busy without MPI, whose own locks ThreadSanitizer cannot see.
+    threads) "$python" tests/run_unittests.py tests/e2e 'test_threads.*' '*.test_large_tables' '*_in_little_memory' ;;
     *) echo "there is no group of tests named $1" ;;
     esac
 }

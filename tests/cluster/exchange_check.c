@@ -128,14 +128,14 @@ static void one_failure_stops_every_rank(void) {
 
 static bcj_status dawdle(void *context, bcj_pool *pool, bcj_error *err) {
     (void)context, (void)pool, (void)err;
-    sleep(2);
+    sleep(3);
     return BCJ_OK;
 }
 
 static void a_slow_rank_is_not_silent(void) {
     if (team->n_ranks == 1) return;
-    bcj_cluster_set_peer_timeout(cluster, 0.5);
-    if (team->rank == 1) sleep(2);
+    bcj_cluster_set_peer_timeout(cluster, 2);
+    if (team->rank == 1) sleep(3);
     CHECK(bcj_cluster_on_driver(cluster, true, dawdle, NULL, &error) == BCJ_OK);
     bcj_cluster_set_peer_timeout(cluster, 60);
 }

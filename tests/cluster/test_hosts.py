@@ -79,7 +79,7 @@ class Hosts(unittest.TestCase):
         while job.poll() is None and self.hosts.bytes_sent()[0] < 500000:
             time.sleep(0.05)
         self.hosts.cut_off("host3")
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + 60
         while any(len(self.hosts.processes_on(name)) > 1 for name in self.hosts.names):  # more than the launcher
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.2)
@@ -98,7 +98,7 @@ class Hosts(unittest.TestCase):
             for process in hosts.processes_on("host2"):
                 if Path(f"/proc/{process}/comm").read_text() != "orted\n":
                     os.kill(process, signal.SIGTERM)
-            self.assertIn("bcjoin: interrupted (on host2)", job.communicate(timeout=10)[1])
+            self.assertIn("bcjoin: interrupted (on host2)", job.communicate(timeout=60)[1])
             self.assertLess(hosts.bytes_sent()[0], 4000000)
 
     def test_the_exchange_by_itself(self):

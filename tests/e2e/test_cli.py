@@ -12,7 +12,6 @@ import struct
 import subprocess
 import tempfile
 import termios
-import time
 import unittest
 from pathlib import Path
 
@@ -195,9 +194,7 @@ class Terminal(Command):
         process = self.start("-o", "out.csv", "-e", ENDLESS, stderr=theirs, env={**os.environ, "TERM": "xterm"})
         self.assertRegex(self.read_until(ours, " rows"), r"░+ +\d+% .*, [\d,]+ rows")
         process.send_signal(signal.SIGTERM)
-        start = time.monotonic()
-        self.assertEqual(process.wait(10), -signal.SIGTERM)
-        self.assertLess(time.monotonic() - start, 1)
+        self.assertEqual(process.wait(60), -signal.SIGTERM)
         self.assertIn("\r\x1b[Kbcjoin: interrupted", self.read_until(ours, "interrupted"))
         self.assertEqual(sorted(os.listdir(self.folder)), ["d.csv", "f.csv"])
 

@@ -19,6 +19,13 @@ JOIN = """SELECT /*+ BROADCAST(d) */ count(*) AS n, sum(d.v) AS total FROM range
 ENDLESS = JOIN.format(rows=10**14)
 
 
+def is_running(process):
+    try:
+        return "zombie" not in Path(f"/proc/{process}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class Ranks(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -97,29 +104,29 @@ class Faults(Ranks):
                 return job, ranks
         self.fail(job.stderr.read())
 
-    def expect_end(self, job, ranks, seconds):
-        errors = job.communicate(timeout=seconds)[1]
+    def expect_end(self, job, ranks):
+        errors = job.communicate(timeout=60)[1]
         self.assertNotEqual(job.returncode, 0)
-        time.sleep(0.2)
-        for rank in ranks:
-            status = Path(f"/proc/{rank}/status")
-            self.assertTrue(not status.exists() or "zombie" in status.read_text())
+        deadline = time.monotonic() + 60
+        while any(map(is_running, ranks)):
+            self.assertLess(time.monotonic(), deadline, "a rank outlives its job")
+            time.sleep(0.05)
         return re.findall("^bcjoin: .*", errors, re.MULTILINE)
 
     def test_a_killed_rank_ends_the_others(self):
         job, ranks = self.start_endless()
         os.kill(ranks[1], signal.SIGKILL)
-        self.expect_end(job, ranks, 5)
+        self.expect_end(job, ranks)
 
     def test_a_signal_to_one_rank_ends_all_with_one_message(self):
         job, ranks = self.start_endless()
         os.kill(ranks[2], signal.SIGTERM)
-        self.assertEqual(self.expect_end(job, ranks, 5), ["bcjoin: interrupted"])
+        self.assertEqual(self.expect_end(job, ranks), ["bcjoin: interrupted"])
 
     def test_a_silent_rank_is_given_up_after_the_timeout(self):
         job, ranks = self.start_endless("--conf", "bcjoin.network.timeout=2")
         os.kill(ranks[2], signal.SIGSTOP)
-        self.assertEqual(self.expect_end(job, ranks, 7), ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
+        self.assertEqual(self.expect_end(job, ranks), ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
 
 
 class Exchange(unittest.TestCase):

@@ -189,7 +189,7 @@ class JoinProperties(unittest.TestCase):
             self.assertEqual(answers[number], rows, query)
 
     def test_large_tables(self):
-        self.check_large_tables(1)
+        self.check_large_tables(1, "--threads", "4")
 
     def test_large_tables_in_little_memory(self):
         self.check_large_tables(1, "--memory-limit", "24MB", "--threads", "2")
