@@ -21,6 +21,7 @@ struct bcj_reader {
     uint64_t morsel, file;
     int fd;
     bool has_rows;
+    bool is_ruled_out; /* its rows are read only to check the guessed types */
     const bcj_shape *shape;
     uint32_t *fields; /* of the scan's columns in this file */
 
@@ -97,6 +98,14 @@ static bool is_ruled_out(const bcj_reader *reader, uint64_t file) {
     return false;
 }
 
+static bool relies_on_guesses(const bcj_reader *reader) {
+    for (uint32_t i = 0; reader->table->info.is_guessed && i < reader->scan->n_columns; i++) {
+        const bcj_csv_column *column = &column_of(reader, i)->reading;
+        if (column->is_inferred && bcj_csv_column_can_misfit(column)) return true;
+    }
+    return false;
+}
+
 static bcj_value clamp_to_int(bcj_value value) {
     if (!value.is_null) value.integer = BCJ_MIN(BCJ_MAX(value.integer, INT32_MIN), INT32_MAX);
     return value;
@@ -155,7 +164,8 @@ bcj_status bcj_reader_start(bcj_reader *reader, uint64_t index, bcj_error *err) 
     reader->morsel = reader->table->first_morsel + index;
     reader->has_rows = false;
     const bcj_morsel *morsel = &reader->table->all.morsels[reader->morsel];
-    if (is_ruled_out(reader, morsel->file)) return BCJ_OK;
+    reader->is_ruled_out = is_ruled_out(reader, morsel->file);
+    if (reader->is_ruled_out && !relies_on_guesses(reader)) return BCJ_OK;
     if (morsel->file != reader->file) BCJ_TRY(enter_file(reader, morsel->file, err));
     reader->request.slice = (bcj_parquet_slice){morsel->row_group, morsel->first, morsel->n_rows};
     BCJ_TRY(reader->parquet ? bcj_parquet_reader_start(reader->parquet, &reader->request, err)
@@ -185,19 +195,21 @@ static bcj_status check_leniently(bcj_reader *reader, bcj_error *err) {
     uint8_t rejected[BCJ_BATCH_ROWS + BCJ_PADDING] = {0};
     BCJ_TRY(check_columns(reader, rejected, err));
     uint32_t n_rejected = bcj_count_flags(rejected, rows->n_rows);
-    rows->n_malformed += n_rejected;
+    rows->n_odd[BCJ_ROW_MALFORMED] += n_rejected;
     if (!n_rejected || reader->table->options.mode == BCJ_MODE_PERMISSIVE) return BCJ_OK;
     bcj_csv_rows_remove(rows, rejected);
     return check_columns(reader, NULL, err);
 }
 
 static bcj_status next_csv(bcj_reader *reader, uint32_t *n_rows, bcj_error *err) {
-    _Atomic uint64_t *counts = reader->table->n_malformed;
+    _Atomic uint64_t *counts = reader->table->n_odd + reader->morsel * BCJ_N_ODDITIES;
+    bool is_strict = reader->table->options.mode == BCJ_MODE_FAILFAST;
     while (!*n_rows && !bcj_csv_rows_are_done(&reader->rows)) {
         BCJ_TRY(bcj_csv_rows_next(&reader->rows, err));
-        BCJ_TRY(counts ? check_leniently(reader, err) : check_columns(reader, NULL, err));
-        if (counts && reader->rows.n_malformed > counts[reader->morsel])
-            counts[reader->morsel] = reader->rows.n_malformed;
+        BCJ_TRY(is_strict ? check_columns(reader, NULL, err) : check_leniently(reader, err));
+        if (reader->is_ruled_out) continue;
+        for (unsigned kind = 0; kind < BCJ_N_ODDITIES; kind++)
+            if (reader->rows.n_odd[kind] > counts[kind]) counts[kind] = reader->rows.n_odd[kind];
         *n_rows = reader->rows.n_rows;
     }
     return BCJ_OK;

@@ -99,10 +99,14 @@ static bcj_status assemble(void *context, bcj_error *err) {
                  table->info.name);
     if (table->info.is_local && o->team->n_nodes > 1) BCJ_TRY(bcj_check_files_distinct(table, err));
     make_room_for_footers(table, table->n_files);
-    if (table->options.mode != BCJ_MODE_FAILFAST)
-        table->n_malformed = BCJ_ARENA_NEW(&table->arena, _Atomic uint64_t, table->all.n_morsels);
+    if (table->all.format == BCJ_FORMAT_CSV)
+        table->n_odd = BCJ_ARENA_NEW(&table->arena, _Atomic uint64_t, table->all.n_morsels *BCJ_N_ODDITIES);
     summarise(table, o->spec);
-    return bcj_table_derive_columns(table, err);
+    BCJ_TRY(bcj_table_derive_columns(table, err));
+    if (!table->info.schema.n_fields)
+        bcj_warn(&o->team->warnings, "table \"%s\" has no columns, as \"%s\" is empty", table->info.name,
+                 o->spec->path);
+    return BCJ_OK;
 }
 
 bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
@@ -167,28 +171,38 @@ const char *bcj_table_file_path(const bcj_table *table, uint64_t index) {
     return index < table->n_files ? table->all.files[table->first_file + index].input.path : NULL;
 }
 
+static void warn_of_odd_rows(const bcj_table *table, const bcj_team *team, const uint64_t *totals) {
+    uint64_t n_malformed = totals[BCJ_ROW_MALFORMED], n_blank = totals[BCJ_ROW_BLANK];
+    bool drops = table->options.mode == BCJ_MODE_DROPMALFORMED;
+    if (n_malformed)
+        bcj_warn(&team->warnings, "%s %s malformed row%s of table \"%s\" (mode=%s)", drops ? "skipped" : "kept",
+                 bcj_count_text(n_malformed).text, n_malformed == 1 ? "" : "s", table->info.name,
+                 drops ? "DROPMALFORMED" : "PERMISSIVE");
+    if (n_blank)
+        bcj_warn(&team->warnings,
+                 "skipped %s row%s of nothing but separators in table \"%s\" (the option keepBlankRows=true reads "
+                 "such rows as NULLs)",
+                 bcj_count_text(n_blank).text, n_blank == 1 ? "" : "s", table->info.name);
+}
+
 /* A morsel may have been read more than once, and by several ranks, so counts are kept by morsel. */
 bcj_status bcj_table_report(bcj_table *table, const bcj_team *team, bcj_error *err) {
-    _Atomic uint64_t *counts = table->n_malformed;
+    _Atomic uint64_t *counts = table->n_odd;
     if (!counts) return BCJ_OK;
+    uint64_t n_counts = table->all.n_morsels * BCJ_N_ODDITIES, totals[BCJ_N_ODDITIES] = {0};
     bcj_buffer message = {.budget = team->budget};
-    for (uint64_t i = 0; i < table->all.n_morsels; i++)
+    for (uint64_t i = 0; i < n_counts; i++)
         if (counts[i]) bcj_buffer_add(&message, (uint64_t[]){i, counts[i]}, 2 * sizeof(uint64_t));
     bcj_arena arena = {.budget = team->budget};
     const bcj_bytes *all;
     bcj_status st = bcj_share_buffer(team, BCJ_OK, &message, &arena, &all, err);
     for (unsigned rank = 0; st == BCJ_OK && rank < team->n_ranks; rank++)
         for (bcj_cursor cursor = bcj_cursor_over(all[rank]); cursor.left;) {
-            uint64_t morsel = bcj_cursor_u64(&cursor), count = bcj_cursor_u64(&cursor);
-            if (count > counts[morsel]) counts[morsel] = count;
+            uint64_t i = bcj_cursor_u64(&cursor), count = bcj_cursor_u64(&cursor);
+            if (count > counts[i]) counts[i] = count;
         }
     bcj_arena_free(&arena);
-    uint64_t total = 0;
-    for (uint64_t i = 0; i < table->all.n_morsels; i++) total += atomic_exchange(&counts[i], 0);
-    bool drops = table->options.mode == BCJ_MODE_DROPMALFORMED;
-    if (st == BCJ_OK && total)
-        bcj_warn(&team->warnings, "%s %s malformed row%s of table \"%s\" (mode=%s)", drops ? "skipped" : "kept",
-                 bcj_count_text(total).text, total == 1 ? "" : "s", table->info.name,
-                 drops ? "DROPMALFORMED" : "PERMISSIVE");
+    for (uint64_t i = 0; i < n_counts; i++) totals[i % BCJ_N_ODDITIES] += atomic_exchange(&counts[i], 0);
+    if (st == BCJ_OK) warn_of_odd_rows(table, team, totals);
     return st;
 }

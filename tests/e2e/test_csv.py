@@ -31,6 +31,11 @@ class Guesses(TableTest):
         self.assertEqual(self.rows("SELECT v FROM t WHERE id = 100000003"), [["3"]])
         self.assertEqual(self.rows("SELECT v FROM t LIMIT 1"), [["0"]])
 
+    def test_a_misfit_in_a_folder_that_is_filtered_out_still_counts(self):
+        self.write("part=1/t.csv", "id,v\n1,3\n")
+        self.write("part=2/t.csv", numbered(MANY, {200_123: "x"}))
+        self.assertEqual(self.rows("SELECT v FROM t WHERE part = 1"), [["3"]])
+
     def test_a_failing_cast_names_the_misfit(self):
         self.write("t.csv", numbered(MANY, {200_123: "12b"}))
         self.refused("SELECT sum(v + 1) FROM t", '"12b"', "line 200125")
@@ -109,7 +114,38 @@ class Layouts(TableTest):
         self.write("t.csv", "n;price\n1.234;2,5\n17;3\n")
         self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [["1.234", 2.5], ["17", 3.0]])
         self.write("t.csv", "n;price\n1.200;1.045,5\n17;3,5\n")
-        self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [["1.200", "1.045,5"], ["17", "3,5"]])
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [["1.200", 1045.5], ["17", 3.5]])
+
+    def test_typeset_numbers_are_read_unless_in_doubt(self):
+        for texts, wanted in (
+            (["1,234.5", "-12,345,678.25", "7"], [1234.5, -12345678.25, 7.0]),
+            (["1.234,5", "2,125"], [1234.5, 2.125]),
+            (["1 234,50", "\u22121\u00a0000,5", "1\u202f000\u202f000,25"], [1234.5, -1000.5, 1000000.25]),
+            (["1'234.50", "n/a", "#N/A", "null"], [1234.5, None, None, None]),
+            (["\u22125", "3"], [-5, 3]),
+            *((texts, texts) for texts in (["1,234.5", "2,000"], ["1,234.5", "1.234,5"], ["1,234,567"], ["123 456"])),
+            *((texts, texts) for texts in (["12,34.5"], ["01,234.5"], ["1.234.5"], ["1,234.5x"], ["n/a", "null", "x"])),
+        ):
+            with self.subTest(texts):
+                self.write("t.csv", "k;v\n" + "".join(f"{k};{text}\n" for k, text in enumerate(texts)))
+                self.assertEqual(self.rows("SELECT v FROM t ORDER BY k"), [[value] for value in wanted])
+        self.write("t.csv", "k;v\n1;1.234,5\n")
+        self.assertEqual(self.rows("SELECT v FROM t", {"schema": "k INT, v DECIMAL(8,2)"}), [["1234.50"]])
+
+    def test_rows_of_separators_are_counted_once(self):
+        self.write("t.csv", ",\n" + numbered(MANY, {200_123: "x"}).replace("0000,", "0000,0\n,\n\n,,\n7,"))
+        for ranks in (1, 3):
+            done = self.run_sql("SELECT count(a.v) AS n FROM t a JOIN t b USING (id) WHERE id > 7", ranks=ranks)
+            self.assertEqual(json.loads(done.stdout), {"n": MANY})
+            self.assertEqual(done.stderr.count("skipped 30 rows of nothing but separators"), 1, done.stderr)
+            self.assertIn("keepBlankRows=true", done.stderr)
+        self.write("t.csv", "Trees,\n,\na,b\n\n1,2\n")
+        self.assertEqual(self.run_sql("SELECT * FROM t").stderr, "")
+
+    def test_an_empty_file_is_named_as_the_cause(self):
+        self.write("t.csv", "")
+        self.assertEqual(self.rows("SELECT count(*) FROM t"), [[0]])
+        self.refused("SELECT k FROM t", "is empty")
 
     def test_refusals_name_the_line_and_the_option(self):
         for text, *words in (

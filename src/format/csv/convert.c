@@ -165,15 +165,12 @@ static bcj_kernel choose_survey_kernel(const bcj_read_options *options, bcj_trai
     bcj_kernel kernel = choose_kernel(options, bcj_spelling_type(form).kind, form);
     if (kernel.kind == BCJ_KERNEL_INT64 && (traits & BCJ_READS_POINT))
         kernel.max_magnitude = UINT64_C(1) << DBL_MANT_DIG;
-    bool could_narrow = kernel.kind == BCJ_KERNEL_DOUBLE
-                            ? traits != (form == BCJ_READS_COMMA ? form | BCJ_SUITS_COMMAS : form)
-                            : (traits & BCJ_READS_DATE) && traits != form;
+    bool could_narrow = (kernel.kind == BCJ_KERNEL_DOUBLE || (traits & BCJ_READS_DATE)) && traits != form;
     return could_narrow ? (bcj_kernel){0} : kernel;
 }
 
 static void consider_witness(bcj_string text, bcj_traits traits, uint64_t offset, bcj_csv_witness *witness) {
-    bcj_csv_witness found = {.weight = traits & ~BCJ_SUITS_COMMAS ? BCJ_WITNESS_TYPED : BCJ_WITNESS_TEXT,
-                             .offset = offset};
+    bcj_csv_witness found = {.weight = traits ? BCJ_WITNESS_TYPED : BCJ_WITNESS_TEXT, .offset = offset};
     snprintf(found.text, sizeof found.text, "%.*s", shown_size(text), text.data);
     if (found.weight > witness->weight) *witness = found;
 }

@@ -98,9 +98,8 @@ static void judge_line(const head_reader *h, line *l) {
         if (!text.size) continue;
         bcj_traits traits = bcj_spelling_traits(h->file.options, text);
         l->filled |= UINT64_C(1) << i;
-        bool is_text = !(traits & ~BCJ_SUITS_COMMAS);
-        if (is_text || is_year(text)) l->worded |= UINT64_C(1) << i;
-        if (!is_text && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
+        if (!traits || is_year(text)) l->worded |= UINT64_C(1) << i;
+        if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
         if (i == 0) continue;
         char first = h->text[ends[i - 1] + h->file.layout.separator_size];
         l->has_padding |= first == ' ';

@@ -22,7 +22,7 @@ bcj_status bcj_csv_rows_start(bcj_csv_rows *rows, const bcj_csv_file *file, uint
     rows->has_ended = false;
     rows->at = rows->size = rows->n_rows = 0;
     rows->offset = from;
-    rows->n_malformed = 0;
+    memset(rows->n_odd, 0, sizeof rows->n_odd);
     BCJ_TRY(bcj_csv_source_start(&rows->source, file, from, to, err));
     if (rows->capacity != WINDOW_BYTES) BCJ_TRY(resize_window(rows, WINDOW_BYTES, err));
     uint32_t n_fields = file->layout.n_fields;
@@ -147,10 +147,14 @@ static bcj_status split_one_by_one(bcj_csv_rows *rows, bcj_error *err) {
         uint32_t *ends = rows->ends + (size_t)rows->n_rows * n_fields;
         row = bcj_csv_split_row(file, rows->text, rows->at, rows->size, ends, n_fields);
         if (!row.is_whole) break;
-        if (row.is_blank && !(file->options->keeps_blank_rows && row.n_fields == n_fields && n_fields > 1)) continue;
+        if (row.is_blank && (row.n_fields != n_fields || n_fields == 1)) continue;
+        if (row.is_blank && !file->options->keeps_blank_rows) {
+            rows->n_odd[BCJ_ROW_BLANK]++;
+            continue;
+        }
         if (row.n_fields != n_fields || row.is_broken) {
             if (file->options->mode == BCJ_MODE_FAILFAST) return fail_malformed(rows, row, err);
-            rows->n_malformed++;
+            rows->n_odd[BCJ_ROW_MALFORMED]++;
             if (file->options->mode == BCJ_MODE_DROPMALFORMED) continue;
             for (uint32_t i = row.n_fields; i < n_fields; i++) ends[i] = row.next - 1;
         }

@@ -5,6 +5,9 @@
 
 #include "format/csv/split.h"
 
+/* Rows that a warning counts. A blank one has all of its fields, and nothing in them. */
+typedef enum { BCJ_ROW_MALFORMED, BCJ_ROW_BLANK, BCJ_N_ODDITIES } bcj_csv_oddity;
+
 /* Start one as `(bcj_csv_rows){.source.budget = budget}`. */
 typedef struct {
     bcj_csv_source source;
@@ -13,7 +16,7 @@ typedef struct {
     char *text;        /* may be read 64 bytes before its start and past its size */
     uint32_t at, size, capacity;
     uint64_t offset; /* of text[0] in the file */
-    uint64_t n_malformed;
+    uint64_t n_odd[BCJ_N_ODDITIES];
 
     uint32_t n_rows;
     uint32_t *starts; /* of each row */

@@ -22,14 +22,18 @@ BCJ_INLINE bool is_word(bcj_string text, const char *word) {
     return word && text.size == strlen(word) && memcmp(text.data, word, text.size) == 0;
 }
 
+BCJ_INLINE bool is_word_in_any_case(bcj_string text, const char *word) {
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
 static bool is_missing(const bcj_read_options *options, bcj_string text) {
-    return !text.size || is_word(text, "NA") || is_word(text, "N/A") || is_word(text, "NULL") || is_word(text, "\\N") ||
-           is_word(text, options->null_text);
+    return !text.size || is_word(text, "NA") || is_word_in_any_case(text, "N/A") || is_word(text, "#N/A") ||
+           is_word_in_any_case(text, "NULL") || is_word(text, "\\N") || is_word(text, options->null_text);
 }
 
 static bool read_boolean(bcj_string text, bcj_value *out) {
-    out->integer = text.size == 4 && strncasecmp(text.data, "true", 4) == 0;
-    return out->integer || (text.size == 5 && strncasecmp(text.data, "false", 5) == 0);
+    out->integer = is_word_in_any_case(text, "true");
+    return out->integer || is_word_in_any_case(text, "false");
 }
 
 static bool read_special_real(const bcj_read_options *options, bcj_string text, double *out) {
@@ -101,7 +105,7 @@ static bcj_string with_point(bcj_string text, const char *mark, char copy[MAX_NU
     return (bcj_string){copy, text.size};
 }
 
-static bcj_traits number_traits(const bcj_read_options *options, bcj_string text, number *out) {
+static bcj_traits plain_number_traits(const bcj_read_options *options, bcj_string text, number *out) {
     const char *end = text.data + text.size, *whole = text.data + (*text.data == '-' || *text.data == '+');
     uint64_t digits = 0;
     size_t n_whole = count_digits(whole, end, &digits);
@@ -127,14 +131,45 @@ static bcj_traits number_traits(const bcj_read_options *options, bcj_string text
     return (*mark == '.' ? BCJ_READS_POINT : BCJ_READS_COMMA) | (may_be_grouped ? BCJ_MAY_BE_GROUPED : 0);
 }
 
-/* Such as 1.234,5. */
-static bool is_grouped_with_comma(bcj_string text) {
-    const char *at = text.data + (*text.data == '-'), *end = text.data + text.size;
+static size_t size_if_at(const char *at, const char *end, const char *word) {
+    size_t size = strlen(word);
+    return (size_t)(end - at) >= size && memcmp(at, word, size) == 0 ? size : 0;
+}
+
+/* Rewrites a typeset number without its typographic minus and its marks between thousands. Those count only before a
+ * different decimal mark, as in 1,234.5: "1,234" may be a fraction, and "123 456" a code. Empty if it is not one. */
+static bcj_string without_typesetting(bcj_string text, char copy[MAX_NUMBER_BYTES + BCJ_PADDING]) {
+    static const char *const marks[] = {",", ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
+    const char *end = text.data + text.size;
+    size_t minus_size = size_if_at(text.data, end, "\u2212") + size_if_at(text.data, end, "-");
+    const char *whole = text.data + minus_size;
     uint64_t ignored = 0;
-    size_t n = count_digits(at, end, &ignored);
-    if (n < 1 || n > 3 || at + n == end || at[n] != '.') return false;
-    for (at += n; at < end && *at == '.' && count_digits(at + 1, end, &ignored) == 3;) at += 4;
-    return end - at >= 2 && *at == ',' && at + 1 + count_digits(at + 1, end, &ignored) == end;
+    size_t n_leading = count_digits(whole, end, &ignored);
+    if (!n_leading || text.size > MAX_NUMBER_BYTES) return (bcj_string){0};
+    copy[0] = '-';
+    char *out = mempcpy(copy + (minus_size > 0), whole, n_leading);
+    const char *rest = whole + n_leading;
+    for (size_t i = 0; n_leading <= 3 && i < BCJ_COUNT(marks); i++) {
+        const char *at = rest;
+        char *next = out;
+        for (size_t size; (size = size_if_at(at, end, marks[i])) && count_digits(at + size, end, &ignored) == 3;
+             at += size + 3)
+            next = mempcpy(next, at + size, 3);
+        if (at == rest || end - at < 2 || (*at != '.' && *at != ',') || *at == *marks[i]) continue;
+        rest = at;
+        out = next;
+        break;
+    }
+    out = mempcpy(out, rest, (size_t)(end - rest));
+    return (bcj_string){copy, (size_t)(out - copy) < text.size ? (size_t)(out - copy) : 0};
+}
+
+static bcj_traits number_traits(const bcj_read_options *options, bcj_string text, number *out) {
+    bcj_traits traits = plain_number_traits(options, text, out);
+    if (traits) return traits;
+    char copy[MAX_NUMBER_BYTES + BCJ_PADDING];
+    text = without_typesetting(text, copy);
+    return text.size ? plain_number_traits(options, text, out) : 0;
 }
 
 bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text) {
@@ -144,14 +179,11 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
     text = bcj_csv_trim(text);
     if (is_missing(options, text)) return BCJ_ALL_TRAITS;
     if (read_boolean(text, &flag)) return BCJ_READS_BOOLEAN;
-    bcj_traits traits = number_traits(options, text, &value);
-    if (traits ? traits & (BCJ_READS_COMMA | BCJ_READS_BIGINT) : is_grouped_with_comma(text))
-        traits |= BCJ_SUITS_COMMAS;
-    return traits | bcj_spelling_moment(options, text, &moment);
+    return number_traits(options, text, &value) | bcj_spelling_moment(options, text, &moment);
 }
 
 bool bcj_spelling_shows_commas(bcj_traits column) {
-    return (column & (BCJ_SUITS_COMMAS | BCJ_MAY_BE_GROUPED | BCJ_READS_POINT)) == BCJ_SUITS_COMMAS;
+    return (column & (READS_DOUBLE | BCJ_MAY_BE_GROUPED)) == BCJ_READS_COMMA;
 }
 
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas) {
@@ -212,7 +244,7 @@ static bool cast_fraction(const bcj_read_options *options, bcj_type type, bcj_st
     char copy[MAX_NUMBER_BYTES + BCJ_PADDING];
     number ignored;
     const char *comma = memchr(text.data, ',', text.size);
-    if (comma && number_traits(options, text, &ignored) == BCJ_READS_COMMA) text = with_point(text, comma, copy);
+    if (comma && plain_number_traits(options, text, &ignored) == BCJ_READS_COMMA) text = with_point(text, comma, copy);
     if (type.kind == BCJ_DECIMAL) return bcj_parse_decimal(text, type.precision, type.scale, &out->integer);
     return read_special_real(options, text, &out->real) || bcj_parse_real(text, type.kind == BCJ_FLOAT, &out->real);
 }
@@ -234,6 +266,9 @@ bcj_spelling_result bcj_spelling_cast(const bcj_read_options *options, bcj_type 
     *out = (bcj_value){.is_null = is_missing(options, text)};
     if (out->is_null) return BCJ_SPELLING_READ;
     if (type.kind == BCJ_BOOLEAN) return result_of(read_boolean(text, out));
+    char copy[MAX_NUMBER_BYTES + BCJ_PADDING];
+    bcj_string plain = bcj_type_is_number(type) ? without_typesetting(text, copy) : (bcj_string){0};
+    if (plain.size) text = plain;
     if (bcj_type_is_integer(type)) return result_of(cast_integer(type.kind, text, out));
     if (bcj_type_is_number(type)) return result_of(cast_fraction(options, type, text, out));
     if (type.kind == BCJ_VOID) return BCJ_SPELLING_WRONG;

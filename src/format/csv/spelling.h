@@ -17,9 +17,8 @@ enum {
     BCJ_READS_MONTH_FIRST = 1 << 6, /* a date that is written in neither order has both */
     BCJ_HAS_NO_TIME = 1 << 7,
     BCJ_MAY_BE_GROUPED = 1 << 8, /* its mark, if any, could be one between thousands */
-    BCJ_SUITS_COMMAS = 1 << 9,   /* a number where commas are decimal, even 1.234,5, which stays text */
-    BCJ_IS_MISSING = 1 << 10,
-    BCJ_ALL_TRAITS = (1 << 11) - 1, /* of a missing value, and so of a column with no other */
+    BCJ_IS_MISSING = 1 << 9,
+    BCJ_ALL_TRAITS = (1 << 10) - 1, /* of a missing value, and so of a column with no other */
     BCJ_READS_DATE = BCJ_READS_DAY_FIRST | BCJ_READS_MONTH_FIRST,
 };
 

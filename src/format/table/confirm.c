@@ -173,7 +173,9 @@ static bcj_status find_true_boundaries(confirmation *c, bcj_error *err) {
     BCJ_TRY(bcj_share_buffer(c->team, st, &message, &c->arena, &all, err));
     for (unsigned rank = 0; rank < c->team->n_ranks; rank++)
         for (bcj_cursor cursor = bcj_cursor_over(all[rank]); cursor.left;) {
-            bcj_morsel *morsel = &table->all.morsels[bcj_cursor_u64(&cursor)];
+            uint64_t index = bcj_cursor_u64(&cursor);
+            bcj_morsel *morsel = &table->all.morsels[index];
+            for (unsigned kind = 0; kind < BCJ_N_ODDITIES; kind++) table->n_odd[index * BCJ_N_ODDITIES + kind] = 0;
             morsel->first = bcj_cursor_u64(&cursor);
             morsel->is_exact = true;
             c->is_suspect[morsel->file] = false;
