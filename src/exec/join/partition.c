@@ -37,6 +37,7 @@ BCJ_CLONES static void assign_partitions(const shuffling *run, const bcj_batch *
                                          uint32_t *restrict partitions) {
     uint64_t hashes[BCJ_BATCH_ROWS], n_partitions = run->n_partitions;
     uint32_t n = batch->n_rows;
+    assert(run->sides.join->probe_keys.n > 0); /* a join without keys has one partition */
     for (uint32_t k = 0; k < run->sides.join->probe_keys.n; k++)
         bcj_vector_hash(&batch->columns[key_columns ? key_columns[k] : k], n, k == 0, hashes);
     for (size_t i = 0; i < n; i++) partitions[i] = (uint32_t)((uint32_t)hashes[i] * n_partitions >> 32);

@@ -206,9 +206,11 @@ bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, c
         slice_thread *thread = &source.threads[t];
         join->node->join.stats->duplicate_build_keys += thread->n_duplicates;
         close_relation(thread, &join->threads[t]);
-        bcj_buffer *buffers[] = {&thread->image, &thread->marks, &thread->matched, &thread->pairs,
-                                 &thread->cursor.spare};
-        for (size_t b = 0; b < BCJ_COUNT(buffers); b++) bcj_buffer_free(buffers[b]);
+        bcj_buffer_free(&thread->image);
+        bcj_buffer_free(&thread->marks);
+        bcj_buffer_free(&thread->matched);
+        bcj_buffer_free(&thread->pairs);
+        bcj_buffer_free(&thread->cursor.spare);
         bcj_rows_free(&thread->run);
         bcj_arena_free(&thread->scratch);
     }
