@@ -77,6 +77,7 @@ static const struct {
     {"spark.sql.parser.quotedRegexColumnNames", "false"},
     {"spark.sql.sources.partitionColumnTypeInference.enabled", "true"},
     {"spark.sql.timestampType", "TIMESTAMP_LTZ"},
+    {"spark.sql.legacy.timeParserPolicy", "CORRECTED|EXCEPTION"},
     {"spark.sql.legacy.", "false|CORRECTED|EXCEPTION"},
 };
 

@@ -1,4 +1,5 @@
 /* Spark's ANSI rules for bringing two types together. */
+#include "column/nested_key.h"
 #include "expr/function.h"
 
 /* Seconds, to the nanosecond, of a timestamp of either unit. */
@@ -109,6 +110,11 @@ static bool comparison_type(const bcj_expr *left, const bcj_expr *right, bcj_typ
     return bcj_type_common(left->type, right->type, out) && out->kind != BCJ_MAP;
 }
 
+bcj_status bcj_bind_order_keys(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right) {
+    BCJ_TRY(bcj_expr_order_key(binding->arena, left, false, binding->span, binding->err));
+    return bcj_expr_order_key(binding->arena, right, false, binding->span, binding->err);
+}
+
 static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right) {
     bcj_type a = (*left)->type, b = (*right)->type, common;
     if (bcj_types_compare_specially(a, b)) {
@@ -123,7 +129,9 @@ static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, 
         return BCJ_FAILED;
     }
     BCJ_TRY(bcj_bind_cast(binding, left, common));
-    return bcj_bind_cast(binding, right, common);
+    BCJ_TRY(bcj_bind_cast(binding, right, common));
+    /* Equal reals may differ in their bytes. */
+    return bcj_type_holds_reals(common) ? bcj_bind_order_keys(binding, left, right) : BCJ_OK;
 }
 
 /* Whether no value of `other` but the one nearest the literal comes to equal it when both are widened. */

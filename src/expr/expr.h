@@ -55,6 +55,10 @@ BCJ_NODISCARD bcj_status bcj_expr_call(bcj_arena *arena, const char *name, const
 BCJ_NODISCARD bcj_status bcj_expr_cast(bcj_arena *arena, const bcj_expr *expr, bcj_type type, bool null_on_failure,
                                        bcj_span span, const bcj_expr **out, bcj_error *err);
 
+/* Makes *expr a BINARY whose bytes order as its values do, or in reverse. */
+BCJ_NODISCARD bcj_status bcj_expr_order_key(bcj_arena *arena, const bcj_expr **expr, bool descending, bcj_span span,
+                                            bcj_error *err);
+
 /* A decimal sum over a BIGINT count, rounded once to the decimal `type` as Spark's avg is. NULL if the count is 0. */
 BCJ_NODISCARD bcj_status bcj_expr_average(bcj_arena *arena, const bcj_expr *sum, const bcj_expr *count, bcj_type type,
                                           bcj_span span, const bcj_expr **out, bcj_error *err);

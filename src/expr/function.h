@@ -125,6 +125,8 @@ BCJ_NODISCARD bcj_status bcj_bind_word(const bcj_binding *binding, uint32_t arg,
 bcj_type bcj_expr_decimal_type(const bcj_expr *expr);
 /* Whether two types compare by some means other than a cast to their common type. */
 bool bcj_types_compare_specially(bcj_type a, bcj_type b);
+/* Replaces two lists or structs of one type with bytes that compare as they do. */
+BCJ_NODISCARD bcj_status bcj_bind_order_keys(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right);
 /* Gives *literal the type of `other` if every comparison of the two then has the same result. */
 BCJ_NODISCARD bcj_status bcj_bind_narrow(const bcj_binding *binding, const bcj_expr *other, const bcj_expr **literal);
 

@@ -38,7 +38,6 @@ BCJ_INLINE bcj_operator *bcj_operator_of(const bcj_node *node) { return (bcj_ope
 
 typedef struct {
     const bcj_expr *expr, *replacement;
-    bcj_slot source; /* shared by the columns of one table */
     uint32_t tag;
 } bcj_slot_facts;
 

@@ -161,9 +161,12 @@ class Rewrites(Plans):
         self.assertIn("[1 <= qty <= 4]", plan)
         self.assertIn("[1 <= cost <= 4]", plan)
 
-    def test_a_filter_that_can_fail_stays_above_the_join_that_guards_it(self):
-        query = "SELECT count(*) AS n FROM items JOIN (SELECT 1 AS item) USING (item) WHERE 10 / cost > 1"
-        self.assertEqual(self.run_script(query).stdout, "n\n1\n")
+    def test_a_filter_that_can_fail_goes_to_its_side_behind_its_guard(self):
+        query = "SELECT count(*) FROM sales JOIN items USING (item) WHERE cost <> 0 AND qty + 1 > 2 AND 10 / cost > 1"
+        plan = self.explain(query)
+        self.assertRegex(plan, r"BroadcastExchange items\n(.*Project.*\n)?.*Filter .*cost#\d+ <> 0.* / ")
+        self.assertRegex(plan, r"Filter .*qty#\d+ \+ 1.*\n.*Scan.*sales")
+        self.run_script(query)
 
     def test_subqueries_become_semi_and_anti_joins(self):
         plan = self.explain(

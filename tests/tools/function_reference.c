@@ -38,7 +38,7 @@ static const char introduction[] =
     "## Limits\n"
     "\n"
     "- There is no INTERVAL type: an interval can only be added to or taken from a date or timestamp.\n"
-    "- Arrays and structs can be tested for equality, but not ordered with `<`.\n"
+    "- Arrays and structs compare item by item, NULL first. `greatest` and `least` do not take them.\n"
     "- Regular expressions are PCRE2's, which agree with Java's in common use. Java's `[a[b]]` and `[a&&b]` are "
     "refused.\n"
     "- An expression may be %d levels deep and have %d parts. A string may be 2 GB long.\n";

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "column/nested.h"
-#include "exec/sort/nested_key.h"
+#include "column/nested_key.h"
 #include "exec/sort/splitters.h"
 #include "exec/sort/top.h"
 

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "exec/sort/nested_key.h"
+#include "column/nested_key.h"
 #include "exec/sort/string_word.h"
 
 #define EMPTY UINT32_MAX

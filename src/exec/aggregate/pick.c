@@ -2,7 +2,7 @@
  * carries a value: the argument of min_by, or a nested value, whose key is a string that orders as it does. */
 #include "exec/aggregate/state.h"
 
-#include "exec/sort/nested_key.h"
+#include "column/nested_key.h"
 #include "exec/sort/string_word.h"
 
 enum { KEY, HAS_KEY, VALUE, HAS_VALUE };

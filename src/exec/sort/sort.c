@@ -1,8 +1,8 @@
 #include "exec/sort/sort.h"
 
+#include "column/nested_key.h"
 #include "exec/shuffle.h"
 #include "exec/sort/distribute.h"
-#include "exec/sort/nested_key.h"
 #include "exec/sort/top.h"
 
 #define MAX_TOP_ROWS (1 << 20) /* a longer limit sorts faster by ranges */

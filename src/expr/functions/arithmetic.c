@@ -114,8 +114,12 @@ static bcj_status bind_binary(bcj_binding *binding) {
     if (operation <= BCJ_SUBTRACT && (bcj_type_is_datetime(a) || bcj_type_is_datetime(b))) return bind_dates(binding);
     if (!bcj_type_common(a, b, &common)) return bcj_bind_refuse(binding);
     if (common.kind == BCJ_DECIMAL) return bind_decimals(binding);
-    if (!bcj_type_is_number(common) && common.kind != BCJ_STRING && common.kind != BCJ_VOID)
+    bool has_null = a.kind == BCJ_VOID || b.kind == BCJ_VOID;
+    if (!bcj_type_is_number(common) && common.kind != BCJ_VOID && !(common.kind == BCJ_STRING && has_null))
         return bcj_bind_refuse(binding);
+    /* Beside an integer, text must be an integer, even in a division. */
+    for (size_t i = 0; i < 2; i++)
+        if (binding->args[i]->type.kind == BCJ_STRING) BCJ_TRY(bcj_bind_cast(binding, &binding->args[i], common));
     if (operation == BCJ_WHOLE_DIVIDE && bcj_type_is_real(common)) return bcj_bind_refuse(binding);
     if (operation == BCJ_WHOLE_DIVIDE) common = bcj_type_of(BCJ_BIGINT);
     else if (operation == BCJ_DIVIDE || !bcj_type_is_number(common)) common = bcj_type_of(BCJ_DOUBLE);

@@ -103,8 +103,9 @@ static bcj_status bind_comparison(bcj_binding *binding) {
     if (args[0]->kind == BCJ_EXPR_LITERAL && args[1]->kind != BCJ_EXPR_LITERAL)
         return bcj_bind_replace(binding, relation & BCJ_LESS ? mirrors[relation] : binding->function->name,
                                 (const bcj_expr *[]){args[1], args[0]}, 2);
-    if ((relation & BCJ_LESS) && bcj_type_is_nested(args[0]->type)) return bcj_bind_refuse(binding);
-    return bcj_expr_comparable(binding->arena, &args[0], &args[1], binding->span, binding->err);
+    BCJ_TRY(bcj_expr_comparable(binding->arena, &args[0], &args[1], binding->span, binding->err));
+    bool needs_keys = (relation & BCJ_LESS) && bcj_type_is_nested(args[0]->type);
+    return needs_keys ? bcj_bind_order_keys(binding, &args[0], &args[1]) : BCJ_OK;
 }
 
 static bcj_status bind_extreme(bcj_binding *binding) {

@@ -1,4 +1,5 @@
 /* x IN (list): a comparison for each item of a short list, else a table or a hash set of its literals. */
+#include "column/nested_key.h"
 #include "expr/function.h"
 #include "expr/functions/compare.h"
 
@@ -146,7 +147,7 @@ static bcj_status narrow_list(bcj_binding *binding) {
 
 static bcj_status bind_in(bcj_binding *binding) {
     BCJ_TRY(narrow_list(binding));
-    bool is_special = binding->n_args == 2;
+    bool is_special = binding->n_args == 2 || bcj_type_holds_reals(binding->args[0]->type);
     for (uint32_t i = 1; i < binding->n_args; i++)
         is_special |= bcj_types_compare_specially(binding->args[0]->type, binding->args[i]->type);
     if (is_special) return replace_by_equalities(binding);

@@ -146,6 +146,19 @@ static const bcj_expr *bind_pick(const invocation *in, int kind) {
     return request(in, function, (bcj_exprs){0}, function.argument->type);
 }
 
+bcj_sort_key bcj_merge_sort_keys(bcj_planner *p, const bcj_sort_key *keys, uint32_t n_keys, bcj_span span) {
+    if (n_keys == 1) return keys[0];
+    bcj_exprs fields = {0};
+    for (uint32_t i = 0; i < n_keys && !p->failed; i++) {
+        const bcj_expr *value = keys[i].expr;
+        BCJ_PUSH(p->arena, fields, BCJ_CALL(p, span, keys[i].nulls_first ? "isnotnull" : "isnull", value));
+        if (keys[i].descending)
+            bcj_planner_check(p, bcj_expr_order_key(p->arena, &value, true, span, bcj_planner_error(p)));
+        BCJ_PUSH(p->arena, fields, value);
+    }
+    return (bcj_sort_key){.expr = bcj_call_list(p, span, "struct", fields)};
+}
+
 const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *value,
                                    const bcj_sort_key *key, bool skips_nulls, bcj_span span) {
     const invocation in = {.p = p, .grouping = grouping};
@@ -165,23 +178,22 @@ const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const
     return BCJ_CALL(p, span, "case", test, other, request(&in, best, none, value->type));
 }
 
-/* Rows reach an aggregate in no order. Where a subquery sorts them, first() and last() go by its key instead. */
+/* Rows reach an aggregate in no order. Where a subquery sorts them, first() and last() go by its keys instead. */
 static const bcj_expr *bind_first(const invocation *in, int is_last) {
     const bcj_node *sort = in->grouping->node->children[0];
     while (sort->kind == BCJ_NODE_FILTER || sort->kind == BCJ_NODE_PROJECT || sort->kind == BCJ_NODE_LIMIT ||
            bcj_operator_of(sort)->is_subquery || bcj_operator_of(sort)->is_expand)
         sort = sort->children[0];
-    bcj_sort_key key = {0};
+    struct {
+        uint32_t n;
+        bcj_sort_key *items;
+    } keys = {0};
     for (uint32_t i = 0; sort->kind == BCJ_NODE_SORT && i < sort->order.n_keys; i++) {
         const bcj_sort_key *next = &sort->order.keys[i];
-        if (bcj_find_expr(in->grouping->node->aggregate.keys, next->expr) < in->grouping->node->aggregate.keys.n)
-            continue;
-        if (key.expr)
-            bcj_error_hint(
-                bcj_refuse(in->p, in->span, "%s() of rows sorted by several keys is not supported", in->call->name),
-                "Write min_by(value, struct(key1, key2)), or max_by.");
-        key = (bcj_sort_key){next->expr, next->descending != is_last, next->nulls_first != is_last};
+        if (bcj_find_expr(in->grouping->node->aggregate.keys, next->expr) == in->grouping->node->aggregate.keys.n)
+            BCJ_PUSH(in->p->arena, keys, {next->expr, next->descending != is_last, next->nulls_first != is_last});
     }
+    bcj_sort_key key = keys.n ? bcj_merge_sort_keys(in->p, keys.items, keys.n, in->span) : (bcj_sort_key){0};
     const bcj_expr *flag = in->args.n > 1 ? in->args.items[1] : NULL;
     if (key.expr && in->call->operand)
         bcj_refuse(in->p, in->span, "%s() of sorted rows takes no FILTER", in->call->name);

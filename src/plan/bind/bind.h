@@ -140,6 +140,8 @@ bool bcj_counts_rows(const bcj_term *call);
 /* Outside subqueries. */
 bool bcj_has_aggregate(const bcj_term *term, bool only_distinct);
 const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
+/* One key that orders rows as all of `keys` do, of which there is at least one. */
+bcj_sort_key bcj_merge_sort_keys(bcj_planner *p, const bcj_sort_key *keys, uint32_t n_keys, bcj_span span);
 /* The value in a group's first row by `key`, or in any row if that is NULL. */
 const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *value,
                                    const bcj_sort_key *key, bool skips_nulls, bcj_span span);

@@ -70,6 +70,10 @@ static void print_operator(bcj_buffer *out, const bcj_term *term) {
 }
 
 static void print_call(bcj_buffer *out, const bcj_term *call) {
+    if (bcj_word_in(call->name, "if")) {
+        print_form(out, "(IF(#0))", call->args);
+        return;
+    }
     for (const char *at = call->name; *at; at++)
         bcj_buffer_add_byte(out, (uint8_t)(*at >= 'A' && *at <= 'Z' ? *at + ('a' - 'A') : *at));
     if (bcj_counts_rows(call)) bcj_buffer_add_text(out, "(1)");

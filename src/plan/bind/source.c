@@ -29,7 +29,6 @@ static void add_column(bcj_planner *p, bcj_bound_query *bound, const char *name,
     const bcj_expr *slot = bcj_slot_new(p, name, type);
     BCJ_PUSH(p->arena, bound->node->outputs, slot->slot);
     BCJ_PUSH(p->arena, bound->columns, {.name = name, .expr = slot});
-    p->slots.items[slot->slot].source = bound->node->outputs.items[0];
 }
 
 static bcj_bound_query bind_stored(bcj_planner *p, bcj_source source) {

@@ -21,10 +21,11 @@ static void pick_first_row(bcj_planner *p, bcj_subquery *subquery) {
     bcj_node *limit = subquery->node, *sort = limit->kind == BCJ_NODE_LIMIT ? limit->children[0] : NULL;
     if (!sort || limit->order.offset != 0 || limit->order.limit != 1) return;
     bool is_sorted = sort->kind == BCJ_NODE_SORT;
-    if (is_sorted && sort->order.n_keys > 1) return;
     bcj_grouping grouping = {.node = bcj_node_new(p, BCJ_NODE_AGGREGATE, sort)};
-    const bcj_sort_key *key = is_sorted ? &sort->order.keys[0] : NULL;
-    const bcj_expr *first = bcj_first_in_order(p, &grouping, subquery->values.items[0], key, false, subquery->span);
+    bcj_sort_key key = {0};
+    if (is_sorted) key = bcj_merge_sort_keys(p, sort->order.keys, sort->order.n_keys, subquery->span);
+    const bcj_expr *first =
+        bcj_first_in_order(p, &grouping, subquery->values.items[0], is_sorted ? &key : NULL, false, subquery->span);
     bcj_grouping_finish(p, &grouping);
     subquery->node = grouping.node;
     subquery->values = (bcj_exprs){0};

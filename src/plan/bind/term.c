@@ -159,8 +159,27 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
     return value;
 }
 
+static bool is_moment(bcj_type type) {
+    return type.kind == BCJ_DATE || type.kind == BCJ_TIMESTAMP || type.kind == BCJ_TIMESTAMP_NS;
+}
+
+/* Two dates or timestamps differ by an interval, which as an integer is its days or its whole seconds. */
+static const bcj_expr *bind_difference_as_integer(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    bcj_exprs args = bind_terms(p, scope, term->args);
+    assert(args.n == 2);
+    const bcj_expr *end = args.items[0], *start = args.items[1];
+    if (!is_moment(end->type) || !is_moment(start->type)) return bcj_call_list(p, term->span, "-", args);
+    if (end->type.kind == BCJ_DATE && start->type.kind == BCJ_DATE)
+        return bcj_call_list(p, term->span, "datediff", args);
+    return BCJ_CALL(p, term->span, "timestampdiff", bcj_text(p, "SECOND"), start, end);
+}
+
 static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    const bcj_expr *value = bcj_bind_term(p, scope, term->args.items[0]);
+    const bcj_term *operand = term->args.items[0];
+    bool is_difference = bcj_type_is_integer(term->type) && bcj_term_is_operator(operand, "-") &&
+                         operand->args.n == 2 && !is_interval(operand->args.items[1]);
+    const bcj_expr *value =
+        is_difference ? bind_difference_as_integer(p, scope, operand) : bcj_bind_term(p, scope, operand);
     bool tries = strcmp(term->name, "try_cast") == 0;
     if (!p->failed) bcj_planner_check(p, bcj_expr_cast(p->arena, value, term->type, tries, term->span, &value, p->err));
     return p->failed ? nothing(p) : value;

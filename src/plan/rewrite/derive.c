@@ -41,7 +41,9 @@ void bcj_derive_from_ors(bcj_planner *p, bcj_exprs *conjuncts, uint32_t first_ta
         bcj_exprs factors = conjuncts_of(&disjunction->args[0]);
         for (uint32_t j = 0; j < BCJ_MIN(factors.n, MAX_FACTORS); j++) {
             const bcj_expr *factor = factors.items[j];
-            if ((!factor->can_fail || j == 0) && is_in_every_branch(disjunction, factor)) add_new(p, conjuncts, factor);
+            /* The first is evaluated on every pair anyway, but over one side it would move down to other rows. */
+            bool is_safe = !factor->can_fail || (j == 0 && bcj_tags_of(p, factor, first_tag) == BCJ_ON_BOTH);
+            if (is_safe && is_in_every_branch(disjunction, factor)) add_new(p, conjuncts, factor);
         }
         for (uint64_t side = BCJ_ON_LEFT; side <= BCJ_ON_RIGHT; side++) {
             const bcj_expr *implied = implied_on(p, disjunction, side, first_tag);

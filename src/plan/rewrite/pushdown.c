@@ -1,7 +1,7 @@
 /* Moves each conjunct down to the lowest node that has its columns.
  *
- * One that can fail must not meet rows that the query as written would have kept from it. So it stays behind the
- * conjuncts before it, and above any join that drops rows, unless a join needs it: then it goes where Spark puts it. */
+ * As in Spark, that goes for one that can fail too, which may then meet rows that a join would have dropped. Those that
+ * land in one filter keep their written order, so that each guards the next. */
 #include "plan/planner.h"
 
 #define MAX_INLINED_PARTS 1000
@@ -62,32 +62,6 @@ static void simplify_outer_join(const bcj_planner *p, bcj_join *join, const appl
     else join->type = keeps_right ? BCJ_JOIN_RIGHT : BCJ_JOIN_INNER;
 }
 
-static bool has_other_source(const bcj_planner *p, const bcj_expr *expr, bcj_slot source) {
-    if (expr->kind == BCJ_EXPR_SLOT) return p->slots.items[expr->slot].source != source;
-    for (uint32_t i = 0; i < expr->n_args; i++)
-        if (has_other_source(p, expr->args[i], source)) return true;
-    return false;
-}
-
-/* The sides on which a join evaluates something that can fail: this join's keys, or a lower join's condition. All
- * their conjuncts go down, since any of them may be a guard. */
-static uint64_t sides_that_need_guards(const bcj_planner *p, bcj_exprs conjuncts, uint32_t first) {
-    uint64_t sides = 0;
-    for (uint32_t i = 0; i < conjuncts.n; i++) {
-        const bcj_expr *conjunct = conjuncts.items[i], *slot = bcj_find_slot(conjunct, 0, UINT32_MAX);
-        if (!conjunct->can_fail || !slot) continue;
-        uint64_t tags = bcj_tags_of(p, conjunct, first);
-        if (tags != BCJ_ON_BOTH) {
-            if (!(tags & BCJ_UNTAGGED) && has_other_source(p, conjunct, p->slots.items[slot->slot].source))
-                sides |= tags;
-        } else if (bcj_is_equality(conjunct) && bcj_compares_sides(p, conjunct, first)) {
-            for (int arg = 0; arg < 2; arg++)
-                if (conjunct->args[arg]->can_fail) sides |= bcj_tags_of(p, conjunct->args[arg], first);
-        }
-    }
-    return sides;
-}
-
 typedef struct {
     bcj_planner *p;
     bcj_join *join;
@@ -105,25 +79,15 @@ static bool condition_can_filter(bcj_join_type type, int side) {
     return type == BCJ_JOIN_SEMI || !bcj_join_keeps(type, side);
 }
 
-/* A join needs the conjuncts up to the last over both sides that can fail. Later ones over one side can follow it. */
-static uint32_t count_needed(const distribution *d, bcj_exprs conjuncts) {
-    uint32_t n = conjuncts.n;
-    while (n && (!conjuncts.items[n - 1]->can_fail || side_of(d, conjuncts.items[n - 1], 0) >= 0)) n--;
-    return n;
-}
-
 static void distribute_condition(distribution *d, bcj_exprs conjuncts) {
     bcj_planner *p = d->p;
     bcj_join_type type = d->join->type;
     bcj_derive_from_ors(p, &conjuncts, d->first_tag);
-    uint64_t guarded = sides_that_need_guards(p, conjuncts, d->first_tag);
-    uint32_t n_needed = type == BCJ_JOIN_INNER ? count_needed(d, conjuncts) : conjuncts.n;
     d->join->residual = (bcj_exprs){0};
     for (uint32_t i = 0; i < conjuncts.n; i++) {
         const bcj_expr *conjunct = conjuncts.items[i];
         int side = side_of(d, conjunct, !condition_can_filter(type, 0));
-        bool goes_down = side >= 0 && condition_can_filter(type, side) && (!conjunct->can_fail || guarded >> side & 1);
-        bcj_exprs *to = goes_down ? &d->below[side] : side >= 0 && i >= n_needed ? &d->kept : &d->join->residual;
+        bcj_exprs *to = side >= 0 && condition_can_filter(type, side) ? &d->below[side] : &d->join->residual;
         BCJ_PUSH(p->arena, *to, conjunct);
     }
 }
@@ -131,13 +95,12 @@ static void distribute_condition(distribution *d, bcj_exprs conjuncts) {
 static void distribute_filter(distribution *d, bcj_exprs conjuncts) {
     bcj_join_type type = d->join->type;
     bcj_derive_from_ors(d->p, &conjuncts, d->first_tag);
-    uint64_t guarded = sides_that_need_guards(d->p, conjuncts, d->first_tag);
-    bool drops_rows = type == BCJ_JOIN_SEMI || type == BCJ_JOIN_ANTI;
     for (uint32_t i = 0; i < conjuncts.n; i++) {
         const bcj_expr *conjunct = conjuncts.items[i];
         int side = side_of(d, conjunct, type == BCJ_JOIN_RIGHT);
-        bool goes_down = side >= 0 && !bcj_join_keeps(type, !side) &&
-                         (!conjunct->can_fail || guarded >> side & 1 || (!drops_rows && !d->kept.n));
+        /* To Spark a scalar subquery is a value, not a join, so a conjunct that uses one guards those after it. */
+        bool is_guarded = type == BCJ_JOIN_SINGLE && conjunct->can_fail && d->kept.n;
+        bool goes_down = side >= 0 && !bcj_join_keeps(type, !side) && !is_guarded;
         bcj_add_exprs(d->p, goes_down ? &d->below[side] : &d->kept, (bcj_exprs){1, &conjunct});
     }
 }

@@ -1,4 +1,4 @@
-#include "exec/sort/nested_key.h"
+#include "column/nested_key.h"
 
 #include <math.h>
 
@@ -10,7 +10,7 @@ static bcj_type item_type(bcj_type type, size_t index) { return type.fields[inde
 
 static void add_word(bcj_buffer *out, uint64_t word) { bcj_buffer_add_u64(out, __builtin_bswap64(word)); }
 
-static void add_order_key(bcj_type type, bcj_value value, bcj_buffer *out) {
+void bcj_add_order_key(bcj_type type, bcj_value value, bcj_buffer *out) {
     const uint64_t sign = UINT64_C(1) << 63;
     bcj_layout layout = bcj_type_layout(type);
     if (bcj_type_is_nested(type)) {
@@ -18,7 +18,7 @@ static void add_order_key(bcj_type type, bcj_value value, bcj_buffer *out) {
         for (size_t i = 0;
              value.string.size && bcj_nested_next(&value.string, bcj_type_layout(item_type(type, i)), &item); i++) {
             bcj_buffer_add_byte(out, item.is_null ? NULL_MARK : VALUE_MARK);
-            if (!item.is_null) add_order_key(item_type(type, i), item, out);
+            if (!item.is_null) bcj_add_order_key(item_type(type, i), item, out);
         }
         bcj_buffer_add_byte(out, END_MARK);
     } else if (layout == BCJ_LAYOUT_BYTES) {
@@ -68,19 +68,19 @@ static bool rewrite(void (*add)(bcj_type, bcj_value, bcj_buffer *), bcj_type typ
 }
 
 bool bcj_nested_order_keys(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
-    if (bcj_type_is_nested(type)) return rewrite(add_order_key, type, vector, n, scratch, out);
+    if (bcj_type_is_nested(type)) return rewrite(bcj_add_order_key, type, vector, n, scratch, out);
     *out = *vector;
     return true;
 }
 
-static bool holds_reals(bcj_type type) {
+bool bcj_type_holds_reals(bcj_type type) {
     for (uint32_t i = 0; bcj_type_is_nested(type) && i < type.n_fields; i++)
-        if (bcj_type_is_real(type.fields[i].type) || holds_reals(type.fields[i].type)) return true;
+        if (bcj_type_is_real(type.fields[i].type) || bcj_type_holds_reals(type.fields[i].type)) return true;
     return false;
 }
 
 bool bcj_nested_canonical(bcj_type type, const bcj_vector *vector, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
-    if (holds_reals(type)) return rewrite(add_canonical, type, vector, n, scratch, out);
+    if (bcj_type_holds_reals(type)) return rewrite(add_canonical, type, vector, n, scratch, out);
     *out = *vector;
     return true;
 }

@@ -1,8 +1,13 @@
 /* Lists and structs as keys. Their own bytes neither order as they do, nor are always equal when they are. */
-#ifndef BCJ_EXEC_SORT_NESTED_KEY_H
-#define BCJ_EXEC_SORT_NESTED_KEY_H
+#ifndef BCJ_COLUMN_NESTED_KEY_H
+#define BCJ_COLUMN_NESTED_KEY_H
 
 #include "column/vector.h"
+
+/* Whether there is a FLOAT or DOUBLE somewhere inside. */
+bool bcj_type_holds_reals(bcj_type type);
+/* The order key, as below, of one value of any type. It must not be NULL. */
+void bcj_add_order_key(bcj_type type, bcj_value value, bcj_buffer *out);
 
 /* Both return false if `scratch` fails, give a vector of any other type as it is, and allow `out` to be `vector`. */
 
