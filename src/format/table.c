@@ -101,6 +101,7 @@ static bcj_status assemble(void *context, bcj_error *err) {
     make_room_for_footers(table, table->n_files);
     if (table->all.format == BCJ_FORMAT_CSV)
         table->n_odd = BCJ_ARENA_NEW(&table->arena, _Atomic uint64_t, table->all.n_morsels *BCJ_N_ODDITIES);
+    table->shelf = bcj_parquet_shelf_new(&table->arena);
     summarise(table, o->spec);
     BCJ_TRY(bcj_table_derive_columns(table, err));
     if (!table->info.schema.n_fields)

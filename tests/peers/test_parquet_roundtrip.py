@@ -15,6 +15,7 @@ from pathlib import Path
 import duckdb
 import polars
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 N_TABLES = int(os.environ.get("BCJOIN_TEST_ROUNDS", "18"))
@@ -132,6 +133,11 @@ class ParquetRoundTrip(unittest.TestCase):
         for word in words:
             self.assertIn(word, done.stderr)
 
+    def flip_byte(self, offset):
+        content = bytearray(self.source.read_bytes())
+        content[offset] ^= 0xFF
+        self.source.write_bytes(content)
+
     def assert_same(self, found, expected):
         found = found.sort_by("id")
         self.assertEqual(found.column_names, expected.column_names)
@@ -214,6 +220,26 @@ class ParquetRoundTrip(unittest.TestCase):
         for has_index in [False, True]:
             pq.write_table(table, self.source, row_group_size=n, write_page_index=has_index)
             self.assert_same(self.query("SELECT * FROM t WHERE id % 49999 = 0"), table.take(list(range(0, n, 49999))))
+
+    def test_huge_pages_are_shared_and_their_damage_is_found(self):
+        ids = pa.array(range(4_500_000))
+        table = pa.table({"id": ids, "coded": pc.bit_wise_and(ids, 2**20 - 1), "text": ids.cast(pa.string())})
+        sizes = {"row_group_size": len(ids), "data_page_size": 9 << 20, "dictionary_pagesize_limit": 1 << 24}
+        pq.write_table(
+            table, self.source, use_dictionary=["coded"], max_rows_per_page=len(ids), write_page_checksum=True, **sizes
+        )
+        sql = "SELECT count(*) AS n FROM t WHERE id % 1048576 = coded AND CAST(text AS BIGINT) = id"
+        self.assertEqual(self.query(sql).to_pylist(), [{"n": len(ids)}])
+        self.flip_byte(pq.read_metadata(self.source).row_group(0).column(0).total_compressed_size - 100)
+        self.assert_refused(sql, "source.parquet", '"id"', "checksum")
+
+    def test_damage_in_a_chunk_that_would_be_copied_is_found(self):
+        for has_checksums, offset in ((True, 2000), (False, 4)):
+            table = pa.table({"id": range(50000)})
+            pq.write_table(table, self.source, use_dictionary=False, write_page_checksum=has_checksums)
+            self.flip_byte(offset)
+            self.assert_refused("SELECT * FROM t", "source.parquet", '"id"', "corrupt")
+            self.assertFalse(self.result.exists())
 
     def test_types_that_sql_lacks_are_widened(self):
         name, noon = uuid.UUID(int=0x0123456789ABCDEF << 61), dt.datetime(2024, 2, 29, 12, 0, 0, 5000)

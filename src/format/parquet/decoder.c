@@ -17,6 +17,9 @@ void bcj_parquet_decoder_init(bcj_parquet_decoder *decoder, bcj_parquet_source *
 
 void bcj_parquet_decoder_release(bcj_parquet_decoder *decoder) {
     bcj_buffer_free(&decoder->pages.window);
+    bcj_shelf_release(decoder->shared_body);
+    bcj_shelf_release(decoder->shared_dictionary);
+    decoder->shared_body = decoder->shared_dictionary = NULL;
     bcj_buffer_free(&decoder->marks);
     bcj_buffer_free(&decoder->body);
     bcj_arena_free(&decoder->page_memory);
@@ -78,7 +81,8 @@ static bcj_status load_dictionary(bcj_parquet_decoder *decoder, bcj_error *err) 
     if (page.kind != BCJ_PAGE_DICTIONARY ||
         (page.encoding != BCJ_ENCODING_PLAIN && page.encoding != BCJ_ENCODING_PLAIN_DICTIONARY))
         return bcj_fail(err, "the chunk is corrupt: it lacks its dictionary");
-    BCJ_TRY(bcj_parquet_page_load(&decoder->pages, &page, 0, &decoder->dictionary_body, &plain, err));
+    BCJ_TRY(bcj_shelf_load(&decoder->pages, &page, leaf, &decoder->dictionary_body, &decoder->shared_dictionary, &plain,
+                           err));
     bcj_arena_reset(arena);
     if (leaf->physical == BCJ_PHYSICAL_BOOLEAN)
         BCJ_TRY(bcj_parquet_to_plain(leaf, BCJ_ENCODING_PLAIN, page.n_values, arena, &plain, err));
@@ -146,18 +150,12 @@ static bcj_status count_present(const bcj_parquet_decoder *decoder, bcj_runs *de
     return BCJ_OK;
 }
 
-/* Where the values begin if there are no NULLs, which is when they can be used in place. */
-static size_t likely_level_bytes(const bcj_parquet_leaf *leaf, const bcj_parquet_page *page) {
-    if (page->kind == BCJ_PAGE_DATA_V2) return (size_t)page->repetition_bytes + page->definition_bytes;
-    return leaf->max_definition ? sizeof(uint32_t) + bcj_varint_size(2 * (uint64_t)page->n_values) + 1 : 0;
-}
-
 bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parquet_page *page, uint32_t *n_present,
                                     bcj_error *err) {
     const bcj_parquet_leaf *leaf = decoder->leaf;
     bcj_cursor *body = &decoder->plain;
     bcj_arena_reset(&decoder->page_memory);
-    BCJ_TRY(bcj_parquet_page_load(&decoder->pages, page, likely_level_bytes(leaf, page), &decoder->body, body, err));
+    BCJ_TRY(bcj_shelf_load(&decoder->pages, page, leaf, &decoder->body, &decoder->shared_body, body, err));
     BCJ_TRY(open_levels(decoder, page, false, body, err));
     BCJ_TRY(open_levels(decoder, page, true, body, err));
     decoder->left = page->n_values;

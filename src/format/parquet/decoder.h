@@ -4,7 +4,7 @@
 #define BCJ_FORMAT_PARQUET_DECODER_H
 
 #include "format/parquet/bits.h"
-#include "format/parquet/page.h"
+#include "format/parquet/shelf.h"
 
 typedef struct {
     const bcj_parquet_leaf *leaf;
@@ -20,11 +20,13 @@ typedef struct {
     bcj_runs repetitions, definitions, codes;
     bcj_cursor plain;
     bcj_buffer body;
+    bcj_shelved_page *shared_body;
     bcj_arena page_memory;
 
     bcj_dictionary dictionary; /* its id is 0 until a page needs it */
     uint32_t n_stored_entries;
     bcj_buffer dictionary_body;
+    bcj_shelved_page *shared_dictionary;
     bcj_arena dictionary_memory;
 } bcj_parquet_decoder;
 

@@ -7,6 +7,7 @@
 #define HEADER_AHEAD_BYTES ((size_t)256)
 #define SMALL_PAGE_BYTES (4 * BCJ_KIB)
 #define SMALL_PAGES_AHEAD_BYTES (32 * BCJ_KIB)
+#define WHOLE_CHUNK_BYTES (64 * BCJ_KIB)
 #define MAX_HEADER_BYTES (16 * BCJ_MIB)
 #define MAX_SNAPPY_RATIO 32
 #define CACHE_LINE_BYTES 64
@@ -39,7 +40,7 @@ bcj_status bcj_parquet_stage(bcj_parquet_source *source, bcj_parquet_range range
 void bcj_parquet_pages_start(bcj_parquet_pages *pages, const bcj_parquet_chunk *chunk) {
     pages->chunk = chunk;
     pages->window.size = 0;
-    pages->ahead_bytes = chunk->pages.size <= SMALL_PAGES_AHEAD_BYTES ? SMALL_PAGES_AHEAD_BYTES : HEADER_AHEAD_BYTES;
+    pages->ahead_bytes = chunk->pages.size <= WHOLE_CHUNK_BYTES ? WHOLE_CHUNK_BYTES : HEADER_AHEAD_BYTES;
 }
 
 static bcj_bytes window_from(const bcj_parquet_pages *pages, uint64_t offset) {

@@ -23,6 +23,10 @@ const bcj_parquet_slice *bcj_parquet_slices(const bcj_parquet_footer *footer, si
 
 #define BCJ_PARQUET_ABSENT UINT32_MAX
 
+/* Where the readers of a table share huge pages. It outlives them, in a guarded `arena`. */
+typedef struct bcj_parquet_shelf bcj_parquet_shelf;
+bcj_parquet_shelf *bcj_parquet_shelf_new(bcj_arena *arena);
+
 /* What to read of a file. Columns and bounds are in the file's own schema and types; the table widens. */
 typedef struct {
     int fd;
@@ -31,6 +35,7 @@ typedef struct {
     bcj_parquet_slice slice;
     bcj_scan scan;               /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
     const bcj_input_file *input; /* needed only to copy chunks */
+    bcj_parquet_shelf *shelf;    /* or NULL */
 } bcj_parquet_request;
 
 typedef struct bcj_parquet_reader bcj_parquet_reader;

@@ -29,7 +29,7 @@ struct bcj_parquet_reader {
 bcj_status bcj_parquet_reader_new(uint32_t n_columns, bcj_budget *budget, bcj_parquet_reader **out, bcj_error *err) {
     bcj_parquet_reader *reader = *out = bcj_alloc_zeroed(budget, 1, sizeof *reader + n_columns * sizeof(column_reader));
     if (!reader) return bcj_fail_memory(err);
-    reader->budget = reader->source.staging.budget = reader->gaps.budget = budget;
+    reader->budget = reader->source.staging.budget = reader->source.held.budget = reader->gaps.budget = budget;
     reader->n_columns = n_columns;
     for (uint32_t i = 0; i < n_columns; i++) reader->columns[i].nested_bytes.budget = budget;
     return BCJ_OK;
@@ -52,6 +52,7 @@ void bcj_parquet_reader_free(bcj_parquet_reader *reader) {
         bcj_buffer_free(&reader->columns[i].nested_bytes);
     }
     bcj_buffer_free(&reader->source.staging);
+    bcj_shelf_release_all(&reader->source.held);
     bcj_codecs_free(&reader->source.codecs);
     bcj_buffer_free(&reader->gaps);
     bcj_free(reader);
@@ -91,6 +92,8 @@ bcj_status bcj_parquet_reader_next(bcj_parquet_reader *reader, uint32_t *n_rows,
     for (; at < n_gaps && gaps[at].first_row <= row; at++) row = BCJ_MAX(row, gaps[at].end_row);
     if (at < n_gaps) end = BCJ_MIN(end, gaps[at].first_row);
     *n_rows = row < end ? (uint32_t)BCJ_MIN(end - row, reader->batch_rows) : 0;
+    if (*n_rows && reader->end_row == reader->request.slice.first_row)
+        bcj_shelf_reserve(&reader->source, &reader->request);
     reader->n_gaps_passed = at;
     reader->first_row = row;
     reader->end_row = row + *n_rows;

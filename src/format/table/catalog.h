@@ -82,6 +82,7 @@ struct bcj_table {
     bcj_field *fields;
     _Atomic(bcj_table_footer *) *footers; /* for each of this node's files */
     _Atomic size_t footer_bytes;
+    bcj_parquet_shelf *shelf;
     _Atomic uint64_t *n_odd; /* BCJ_N_ODDITIES counts for each CSV morsel */
     bcj_buffer *misfit;
 };

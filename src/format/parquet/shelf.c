@@ -1,0 +1,140 @@
+#include "format/parquet/shelf.h"
+
+#include <pthread.h>
+
+#define HUGE_PAGE_BYTES (4 * BCJ_MIB)
+/* A page that may not be needed yet takes at most this share of the free memory. */
+#define BUDGET_SHARE 4
+
+struct bcj_shelved_page {
+    bcj_parquet_shelf *shelf;
+    bcj_shelved_page *next;
+    uint64_t footer_id, offset;
+    unsigned n_holders;
+    enum { LOADING, LOADED, FAILED } state;
+    bcj_buffer memory;
+    bcj_cursor body;
+};
+
+struct bcj_parquet_shelf {
+    pthread_mutex_t lock; /* over the list, and each page's holders and state */
+    pthread_cond_t has_loaded;
+    bcj_shelved_page *pages;
+};
+
+bcj_parquet_shelf *bcj_parquet_shelf_new(bcj_arena *arena) {
+    bcj_parquet_shelf *shelf = BCJ_ARENA_NEW(arena, bcj_parquet_shelf, 1);
+    *shelf = (bcj_parquet_shelf){.lock = PTHREAD_MUTEX_INITIALIZER, .has_loaded = PTHREAD_COND_INITIALIZER};
+    return shelf;
+}
+
+void bcj_shelf_release(bcj_shelved_page *page) {
+    if (!page) return;
+    bcj_parquet_shelf *shelf = page->shelf;
+    pthread_mutex_lock(&shelf->lock);
+    bool is_last = --page->n_holders == 0;
+    bcj_shelved_page **link = &shelf->pages;
+    while (*link != page) link = &(*link)->next;
+    if (is_last) *link = page->next;
+    pthread_mutex_unlock(&shelf->lock);
+    if (!is_last) return;
+    bcj_buffer_free(&page->memory);
+    bcj_free(page);
+}
+
+static bcj_shelved_page *held_at(const bcj_buffer *held, size_t i) {
+    return i < held->size / sizeof(void *) ? ((bcj_shelved_page **)held->data)[i] : NULL;
+}
+
+void bcj_shelf_release_all(bcj_buffer *held) {
+    for (size_t i = 0; held_at(held, i); i++) bcj_shelf_release(held_at(held, i));
+    bcj_buffer_free(held);
+}
+
+/* Where the values begin if there are no NULLs, which is when they can be used in place. */
+static size_t likely_level_bytes(const bcj_parquet_leaf *leaf, const bcj_parquet_page *page) {
+    if (page->kind != BCJ_PAGE_DATA) return (size_t)page->repetition_bytes + page->definition_bytes;
+    return leaf->max_definition ? sizeof(uint32_t) + bcj_varint_size(2 * (uint64_t)page->n_values) + 1 : 0;
+}
+
+static void reserve_page(const bcj_parquet_request *request, bcj_parquet_pages *pages, const bcj_parquet_page *page,
+                         const bcj_parquet_leaf *leaf, bcj_buffer *held) {
+    bcj_parquet_shelf *shelf = request->shelf;
+    if (!bcj_buffer_reserve(held, sizeof(void *))) return;
+    pthread_mutex_lock(&shelf->lock);
+    bcj_shelved_page *found = shelf->pages;
+    while (found && (found->footer_id != request->footer->id || found->offset != page->body.offset))
+        found = found->next;
+    bool is_mine = !found && page->raw_bytes <= bcj_budget_left(held->budget) / BUDGET_SHARE &&
+                   (found = BCJ_NEW(held->budget, bcj_shelved_page, 1));
+    if (is_mine) {
+        *found = (bcj_shelved_page){shelf, shelf->pages, request->footer->id, page->body.offset,
+                                    .memory.budget = held->budget};
+        shelf->pages = found;
+    }
+    if (found) found->n_holders++;
+    pthread_mutex_unlock(&shelf->lock);
+    if (found) bcj_buffer_add(held, (const void *)&found, sizeof(void *));
+    if (!is_mine) return;
+    bcj_error err;
+    bcj_status st =
+        bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), &found->memory, &found->body, &err);
+    if (st != BCJ_OK) bcj_buffer_free(&found->memory);
+    pthread_mutex_lock(&shelf->lock);
+    found->state = st == BCJ_OK ? LOADED : FAILED;
+    pthread_cond_broadcast(&shelf->has_loaded);
+    pthread_mutex_unlock(&shelf->lock);
+}
+
+/* A chunk's data pages are alike, so a small one ends the search. */
+static void reserve_chunk(const bcj_parquet_request *request, bcj_parquet_pages *pages, uint32_t leaf,
+                          bcj_buffer *held) {
+    const bcj_parquet_chunk *chunk = &request->footer->groups[request->slice.row_group].chunks[leaf];
+    if (chunk->refusal || chunk->raw_bytes < HUGE_PAGE_BYTES) return;
+    bcj_parquet_pages_start(pages, chunk);
+    uint64_t offset = chunk->pages.offset, row = 0, slice_end = request->slice.first_row + request->slice.n_rows;
+    bcj_parquet_page page;
+    bcj_error err;
+    for (bool is_last = false; !is_last && bcj_parquet_page_header(pages, offset, &page, &err) == BCJ_OK;) {
+        bool is_huge = page.raw_bytes >= HUGE_PAGE_BYTES, has_data = bcj_page_has_data(&page);
+        is_last = row >= slice_end || (has_data && !is_huge);
+        row += has_data ? page.n_values : 0;
+        if (is_huge && (!has_data || row > request->slice.first_row))
+            reserve_page(request, pages, &page, &request->footer->tree.leaves[leaf], held);
+        offset = page.body.offset + page.body.size;
+    }
+}
+
+void bcj_shelf_reserve(bcj_parquet_source *source, const bcj_parquet_request *request) {
+    bcj_buffer *held = &source->held, earlier = *held;
+    *held = (bcj_buffer){.budget = earlier.budget};
+    bcj_parquet_pages pages = {.source = source, .window.budget = earlier.budget};
+    bool is_divided = request->slice.n_rows < request->footer->groups[request->slice.row_group].n_rows;
+    for (uint32_t i = 0; request->shelf && is_divided && i < request->scan.n_columns; i++) {
+        if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
+        const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];
+        if (!node->refusal && !bcj_type_is_nested(node->type)) reserve_chunk(request, &pages, node->first_leaf, held);
+    }
+    bcj_buffer_free(&pages.window);
+    bcj_shelf_release_all(&earlier);
+}
+
+static bcj_shelved_page *await_page(const bcj_buffer *held, uint64_t offset) {
+    bcj_shelved_page *page;
+    for (size_t i = 0; (page = held_at(held, i)) && page->offset != offset;) i++;
+    if (!page) return NULL;
+    pthread_mutex_lock(&page->shelf->lock);
+    while (page->state == LOADING) pthread_cond_wait(&page->shelf->has_loaded, &page->shelf->lock);
+    page->n_holders += page->state == LOADED;
+    pthread_mutex_unlock(&page->shelf->lock);
+    return page->state == LOADED ? page : NULL;
+}
+
+bcj_status bcj_shelf_load(bcj_parquet_pages *pages, const bcj_parquet_page *page, const bcj_parquet_leaf *leaf,
+                          bcj_buffer *into, bcj_shelved_page **share, bcj_cursor *out, bcj_error *err) {
+    bcj_shelf_release(*share);
+    *share = await_page(&pages->source->held, page->body.offset);
+    if (!*share) return bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), into, out, err);
+    *out = (*share)->body;
+    return BCJ_OK;
+}
