@@ -27,7 +27,7 @@ run_group() {
     shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
     e2e | cluster | peers) "$python" tests/run_unittests.py "tests/$1" ;;
     # The part of e2e that keeps many threads busy without MPI, whose own locks ThreadSanitizer cannot see.
-    threads) "$python" tests/run_unittests.py tests/e2e 'test_threads.*' '*.test_large_tables' '*_in_little_memory' ;;
+    threads) "$python" tests/run_unittests.py tests/e2e 'test_threads.*' '*.test_large_tables' ;;
     *) echo "there is no group of tests named $1" ;;
     esac
 }
