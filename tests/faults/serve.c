@@ -86,7 +86,7 @@ static void wait_for(MPI_Request *request) {
 
 static bool next_request(char *line, int size) {
     MPI_Request sending;
-    if (rank == 0 && !fgets(line, size, stdin)) *line = '\0';
+    if (rank != 0 || !fgets(line, size, stdin)) *line = '\0';
     if (n_ranks == 1) return *line;
     MPI_Ibcast(line, size, MPI_CHAR, 0, MPI_COMM_WORLD, &sending);
     wait_for(&sending);

@@ -41,6 +41,7 @@ static void require(bool is_true, const char *complaint) {
 }
 
 /* Whatever path the SQL names, only the target's own files are read. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's --wrap prescribes these names
 __typeof__(bcj_table_open) __real_bcj_table_open, __wrap_bcj_table_open;
 bcj_status __wrap_bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
     *out = NULL;
@@ -106,8 +107,8 @@ static void feed_sql(bcj_bytes input) {
 
 static void on_tick(int number) {
     (void)number;
-    require(++n_ticks < MAX_TICKS, "the query ignores interrupts");
-    bcj_session_interrupt(session);
+    if (++n_ticks >= MAX_TICKS) abort(); /* the query ignores interrupts */
+    bcj_session_interrupt(session);      // NOLINT(bugprone-signal-handler): made to be safe here
 }
 
 /* Cheaper than a new session. */
