@@ -3,6 +3,7 @@
 
 Each layout is written once by pyarrow and once by DuckDB, and kept under --data. Layouts take turns, the best of --runs
 counts, and the page cache is warm. Fails if an answer differs, or a layout takes over --most times the usual one.
+Making the tables at scale 1 takes minutes, and DuckDB needs about 10 GB of memory for its one group.
 """
 
 import argparse
@@ -25,22 +26,29 @@ WRITERS = ("pyarrow", "duckdb")
 FILE_COUNTS = {"one-group": 1, "2000-files": 2000}
 
 
+def cut(usual: Path, n_rows: int) -> list[Any]:
+    table = pq.read_table(usual)
+    return [table[first : first + n_rows] for first in range(0, len(table), n_rows)]
+
+
 def make_layout(usual: Path, layout: str, writer: str) -> Path:
     folder = usual.with_name(f"{usual.name}-{layout}-{writer}")
     if folder.exists():
         return folder
     staging = folder.with_name(f"{folder.name}.partial")
-    staging.mkdir(exist_ok=True)
-    table, files = pq.read_table(usual), FILE_COUNTS[layout]
-    db = duckdb.connect(config={"threads": 1, "preserve_insertion_order": False})  # or one huge group takes minutes
+    clear(staging)
+    staging.mkdir()
+    db = duckdb.connect(config={"threads": 1, "preserve_insertion_order": False})  # to need less memory
     db.execute("SET enable_progress_bar = false")
-    for part in range(files):
-        rows = table[len(table) * part // files : len(table) * (part + 1) // files]
-        path, group = staging / f"part-{part:04}.parquet", max(len(rows), 2048)
+    source, files = db.read_parquet(f"{usual}/*.parquet"), FILE_COUNTS[layout]
+    group = math.ceil(len(source) / files)
+    pieces: list[Any] = [source] if (writer, files) == ("duckdb", 1) else cut(usual, group)
+    for part, rows in enumerate(pieces):
+        path = str(staging / f"part-{part:04}.parquet")
         if writer == "pyarrow":
             pq.write_table(rows, path, row_group_size=group)
         else:
-            db.from_arrow(rows).write_parquet(str(path), row_group_size=group)
+            (rows if files == 1 else db.from_arrow(rows)).write_parquet(path, row_group_size=max(group, 2048))
     return staging.rename(folder)
 
 

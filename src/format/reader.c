@@ -151,7 +151,8 @@ static bcj_status enter_file(bcj_reader *reader, uint64_t index, bcj_error *err)
                                 column->partition_values[index]);
     }
     if (reader->parquet) {
-        BCJ_TRY(bcj_table_footer_get(table, index - table->first_file, &file->input, reader->fd, &reader->footer, err));
+        BCJ_TRY(bcj_table_footer_get(table, index - table->first_file, &file->input, reader->fd, NULL, &reader->footer,
+                                     err));
         bcj_scan scan = {reader->scan->n_columns, reader->fields, translate_bounds(reader), reader->bounds};
         reader->request = (bcj_parquet_request){reader->fd,   file->input.path,      reader->footer->parsed,
                                                 .scan = scan, .input = &file->input, .shelf = table->shelf};

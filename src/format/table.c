@@ -132,27 +132,30 @@ static void free_footer(bcj_table_footer *footer) {
 void bcj_table_close(bcj_table *table) {
     if (!table) return;
     for (uint64_t i = 0; table->footers && i < table->n_files; i++) free_footer(table->footers[i]);
+    for (unsigned i = 0; i < table->n_footer_homes; i++) bcj_arena_free(&table->footer_homes[i]);
     if (table->misfit) bcj_buffer_free(table->misfit);
     bcj_arena_free(&table->arena);
     bcj_free(table);
 }
 
-bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd,
+bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd, bcj_arena *home,
                                 bcj_table_footer **out, bcj_error *err) {
     if ((*out = table->footers[index])) return BCJ_OK;
     bcj_budget *budget = table->arena.budget;
     bcj_table_footer *footer = BCJ_NEW(budget, bcj_table_footer, 1), *none = NULL;
     if (!footer) return bcj_fail_memory(err);
     footer->arena.budget = budget;
-    bcj_status st = bcj_parquet_footer_read(fd, input->path, input->size_bytes, &footer->arena, &footer->parsed, err);
+    size_t room = budget->limit_bytes ? budget->limit_bytes / FOOTER_SHARE_OF_BUDGET : MAX_FOOTER_BYTES;
+    footer->is_shared = table->footer_bytes < BCJ_MIN(room, MAX_FOOTER_BYTES);
+    if (!home || !footer->is_shared) home = &footer->arena;
+    size_t bytes_before = home->size_bytes;
+    bcj_status st = bcj_parquet_footer_read(fd, input->path, input->size_bytes, home, &footer->parsed, err);
     if (st != BCJ_OK) {
         free_footer(footer);
         return st;
     }
-    size_t room = budget->limit_bytes ? budget->limit_bytes / FOOTER_SHARE_OF_BUDGET : MAX_FOOTER_BYTES;
-    footer->is_shared = table->footer_bytes < BCJ_MIN(room, MAX_FOOTER_BYTES);
     if (footer->is_shared && atomic_compare_exchange_strong(&table->footers[index], &none, footer))
-        table->footer_bytes += footer->arena.size_bytes;
+        table->footer_bytes += home->size_bytes - bytes_before;
     else footer->is_shared = false;
     *out = footer;
     return BCJ_OK;

@@ -96,11 +96,18 @@ class Layouts(TableTest):
             "# Exported: today, at noon\n# Source: a yard\nk|name|kg\n1|elm|2.5\n2|oak|3\n",
             "# Exported on Monday, at noon, by hand\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
             "Trees, felled, sawn\n\nk,name,kg\n1,elm,2.5\n2,oak,3\n",
+            "\u00a0k ,name\u00a0,kg\n1,elm,2.5\n2,oak,3\n",
             "Details,,Values\nk,name,kg\r\r\n1,elm,2.5\r\r\n2,oak,3\r\r\n",
         ):
             with self.subTest(text):
                 self.write("t.csv", text)
                 self.assertEqual(self.rows("SELECT k, name, kg FROM t ORDER BY k"), [[1, "elm", 2.5], [2, "oak", 3.0]])
+
+    def test_titles_above_a_table_without_numbers(self):
+        self.write("t.csv", "Shop list;;\nAs of;2024-01-01;\n;;\nid;name;town\nA;x;y\n")
+        self.assertEqual(self.rows("SELECT id, name, town FROM t"), [["A", "x", "y"]])
+        self.write("t.csv", "Shop list\n\nid,name\n")
+        self.assertEqual(self.rows("SELECT id, name FROM t"), [])
 
     def test_one_column_with_decimal_commas(self):
         self.write("t.csv", "kg\n1,5\n3\n2,05\n")
@@ -151,6 +158,7 @@ class Layouts(TableTest):
         for text, *words in (
             ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2", "mode"),
             ("a,b\nx,y,z\np,q,r\n", "line 2", "mode"),
+            ("name\nSmith, John\nDoe, Jane\n", "line 2", "skipRows"),
             ("1,2\n3,4\n", "line 1", "header"),
             ('a,b\n1,2\n3,"open\n4,5\n', "line 3", "quote"),
             ('a,b\n1,"say \\"hi\\" now"\n', "line 2", "escape"),

@@ -106,6 +106,7 @@ IO(ssize_t, getxattr, (const char *path, const char *key, void *out, size_t size
 IO(int, setxattr, (const char *path, const char *key, const void *data, size_t size, int flags),
    (path, key, data, size, flags))
 IO(int, stat, (const char *path, struct stat *out), (path, out))
+IO(int, fstatat, (int parent, const char *name, struct stat *out, int flags), (parent, name, out, flags))
 IO(int, lstat, (const char *path, struct stat *out), (path, out))
 IO(int, fstat, (int fd, struct stat *out), (fd, out))
 IO(int, statx, (int at, const char *path, int flags, unsigned mask, struct statx *out), (at, path, flags, mask, out))

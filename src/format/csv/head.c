@@ -52,7 +52,8 @@ static uint32_t count_with_width(const reading *r, uint32_t from, uint32_t n_fie
 }
 
 /* The table's width is the commonest above 1 that most lines keep to once it has appeared. The first line's needs
- * no such support, as a table may have few rows, or malformed ones. */
+ * no such support, as a table may have few rows, or malformed ones; nor does a lone header's, set apart from a title.
+ */
 static void find_width(reading *r) {
     r->layout.n_fields = r->n_lines ? 1 : 0;
     r->n_agreeing = 0;
@@ -60,7 +61,8 @@ static void find_width(reading *r) {
         uint32_t n_fields = r->lines[i].row.n_fields;
         if (n_fields < 2 || r->lines[i].row.is_broken || n_fields == r->layout.n_fields) continue;
         uint32_t n = count_with_width(r, i, n_fields);
-        bool is_supported = i == 0 || (n >= 2 && 2 * n > r->n_lines - i);
+        bool is_supported =
+            i == 0 || (r->n_lines == 2 && r->lines[i].follows_blank) || (n >= 2 && 2 * n > r->n_lines - i);
         if (!is_supported || n <= r->n_agreeing) continue;
         r->layout.n_fields = n_fields;
         r->n_agreeing = n;
@@ -198,21 +200,36 @@ static uint32_t find_header(const head_reader *h) {
         for (uint32_t i = at; i < next; i++) n_most_above = BCJ_MAX(n_most_above, count_bits(r->lines[i].filled));
         bool stands_out = next == at + 1 ? n_filled > n_most_above || r->lines[next].follows_blank
                                          : n_filled > n_most_above && r->lines[next].follows_blank;
-        if (stands_out && is_evident_header(r, next)) return next;
+        bool ends_title_block = count_bits(r->lines[at].filled) == 1 && n_filled == width && n_filled > n_most_above &&
+                                r->lines[next].follows_blank && has_only_names(&r->lines[next]);
+        if (ends_title_block || (stands_out && is_evident_header(r, next))) return next;
     }
     if (at == 0 || is_evident_header(r, at)) return at;
     const line *above = &r->lines[at - 1];
     bool is_set_apart = r->lines[at].follows_blank && has_only_names(&r->lines[at]);
-    return count_bits(above->filled) < 2 || h->text[above->start] == '#' || is_set_apart ? at : at - 1;
+    bool may_be_prose = at == 1 && r->layout.is_padded && r->layout.separator[0] == ','; /* "name" over "Doe, Jo" */
+    return (count_bits(above->filled) < 2 && !may_be_prose) || h->text[above->start] == '#' || is_set_apart ? at
+                                                                                                            : at - 1;
 }
 
 static bcj_status fail_at(const head_reader *h, uint32_t at, bcj_error *err) {
     return bcj_csv_locate(&h->file, at, h->arena->budget, err);
 }
 
+/* Spreadsheets leave no-break spaces too. */
+static bcj_string trim_name(bcj_string name) {
+    static const char space[2] = "\u00A0";
+    for (name = bcj_csv_trim(name); name.size >= sizeof space; name = bcj_csv_trim(name)) {
+        if (memcmp(name.data, space, sizeof space) == 0) name.data += sizeof space;
+        else if (memcmp(name.data + name.size - sizeof space, space, sizeof space) != 0) break;
+        name.size -= sizeof space;
+    }
+    return name;
+}
+
 static const char *read_name(const head_reader *h, uint32_t start, const uint32_t *ends, uint32_t i) {
     bcj_csv_field field = field_of(h, start, ends, i);
-    bcj_string name = bcj_csv_unescape(h->file.options, &field, h->arena) ? bcj_csv_trim(field.text) : field.text;
+    bcj_string name = bcj_csv_unescape(h->file.options, &field, h->arena) ? trim_name(field.text) : field.text;
     return name.size ? bcj_arena_copy(h->arena, name.data, name.size) : NULL;
 }
 

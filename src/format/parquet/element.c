@@ -152,6 +152,8 @@ static const char *interpret_decimal(const bcj_parquet_element *element, bcj_par
     if (leaf->physical == BCJ_PHYSICAL_INT32) leaf->conversion = BCJ_CONVERT_INT32;
     if (!is_integer) leaf->conversion = BCJ_CONVERT_BIG_ENDIAN;
     leaf->type = bcj_type_decimal((unsigned)element->precision, (unsigned)element->scale);
+    leaf->type.is_bytes = leaf->physical == BCJ_PHYSICAL_FIXED_BYTES &&
+                          element->fixed_bytes == bcj_parquet_decimal_bytes(leaf->type.precision);
     return NULL;
 }
 

@@ -113,11 +113,15 @@ void bcj_parquet_to_stored(const bcj_parquet_leaf *leaf, bcj_buffer *values) {
         values->size /= 2;
         for (size_t at = 0, size = values->size; at < size; at += 4) memmove(data + at, data + 2 * at, 4);
     } else if (leaf->conversion == BCJ_CONVERT_BIG_ENDIAN) {
-        for (size_t at = 0, size = values->size; at < size; at += sizeof(bcj_int128)) {
-            uint64_t halves[] = {__builtin_bswap64(bcj_load64(data + at + 8)),
-                                 __builtin_bswap64(bcj_load64(data + at))};
-            memcpy(data + at, halves, sizeof halves);
+        size_t from_width = bcj_layout_width(leaf->layout), width = leaf->width, n = values->size / from_width;
+        for (size_t i = 0; i < n; i++) {
+            const uint8_t *value = data + i * from_width;
+            uint64_t halves[] = {from_width > 8 ? __builtin_bswap64(bcj_load64(value + 8)) : 0,
+                                 __builtin_bswap64(bcj_load64(value))};
+            const uint8_t *last = (const uint8_t *)halves + sizeof halves - width;
+            for (size_t byte = 0; byte < width; byte++) data[i * width + byte] = last[byte];
         }
+        values->size = n * width;
     }
 }
 

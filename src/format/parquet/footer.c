@@ -7,6 +7,7 @@
 
 #define MAGIC_BYTES 4
 #define TAIL_BYTES 8
+#define SMALL_FOOTER_BYTES 4096 /* read together with the tail */
 #define MAX_GROUP_ROWS (UINT64_C(1) << 40)
 #define WHOLE_GROUP_ROWS (UINT64_C(1) << 21)
 #define SLICE_ROWS (UINT64_C(1) << 20)
@@ -235,9 +236,10 @@ static void cut_slices(bcj_parquet_footer *footer, bcj_arena *arena) {
 }
 
 static bcj_status load_footer(parser *p, bcj_error *err) {
-    uint8_t tail[TAIL_BYTES] = {0};
+    uint8_t last[SMALL_FOOTER_BYTES] = {0}, *tail = last + sizeof last - TAIL_BYTES;
+    size_t n_last = BCJ_MIN(p->size_bytes, sizeof last);
     if (p->size_bytes >= MAGIC_BYTES + TAIL_BYTES)
-        BCJ_TRY(bcj_read_at(p->fd, p->path, tail, TAIL_BYTES, p->size_bytes - TAIL_BYTES, err));
+        BCJ_TRY(bcj_read_at(p->fd, p->path, last + sizeof last - n_last, n_last, p->size_bytes - n_last, err));
     if (memcmp(tail + 4, "PARE", MAGIC_BYTES) == 0)
         return bcj_fail(err, "\"%s\" is an encrypted Parquet file, which is not supported", p->path);
     if (memcmp(tail + 4, "PAR1", MAGIC_BYTES) != 0)
@@ -247,7 +249,10 @@ static bcj_status load_footer(parser *p, bcj_error *err) {
         return bcj_fail(err, "\"%s\": the footer is corrupt, or larger than 1 GiB", p->path);
     uint8_t *bytes = bcj_arena_alloc(p->arena, size);
     p->in = bcj_cursor_over((bcj_bytes){bytes, size});
-    return bcj_read_at(p->fd, p->path, bytes, size, p->size_bytes - TAIL_BYTES - size, err);
+    if (size + TAIL_BYTES > n_last)
+        return bcj_read_at(p->fd, p->path, bytes, size, p->size_bytes - TAIL_BYTES - size, err);
+    if (size) memcpy(bytes, tail - size, size);
+    return BCJ_OK;
 }
 
 static bcj_status parse(void *context, bcj_error *err) {

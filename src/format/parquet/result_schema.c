@@ -43,9 +43,9 @@ static bcj_parquet_element element_of(bcj_type type) {
     element.precision = type.precision;
     element.scale = type.scale;
     if (type.precision <= MAX_INT32_PRECISION) element.physical = BCJ_PHYSICAL_INT32;
-    if (bcj_type_layout(type) == BCJ_LAYOUT_I128) {
+    if (type.is_bytes || bcj_type_layout(type) == BCJ_LAYOUT_I128) {
         element.physical = BCJ_PHYSICAL_FIXED_BYTES;
-        element.fixed_bytes = sizeof(bcj_int128);
+        element.fixed_bytes = type.is_bytes ? bcj_parquet_decimal_bytes(type.precision) : (int32_t)sizeof(bcj_int128);
     }
     return element;
 }

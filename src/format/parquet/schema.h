@@ -136,4 +136,9 @@ const char *bcj_parquet_leaf_interpret(const bcj_parquet_element *element, bcj_c
 BCJ_NODISCARD bcj_status bcj_parquet_convert(const bcj_parquet_leaf *leaf, const void *stored, const uint32_t *picks,
                                              size_t n, bcj_arena *arena, const void **out, bcj_error *err);
 
+/* The fewest bytes that hold a sign and so many digits, at 3.322 bits each. */
+BCJ_INLINE int32_t bcj_parquet_decimal_bytes(unsigned precision) {
+    return (int32_t)((precision * 3322 / 1000 + 1) / 8 + 1);
+}
+
 #endif

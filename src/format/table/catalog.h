@@ -82,6 +82,8 @@ struct bcj_table {
     bcj_field *fields;
     _Atomic(bcj_table_footer *) *footers; /* for each of this node's files */
     _Atomic size_t footer_bytes;
+    bcj_arena *footer_homes; /* one for each thread that inspected files, so that small footers lie together */
+    unsigned n_footer_homes;
     bcj_parquet_shelf *shelf;
     _Atomic uint64_t *n_odd; /* BCJ_N_ODDITIES counts for each CSV morsel */
     bcj_buffer *misfit;
@@ -119,9 +121,10 @@ BCJ_NODISCARD bcj_status bcj_table_find_partitions(bcj_table *table, bcj_table_c
 /* Gives each inferred column the type that its traits call for. True if any is now read differently. */
 bool bcj_table_settle_types(bcj_table *table);
 
-/* The footer of this node's file number `index`: the table's own copy while it has room for them, else the caller's. */
+/* The footer of this node's file number `index`: the table's own copy while it has room for them, else the caller's.
+ * The table's goes into `home`, if one is given. */
 BCJ_NODISCARD bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd,
-                                              bcj_table_footer **out, bcj_error *err);
+                                              bcj_arena *home, bcj_table_footer **out, bcj_error *err);
 void bcj_table_footer_release(bcj_table_footer *footer);
 
 BCJ_INLINE bcj_csv_file bcj_table_csv_file(const bcj_table *table, const bcj_table_file *file, int fd) {

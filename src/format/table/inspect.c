@@ -76,7 +76,8 @@ static bcj_status keep_schema(worker *w, bcj_schema schema, finding *found, bcj_
 static bcj_status inspect_parquet(inspection *in, size_t index, int fd, worker *w, bcj_error *err) {
     finding *found = &in->findings[index];
     bcj_table_footer *footer;
-    BCJ_TRY(bcj_table_footer_get(in->table, index, &in->inventory->files[index].input, fd, &footer, err));
+    bcj_arena *home = &in->table->footer_homes[w - in->workers];
+    BCJ_TRY(bcj_table_footer_get(in->table, index, &in->inventory->files[index].input, fd, home, &footer, err));
     const bcj_parquet_slice *slices = bcj_parquet_slices(footer->parsed, &found->n_slices);
     bcj_parquet_slice *copy = BCJ_ARENA_NEW(&w->kept, bcj_parquet_slice, found->n_slices);
     if (copy && found->n_slices) found->slices = memcpy(copy, slices, found->n_slices * sizeof *slices);
@@ -185,7 +186,10 @@ bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, bcj_arena *
     unsigned n_threads = bcj_table_n_threads(team->pool);
     bcj_budget *budget = arena->budget;
     inspection in = {table, inventory, BCJ_ARENA_NEW(arena, worker, n_threads), .pool = team->pool, .arena = arena};
-    if (!in.workers) return bcj_fail_memory(err);
+    table->footer_homes = BCJ_ARENA_NEW(&table->arena, bcj_arena, n_threads);
+    if (!in.workers || !table->footer_homes) return bcj_fail_memory(err);
+    table->n_footer_homes = n_threads;
+    for (unsigned i = 0; i < n_threads; i++) table->footer_homes[i].budget = budget;
     for (unsigned i = 0; i < n_threads; i++)
         in.workers[i] = (worker){.kept.budget = budget, .scratch.budget = budget, .packed.budget = budget};
     bcj_status st = bcj_arena_guard(arena, inspect_all, &in, err);

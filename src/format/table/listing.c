@@ -82,22 +82,22 @@ static bcj_status refuse_managed(const char *folder, const char *name, bcj_error
     return st;
 }
 
-static bcj_status add_path(lister *l, unsigned depth, bcj_error *err);
+static bcj_status add_path(lister *l, int parent, const char *name, unsigned depth, bcj_error *err);
 
-static bcj_status add_entry(lister *l, const char *name, unsigned depth, bcj_error *err) {
+static bcj_status add_entry(lister *l, int parent, const char *name, unsigned depth, bcj_error *err) {
     BCJ_TRY(refuse_managed(l->path, name, err));
     if (is_hidden(name)) return BCJ_OK;
     size_t size = strlen(l->path), room = sizeof l->path - size;
     if ((size_t)snprintf(l->path + size, room, "%s%s", l->path[size - 1] == '/' ? "" : "/", name) >= room)
         return bcj_fail_errno(err, ENAMETOOLONG, "cannot list \"%.200s...\"", l->path);
-    BCJ_TRY(add_path(l, depth + 1, err));
+    BCJ_TRY(add_path(l, parent, name, depth + 1, err));
     l->path[size] = '\0';
     return BCJ_OK;
 }
 
-static bcj_status add_path(lister *l, unsigned depth, bcj_error *err) {
+static bcj_status add_path(lister *l, int parent, const char *name, unsigned depth, bcj_error *err) {
     struct stat found;
-    if (stat(l->path, &found) != 0) return bcj_fail_errno(err, errno, "cannot open \"%s\"", l->path);
+    if (fstatat(parent, name, &found, 0) != 0) return bcj_fail_errno(err, errno, "cannot open \"%s\"", l->path);
     if (!S_ISDIR(found.st_mode)) return add_file(l, &found, err);
     if (depth > MAX_FOLDER_DEPTH)
         return bcj_fail(err, "folders are nested more than %d deep at \"%s\"", MAX_FOLDER_DEPTH, l->path);
@@ -105,7 +105,7 @@ static bcj_status add_path(lister *l, unsigned depth, bcj_error *err) {
     if (!folder) return bcj_fail_errno(err, errno, "cannot list \"%s\"", l->path);
     bcj_status st = BCJ_OK;
     for (struct dirent *entry; st == BCJ_OK && (errno = 0, entry = readdir(folder));)
-        st = add_entry(l, entry->d_name, depth, err);
+        st = add_entry(l, dirfd(folder), entry->d_name, depth, err);
     if (st == BCJ_OK && errno) st = bcj_fail_errno(err, errno, "cannot list \"%s\"", l->path);
     closedir(folder);
     return st;
@@ -114,7 +114,7 @@ static bcj_status add_path(lister *l, unsigned depth, bcj_error *err) {
 static bcj_status add_root(lister *l, const char *path, bcj_error *err) {
     if ((size_t)snprintf(l->path, sizeof l->path, "%s", path) >= sizeof l->path)
         return bcj_fail_errno(err, ENAMETOOLONG, "cannot open \"%.200s...\"", path);
-    return add_path(l, 0, err);
+    return add_path(l, AT_FDCWD, path, 0, err);
 }
 
 static bool has_hidden_part(const char *path) {
