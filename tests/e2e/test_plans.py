@@ -164,8 +164,8 @@ class Rewrites(Plans):
     def test_a_filter_that_can_fail_goes_to_its_side_behind_its_guard(self):
         query = "SELECT count(*) FROM sales JOIN items USING (item) WHERE cost <> 0 AND qty + 1 > 2 AND 10 / cost > 1"
         plan = self.explain(query)
-        self.assertRegex(plan, r"BroadcastExchange items\n(.*Project.*\n)?.*Filter .*cost#\d+ <> 0.* / ")
-        self.assertRegex(plan, r"Filter .*qty#\d+ \+ 1.*\n.*Scan.*sales")
+        self.assertRegex(plan, r"BroadcastExchange items\n(.*Project.*\n)?.*Filter .*cost <> 0.* / ")
+        self.assertRegex(plan, r"Filter .*qty \+ 1.*\n.*Scan.*sales")
         self.run_script(query)
 
     def test_subqueries_become_semi_and_anti_joins(self):
