@@ -132,12 +132,13 @@ bool bcj_type_parse(bcj_string text, bcj_type *out) {
 }
 
 typedef struct {
-    uint8_t kind, precision, scale, zoneless;
+    uint8_t kind, precision, scale, flags;
     uint32_t n_fields;
 } packed_type;
 
 void bcj_type_pack(bcj_type type, bcj_buffer *out) {
-    packed_type packed = {(uint8_t)type.kind, type.precision, type.scale, type.zoneless, type.n_fields};
+    packed_type packed = {(uint8_t)type.kind, type.precision, type.scale, (uint8_t)(type.zoneless | type.is_bytes << 1),
+                          type.n_fields};
     bcj_buffer_add(out, &packed, sizeof packed);
     for (uint32_t i = 0; i < type.n_fields; i++) {
         const char *name = field_name(&type.fields[i]);
@@ -164,7 +165,8 @@ static bool unpack(bcj_cursor *cursor, bcj_arena *arena, unsigned depth, bcj_typ
         fields[i].name = bcj_arena_copy(arena, name.data, name.size);
         if (!fields[i].name || !unpack(cursor, arena, depth + 1, &fields[i].type)) return false;
     }
-    *out = (bcj_type){packed.kind, packed.precision, packed.scale, packed.zoneless != 0, packed.n_fields, fields};
+    *out = (bcj_type){packed.kind,      packed.precision, packed.scale, packed.flags & 1,
+                      packed.flags & 2, packed.n_fields,  fields};
     return true;
 }
 

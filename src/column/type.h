@@ -45,6 +45,7 @@ typedef struct {
     bcj_kind kind;
     uint8_t precision, scale;
     bool zoneless; /* a timestamp declared without a zone. It acts like any other and is written back the same way. */
+    bool is_bytes; /* likewise a decimal that came in the fewest whole bytes, so that its chunks can be copied */
     uint32_t n_fields;
     const struct bcj_field *fields;
 } bcj_type;
@@ -108,7 +109,7 @@ BCJ_INLINE size_t bcj_layout_width(bcj_layout layout) {
     return widths[layout];
 }
 
-/* Deep, and blind to `zoneless` and to the letter case of field names. */
+/* Deep, and blind to `zoneless`, `is_bytes` and to the letter case of field names. */
 bool bcj_type_equal(bcj_type a, bcj_type b);
 
 typedef struct {
