@@ -1,6 +1,8 @@
 /* GROUP BY. Each thread groups its rows in a table of its own. A table that outgrows its memory, or the cache with no
  * end of new groups in sight, is drained into hash partitions, and rows bypass a table that does not reduce them. The
  * partitions are then shuffled and merged. Few groups make one partition, which is the driver's. */
+#include <math.h>
+
 #include "exec/aggregate/merge.h"
 #include "exec/aggregate/table.h"
 #include "exec/store_splits.h"
@@ -9,6 +11,7 @@
 #define MAX_GROUPS (2 << 20)
 #define SATURATING 1.015 /* the rise in rows per group, as the groups double, that shows them running out */
 #define POOR_REDUCTION 1.5
+#define ROWS_PER_GROUP_THAT_PAY 4
 #define BYPASS_FACTOR 64 /* the rows that bypass a table, for each that it failed to reduce */
 #define GROUPS_PER_PARTITION 32768
 
@@ -29,7 +32,14 @@ typedef struct {
     bcj_arena arena;
 } aggregation;
 
-static bool should_drain(grouper *self) {
+/* Whether the groups so far are no more than rows spread evenly over as many groups as a table pays for would make. */
+static bool has_few_enough_groups(const aggregation *all, const grouper *self) {
+    double n_rows = all->node->children[0]->estimated_rows / bcj_cluster_total_threads(all->query->cluster);
+    double most = BCJ_MIN(n_rows / ROWS_PER_GROUP_THAT_PAY + 1, MAX_GROUPS);
+    return self->table->n_groups <= -most * expm1(-(double)self->n_rows / most);
+}
+
+static bool should_drain(const aggregation *all, grouper *self) {
     const bcj_group_table *table = self->table;
     if (table->n_groups > MAX_GROUPS || bcj_group_table_size_bytes(table) > table->memory_bytes / 4) return true;
     if (table->n_groups < BCJ_MAX(2 * self->reviewed_groups, FIRST_REVIEW_GROUPS)) return false;
@@ -37,7 +47,7 @@ static bool should_drain(grouper *self) {
     bool is_saturating = reduction > SATURATING * self->reviewed_reduction;
     self->reviewed_groups = table->n_groups;
     self->reviewed_reduction = reduction;
-    return !is_saturating;
+    return !is_saturating && !has_few_enough_groups(all, self);
 }
 
 static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
@@ -53,7 +63,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     }
     BCJ_TRY(bcj_group_table_merge(self->table, &rows, scratch, err));
     self->n_rows += rows.n_rows;
-    if (!should_drain(self)) return BCJ_OK;
+    if (!should_drain(all, self)) return BCJ_OK;
     bool is_poor = (double)self->n_rows < POOR_REDUCTION * self->table->n_groups;
     *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0};
     return bcj_group_table_drain(self->table, all->store, 0, err);
