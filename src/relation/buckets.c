@@ -8,7 +8,7 @@
 #endif
 
 #define LOAD_PERCENT 68
-#define PREFETCH_DISTANCE 32
+#define PREFETCH_DISTANCE 64
 
 /* Gives a bit for each of the bucket's first `n_slots` that holds the word. */
 typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word);

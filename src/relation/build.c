@@ -7,6 +7,7 @@
  * cache. */
 #define BITMAP_WORDS_PER_ROW 64
 #define CACHED_BITMAP_WORDS (UINT64_C(1) << 22)
+#define MAX_BITMAP_WORDS (UINT64_C(1) << 36) /* cells are numbered in 32 bits */
 
 static bool may_be_direct(const bcj_relation_spec *spec) {
     return spec->n_key_sets == 1 && !bcj_spec_has_intervals(spec);
@@ -15,6 +16,7 @@ static bool may_be_direct(const bcj_relation_spec *spec) {
 static void plan_indexes(bcj_builder *builder) {
     uint64_t n_rows = builder->plan->n_rows;
     uint64_t most_words = BCJ_MAX(BITMAP_WORDS_PER_ROW * n_rows, BCJ_MIN(4096 * (n_rows + 1), CACHED_BITMAP_WORDS));
+    most_words = BCJ_MIN(most_words, MAX_BITMAP_WORDS);
     for (uint32_t i = 0; i < builder->spec->n_key_sets; i++) {
         bcj_image_index *index = &bcj_image_indexes(builder->plan)[i];
         *index = (bcj_image_index){.keys = builder->spec->key_sets[i]};

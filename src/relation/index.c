@@ -23,13 +23,31 @@ BCJ_CLONES uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cell
     return rank;
 }
 
+/* In steps that any vector unit has. The usual form, with a multiplication, would be compiled to a scalar instruction.
+ */
+BCJ_INLINE uint32_t count_bits(uint32_t bits) {
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
+    bits += bits >> 8;
+    return (bits + (bits >> 16)) & 63;
+}
+
+/* The loads have a loop of their own, so that many are in flight and the arithmetic is done in vectors. */
 BCJ_CLONES static void find_in_bitmap(const uint64_t *cells, const uint64_t *words, uint32_t n,
                                       uint32_t *restrict entries) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < n; i++) {
-        uint64_t cell = cells[words[i] / 32];
-        uint32_t up_to_bit = (uint32_t)cell << (~words[i] % 32), is_absent = (up_to_bit >> 31) - 1;
-        entries[i] = ((uint32_t)(cell >> 32) + (uint32_t)__builtin_popcount(up_to_bit) - 1) | is_absent;
+    _Alignas(64) uint32_t places[512], shifts[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)][2];
+    for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
+        size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
+        for (size_t i = 0; i < step; i++) {
+            places[i] = (uint32_t)(words[from + i] / 32);
+            shifts[i] = ~(uint32_t)words[from + i] % 32;
+        }
+        bcj_gather(cells, sizeof *cells, places, step, loaded);
+        for (size_t i = 0; i < step; i++) {
+            uint32_t up_to_bit = loaded[i][0] << shifts[i], is_absent = (up_to_bit >> 31) - 1;
+            entries[from + i] = (loaded[i][1] + count_bits(up_to_bit) - 1) | is_absent;
+        }
     }
 }
 
