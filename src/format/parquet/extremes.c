@@ -116,9 +116,10 @@ void bcj_parquet_to_stored(const bcj_parquet_leaf *leaf, bcj_buffer *values) {
         size_t from_width = bcj_layout_width(leaf->layout), width = leaf->width, n = values->size / from_width;
         for (size_t i = 0; i < n; i++) {
             const uint8_t *value = data + i * from_width;
-            uint64_t halves[] = {from_width > 8 ? __builtin_bswap64(bcj_load64(value + 8)) : 0,
-                                 __builtin_bswap64(bcj_load64(value))};
-            const uint8_t *last = (const uint8_t *)halves + sizeof halves - width;
+            uint8_t swapped[16];
+            memcpy(swapped, &(uint64_t){from_width > 8 ? __builtin_bswap64(bcj_load64(value + 8)) : 0}, 8);
+            memcpy(swapped + 8, &(uint64_t){__builtin_bswap64(bcj_load64(value))}, 8);
+            const uint8_t *last = swapped + sizeof swapped - width;
             for (size_t byte = 0; byte < width; byte++) data[i * width + byte] = last[byte];
         }
         values->size = n * width;
