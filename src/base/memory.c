@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 /* From here up memory is mapped, so that freeing it returns it to the system and the budget stays true. */
-#define MAPPED_BYTES (128 * BCJ_KIB)
+#define MAPPED_BYTES BCJ_MIB
 #define PAGE_BYTES (4 * BCJ_KIB)
 #define MAX_BYTES (SIZE_MAX / 4)
 

@@ -9,6 +9,7 @@
 
 #define LOAD_PERCENT 68
 #define PREFETCH_DISTANCE 64
+#define NO_SLOT 16
 
 /* Gives a bit for each of the bucket's first `n_slots` that holds the word. */
 typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word);
@@ -38,29 +39,44 @@ BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t 
     memset(buckets + n, 0, PREFETCH_DISTANCE * sizeof *buckets);
 }
 
-/* Every row is tried in its bucket without a branch; those that must go on are collected for the next round. */
+/* Tries every word in its bucket, and flags those that must go on to the next. No branch and no store's address depends
+ * on a bucket's contents, since either would make later rows wait for them. */
+BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, const uint8_t *cells,
+                            const uint32_t *buckets, const uint64_t *words, uint32_t n, uint32_t *restrict entries,
+                            uint8_t *restrict goes_on) {
+    for (size_t i = 0; i < PREFETCH_DISTANCE; i++) __builtin_prefetch(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
+    uint32_t slots[BCJ_BATCH_ROWS];
+    for (size_t i = 0; i < n; i++) {
+        __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES);
+        const uint8_t *bucket = cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES;
+        slots[i] = (uint32_t)__builtin_ctz(match(bucket, width, n_slots, words[i]) | 1U << NO_SLOT);
+        goes_on[i] = word_at(bucket, width, n_slots - 1) != 0;
+    }
+    for (size_t i = 0; i < n; i++) {
+        uint32_t is_absent = slots[i] == NO_SLOT, is_void = words[i] == 0;
+        entries[i] = (buckets[i] * (uint32_t)(BCJ_BUCKET_BYTES / width) + slots[i]) | -(is_absent | is_void);
+        goes_on[i] &= (uint8_t)(is_absent & ~is_void);
+    }
+}
+
 BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *index, const uint8_t *cells,
                           const uint64_t *words, uint32_t n, uint32_t *entries) {
-    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
-                   n_buckets = (uint32_t)index->n_buckets;
-    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], pending[BCJ_BATCH_ROWS];
+    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], rows[BCJ_BATCH_ROWS], found[BCJ_BATCH_ROWS];
+    uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING], n_buckets = (uint32_t)index->n_buckets;
+    uint64_t pending[BCJ_BATCH_ROWS];
+    uint8_t goes_on[BCJ_BATCH_ROWS];
     home_buckets(words, n, n_buckets, buckets);
-    for (const uint32_t *rows = bcj_rows_ascending(); n; rows = pending) {
-        for (size_t i = 0; i < PREFETCH_DISTANCE; i++)
-            __builtin_prefetch(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
-        uint32_t n_pending = 0;
+    for (bool is_first = true; n; is_first = false, words = pending) {
+        try_buckets(match, width, index->n_word_slots, cells, buckets, words, n, is_first ? entries : found, goes_on);
+        for (size_t i = 0; !is_first && i < n; i++) entries[rows[i]] = found[i];
+        n = bcj_select(goes_on, n, true, picked);
         for (size_t i = 0; i < n; i++) {
-            __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES);
-            uint32_t row = rows[i], number = buckets[i];
-            const uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
-            uint64_t word = words[row];
-            unsigned mask = match(bucket, width, n_slots, word), is_absent = (mask == 0) | (word == 0);
-            entries[row] = (number * per_bucket + (uint32_t)__builtin_ctz(mask | 1U << 16)) | -is_absent;
-            pending[n_pending] = row;
-            buckets[n_pending] = number + 1 == n_buckets ? 0 : number + 1;
-            n_pending += (mask == 0) & (word != 0) & (word_at(bucket, width, n_slots - 1) != 0);
+            uint32_t from = picked[i];
+            rows[i] = is_first ? from : rows[from];
+            pending[i] = words[from];
+            buckets[i] = buckets[from] + 1 == n_buckets ? 0 : buckets[from] + 1;
         }
-        n = n_pending;
+        memset(buckets + n, 0, PREFETCH_DISTANCE * sizeof *buckets);
     }
 }
 

@@ -163,13 +163,12 @@ static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored
     bool is_text = key->layout == BCJ_LAYOUT_BYTES;
     uint32_t n_withdrawn = 0;
     for (size_t i = 0; i < n; i++) {
-
         bool key_null = key->nulls && key->nulls[i], stored_null = stored->nulls && stored->nulls[i];
         bool equal = key_null || stored_null ? key_null == stored_null
                      : is_text               ? bcj_string_same(asked[i], kept[i])
                                              : values_equal(key, stored, i);
         n_withdrawn += !equal & (entries[i] != BCJ_NO_ENTRY);
-        entries[i] = equal ? entries[i] : BCJ_NO_ENTRY;
+        entries[i] |= (uint32_t)equal - 1;
     }
     return n_withdrawn;
 }

@@ -142,27 +142,34 @@ bool bcj_prober_sort_keys(const bcj_prober *prober, const bcj_vector *keys, uint
 
 /* Cuts each row's positions down to those whose low is at most the row's high. All rows take each step of the binary
  * search together, so that their cache misses overlap. */
-static void narrow_to_lows(bcj_prober *prober, const bcj_image_index *index) {
+BCJ_CLONES static void narrow_to_lows(bcj_prober *prober, const bcj_image_index *index) {
     const int64_t *lows = bcj_image_at(prober->header, index->lows);
-    const uint32_t *guide = index->guide ? bcj_image_at(prober->header, index->guide) : NULL;
-    uint32_t *restrict bases = prober->ends, lengths[BCJ_BATCH_ROWS], longest = 0, n = prober->n_found;
-    int64_t highs[BCJ_BATCH_ROWS];
+    uint32_t *restrict bases = prober->ends, lengths[BCJ_BATCH_ROWS], places[BCJ_BATCH_ROWS], longest = 0;
+    int64_t highs[BCJ_BATCH_ROWS], loaded[BCJ_BATCH_ROWS];
+    size_t n = prober->n_found;
+    bcj_gather(prober->highs, sizeof *highs, prober->found, n, highs);
+    if (index->guide) {
+        const uint32_t *guide = bcj_image_at(prober->header, index->guide);
+        for (size_t i = 0; i < n; i++) places[i] = (uint32_t)bcj_guide_stretch(index, lows[0], highs[i]);
+        bcj_gather(guide, sizeof *guide, places, n, bases);
+        bcj_gather(guide + 1, sizeof *guide, places, n, lengths);
+    } else {
+        memcpy(lengths, prober->ends, n * sizeof *lengths);
+        memcpy(bases, prober->firsts, n * sizeof *bases);
+    }
     for (size_t i = 0; i < n; i++) {
-        highs[i] = prober->highs[prober->found[i]];
-        const uint32_t *stretch = guide ? &guide[bcj_guide_stretch(index, lows[0], highs[i])] : NULL;
-        uint32_t first = guide ? stretch[0] : prober->firsts[i];
-        lengths[i] = (guide ? stretch[1] : bases[i]) - first;
-        bases[i] = first;
+        lengths[i] -= bases[i];
         longest = BCJ_MAX(longest, lengths[i]);
     }
-    for (; longest > 1; longest -= longest / 2) {
+    for (; longest; longest /= 2) {
+        for (size_t i = 0; i < n; i++) places[i] = bases[i] + lengths[i] / 2;
+        bcj_gather(lows, sizeof *lows, places, n, loaded);
         for (size_t i = 0; i < n; i++) {
-            uint32_t half = lengths[i] / 2;
-            bases[i] += half & -(uint32_t)(lows[bases[i] + half] <= highs[i]);
-            lengths[i] -= half;
+            uint32_t is_early = (loaded[i] <= highs[i]) & (lengths[i] != 0);
+            bases[i] += (lengths[i] / 2 + 1) & -is_early;
+            lengths[i] = (lengths[i] - is_early) / 2;
         }
     }
-    for (size_t i = 0; i < n; i++) bases[i] += lengths[i] & (lows[bases[i]] <= highs[i]);
 }
 
 BCJ_CLONES void bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *restrict is_found) {
@@ -250,18 +257,26 @@ static uint32_t walk_intervals(bcj_prober *prober, const bcj_image_index *index,
     uint32_t *restrict found = prober->found, *restrict firsts = prober->firsts, *restrict ends = prober->ends, n = 0;
     if (!settled) settled = (const uint8_t *)bcj_rows_zero();
     while (prober->n_found && n + prober->n_found <= BCJ_BATCH_ROWS) {
-        uint32_t n_left = 0;
-        for (size_t i = 0, n_found = prober->n_found; i < n_found; i++) {
-            uint32_t row = found[i], first = firsts[i], is_live = (ends[i] > first) & !settled[row];
-            uint32_t at = ends[i] - (ends[i] > 0), overlaps = highs[at] >= lows[row];
-            uint32_t end = (at & -overlaps) | (higher[at] & (overlaps - 1));
-            probe_rows[n] = row;
-            positions[n] = at;
-            n += is_live & overlaps;
-            found[n_left] = row, firsts[n_left] = first, ends[n_left] = end;
-            n_left += is_live & (end > first);
+        uint32_t n_found = prober->n_found, steps[BCJ_BATCH_ROWS], picked[BCJ_BATCH_ROWS + BCJ_PADDING];
+        uint8_t is_pair[BCJ_BATCH_ROWS], goes_on[BCJ_BATCH_ROWS];
+        int64_t step_highs[BCJ_BATCH_ROWS];
+        for (size_t i = 0; i < n_found; i++) steps[i] = ends[i] - (ends[i] > 0);
+        bcj_gather(highs, sizeof *highs, steps, n_found, step_highs);
+        bcj_gather(higher, sizeof *higher, steps, n_found, picked);
+        for (size_t i = 0; i < n_found; i++) {
+            uint32_t row = found[i], is_live = (ends[i] > firsts[i]) & !settled[row],
+                     overlaps = step_highs[i] >= lows[row];
+            ends[i] = (steps[i] & -overlaps) | (picked[i] & (overlaps - 1));
+            is_pair[i] = (uint8_t)(is_live & overlaps);
+            goes_on[i] = (uint8_t)(is_live & (ends[i] > firsts[i]));
         }
-        prober->n_found = n_left;
+        uint32_t n_pairs = bcj_select(is_pair, n_found, true, picked);
+        bcj_gather(found, sizeof *found, picked, n_pairs, probe_rows + n);
+        bcj_gather(steps, sizeof *steps, picked, n_pairs, positions + n);
+        n += n_pairs;
+        prober->n_found = bcj_select(goes_on, n_found, true, picked);
+        for (size_t i = 0; i < prober->n_found; i++)
+            found[i] = found[picked[i]], firsts[i] = firsts[picked[i]], ends[i] = ends[picked[i]];
     }
     return n;
 }
