@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "relation/columns.h"
 
+#define PREFETCH_DISTANCE 32
 #define NULL_WORD UINT64_C(0xbb67ae8584caa73b)
 
 static bool is_packable(const bcj_image_column *column) {
@@ -163,6 +164,11 @@ static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored
     bool is_text = key->layout == BCJ_LAYOUT_BYTES;
     uint32_t n_withdrawn = 0;
     for (size_t i = 0; i < n; i++) {
+        if (is_text && i + PREFETCH_DISTANCE < n) {
+            bcj_string ahead = kept[i + PREFETCH_DISTANCE];
+            __builtin_prefetch(ahead.data);
+            __builtin_prefetch(ahead.data + ahead.size);
+        }
         bool key_null = key->nulls && key->nulls[i], stored_null = stored->nulls && stored->nulls[i];
         bool equal = key_null || stored_null ? key_null == stored_null
                      : is_text               ? bcj_string_same(asked[i], kept[i])

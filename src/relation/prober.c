@@ -183,10 +183,13 @@ static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
     uint8_t is_found[BCJ_BATCH_ROWS];
     bcj_entries_flag(entries, prober->n_rows, is_found);
     prober->n_found = bcj_select(is_found, prober->n_rows, true, prober->found);
-    for (size_t i = 0; i < prober->n_found; i++) {
-        uint32_t entry = entries[prober->found[i]];
-        prober->firsts[i] = header->is_direct ? entry : starts[entry];
-        prober->ends[i] = header->is_direct ? entry + 1 : starts[entry + 1];
+    uint32_t n = prober->n_found, *firsts = prober->firsts, *ends = prober->ends;
+    bcj_gather(entries, sizeof *entries, prober->found, n, firsts);
+    if (header->is_direct)
+        for (size_t i = 0; i < n; i++) ends[i] = firsts[i] + 1;
+    else {
+        bcj_gather(starts + 1, sizeof *starts, firsts, n, ends);
+        bcj_gather(starts, sizeof *starts, firsts, n, firsts);
     }
     if (index->lows) narrow_to_lows(prober, index);
     prober->key_set = key_set;
