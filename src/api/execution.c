@@ -140,11 +140,16 @@ bcj_status bcj_execution_run(bcj_execution *execution, const bcj_destination *de
     if (!session->history.is_on) bcj_buffer_free(&session->history.stats.phases);
     BCJ_TRY(st);
     execution->n_rows = outcome.n_rows;
-    if (outcome.read_inputs_whole || !bcj_execution_has_guesses(execution)) return BCJ_OK;
-    execution->is_failure_final = true;
-    BCJ_TRY(confirm_guesses(execution, err));
-    execution->is_failure_final = false;
-    return execution->has_wrong_guess ? bcj_fail_as(err, BCJ_MISFIT, "a CSV table's types were misjudged") : BCJ_OK;
+    if (!outcome.read_inputs_whole && bcj_execution_has_guesses(execution)) {
+        execution->is_failure_final = true;
+        BCJ_TRY(confirm_guesses(execution, err));
+        execution->is_failure_final = false;
+        if (execution->has_wrong_guess) return bcj_fail_as(err, BCJ_MISFIT, "a CSV table's types were misjudged");
+    }
+    /* This can fail too, so it comes before the output is published. */
+    for (uint32_t i = 0; i < execution->n_tables; i++)
+        BCJ_TRY(bcj_table_report(execution->tables[i], session->team, err));
+    return BCJ_OK;
 }
 
 static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *action, bcj_error *err) {
@@ -207,8 +212,6 @@ bcj_status bcj_df_perform(bcj_df *df, const bcj_action *action, bcj_error *err) 
     begin(&execution, df);
     bcj_status st = open_tables(&execution, err);
     if (st == BCJ_OK) st = attempt_until_sure(&execution, action, err);
-    for (uint32_t i = 0; st == BCJ_OK && action->will_run && i < execution.n_tables; i++)
-        st = bcj_table_report(execution.tables[i], df->session->team, err);
     if (st == BCJ_OK && action->will_run && !df->is_unmetered) bcj_history_add_query(&df->session->history, &execution);
     end(&execution);
     return st;
