@@ -102,7 +102,9 @@ def answer_is_right(launch: list[str], job: Job) -> bool:
     if job.output:
         digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
         files = job.target if job.one_file else f"{job.target}/*.{job.output}"
-        written = db.execute(f"{digest} read_{job.output}('{files}')").fetchall()
+        # CSV has no types of its own: read by guess, a decimal would come back as a double.
+        types = f", types = {[str(kind) for kind in db.sql(job.sql).types]}" if job.output == "csv" else ""
+        written = db.execute(f"{digest} read_{job.output}('{files}'{types})").fetchall()
         return written == db.execute(f"{digest} ({job.sql})").fetchall()
     answers: list[list[Any]] = [printed, db.execute(job.sql).fetchall()]
     ours, theirs = (sorted(rows, key=lambda row: [str(value) for value in row]) for rows in answers)

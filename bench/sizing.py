@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
-"""Measure how bcjoin copes with size: memory limits, the choice of strategy, skew, growth, and a huge relation."""
+"""Measure how bcjoin copes with size: memory limits, the choice of strategy, skew, growth, and a huge relation.
+
+Needs GNU time, and what compare.py needs.
+"""
 
 import argparse
 import json
 import math
-import os
 import shlex
 import subprocess
 import tempfile
@@ -50,23 +52,20 @@ class Bench:
         return make_table(SUITE, name, self.args.scale, self.args.data)
 
     def once(self, sql: str, tables: list[str], options: list[str]) -> Run:
-        metrics, messages = self.scratch / "metrics.json", self.scratch / "messages"
+        metrics, peak = self.scratch / "metrics.json", self.scratch / "peak"
+        # A child of this process would start with its peak, so GNU time stands between them.
+        launch = ["time", "-f", "%M", "-o", str(peak), *shlex.split(self.args.launcher), self.args.bcjoin]
         named = [f"--table={name}={self.table(name)}" for name in tables]
-        command = [*shlex.split(self.args.launcher), self.args.bcjoin, *named, *options, "--metrics", str(metrics)]
         start = time.perf_counter()
-        with (
-            messages.open("w") as log,
-            subprocess.Popen([*command, "-e", sql], stdout=subprocess.PIPE, stderr=log) as job,
-        ):
-            output = job.stdout.read().decode() if job.stdout else ""
-            _, job.returncode, usage = os.wait4(job.pid, 0)
+        command = [*launch, *named, *options, "--metrics", str(metrics), "-e", sql]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - start
-        if job.returncode:
-            raise RuntimeError(messages.read_text())
+        if done.returncode:
+            raise RuntimeError(done.stderr)
         figures = json.loads(metrics.read_text())
         seconds = figures["seconds"] if self.args.launcher else seconds
-        rows = sorted(output.splitlines()[1:])
-        return Run(seconds, usage.ru_maxrss / 1024, rows, "warning:" in messages.read_text(), figures)
+        rows = sorted(done.stdout.splitlines()[1:])
+        return Run(seconds, int(peak.read_text()) / 1024, rows, "warning:" in done.stderr, figures)
 
     def best(self, sql: str, tables: list[str], *options: str) -> Run:
         return min((self.once(sql, tables, list(options)) for _ in range(self.args.runs)), key=lambda run: run.seconds)
@@ -75,7 +74,7 @@ class Bench:
         db = duckdb.connect(config={"threads": CORES, "memory_limit": "256MiB", "temp_directory": str(self.scratch)})
         db.execute("SET enable_progress_bar = false")
         for name in tables:
-            db.execute(f"CREATE VIEW {name} AS FROM '{self.table(name)}/*'")
+            db.execute(f"CREATE VIEW {name} AS FROM '{self.table(name)}/*.parquet'")
         start = time.perf_counter()
         try:
             db.execute(sql).fetchall()
@@ -103,7 +102,7 @@ def limits(bench: Bench) -> None:
         ours, theirs = bench.scratch / "ours.parquet", bench.scratch / "theirs.parquet"
         run = bench.best(sql, tables, "--memory-limit", "256MB", "--overwrite", "-o", str(ours))
         seconds = bench.limited_duckdb(f"COPY ({sql}) TO '{theirs}'", tables)
-        views = "".join(f"CREATE VIEW {table} AS FROM '{bench.table(table)}/*';" for table in tables)
+        views = "".join(f"CREATE VIEW {table} AS FROM '{bench.table(table)}/*.parquet';" for table in tables)
         digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
         expected = duckdb.connect().execute(f"{views} {digest} ({sql.split('ORDER BY')[0]})").fetchall()
         is_right = duckdb.connect().execute(f"{digest} '{ours}'").fetchall() == expected
