@@ -90,9 +90,9 @@ static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_e
     return bcj_execution_run(execution, &work->destination, err);
 }
 
-bcj_status bcj_action_collect(bcj_df *df, const char *name, bool on_driver, bcj_dataset **out, uint64_t *fingerprint,
-                              bcj_error *err) {
-    collecting work = {.name = name, .destination.on_driver = on_driver};
+bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out,
+                              uint64_t *fingerprint, bcj_error *err) {
+    collecting work = {.name = name, .destination = how};
     bcj_status st =
         bcj_df_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
     if (st != BCJ_OK) bcj_dataset_free(work.destination.dataset);
@@ -127,7 +127,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     const bcj_query *unhinted = df->definition;
     while (df->hint && unhinted->kind == BCJ_QUERY_HINT) unhinted = unhinted->inputs.items[0];
     df->node = *unhinted;
-    st = bcj_action_collect(df, name, false, &df->dataset, &df->dataset_fingerprint, err);
+    st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, &df->dataset_fingerprint, err);
     df->is_cached = st == BCJ_OK;
     df->node = df->is_cached ? *work.reference : *df->definition;
     return st;

@@ -4,8 +4,8 @@
 
 #include "api/execution.h"
 
-/* Runs the frame into a new dataset. `fingerprint` may be NULL. */
-BCJ_NODISCARD bcj_status bcj_action_collect(bcj_df *df, const char *name, bool on_driver, bcj_dataset **out,
+/* Runs the frame into a new dataset, in the manner of `how`. `fingerprint` may be NULL. */
+BCJ_NODISCARD bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out,
                                             uint64_t *fingerprint, bcj_error *err);
 /* `name` is what plans call the rows. */
 BCJ_NODISCARD bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err);

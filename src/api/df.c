@@ -25,7 +25,7 @@ bcj_df *bcj_df_new(bcj_session *session, bcj_df *left, bcj_df *right) {
     if (!df) return &session->no_memory;
     df->session = session;
     df->n_holders = 1;
-    df->arena.budget = df->borrowed_arrays.budget = budget;
+    df->arena.budget = budget;
     df->older = older;
     df->next_origin = older ? older->next_origin : 0;
     if (older) older->newer = df;
@@ -39,13 +39,8 @@ void bcj_df_destroy(bcj_df *df) {
     *(df->newer ? &df->newer->older : &df->session->newest_frame) = df->older;
     if (df->older) df->older->newer = df->newer;
     if (df->watcher) *df->watcher = NULL;
-    bcj_dataset_cursor_free(df->cursor);
     bcj_dataset_free(df->dataset);
-    struct ArrowArray *arrays = (struct ArrowArray *)df->borrowed_arrays.data;
-    for (size_t i = 0; i < df->borrowed_arrays.size / sizeof *arrays; i++) arrays[i].release(&arrays[i]);
-    bcj_buffer_free(&df->borrowed_arrays);
-    for (unsigned i = 0; df->converted && i < bcj_pool_n_threads(df->session->team->pool); i++)
-        bcj_arena_free(&df->converted[i]);
+    bcj_arena_free(&df->arrow_schema);
     bcj_arena_free(&df->arena);
     bcj_free(df);
 }

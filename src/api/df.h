@@ -39,12 +39,10 @@ struct bcj_df {
     bcj_dataset *dataset;
     uint64_t dataset_fingerprint;
     bool is_cached;
-    bool is_unmetered;          /* a listing, not a query of the user's */
-    bcj_buffer borrowed_arrays; /* of struct ArrowArray, which `dataset` points into */
-    bcj_arena *converted;       /* one per thread, for what it could not use in place */
+    bool is_unmetered;      /* a listing, not a query of the user's */
+    bcj_arena arrow_schema; /* which `dataset` reads its Arrow batches by */
 
     /* Of a result that an Arrow stream is reading. */
-    bcj_dataset_cursor *cursor;
     bcj_df **watcher; /* set to NULL when the frame goes */
 };
 

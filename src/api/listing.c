@@ -52,7 +52,7 @@ static bcj_status finish(listing *list, bcj_session *session) {
         for (uint32_t i = 0; i < list->n_columns; i++)
             columns[i] = (bcj_vector){BCJ_LAYOUT_BYTES, .nulls = list->nulls[i] + first, list->cells[i] + first};
         bcj_batch batch = {BCJ_MIN(n_rows - first, BCJ_BATCH_ROWS), list->n_columns, columns};
-        list->status = bcj_dataset_add(list->df->dataset, &batch, false, list->err);
+        list->status = bcj_dataset_add(list->df->dataset, &batch, list->err);
     }
     bcj_arena_free(&list->scratch);
     BCJ_TRY(bcj_agree(session->team, list->status, list->err));

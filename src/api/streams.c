@@ -6,8 +6,7 @@
 #include "api/session.h"
 #include "base/hash.h"
 #include "column/arrow.h"
-
-#define SLICE_ROWS ((int64_t)32 * BCJ_BATCH_ROWS)
+#include "exec/handover.h"
 
 static bcj_status fail_stream(struct ArrowArrayStream *stream, int number, bcj_error *err) {
     const char *reason = stream->get_last_error(stream);
@@ -26,74 +25,15 @@ static bcj_status read_schema(struct ArrowArrayStream *stream, bcj_arena *arena,
     return st;
 }
 
-/* A stretch of one record batch, which one thread converts. */
-typedef struct {
-    struct ArrowArray rows; /* a view of the batch, never released */
-    bcj_buffer batches;     /* of bcj_batch */
-} slice;
-
-typedef struct {
-    const bcj_arrow_importer *importer;
-    bcj_buffer slices;
-    bcj_arena *arenas;
-} conversion;
-
-static void add_slices(const struct ArrowArray *array, bcj_buffer *slices) {
-    int64_t step = SLICE_ROWS;
-    for (int64_t i = 0; i < array->n_children; i++)
-        if (array->children[i]->dictionary) step = array->length; /* each slice would convert it anew */
-    for (int64_t first = 0; first < array->length; first += step) {
-        slice part = {*array, {.budget = slices->budget}};
-        part.rows.offset += first;
-        part.rows.length = BCJ_MIN(step, array->length - first);
-        bcj_buffer_add(slices, &part, sizeof part);
-    }
-}
-
-static bcj_status take_arrays(struct ArrowArrayStream *stream, bcj_df *df, bcj_buffer *slices, bcj_error *err) {
-    for (;;) {
-        struct ArrowArray *array = (struct ArrowArray *)bcj_buffer_reserve(&df->borrowed_arrays, sizeof *array);
-        if (!array) return bcj_fail_memory(err);
-        int number = stream->get_next(stream, array);
-        if (number) return fail_stream(stream, number, err);
-        if (!array->release) return bcj_buffer_check(slices, err);
-        df->borrowed_arrays.size += sizeof *array;
-        add_slices(array, slices);
-    }
-}
-
-static bcj_status keep_batch(void *batches, const bcj_batch *batch, bcj_error *err) {
-    bcj_buffer_add(batches, batch, sizeof *batch);
-    return bcj_buffer_check(batches, err);
-}
-
-static bcj_status convert_slice(void *context, size_t index, unsigned thread, bcj_error *err) {
-    const conversion *work = context;
-    slice *part = (slice *)work->slices.data + index;
-    return bcj_arrow_import(work->importer, &part->rows, &work->arenas[thread], keep_batch, &part->batches, err);
-}
-
 static bcj_status read_arrays(struct ArrowArrayStream *stream, const bcj_arrow_importer *importer, bcj_df *df,
                               bcj_error *err) {
-    BCJ_TRY(bcj_df_check(df, err));
-    const bcj_team *team = df->session->team;
-    df->converted = BCJ_ARENA_NEW(&df->arena, bcj_arena, bcj_pool_n_threads(team->pool));
-    if (!df->converted) return bcj_fail_memory(err);
-    for (unsigned i = 0; i < bcj_pool_n_threads(team->pool); i++) df->converted[i].budget = team->budget;
-
-    conversion work = {importer, {.budget = team->budget}, df->converted};
-    bcj_status st = take_arrays(stream, df, &work.slices, err);
-    slice *slices = (slice *)work.slices.data;
-    size_t n_slices = work.slices.size / sizeof *slices;
-    if (st == BCJ_OK) st = bcj_pool_for_each(team->pool, n_slices, convert_slice, &work, err);
-    for (size_t i = 0; i < n_slices; i++) {
-        const bcj_batch *batches = (const bcj_batch *)slices[i].batches.data;
-        for (size_t j = 0; st == BCJ_OK && j < slices[i].batches.size / sizeof *batches; j++)
-            st = bcj_dataset_add(df->dataset, &batches[j], true, err);
-        bcj_buffer_free(&slices[i].batches);
+    for (;;) {
+        struct ArrowArray array;
+        int number = stream->get_next(stream, &array);
+        if (number) return fail_stream(stream, number, err);
+        if (!array.release) return BCJ_OK;
+        BCJ_TRY(bcj_dataset_add_arrow(df->dataset, importer, &array, err));
     }
-    bcj_buffer_free(&work.slices);
-    return st;
 }
 
 static uint64_t hash_schema(bcj_schema schema, bcj_buffer *scratch) {
@@ -126,16 +66,15 @@ bcj_df *bcj_read_arrow(bcj_session *session, struct ArrowArrayStream *stream) {
     bcj_status st = read_schema(stream, &arena, &importer, &err);
     bcj_df *df = st == BCJ_OK ? bcj_df_of_rows(session, "arrow", bcj_arrow_importer_schema(importer))
                               : bcj_df_of_failure(session, &err);
+    if (st == BCJ_OK) st = bcj_df_check(df, &err);
     if (st == BCJ_OK) st = read_arrays(stream, importer, df, &err);
     if (stream->release) stream->release(stream);
-    bcj_arena_free(&arena);
+    if (df->dataset) df->arrow_schema = arena;
+    else bcj_arena_free(&arena);
     st = agree_on_schema(df, st, &err);
     if (st == BCJ_OK) st = bcj_dataset_seal(df->dataset, session->cluster, st, &err);
     return bcj_df_or_failure(session, df, st, &err);
 }
-
-/* What is exported belongs to the caller and may outlive the session, so no session's budget covers it. */
-static bcj_budget exported;
 
 typedef struct {
     bcj_df *rows; /* NULL once the session has closed */
@@ -154,18 +93,15 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) 
     outflow *flow = stream->private_data;
     bcj_schema schema;
     bcj_status st = find_schema(flow, &schema);
-    return error_number(st == BCJ_OK ? bcj_arrow_export_schema(schema, &exported, out, &flow->err) : st);
+    return error_number(st == BCJ_OK ? bcj_arrow_export_schema(schema, &bcj_callers_budget, out, &flow->err) : st);
 }
 
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
     outflow *flow = stream->private_data;
     bcj_schema schema;
-    bcj_batch batch;
     out->release = NULL;
     bcj_status st = find_schema(flow, &schema);
-    if (st == BCJ_OK) st = bcj_dataset_cursor_next(flow->rows->cursor, &batch, &flow->err);
-    if (st == BCJ_OK && batch.n_rows) st = bcj_arrow_export_batch(schema, &batch, &exported, out, &flow->err);
-    return error_number(st);
+    return error_number(st == BCJ_OK ? bcj_handover_next(flow->rows->dataset, out, &flow->err) : st);
 }
 
 static const char *get_last_error(struct ArrowArrayStream *stream) {
@@ -181,10 +117,9 @@ static void release(struct ArrowArrayStream *stream) {
 
 static bcj_status open_outflow(bcj_df *df, bcj_df *rows, outflow **out, bcj_error *err) {
     const bcj_team *team = df->session->team;
-    *out = BCJ_NEW(&exported, outflow, 1);
+    *out = BCJ_NEW(&bcj_callers_budget, outflow, 1);
     BCJ_TRY(bcj_agree(team, *out ? bcj_df_check(rows, err) : bcj_fail_memory(err), err));
-    BCJ_TRY(bcj_action_collect(df, "result", false, &rows->dataset, NULL, err));
-    return bcj_agree(team, bcj_dataset_cursor_new(rows->dataset, &rows->cursor, err), err);
+    return bcj_action_collect(df, "result", (bcj_destination){.hands_over = true}, &rows->dataset, NULL, err);
 }
 
 bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out) {

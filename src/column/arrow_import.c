@@ -197,7 +197,24 @@ static bcj_status fill_generally(stretch *s, bcj_layout layout, bcj_error *err) 
     return BCJ_OK;
 }
 
+/* The usual case: 32-bit offsets that ascend, and bytes enough after the last string. */
+BCJ_CLONES static bool point_at_strings(const stretch *s) {
+    if (s->source->form != BCJ_ARROW_BYTES || s->source->width != 4) return false;
+    const char *offsets = (const char *)s->array->buffers[1] + 4 * s->first, *bytes = s->array->buffers[2];
+    int64_t end = offset_at(s->array->buffers[1], 4, s->array->offset + s->array->length);
+    if (offset_at(offsets, 4, 0) < 0 || end - offset_at(offsets, 4, (int64_t)s->n) < STRING_SLACK) return false;
+    uint32_t descents = 0;
+    for (size_t i = 0, n = s->n; i < n; i++)
+        descents |= (int32_t)bcj_load32(offsets + 4 * i + 4) < (int32_t)bcj_load32(offsets + 4 * i);
+    bcj_string *restrict strings = s->values;
+    for (size_t i = 0, n = descents ? 0 : s->n; i < n; i++)
+        strings[i] = (bcj_string){bytes + bcj_load32(offsets + 4 * i),
+                                  bcj_load32(offsets + 4 * i + 4) - bcj_load32(offsets + 4 * i)};
+    return !descents;
+}
+
 static bcj_status fill_strings(const stretch *s, bcj_error *err) {
+    if (point_at_strings(s)) return BCJ_OK;
     bcj_string *strings = s->values;
     for (size_t i = 0; i < s->n; i++) {
         int64_t room = STRING_SLACK;
@@ -211,7 +228,22 @@ static bcj_status fill_strings(const stretch *s, bcj_error *err) {
     return BCJ_OK;
 }
 
+/* Decimals of up to 18 digits, and the other usual cases of integers that only change their width. */
+BCJ_CLONES static bool resize_integers(const stretch *s, bcj_layout layout) {
+    const bcj_arrow_source *source = s->source;
+    if (source->form != BCJ_ARROW_SIGNED || source->factor || source->dictionary) return false;
+    const uint8_t *values = (const uint8_t *)s->array->buffers[1] + (size_t)s->first * source->width;
+    if (layout == BCJ_LAYOUT_I64 && source->width == 16)
+        for (size_t i = 0, n = s->n; i < n; i++) ((uint64_t *)s->values)[i] = bcj_load64(values + 16 * i);
+    else if (layout == BCJ_LAYOUT_I32)
+        for (size_t i = 0, n = s->n, width = source->width; i < n; i++)
+            ((int32_t *)s->values)[i] = (int32_t)integer_at(values, (uint32_t)width, true, (int64_t)i);
+    else return false;
+    return true;
+}
+
 static bcj_status fill_fixed(const stretch *s, bcj_layout layout, bcj_error *err) {
+    if (resize_integers(s, layout)) return BCJ_OK;
     for (size_t i = 0; i < s->n; i++) {
         bcj_value value = {.is_null = true};
         if (!s->nulls || !s->nulls[i]) BCJ_TRY(value_at(s->source, s->array, s->first + (int64_t)i, &value, err));
@@ -223,7 +255,10 @@ static bcj_status fill_fixed(const stretch *s, bcj_layout layout, bcj_error *err
 static bool unpack_nulls(stretch *s) {
     if (!may_have_nulls(s->source, s->array)) return true;
     if (!(s->nulls = bcj_arena_vector(s->arena, s->n, 1))) return false;
-    for (size_t i = 0; i < s->n; i++) s->nulls[i] = is_null_at(s->source, s->array, s->first + (int64_t)i);
+    uint8_t *restrict nulls = s->nulls;
+    const void *validity = s->source->form == BCJ_ARROW_NULLS ? NULL : s->array->buffers[0];
+    for (int64_t i = 0, n = (int64_t)s->n, first = s->first; i < n; i++)
+        nulls[i] = !validity || !bit_at(validity, first + i);
     return true;
 }
 
@@ -277,8 +312,14 @@ static bcj_status import_coded(stretch s, const entry_list *entries, bcj_vector 
     return BCJ_OK;
 }
 
-bcj_status bcj_arrow_import(const bcj_arrow_importer *importer, const struct ArrowArray *array, bcj_arena *arena,
-                            bcj_batch_fn receive, void *context, bcj_error *err) {
+struct bcj_arrow_rows {
+    const bcj_arrow_source *root;
+    const arrow_array *array;
+    entry_list entries[];
+};
+
+bcj_status bcj_arrow_rows_new(const bcj_arrow_importer *importer, const struct ArrowArray *array, bcj_arena *arena,
+                              const bcj_arrow_rows **out, bcj_error *err) {
     const bcj_arrow_source *root = &importer->root;
     if (!array->release || array->n_children != root->n_children || array->null_count > 0)
         return bcj_fail_as(err, BCJ_USAGE,
@@ -286,21 +327,36 @@ bcj_status bcj_arrow_import(const bcj_arrow_importer *importer, const struct Arr
                            "NULL rows, that has not been released",
                            root->n_children);
     BCJ_TRY(check_shape(root, array, err));
-    entry_list *entries = BCJ_ARENA_NEW(arena, entry_list, root->n_children + 1);
-    if (!entries) return bcj_fail_memory(err);
+    bcj_arrow_rows *rows = bcj_arena_zeroed(arena, 1, sizeof *rows + root->n_children * sizeof(entry_list));
+    if (!rows) return bcj_fail_memory(err);
+    *rows = (bcj_arrow_rows){root, array};
     for (uint32_t i = 0; i < root->n_children; i++)
-        BCJ_TRY(import_entries(&root->children[i], array->children[i], arena, &entries[i], err));
-    for (int64_t first = 0; first < array->length; first += BCJ_BATCH_ROWS) {
-        uint32_t n = (uint32_t)BCJ_MIN(array->length - first, BCJ_BATCH_ROWS);
-        bcj_vector *columns = BCJ_ARENA_NEW(arena, bcj_vector, root->n_children + 1);
-        if (!columns) return bcj_fail_memory(err);
-        for (uint32_t i = 0; i < root->n_children; i++) {
-            const arrow_array *child = array->children[i];
-            stretch s = {&root->children[i], child, child->offset + array->offset + first, n, arena, NULL, NULL};
-            BCJ_TRY(entries[i].dictionary.entries ? import_coded(s, &entries[i], &columns[i], err)
-                                                  : import_flat(s, &columns[i], err));
-        }
-        BCJ_TRY(receive(context, &(bcj_batch){n, root->n_children, columns}, err));
-    }
+        BCJ_TRY(import_entries(&root->children[i], array->children[i], arena, &rows->entries[i], err));
+    *out = rows;
     return BCJ_OK;
+}
+
+uint64_t bcj_arrow_rows_size_bytes(const bcj_arrow_rows *rows) {
+    uint64_t size_bytes = 0;
+    int64_t n = rows->array->length;
+    for (uint32_t i = 0; n && i < rows->root->n_children; i++) {
+        const bcj_arrow_source *source = &rows->root->children[i];
+        const arrow_array *child = rows->array->children[i];
+        int64_t first = child->offset + rows->array->offset;
+        if (source->form != BCJ_ARROW_BYTES)
+            size_bytes += (uint64_t)n * bcj_layout_width(bcj_type_layout(source->type));
+        else
+            size_bytes += 4 * (uint64_t)n + (uint64_t)offset_at(child->buffers[1], source->width, first + n) -
+                          (uint64_t)offset_at(child->buffers[1], source->width, first);
+    }
+    return size_bytes;
+}
+
+bcj_status bcj_arrow_rows_read(const bcj_arrow_rows *rows, uint32_t column, int64_t first, uint32_t n,
+                               bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+    const arrow_array *child = rows->array->children[column];
+    const entry_list *entries = &rows->entries[column];
+    stretch s = {
+        &rows->root->children[column], child, child->offset + rows->array->offset + first, n, scratch, NULL, NULL};
+    return entries->dictionary.entries ? import_coded(s, entries, out, err) : import_flat(s, out, err);
 }

@@ -1,19 +1,29 @@
-/* A rank's share is its borrowed batches, then a store. To keep that order, a batch that comes after a copied one is
- * copied too. */
+/* A rank's share is the caller's Arrow batches, then a store. */
 #include "exec/dataset_internal.h"
 
 #include "exec/rows.h"
 #include "exec/shuffle.h"
 #include "exec/store_source.h"
 
-#define BATCHES_PER_MORSEL 16
+#define MORSEL_ROWS ((int64_t)16 * BCJ_BATCH_ROWS)
 #define GATHERED_BYTES BCJ_MIB
+
+typedef struct lent_array {
+    struct ArrowArray array;
+    struct lent_array *older;
+} lent_array;
+
+typedef struct {
+    const bcj_arrow_rows *rows;
+    int64_t first, end;
+} lent_morsel;
 
 struct bcj_dataset {
     bcj_dataset_info info;
     bcj_arena arena;
-    bcj_buffer borrowed; /* of bcj_batch */
-    uint64_t n_borrowed_rows, borrowed_bytes;
+    lent_array *lent;
+    bcj_buffer lent_morsels;
+    uint64_t n_lent_rows, lent_bytes;
     bcj_spill *spill;
     bcj_store *store;
     bcj_scatter *scatter; /* from the first copied batch until the seal */
@@ -43,7 +53,7 @@ bcj_status bcj_dataset_new(const char *name, bcj_schema schema, const bcj_team *
     *out = NULL;
     bcj_dataset *dataset = BCJ_NEW(team->budget, bcj_dataset, 1);
     if (!dataset) return bcj_fail_memory(err);
-    dataset->arena.budget = dataset->borrowed.budget = team->budget;
+    dataset->arena.budget = dataset->lent_morsels.budget = team->budget;
     dataset->info.id = ++last_id;
     dataset->info.name = bcj_arena_copy(&dataset->arena, name, strlen(name));
     bool is_described = dataset->info.name && copy_schema(schema, &dataset->arena, &dataset->info.schema);
@@ -60,7 +70,8 @@ void bcj_dataset_free(bcj_dataset *dataset) {
     bcj_scatter_free(dataset->scatter);
     bcj_store_free(dataset->store);
     bcj_spill_free(dataset->spill);
-    bcj_buffer_free(&dataset->borrowed);
+    for (lent_array *lent = dataset->lent; lent; lent = lent->older) lent->array.release(&lent->array);
+    bcj_buffer_free(&dataset->lent_morsels);
     bcj_arena_free(&dataset->arena);
     bcj_free(dataset);
 }
@@ -70,35 +81,34 @@ bcj_spill *bcj_dataset_spill(bcj_dataset *dataset) { return dataset->spill; }
 bcj_attachment *bcj_dataset_attachment(bcj_dataset *dataset) { return &dataset->attachment; }
 
 void bcj_dataset_adopt(bcj_dataset *dataset, bcj_store *store, bool is_ordered) {
-    assert(!dataset->scatter && !dataset->borrowed.size && bcj_store_n_partitions(store) == 1);
+    assert(!dataset->scatter && !dataset->lent && bcj_store_n_partitions(store) == 1);
     bcj_store_free(dataset->store);
     dataset->store = store;
     dataset->is_ordered = is_ordered;
 }
 
-static bcj_status borrow_batch(bcj_dataset *dataset, const bcj_batch *batch, bcj_error *err) {
-    bcj_vector *columns = BCJ_ARENA_NEW(&dataset->arena, bcj_vector, batch->n_columns);
-    if (!columns) return bcj_fail_memory(err);
-    size_t size_bytes = bcj_batch_string_bytes(batch, 0, batch->n_rows);
-    for (uint32_t c = 0; c < batch->n_columns; c++) {
-        columns[c] = batch->columns[c];
-        size_bytes += batch->n_rows * (columns[c].layout == BCJ_LAYOUT_BYTES ? 4 : bcj_layout_width(columns[c].layout));
-        if (!columns[c].dictionary) continue;
-        bcj_dictionary *dictionary = BCJ_ARENA_NEW(&dataset->arena, bcj_dictionary, 1);
-        if (!dictionary) return bcj_fail_memory(err);
-        *dictionary = *columns[c].dictionary;
-        columns[c].dictionary = dictionary;
+bcj_status bcj_dataset_add_arrow(bcj_dataset *dataset, const bcj_arrow_importer *importer, struct ArrowArray *array,
+                                 bcj_error *err) {
+    lent_array *lent = BCJ_ARENA_NEW(&dataset->arena, lent_array, 1);
+    if (!lent) {
+        array->release(array);
+        return bcj_fail_memory(err);
     }
-    bcj_buffer_add(&dataset->borrowed, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, sizeof(bcj_batch));
-    BCJ_TRY(bcj_buffer_check(&dataset->borrowed, err));
-    dataset->n_borrowed_rows += batch->n_rows;
-    dataset->borrowed_bytes += size_bytes;
-    return BCJ_OK;
+    *lent = (lent_array){*array, dataset->lent};
+    dataset->lent = lent;
+    lent_morsel morsel = {0};
+    BCJ_TRY(bcj_arrow_rows_new(importer, &lent->array, &dataset->arena, &morsel.rows, err));
+    for (; morsel.first < array->length; morsel.first = morsel.end) {
+        morsel.end = BCJ_MIN(morsel.first + MORSEL_ROWS, array->length);
+        bcj_buffer_add(&dataset->lent_morsels, &morsel, sizeof morsel);
+    }
+    dataset->n_lent_rows += (uint64_t)array->length;
+    dataset->lent_bytes += bcj_arrow_rows_size_bytes(morsel.rows);
+    return bcj_buffer_check(&dataset->lent_morsels, err);
 }
 
-bcj_status bcj_dataset_add(bcj_dataset *dataset, const bcj_batch *batch, bool borrow, bcj_error *err) {
+bcj_status bcj_dataset_add(bcj_dataset *dataset, const bcj_batch *batch, bcj_error *err) {
     if (batch->n_rows == 0) return BCJ_OK;
-    if (borrow && !dataset->scatter) return borrow_batch(dataset, batch, err);
     if (!dataset->scatter)
         BCJ_TRY(bcj_scatter_new(dataset->store, GATHERED_BYTES, dataset->arena.budget, &dataset->scatter, err));
     return bcj_scatter_add(dataset->scatter, batch, NULL, &dataset->arena, err);
@@ -109,21 +119,16 @@ bcj_status bcj_dataset_seal(bcj_dataset *dataset, bcj_cluster *cluster, bcj_stat
     bcj_scatter_free(dataset->scatter);
     dataset->scatter = NULL;
     bcj_store_size stored = bcj_store_measure(dataset->store, 0);
-    uint64_t totals[] = {dataset->n_borrowed_rows + stored.n_rows, dataset->borrowed_bytes + stored.size_bytes};
+    uint64_t totals[] = {dataset->n_lent_rows + stored.n_rows, dataset->lent_bytes + stored.size_bytes};
     BCJ_TRY(bcj_cluster_reduce(cluster, mine, BCJ_REDUCE_SUM, totals, BCJ_COUNT(totals), err));
     dataset->info.n_rows = totals[0];
     dataset->info.size_bytes = totals[1];
     return BCJ_OK;
 }
 
-static size_t n_borrowed(const bcj_dataset *dataset) { return dataset->borrowed.size / sizeof(bcj_batch); }
-static const bcj_batch *borrowed_at(const bcj_dataset *dataset, size_t index) {
-    return (const bcj_batch *)dataset->borrowed.data + index;
-}
-
 struct bcj_dataset_cursor {
     bcj_dataset *dataset;
-    size_t next_borrowed;
+
     bcj_store_cursor stored;
     bcj_arena scratch;
 };
@@ -138,10 +143,7 @@ bcj_status bcj_dataset_cursor_new(bcj_dataset *dataset, bcj_dataset_cursor **out
 }
 
 bcj_status bcj_dataset_cursor_next(bcj_dataset_cursor *cursor, bcj_batch *out, bcj_error *err) {
-    if (cursor->next_borrowed < n_borrowed(cursor->dataset)) {
-        *out = *borrowed_at(cursor->dataset, cursor->next_borrowed++);
-        return BCJ_OK;
-    }
+    assert(!cursor->dataset->lent);
     *out = (bcj_batch){0};
     const uint8_t *block;
     BCJ_TRY(bcj_store_cursor_next(&cursor->stored, &block, err));
@@ -159,10 +161,11 @@ void bcj_dataset_cursor_free(bcj_dataset_cursor *cursor) {
 
 typedef struct {
     _Alignas(64) bool is_stored;
-    size_t next, end; /* of the borrowed batches */
+    lent_morsel left; /* it starts with the current batch */
+    uint32_t n_rows;
 } reader;
 
-/* The morsels of borrowed batches, then those of `stored`. */
+/* The lent morsels, then those of `stored`. */
 typedef struct {
     bcj_source source;
     const bcj_dataset *dataset;
@@ -173,17 +176,20 @@ typedef struct {
 
 static bcj_status start_morsel(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
     dataset_source *self = (dataset_source *)source;
-    uint64_t first_stored = source->n_morsels - self->stored->n_morsels, first = morsel * BATCHES_PER_MORSEL;
-    self->readers[worker.thread] =
-        (reader){morsel >= first_stored, first, BCJ_MIN(first + BATCHES_PER_MORSEL, n_borrowed(self->dataset))};
-    return morsel < first_stored ? BCJ_OK : self->stored->start(self->stored, worker, morsel - first_stored, err);
+    uint64_t first_stored = source->n_morsels - self->stored->n_morsels;
+    reader *mine = &self->readers[worker.thread];
+    *mine = (reader){.is_stored = morsel >= first_stored};
+    if (mine->is_stored) return self->stored->start(self->stored, worker, morsel - first_stored, err);
+    mine->left = ((const lent_morsel *)self->dataset->lent_morsels.data)[morsel];
+    return BCJ_OK;
 }
 
 static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err) {
     dataset_source *self = (dataset_source *)source;
     reader *mine = &self->readers[worker.thread];
     if (mine->is_stored) return self->stored->next(self->stored, worker, n_rows, err);
-    *n_rows = mine->next < mine->end ? borrowed_at(self->dataset, mine->next++)->n_rows : 0;
+    mine->left.first += mine->n_rows;
+    *n_rows = mine->n_rows = (uint32_t)BCJ_MIN(mine->left.end - mine->left.first, BCJ_BATCH_ROWS);
     return BCJ_OK;
 }
 
@@ -192,7 +198,8 @@ static bcj_status read_column(bcj_source *source, bcj_worker worker, uint32_t in
     const dataset_source *self = (dataset_source *)source;
     const reader *mine = &self->readers[worker.thread];
     if (mine->is_stored) return self->stored->column(self->stored, worker, index, rows, n, scratch, out, err);
-    *out = borrowed_at(self->dataset, mine->next - 1)->columns[self->columns[index]];
+    BCJ_TRY(
+        bcj_arrow_rows_read(mine->left.rows, self->columns[index], mine->left.first, mine->n_rows, scratch, out, err));
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 
@@ -214,7 +221,7 @@ bcj_status bcj_dataset_source_new(const bcj_query *query, bcj_dataset *dataset, 
     }
     bcj_source source = {.slots = slots,
                          .sharing = BCJ_MORSELS_LOCAL,
-                         .n_morsels = bcj_divide_up(n_borrowed(dataset), BATCHES_PER_MORSEL) + stored->n_morsels,
+                         .n_morsels = dataset->lent_morsels.size / sizeof(lent_morsel) + stored->n_morsels,
                          .is_ordered = dataset->is_ordered,
                          .start = start_morsel,
                          .next = next_batch,

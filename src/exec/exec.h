@@ -44,6 +44,7 @@ typedef struct {
     bcj_output *output;   /* opened and closed by the caller */
     bcj_dataset *dataset; /* empty, with the plan's schema; an ordered result ends up in order on the driver */
     bool on_driver;       /* gather the dataset's rows there */
+    bool hands_over;      /* the dataset is filled for exec/handover.h */
     bool hold_back;       /* write nothing until every input has been read, because it could not be taken back */
 } bcj_destination;
 

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "exec/dataset_internal.h"
+#include "exec/handover.h"
 
 #define DATASET_PIECE_BYTES (256 * BCJ_KIB)
 #define MAX_PART_BYTES BCJ_GIB
@@ -29,7 +30,8 @@ typedef struct {
     const bcj_output_info *target;
     bcj_part *file;
     bcj_store *store;
-    bool is_remote; /* this rank's pieces go to the driver */
+    bcj_dataset *handed_over; /* or NULL */
+    bool is_remote;           /* this rank's pieces go to the driver */
     bool is_ordered;
     _Atomic uint64_t n_parts;
     pthread_mutex_t lock;
@@ -138,6 +140,10 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     result_sink *result = (result_sink *)sink;
     result_thread *thread = &result->threads[worker.thread];
     thread->n_rows += batch->n_rows;
+    bool is_taken = false;
+    if (result->handed_over && !result->is_ordered)
+        BCJ_TRY(bcj_handover_offer(result->handed_over, worker.thread, batch, &is_taken, err));
+    if (is_taken) return BCJ_OK;
     if (result->store) {
         bcj_block_pack(batch->columns, batch->n_columns, NULL, batch->n_rows, &thread->packed);
         BCJ_TRY(bcj_buffer_check(&thread->packed, err));
@@ -219,6 +225,8 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     if (is_folder(result)) sink->begin_task = begin_task, sink->end_task = end_part;
     if (result->output && result->target->format == BCJ_FORMAT_PARQUET)
         sink->begin_copy = begin_copy, sink->cancel_copy = cancel_copy;
+    if (destination->hands_over)
+        BCJ_TRY(bcj_handover_open(result->handed_over = destination->dataset, query->team, err));
     if (destination->dataset) return bcj_store_new(bcj_dataset_spill(destination->dataset), 1, &result->store, err);
     return is_gathered && !result->is_remote ? bcj_part_open(result->output, 0, &result->file, err) : BCJ_OK;
 }

@@ -1,5 +1,5 @@
-/* Chunks are carved out of slabs that all partitions share, so that a large store lies in huge pages. Each store has a
- * spill file of its own, whose room comes back when the store is freed. */
+/* Chunks are carved out of slabs that all partitions share. Each store has a spill file of its own, whose room comes
+ * back when the store is freed. */
 #include "exec/store.h"
 
 #include <pthread.h>
@@ -7,19 +7,12 @@
 
 #include "base/file.h"
 #include "base/frame.h"
+#include "base/slab.h"
 
-#define MIN_SLAB_BYTES (4 * BCJ_KIB)
-#define MAX_SLAB_BYTES (8 * BCJ_MIB)
 #define UNSPILLED_BYTES (32 * BCJ_KIB) /* a store this small is never worth a file */
-#define SLAB_HEADROOM 256              /* keeps a slab with the allocator's header within whole pages */
 
 typedef struct {
-    _Atomic size_t n_users; /* its chunks, and the store while it carves more */
-    _Alignas(16) uint8_t bytes[];
-} slab;
-
-typedef struct {
-    slab *slab; /* or NULL */
+    uint8_t *blocks; /* NULL unless it is in memory */
     uint64_t offset, sequence;
     uint32_t size_bytes, n_rows;
     uint32_t frame_bytes; /* 0 unless it is in the file */
@@ -33,8 +26,7 @@ typedef struct {
 typedef struct {
     partition_entry *partitions;
     uint64_t n_chunks, size_bytes;
-    slab *slab;
-    size_t slab_used_bytes, slab_bytes;
+    bcj_carver carver;
     bool has_file, is_file_in_memory;
     int fd;
     uint64_t file_bytes;
@@ -78,8 +70,12 @@ bcj_status bcj_store_new(bcj_spill *spill, uint32_t n_partitions, bcj_store **ou
     }
     for (uint32_t p = 0; p < n_partitions; p++) partitions[p].chunks.budget = budget;
     pthread_mutex_lock(&spill->lock);
-    *store =
-        (bcj_store){spill, budget, spill->stores, n_partitions, PTHREAD_MUTEX_INITIALIZER, {.partitions = partitions}};
+    *store = (bcj_store){spill,
+                         budget,
+                         spill->stores,
+                         n_partitions,
+                         PTHREAD_MUTEX_INITIALIZER,
+                         {.partitions = partitions, .carver.budget = budget}};
     spill->stores = store;
     pthread_mutex_unlock(&spill->lock);
     return BCJ_OK;
@@ -90,13 +86,10 @@ static chunk_entry *chunk_at(const bcj_store *store, uint32_t partition, uint64_
     return (chunk_entry *)store->held.partitions[partition].chunks.data + chunk;
 }
 
-static void leave_slab(slab **held) {
-    if (*held && atomic_fetch_sub(&(*held)->n_users, 1) == 1) bcj_free(*held);
-    *held = NULL;
-}
-
 void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk) {
-    leave_slab(&chunk_at(store, partition, chunk)->slab);
+    chunk_entry *entry = chunk_at(store, partition, chunk);
+    bcj_carved_free(entry->blocks);
+    entry->blocks = NULL;
 }
 
 void bcj_store_free(bcj_store *store) {
@@ -111,7 +104,7 @@ void bcj_store_free(bcj_store *store) {
         for (uint64_t c = 0; c < held->partitions[p].size.n_chunks; c++) bcj_store_release(store, p, c);
         bcj_buffer_free(&held->partitions[p].chunks);
     }
-    leave_slab(&held->slab);
+    bcj_carver_close(&held->carver);
     if (held->has_file) close(held->fd);
     if (held->is_file_in_memory) bcj_budget_refund(store->budget, held->file_bytes);
     bcj_free(held->partitions);
@@ -155,31 +148,14 @@ static bcj_status write_chunk(bcj_store *store, bcj_bytes blocks, chunk_entry *c
     return st;
 }
 
-static size_t next_slab_bytes(const bcj_store *store) {
-    size_t limit = store->budget->limit_bytes, most = limit ? BCJ_MIN(limit / 64, MAX_SLAB_BYTES) : MAX_SLAB_BYTES;
-    size_t wanted = BCJ_MAX(BCJ_MIN(store->held.size_bytes, most), MIN_SLAB_BYTES);
-    return ((size_t)1 << (bcj_bit_width(wanted) - 1)) - SLAB_HEADROOM;
-}
-
-/* Under the lock. Leaves chunk->slab NULL if the chunk belongs in the file. */
+/* Under the lock. Leaves chunk->blocks NULL if the chunk belongs in the file. */
 static bcj_status claim_memory(bcj_store *store, chunk_entry *chunk, bcj_error *err) {
     contents *held = &store->held;
-    if (!held->slab || chunk->size_bytes > held->slab_bytes - held->slab_used_bytes) {
-        size_t size = BCJ_MAX(next_slab_bytes(store), chunk->size_bytes), limit = store->budget->limit_bytes;
-        bool is_small = held->size_bytes + chunk->size_bytes <= UNSPILLED_BYTES;
-        if (limit && !is_small && store->budget->used_bytes + size > limit / 2) return BCJ_OK;
-        leave_slab(&held->slab);
-        held->slab = bcj_alloc(store->budget, sizeof(slab) + size);
-        if (!held->slab) return bcj_fail_memory(err);
-        atomic_init(&held->slab->n_users, 1);
-        held->slab_bytes = size;
-        held->slab_used_bytes = 0;
-    }
-    chunk->slab = held->slab;
-    chunk->offset = held->slab_used_bytes;
-    held->slab->n_users++;
-    held->slab_used_bytes += chunk->size_bytes;
-    return BCJ_OK;
+    size_t growth = bcj_carver_growth(&held->carver, chunk->size_bytes), limit = store->budget->limit_bytes;
+    bool is_small = held->size_bytes + chunk->size_bytes <= UNSPILLED_BYTES;
+    if (growth && limit && !is_small && store->budget->used_bytes + growth > limit / 2) return BCJ_OK;
+    chunk->blocks = bcj_carve(&held->carver, chunk->size_bytes);
+    return chunk->blocks ? BCJ_OK : bcj_fail_memory(err);
 }
 
 /* Under the lock. */
@@ -188,7 +164,7 @@ static bcj_status list_chunk(bcj_store *store, uint32_t partition, chunk_entry *
     chunk->sequence = store->held.n_chunks;
     bcj_buffer_add(&entry->chunks, chunk, sizeof *chunk);
     if (entry->chunks.failed) {
-        leave_slab(&chunk->slab);
+        bcj_carved_free(chunk->blocks);
         return bcj_fail_memory(err);
     }
     entry->size.n_chunks++;
@@ -208,27 +184,26 @@ bcj_status bcj_store_add(bcj_store *store, uint32_t partition, bcj_bytes blocks,
         chunk.n_rows += bcj_block_n_rows(blocks.data + at);
     pthread_mutex_lock(&store->lock);
     bcj_status st = claim_memory(store, &chunk, err);
-    if (st == BCJ_OK && !chunk.slab) {
+    if (st == BCJ_OK && !chunk.blocks) {
         pthread_mutex_unlock(&store->lock);
         BCJ_TRY(write_chunk(store, blocks, &chunk, err));
         pthread_mutex_lock(&store->lock);
     }
     if (st == BCJ_OK) st = list_chunk(store, partition, &chunk, err);
     pthread_mutex_unlock(&store->lock);
-    if (st == BCJ_OK && chunk.slab) memcpy(chunk.slab->bytes + chunk.offset, blocks.data, blocks.size);
+    if (st == BCJ_OK && chunk.blocks) memcpy(chunk.blocks, blocks.data, blocks.size);
     return st;
 }
 
 static bcj_status write_store(bcj_store *store, bcj_error *err) {
-    leave_slab(&store->held.slab);
+    bcj_carver_close(&store->held.carver);
     for (uint32_t p = 0; p < store->n_partitions; p++)
         for (uint64_t c = 0; c < store->held.partitions[p].size.n_chunks; c++) {
             chunk_entry *chunk = chunk_at(store, p, c), written = *chunk;
-            if (!chunk->slab) continue;
-            BCJ_TRY(
-                write_chunk(store, (bcj_bytes){chunk->slab->bytes + chunk->offset, chunk->size_bytes}, &written, err));
+            if (!chunk->blocks) continue;
+            BCJ_TRY(write_chunk(store, (bcj_bytes){chunk->blocks, chunk->size_bytes}, &written, err));
             *chunk = written;
-            leave_slab(&chunk->slab);
+            bcj_store_release(store, p, c);
         }
     return BCJ_OK;
 }
@@ -254,8 +229,8 @@ bcj_store_size bcj_store_measure_chunk(const bcj_store *store, uint32_t partitio
 bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, bcj_buffer *spare, bcj_bytes *out,
                           bcj_error *err) {
     const chunk_entry *entry = chunk_at(store, partition, chunk);
-    if (entry->slab) {
-        *out = (bcj_bytes){entry->slab->bytes + entry->offset, entry->size_bytes};
+    if (entry->blocks) {
+        *out = (bcj_bytes){entry->blocks, entry->size_bytes};
         return BCJ_OK;
     }
     assert(entry->frame_bytes);
@@ -277,9 +252,8 @@ void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t 
 
 /* A partition's chunks are small and far apart, so the hardware cannot foresee the next. */
 static void prefetch_chunk(const chunk_entry *chunk) {
-    if (!chunk->slab) return;
-    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, 512); at += 64)
-        __builtin_prefetch(chunk->slab->bytes + chunk->offset + at);
+    if (!chunk->blocks) return;
+    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, 512); at += 64) __builtin_prefetch(chunk->blocks + at);
 }
 
 bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err) {
@@ -312,7 +286,7 @@ bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **
     for (uint32_t p = 0; p < store->n_partitions; p++)
         for (uint64_t c = 0; c < store->held.partitions[p].size.n_chunks; c++)
             (*names)[chunk_at(store, p, c)->sequence] = (bcj_chunk_name){p, c};
-    leave_slab(&store->held.slab);
+    bcj_carver_close(&store->held.carver);
     contents empty = (*out)->held;
     (*out)->held = store->held;
     store->held = empty;

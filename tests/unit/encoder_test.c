@@ -169,9 +169,16 @@ TEST(encoder, header_quotes_what_could_mislead) {
     bcj_buffer_free(&text);
 }
 
-static bcj_status receive_lines(void *context, const bcj_batch *batch, bcj_error *err) {
-    add_plain_lines(batch, true, context);
-    return bcj_buffer_check(context, err);
+static bcj_status import_lines(const bcj_arrow_importer *importer, const struct ArrowArray *array, bcj_arena *arena,
+                               bcj_buffer *lines, bcj_error *err) {
+    const bcj_arrow_rows *rows;
+    bcj_vector columns[BCJ_COUNT(fields)];
+    bcj_batch batch = {(uint32_t)array->length, schema.n_fields, columns};
+    BCJ_TRY(bcj_arrow_rows_new(importer, array, arena, &rows, err));
+    for (uint32_t c = 0; c < batch.n_columns; c++)
+        BCJ_TRY(bcj_arrow_rows_read(rows, c, 0, batch.n_rows, arena, &columns[c], err));
+    add_plain_lines(&batch, true, lines);
+    return bcj_buffer_check(lines, err);
 }
 
 static bcj_status through_arrow(const sample *s, bcj_budget *budget, bcj_buffer *lines) {
@@ -181,10 +188,12 @@ static bcj_status through_arrow(const sample *s, bcj_budget *budget, bcj_buffer 
     struct ArrowArray array = {0};
     bcj_arrow_importer *importer = NULL;
     bcj_status st = bcj_arrow_export_schema(schema, budget, &described, &err);
-    if (st == BCJ_OK) st = bcj_arrow_export_batch(schema, &s->batch, budget, &array, &err);
+    bcj_arrow_exporter exporter = bcj_arrow_exporter_on(budget);
+    if (st == BCJ_OK) st = bcj_arrow_export_batch(&exporter, schema, &s->batch, &array, &err);
+    bcj_arrow_exporter_close(&exporter);
     if (st == BCJ_OK) st = bcj_arrow_importer_new(&described, &arena, &importer, &err);
     if (described.release) described.release(&described);
-    if (st == BCJ_OK) st = bcj_arrow_import(importer, &array, &arena, receive_lines, lines, &err);
+    if (st == BCJ_OK) st = import_lines(importer, &array, &arena, lines, &err);
     for (uint32_t c = 0; st == BCJ_OK && c < schema.n_fields; c++) {
         bcj_field field = bcj_arrow_importer_schema(importer).fields[c];
         CU_ASSERT(bcj_type_equal(field.type, fields[c].type) && field.type.zoneless == fields[c].type.zoneless &&
