@@ -8,7 +8,7 @@ if [[ -e $root/config.status ]]; then build=$root; else build=$root/build; fi
 build=$(realpath -m "${BUILD:-$build}")
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config flex bison libhwloc-dev liblz4-dev libzstd-dev
-    libsnappy-dev libbrotli-dev libdeflate-dev zlib1g-dev libxxhash-dev libutf8proc-dev libjansson-dev libpcre2-dev
+    libsnappy-dev libbrotli-dev libdeflate-dev libisal-dev libxxhash-dev libutf8proc-dev libjansson-dev libpcre2-dev
     libcunit1-dev)
 [[ -n ${MPICC:-} ]] || build_packages+=(libopenmpi-dev openmpi-bin)
 

@@ -13,6 +13,12 @@
 #define BCJ_INLINE static inline __attribute__((always_inline))
 #define BCJ_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define BCJ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Into the second-level cache, which keeps about half as many more misses in flight as the first. */
+#define BCJ_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+/* The rows by which a loop over random places prefetches ahead. */
+#define BCJ_PREFETCH_ROWS 96
+/* A table beyond this size is not expected in a core's own cache. */
+#define BCJ_CACHED_BYTES ((size_t)1 << 20)
 
 /* Compiles a function once per instruction set; the loader picks. ThreadSanitizer cannot run the resolvers, and
  * clang before 17 does not know these names. */

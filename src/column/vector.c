@@ -22,20 +22,34 @@ uint64_t bcj_dictionary_new_id(void) {
     return ++last;
 }
 
-BCJ_INLINE void gather_body(const uint8_t *values, size_t width, const uint32_t *rows, size_t n, uint8_t *out) {
+BCJ_INLINE void gather_body(const uint8_t *values, size_t width, bool is_far, const uint32_t *rows, size_t n,
+                            uint8_t *out) {
+    size_t i = 0, n_prefetching = is_far ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
+    for (size_t ahead = 0; is_far && ahead < BCJ_MIN(n, BCJ_PREFETCH_ROWS); ahead++)
+        BCJ_PREFETCH(values + rows[ahead] * width);
+#pragma GCC unroll 4
+    for (; i < n_prefetching; i++) {
+        BCJ_PREFETCH(values + rows[i + BCJ_PREFETCH_ROWS] * width);
+        memcpy(out + i * width, values + rows[i] * width, width);
+    }
 #pragma GCC unroll 8
-    for (size_t i = 0; i < n; i++) memcpy(out + i * width, values + rows[i] * width, width);
+    for (; i < n; i++) memcpy(out + i * width, values + rows[i] * width, width);
 }
 
 /* Plain loads: gather instructions are no faster on AMD, and slower on Intel since its Downfall microcode. */
-void bcj_gather(const void *values, size_t width, const uint32_t *rows, size_t n, void *out) {
+void bcj_gather_among(const void *values, size_t n_values, size_t width, const uint32_t *rows, size_t n, void *out) {
+    bool is_far = n_values * width > BCJ_CACHED_BYTES;
     switch (width) {
-    case 1: gather_body(values, 1, rows, n, out); break;
-    case 2: gather_body(values, 2, rows, n, out); break;
-    case 4: gather_body(values, 4, rows, n, out); break;
-    case 8: gather_body(values, 8, rows, n, out); break;
-    default: gather_body(values, 16, rows, n, out);
+    case 1: gather_body(values, 1, is_far, rows, n, out); break;
+    case 2: gather_body(values, 2, is_far, rows, n, out); break;
+    case 4: gather_body(values, 4, is_far, rows, n, out); break;
+    case 8: gather_body(values, 8, is_far, rows, n, out); break;
+    default: gather_body(values, 16, is_far, rows, n, out);
     }
+}
+
+void bcj_gather(const void *values, size_t width, const uint32_t *rows, size_t n, void *out) {
+    bcj_gather_among(values, 0, width, rows, n, out);
 }
 
 static const void *gathered(const void *values, size_t width, const uint32_t *rows, uint32_t n, bcj_arena *scratch) {
@@ -54,7 +68,9 @@ bool bcj_vector_take(const bcj_vector *vector, const uint32_t *rows, uint32_t n,
 bool bcj_vector_flatten(const bcj_vector *vector, uint32_t n, bcj_arena *scratch, bcj_vector *out) {
     *out = *vector;
     if (!out->dictionary) return true;
-    const void *values = gathered(out->dictionary->entries, bcj_layout_width(out->layout), out->codes, n, scratch);
+    size_t width = bcj_layout_width(out->layout);
+    void *values = bcj_arena_vector(scratch, n, width);
+    if (values) bcj_gather_among(out->dictionary->entries, out->dictionary->n_entries, width, out->codes, n, values);
     *out = (bcj_vector){.layout = out->layout, .nulls = out->nulls, .values = values};
     return values;
 }
@@ -122,7 +138,12 @@ BCJ_INLINE void words_body(bcj_layout layout, const bcj_vector *vector, uint32_t
 }
 
 BCJ_CLONES void bcj_vector_hash(const bcj_vector *vector, uint32_t n, bool first, uint64_t *hashes) {
-    uint64_t words[256];
+    uint64_t words[256], entry_words[BCJ_COUNT(words)];
+    const bcj_dictionary *dictionary = vector->dictionary;
+    bool has_few_strings =
+        dictionary && vector->layout == BCJ_LAYOUT_BYTES && dictionary->n_entries <= BCJ_MIN(n, BCJ_COUNT(entry_words));
+    for (size_t i = 0; has_few_strings && i < dictionary->n_entries; i++)
+        entry_words[i] = value_word(BCJ_LAYOUT_BYTES, dictionary->entries, i);
     for (uint32_t from = 0; from < n; from += BCJ_COUNT(words)) {
         uint32_t step = BCJ_MIN(n - from, (uint32_t)BCJ_COUNT(words));
         switch (vector->layout) {
@@ -132,7 +153,9 @@ BCJ_CLONES void bcj_vector_hash(const bcj_vector *vector, uint32_t n, bool first
         case BCJ_LAYOUT_I128: words_body(BCJ_LAYOUT_I128, vector, from, step, words); break;
         case BCJ_LAYOUT_F32: words_body(BCJ_LAYOUT_F32, vector, from, step, words); break;
         case BCJ_LAYOUT_F64: words_body(BCJ_LAYOUT_F64, vector, from, step, words); break;
-        default: words_body(BCJ_LAYOUT_BYTES, vector, from, step, words);
+        default:
+            if (has_few_strings) bcj_gather(entry_words, sizeof *words, vector->codes + from, step, words);
+            else words_body(BCJ_LAYOUT_BYTES, vector, from, step, words);
         }
         const uint8_t *nulls = vector->nulls;
         uint64_t *restrict out = hashes + from;

@@ -40,6 +40,8 @@ uint64_t bcj_dictionary_new_id(void);
 
 /* out[i] = values[rows[i]], for values of 1, 2, 4, 8 or 16 bytes. */
 void bcj_gather(const void *values, size_t width, const uint32_t *rows, size_t n, void *out);
+/* The same for rows that lie anywhere among `n_values`, which may be more than the cache holds. */
+void bcj_gather_among(const void *values, size_t n_values, size_t width, const uint32_t *rows, size_t n, void *out);
 
 /* Writes the positions of the bytes (each 0 or 1) that equal `wanted` and returns their number. `out` has room for
  * `n` and BCJ_PADDING. */

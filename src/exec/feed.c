@@ -13,7 +13,7 @@ static bool keep_order(const bcj_link *links) {
 static bcj_status open_source(bcj_query *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
                               bcj_source **out, bcj_error *err) {
     switch (node->kind) {
-    case BCJ_NODE_SCAN: return bcj_scan_source_new(query, node, links, out, err);
+    case BCJ_NODE_SCAN: return bcj_scan_source_new(query, node, links, sink, out, err);
     case BCJ_NODE_DATASET:
         return bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err);
     case BCJ_NODE_AGGREGATE: return bcj_aggregate_open(query, node, out, err);

@@ -5,6 +5,8 @@
 #define PARTS_WANTED 1024
 #define MIN_PART_ROWS 250000
 #define MAX_PART_ROWS 8000000
+#define MIN_SHARE_ROWS 50000
+#define SHARES_PER_THREAD 2
 
 typedef struct {
     bcj_source base;
@@ -12,6 +14,7 @@ typedef struct {
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
+    unsigned n_shares; /* of each of the table's morsels */
     bcj_reader *readers[];
 } scan_source;
 
@@ -19,8 +22,9 @@ static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, 
     scan_source *scan = (scan_source *)source;
     bcj_reader **reader = &scan->readers[worker.thread];
     if (!*reader) BCJ_TRY(bcj_reader_new(scan->table, &scan->scan, scan->query->team->budget, reader, err));
-    atomic_fetch_add(&scan->query->n_scanned, bcj_table_morsel_rows(scan->table, morsel));
-    return bcj_reader_start(*reader, morsel, err);
+    atomic_fetch_add(&scan->query->n_scanned,
+                     bcj_table_morsel_rows(scan->table, morsel / scan->n_shares) / scan->n_shares);
+    return bcj_reader_start(*reader, morsel / scan->n_shares, (unsigned)(morsel % scan->n_shares), scan->n_shares, err);
 }
 
 static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err) {
@@ -100,15 +104,27 @@ static void find_tasks(scan_source *scan) {
     scan->base.n_morsels = scan->tasks.size / sizeof(bcj_task);
 }
 
-bcj_status bcj_scan_source_new(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_source **out,
-                               bcj_error *err) {
+/* A table of few row groups would leave threads idle. But only a whole one can be copied to the output. */
+static unsigned count_shares(const bcj_query *query, const bcj_node *node, const bcj_sink *sink) {
+    const bcj_table_info *table = bcj_table_describe(node->scan.table);
+    uint64_t n_threads = node == query->driver_scan ? query->n_threads : bcj_cluster_total_threads(query->cluster);
+    if (table->format != BCJ_FORMAT_PARQUET || !table->n_morsels || n_threads == 1 || table->is_local ||
+        sink->begin_copy || node == query->parted_scan)
+        return 1;
+    return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, table->n_rows / MIN_SHARE_ROWS) / table->n_morsels,
+                             1);
+}
+
+bcj_status bcj_scan_source_new(bcj_query *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
+                               bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     scan_source *scan = bcj_alloc_zeroed(budget, 1, sizeof *scan + query->n_threads * sizeof(bcj_reader *));
     if (!scan) return bcj_fail_memory(err);
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
+    scan->n_shares = count_shares(query, node, sink);
     scan->base = (bcj_source){.slots = node->outputs,
                               .sharing = table->is_local ? BCJ_MORSELS_BY_NODE : BCJ_MORSELS_SHARED,
-                              .n_morsels = table->n_morsels,
+                              .n_morsels = table->n_morsels * scan->n_shares,
                               .start = start,
                               .next = next,
                               .column = column,

@@ -253,7 +253,7 @@ void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t 
 /* A partition's chunks are small and far apart, so the hardware cannot foresee the next. */
 static void prefetch_chunk(const chunk_entry *chunk) {
     if (!chunk->blocks) return;
-    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, 512); at += 64) __builtin_prefetch(chunk->blocks + at);
+    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, 512); at += 64) BCJ_PREFETCH(chunk->blocks + at);
 }
 
 bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err) {

@@ -161,14 +161,16 @@ static bcj_status enter_file(bcj_reader *reader, uint64_t index, bcj_error *err)
     return BCJ_OK;
 }
 
-bcj_status bcj_reader_start(bcj_reader *reader, uint64_t index, bcj_error *err) {
+bcj_status bcj_reader_start(bcj_reader *reader, uint64_t index, unsigned share, unsigned n_shares, bcj_error *err) {
+    assert(reader->parquet || n_shares == 1);
     reader->morsel = reader->table->first_morsel + index;
     reader->has_rows = false;
     const bcj_morsel *morsel = &reader->table->all.morsels[reader->morsel];
     reader->is_ruled_out = is_ruled_out(reader, morsel->file);
     if (reader->is_ruled_out && !relies_on_guesses(reader)) return BCJ_OK;
     if (morsel->file != reader->file) BCJ_TRY(enter_file(reader, morsel->file, err));
-    reader->request.slice = (bcj_parquet_slice){morsel->row_group, morsel->first, morsel->n_rows};
+    uint64_t first = morsel->n_rows * share / n_shares, end = morsel->n_rows * (share + 1) / n_shares;
+    reader->request.slice = (bcj_parquet_slice){morsel->row_group, morsel->first + first, end - first};
     BCJ_TRY(reader->parquet ? bcj_parquet_reader_start(reader->parquet, &reader->request, err)
                             : bcj_table_start_rows(reader->table, reader->morsel, reader->fd, &reader->rows, err));
     reader->has_rows = true;

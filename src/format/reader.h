@@ -27,8 +27,9 @@ BCJ_NODISCARD bcj_status bcj_reader_new(bcj_table *table, const bcj_scan *scan, 
                                         bcj_error *err);
 void bcj_reader_free(bcj_reader *reader);
 
-/* Leaves the current morsel, finished or not. A morsel may be started again. */
-BCJ_NODISCARD bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, bcj_error *err);
+/* Leaves the current morsel, finished or not. A morsel may be started again. One of Parquet may be read in shares. */
+BCJ_NODISCARD bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share, unsigned n_shares,
+                                          bcj_error *err);
 /* Moves to the next batch: 0 rows at the morsel's end. A guessed table's scanned columns are checked here in every
  * row, and BCJ_MISFIT is returned for a value or boundary that belies the guess. */
 BCJ_NODISCARD bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, bcj_error *err);

@@ -8,7 +8,6 @@
 #endif
 
 #define LOAD_PERCENT 68
-#define PREFETCH_DISTANCE 64
 #define NO_SLOT 16
 
 /* Gives a bit for each of the bucket's first `n_slots` that holds the word. */
@@ -33,10 +32,10 @@ void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words, unsigned n_w
     index->n_entries = index->n_buckets * per_bucket;
 }
 
-/* Fills PREFETCH_DISTANCE more places, so that loops need not test for the end. */
+/* Fills BCJ_PREFETCH_ROWS more places, so that loops need not test for the end. */
 BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t n_buckets, uint32_t *restrict buckets) {
     for (size_t i = 0; i < n; i++) buckets[i] = bcj_hash_reduce(bcj_hash_word(words[i]), n_buckets);
-    memset(buckets + n, 0, PREFETCH_DISTANCE * sizeof *buckets);
+    memset(buckets + n, 0, BCJ_PREFETCH_ROWS * sizeof *buckets);
 }
 
 /* Tries every word in its bucket, and flags those that must go on to the next. No branch and no store's address depends
@@ -44,10 +43,10 @@ BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t 
 BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, const uint8_t *cells,
                             const uint32_t *buckets, const uint64_t *words, uint32_t n, uint32_t *restrict entries,
                             uint8_t *restrict goes_on) {
-    for (size_t i = 0; i < PREFETCH_DISTANCE; i++) __builtin_prefetch(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
+    for (size_t i = 0; i < BCJ_PREFETCH_ROWS; i++) BCJ_PREFETCH(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
     uint32_t slots[BCJ_BATCH_ROWS];
     for (size_t i = 0; i < n; i++) {
-        __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES);
+        BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
         const uint8_t *bucket = cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES;
         slots[i] = (uint32_t)__builtin_ctz(match(bucket, width, n_slots, words[i]) | 1U << NO_SLOT);
         goes_on[i] = word_at(bucket, width, n_slots - 1) != 0;
@@ -61,7 +60,7 @@ BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, cons
 
 BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *index, const uint8_t *cells,
                           const uint64_t *words, uint32_t n, uint32_t *entries) {
-    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], rows[BCJ_BATCH_ROWS], found[BCJ_BATCH_ROWS];
+    uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], rows[BCJ_BATCH_ROWS], found[BCJ_BATCH_ROWS];
     uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING], n_buckets = (uint32_t)index->n_buckets;
     uint64_t pending[BCJ_BATCH_ROWS];
     uint8_t goes_on[BCJ_BATCH_ROWS];
@@ -76,7 +75,7 @@ BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *i
             pending[i] = words[from];
             buckets[i] = buckets[from] + 1 == n_buckets ? 0 : buckets[from] + 1;
         }
-        memset(buckets + n, 0, PREFETCH_DISTANCE * sizeof *buckets);
+        memset(buckets + n, 0, BCJ_PREFETCH_ROWS * sizeof *buckets);
     }
 }
 
@@ -94,10 +93,10 @@ BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, const bcj_image_in
                                 const uint64_t *words, uint32_t n, bool is_shared, uint32_t *slots) {
     const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
                    n_buckets = (uint32_t)index->n_buckets;
-    uint32_t buckets[BCJ_BATCH_ROWS + PREFETCH_DISTANCE], n_new = 0;
+    uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], n_new = 0;
     home_buckets(words, n, n_buckets, buckets);
     for (size_t i = 0; i < n; i++) {
-        __builtin_prefetch(cells + (size_t)buckets[i + PREFETCH_DISTANCE] * BCJ_BUCKET_BYTES, 1);
+        BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
         slots[i] = BCJ_NO_ENTRY;
         for (uint32_t number = buckets[i]; words[i];) {
             uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
@@ -207,12 +206,12 @@ BCJ_CLONES void bcj_bloom_add(const bcj_image_index *index, uint64_t *filter, co
 
 BCJ_CLONES void bcj_bloom_test(const bcj_image_index *index, const uint64_t *filter, const uint64_t *words, uint32_t n,
                                uint8_t *restrict flags) {
-    uint32_t places[512];
+    uint32_t places[1024];
     uint64_t masks[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)];
     for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
         size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
         filter_places(index, words + from, step, places, masks);
-        bcj_gather(filter, sizeof *filter, places, step, loaded);
+        bcj_gather_among(filter, index->n_filter_words, sizeof *filter, places, step, loaded);
         for (size_t i = 0; i < step; i++) flags[from + i] = ((loaded[i] & masks[i]) == masks[i]) & (masks[i] != 0);
     }
 }

@@ -17,6 +17,7 @@ typedef struct {
     bool has_nulls, has_many_strings;
     uint64_t n_strings_seen;
     bcj_string_set distinct;
+    bcj_affixes affixes; /* of a key */
 } bcj_column_survey;
 
 typedef struct {

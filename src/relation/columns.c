@@ -2,8 +2,6 @@
 
 #include "relation/keys.h"
 
-#define PREFETCH_DISTANCE 24
-
 uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string, bcj_string_place *place) {
     place->next_byte += bcj_stored_string_size(string.size);
     uint64_t offset = place->next_byte - string.size, size = string.size;
@@ -16,8 +14,8 @@ uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string
 BCJ_INLINE void scatter_body(bcj_image_header form, const uint8_t *values, size_t stride, size_t width,
                              const uint32_t *rows, uint32_t n, uint8_t *out) {
     for (size_t i = 0; i < n; i++) {
-        if (i + PREFETCH_DISTANCE < n)
-            __builtin_prefetch(out + bcj_image_row_offset(&form, width, rows[i + PREFETCH_DISTANCE]), 1);
+        if (i + BCJ_PREFETCH_ROWS < n)
+            BCJ_PREFETCH(out + bcj_image_row_offset(&form, width, rows[i + BCJ_PREFETCH_ROWS]));
         if (rows[i] != BCJ_NO_ENTRY)
             memcpy(out + bcj_image_row_offset(&form, width, rows[i]), values + i * stride, width);
     }
@@ -69,19 +67,22 @@ BCJ_CLONES static void locate_records(const bcj_image_header *header, const uint
 
 BCJ_INLINE void fetch_body(const uint8_t *fields, const size_t *offsets, size_t width, uint32_t n,
                            uint8_t *restrict out) {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < n; i++) memcpy(out + i * width, fields + offsets[i], width);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n; i++) {
+        BCJ_PREFETCH(fields + offsets[i + BCJ_PREFETCH_ROWS]);
+        memcpy(out + i * width, fields + offsets[i], width);
+    }
 }
 
-/* The loads do not depend on each other, so the processor overlaps their misses unaided. */
 static void *fetch(const bcj_image_header *header, uint64_t offset, size_t width, const uint32_t *rows, uint32_t n,
                    bcj_arena *scratch) {
     const uint8_t *values = bcj_image_at(header, offset);
     uint8_t *out = bcj_arena_vector(scratch, n, width);
-    if (out && !header->record_bytes) bcj_gather(values, width, rows, n, out);
+    if (out && !header->record_bytes) bcj_gather_among(values, header->n_slots, width, rows, n, out);
     if (!out || !header->record_bytes) return out;
-    size_t offsets[BCJ_BATCH_ROWS];
+    size_t offsets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     locate_records(header, rows, n, offsets);
+    memset(offsets + n, 0, BCJ_PREFETCH_ROWS * sizeof *offsets);
     switch (width) {
     case 1: fetch_body(values, offsets, 1, n, out); break;
     case 2: fetch_body(values, offsets, 2, n, out); break;
@@ -137,8 +138,8 @@ static bool read_strings(const bcj_image_header *header, const bcj_image_column 
     if (stored->code_width) bcj_gather(bcj_image_at(header, stored->values), sizeof *references, codes, n, references);
     for (size_t i = 0; i < n; i++) {
         strings[i] = bcj_image_string(header, references[i]);
-        __builtin_prefetch(strings[i].data, 0, 2);
-        __builtin_prefetch(strings[i].data + strings[i].size, 0, 2);
+        BCJ_PREFETCH(strings[i].data);
+        BCJ_PREFETCH(strings[i].data + strings[i].size);
     }
     out->values = strings;
     return true;

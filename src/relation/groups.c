@@ -4,7 +4,6 @@
 #include "relation/keys.h"
 
 #define MAX_TASKS 8
-#define PREFETCH_DISTANCE 16
 
 /* A task owns a range of entries and picks its rows out of them all, so that no counter is shared. */
 typedef struct {
@@ -31,7 +30,7 @@ static bcj_status group_range(void *context, size_t task, unsigned thread, bcj_e
         uint32_t n = (uint32_t)BCJ_MIN(run->n_rows - row, BCJ_BATCH_ROWS);
         n = pick_rows(entries, n, (uint32_t)first, (uint32_t)n_owned, picked);
         for (size_t i = 0; i < n; i++) {
-            if (i + PREFETCH_DISTANCE < n) __builtin_prefetch(&counts[entries[picked[i + PREFETCH_DISTANCE]]], 1);
+            if (i + BCJ_PREFETCH_ROWS < n) BCJ_PREFETCH(&counts[entries[picked[i + BCJ_PREFETCH_ROWS]]]);
             uint32_t position = counts[entries[picked[i]]]++;
             if (run->rows) run->rows[position] = (uint32_t)row + picked[i];
         }

@@ -7,6 +7,7 @@
 #ifndef BCJ_RELATION_IMAGE_H
 #define BCJ_RELATION_IMAGE_H
 
+#include "relation/affixes.h"
 #include "relation/relation.h"
 #include "relation/string_set.h"
 
@@ -21,11 +22,13 @@ typedef struct {
     bcj_layout layout;
     bool has_nulls, null_safe, is_stored;
     bool is_numbered;    /* a key of few distinct strings, which is packed as their number in `values` */
+    bool has_stems;      /* a key of strings that is packed as their stems, from `low` to `high` */
     uint8_t code_width;  /* of a row's code, or 0 if `values` has one value per row */
     int64_t low, high;   /* integers: the range, and a code counts from `low`. Reals: the range of their order. */
     uint64_t multiplier; /* of a packed key */
     uint64_t n_values;   /* of coded strings, the distinct ones in `values` */
     uint64_t nulls, codes, values;
+    bcj_affixes affixes;
 } bcj_image_column;
 
 typedef struct {

@@ -6,7 +6,7 @@ void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_
     for (size_t i = 0; i < n;) {
         uint64_t cell = words[i] / 32, bits = 0;
         for (; i < n && words[i] / 32 == cell; i++) bits |= (uint64_t)(words[i] != 0) << words[i] % 32;
-        if (i + 16 < n) __builtin_prefetch(&cells[words[i + 16] / 32], 1);
+        if (i + BCJ_PREFETCH_ROWS < n) BCJ_PREFETCH(&cells[words[i + BCJ_PREFETCH_ROWS] / 32]);
         if (!is_shared) cells[cell] |= bits;
         else if (bits & ~__atomic_load_n(&cells[cell], __ATOMIC_RELAXED))
             __atomic_fetch_or(&cells[cell], bits, __ATOMIC_RELAXED);
@@ -34,16 +34,16 @@ BCJ_INLINE uint32_t count_bits(uint32_t bits) {
 }
 
 /* The loads have a loop of their own, so that many are in flight and the arithmetic is done in vectors. */
-BCJ_CLONES static void find_in_bitmap(const uint64_t *cells, const uint64_t *words, uint32_t n,
+BCJ_CLONES static void find_in_bitmap(const uint64_t *cells, size_t n_cells, const uint64_t *words, uint32_t n,
                                       uint32_t *restrict entries) {
-    _Alignas(64) uint32_t places[512], shifts[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)][2];
+    _Alignas(64) uint32_t places[1024], shifts[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)][2];
     for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
         size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
         for (size_t i = 0; i < step; i++) {
             places[i] = (uint32_t)(words[from + i] / 32);
             shifts[i] = ~(uint32_t)words[from + i] % 32;
         }
-        bcj_gather(cells, sizeof *cells, places, step, loaded);
+        bcj_gather_among(cells, n_cells, sizeof *cells, places, step, loaded);
         for (size_t i = 0; i < step; i++) {
             uint32_t up_to_bit = loaded[i][0] << shifts[i], is_absent = (up_to_bit >> 31) - 1;
             entries[from + i] = (loaded[i][1] + count_bits(up_to_bit) - 1) | is_absent;
@@ -79,7 +79,7 @@ void bcj_index_find(const bcj_image_index *index, const void *cells, const uint6
                     uint64_t *cursor, uint32_t *entries) {
     switch (index->kind) {
     case BCJ_INDEX_ARRAY: find_in_array(words, n, entries); break;
-    case BCJ_INDEX_BITMAP: find_in_bitmap(cells, words, n, entries); break;
+    case BCJ_INDEX_BITMAP: find_in_bitmap(cells, bcj_bitmap_size(index) / sizeof(uint64_t), words, n, entries); break;
     case BCJ_INDEX_TABLE: bcj_buckets_find(index, cells, words, n, entries); break;
     case BCJ_INDEX_SORTED: merge(cells, index->n_distinct, words, n, cursor, entries); break;
     }

@@ -3,11 +3,11 @@
 #include "base/hash.h"
 #include "relation/columns.h"
 
-#define PREFETCH_DISTANCE 32
 #define NULL_WORD UINT64_C(0xbb67ae8584caa73b)
 
 static bool is_packable(const bcj_image_column *column) {
-    return column->layout == BCJ_LAYOUT_BYTES ? column->code_width : column->layout != BCJ_LAYOUT_I128;
+    return column->layout == BCJ_LAYOUT_BYTES ? column->has_stems || column->code_width
+                                              : column->layout != BCJ_LAYOUT_I128;
 }
 BCJ_INLINE uint64_t span_of(const bcj_image_column *column) { return (uint64_t)column->high - (uint64_t)column->low; }
 
@@ -24,7 +24,7 @@ void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index) {
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {
         bcj_image_column *column = &columns[index->keys.first_column + k];
         column->is_stored = index->is_hashed;
-        column->is_numbered = !index->is_hashed && column->layout == BCJ_LAYOUT_BYTES;
+        column->is_numbered = !index->is_hashed && column->layout == BCJ_LAYOUT_BYTES && !column->has_stems;
     }
 }
 
@@ -123,21 +123,35 @@ BCJ_CLONES static void pack(const bcj_image_column *column, const bcj_vector *ke
     else pack_body(key->layout, column, key, is_first, n, words);
 }
 
-static void hash_column(const bcj_image_column *column, const bcj_vector *key, uint64_t seed, uint32_t n,
-                        uint64_t *words) {
+static void pack_stems(const bcj_image_column *column, const bcj_vector *key, bool is_first, uint32_t n,
+                       uint64_t *words) {
+    int64_t stems[BCJ_BATCH_ROWS];
+    bcj_affixes_stems(&column->affixes, key->values, n, stems);
+    pack(column, &(bcj_vector){BCJ_LAYOUT_I64, key->nulls, .values = stems}, is_first, n, words);
+}
+
+BCJ_INLINE void hash_body(const bcj_image_column *column, bcj_vector key, uint64_t seed, uint32_t n,
+                          uint64_t *restrict words) {
     for (size_t i = 0; i < n; i++) {
         uint64_t word;
-        if (key->nulls && key->nulls[i]) {
+        if (key.nulls && key.nulls[i]) {
             if (!column->null_safe) words[i] = 0;
             word = NULL_WORD;
-        } else if (key->layout == BCJ_LAYOUT_BYTES) {
-            bcj_string string = ((const bcj_string *)key->values)[i];
+        } else if (key.layout == BCJ_LAYOUT_BYTES) {
+            bcj_string string = ((const bcj_string *)key.values)[i];
             word = XXH3_64bits_withSeed(string.data, string.size, seed);
-        } else if (key->layout == BCJ_LAYOUT_I128)
-            word = XXH3_64bits_withSeed((const bcj_int128 *)key->values + i, sizeof(bcj_int128), seed);
-        else word = bcj_hash_word((uint64_t)order_at(key->layout, key->values, i) + seed);
+        } else if (key.layout == BCJ_LAYOUT_I128)
+            word = XXH3_64bits_withSeed((const bcj_int128 *)key.values + i, sizeof(bcj_int128), seed);
+        else word = bcj_hash_word((uint64_t)order_at(key.layout, key.values, i) + seed);
         if (words[i]) words[i] = ((words[i] ^ words[i] >> 29) * UINT64_C(0x9e3779b97f4a7c15) + word) | 1;
     }
+}
+
+__attribute__((flatten)) static void hash_column(const bcj_image_column *column, const bcj_vector *key, uint64_t seed,
+                                                 uint32_t n, uint64_t *words) {
+    if (key->layout == BCJ_LAYOUT_BYTES)
+        hash_body(column, (bcj_vector){BCJ_LAYOUT_BYTES, key->nulls, .values = key->values}, seed, n, words);
+    else hash_body(column, *key, seed, n, words);
 }
 
 bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
@@ -149,7 +163,7 @@ bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *in
         bcj_vector flat;
         if (!bcj_vector_flatten(&keys[k], n, scratch, &flat)) return false;
         if (index->is_hashed) hash_column(&columns[k], &flat, header->seed, n, words);
-        else pack(&columns[k], &flat, k == 0, n, words);
+        else (columns[k].has_stems ? pack_stems : pack)(&columns[k], &flat, k == 0, n, words);
     }
     return true;
 }
@@ -159,22 +173,26 @@ static bool values_equal(const bcj_vector *a, const bcj_vector *b, size_t i) {
     return order_at(a->layout, a->values, i) == order_at(a->layout, b->values, i);
 }
 
-static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored, uint32_t n, uint32_t *entries) {
+static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored, uint32_t n,
+                                 uint32_t *restrict entries) {
+    uint8_t equal[BCJ_BATCH_ROWS];
     const bcj_string *asked = key->values, *kept = stored->values;
-    bool is_text = key->layout == BCJ_LAYOUT_BYTES;
+    if (key->layout == BCJ_LAYOUT_BYTES)
+        for (size_t i = 0; i < n; i++) {
+            bcj_string ahead = kept[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)];
+            BCJ_PREFETCH(ahead.data);
+            BCJ_PREFETCH(ahead.data + 31);
+            equal[i] = bcj_string_same(asked[i], kept[i]);
+        }
+    else
+        for (size_t i = 0; i < n; i++) equal[i] = values_equal(key, stored, i);
+    const uint8_t *none = (const uint8_t *)bcj_rows_zero();
+    const uint8_t *nulls = key->nulls ? key->nulls : none, *stored_nulls = stored->nulls ? stored->nulls : none;
     uint32_t n_withdrawn = 0;
     for (size_t i = 0; i < n; i++) {
-        if (is_text && i + PREFETCH_DISTANCE < n) {
-            bcj_string ahead = kept[i + PREFETCH_DISTANCE];
-            __builtin_prefetch(ahead.data);
-            __builtin_prefetch(ahead.data + ahead.size);
-        }
-        bool key_null = key->nulls && key->nulls[i], stored_null = stored->nulls && stored->nulls[i];
-        bool equal = key_null || stored_null ? key_null == stored_null
-                     : is_text               ? bcj_string_same(asked[i], kept[i])
-                                             : values_equal(key, stored, i);
-        n_withdrawn += !equal & (entries[i] != BCJ_NO_ENTRY);
-        entries[i] |= (uint32_t)equal - 1;
+        uint32_t is_same = (nulls[i] == stored_nulls[i]) & (nulls[i] | equal[i]);
+        n_withdrawn += !is_same & (entries[i] != BCJ_NO_ENTRY);
+        entries[i] |= is_same - 1;
     }
     return n_withdrawn;
 }
@@ -184,7 +202,8 @@ bool bcj_keys_verify(const bcj_image_header *header, const bcj_image_index *inde
     uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows);
     if (!rows) return false;
     for (size_t i = 0; i < n; i++) rows[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
-    if (index->starts) bcj_gather(bcj_image_at(header, index->starts), sizeof *rows, rows, n, rows);
+    if (index->starts)
+        bcj_gather_among(bcj_image_at(header, index->starts), index->n_entries, sizeof *rows, rows, n, rows);
     if (index->rows) bcj_gather(bcj_image_at(header, index->rows), sizeof *rows, rows, n, rows);
     *n_withdrawn = 0;
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {

@@ -151,7 +151,7 @@ BCJ_CLONES static void narrow_to_lows(bcj_prober *prober, const bcj_image_index 
     if (index->guide) {
         const uint32_t *guide = bcj_image_at(prober->header, index->guide);
         for (size_t i = 0; i < n; i++) places[i] = (uint32_t)bcj_guide_stretch(index, lows[0], highs[i]);
-        bcj_gather(guide, sizeof *guide, places, n, bases);
+        bcj_gather_among(guide, index->n_stretches, sizeof *guide, places, n, bases);
         bcj_gather(guide + 1, sizeof *guide, places, n, lengths);
     } else {
         memcpy(lengths, prober->ends, n * sizeof *lengths);
@@ -163,7 +163,7 @@ BCJ_CLONES static void narrow_to_lows(bcj_prober *prober, const bcj_image_index 
     }
     for (; longest; longest /= 2) {
         for (size_t i = 0; i < n; i++) places[i] = bases[i] + lengths[i] / 2;
-        bcj_gather(lows, sizeof *lows, places, n, loaded);
+        bcj_gather_among(lows, prober->header->n_rows, sizeof *lows, places, n, loaded);
         for (size_t i = 0; i < n; i++) {
             uint32_t is_early = (loaded[i] <= highs[i]) & (lengths[i] != 0);
             bases[i] += (lengths[i] / 2 + 1) & -is_early;
@@ -188,7 +188,7 @@ static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
     if (header->is_direct)
         for (size_t i = 0; i < n; i++) ends[i] = firsts[i] + 1;
     else {
-        bcj_gather(starts + 1, sizeof *starts, firsts, n, ends);
+        bcj_gather_among(starts + 1, index->n_entries, sizeof *starts, firsts, n, ends);
         bcj_gather(starts, sizeof *starts, firsts, n, firsts);
     }
     if (index->lows) narrow_to_lows(prober, index);
@@ -264,8 +264,8 @@ static uint32_t walk_intervals(bcj_prober *prober, const bcj_image_index *index,
         uint8_t is_pair[BCJ_BATCH_ROWS], goes_on[BCJ_BATCH_ROWS];
         int64_t step_highs[BCJ_BATCH_ROWS];
         for (size_t i = 0; i < n_found; i++) steps[i] = ends[i] - (ends[i] > 0);
-        bcj_gather(highs, sizeof *highs, steps, n_found, step_highs);
-        bcj_gather(higher, sizeof *higher, steps, n_found, picked);
+        bcj_gather_among(highs, prober->header->n_rows, sizeof *highs, steps, n_found, step_highs);
+        bcj_gather_among(higher, prober->header->n_rows, sizeof *higher, steps, n_found, picked);
         for (size_t i = 0; i < n_found; i++) {
             uint32_t row = found[i], is_live = (ends[i] > firsts[i]) & !settled[row],
                      overlaps = step_highs[i] >= lows[row];

@@ -2,7 +2,7 @@
 #ifndef BCJ_RELATION_STRING_SET_H
 #define BCJ_RELATION_STRING_SET_H
 
-#include "column/vector.h"
+#include "column/string_word.h"
 
 #define BCJ_STRING_SET_MAX 65535
 
@@ -13,19 +13,6 @@ typedef struct {
     uint32_t *slots;     /* 16 bits of hash, then 1 + the string's number */
     uint32_t n_strings, n_slots;
 } bcj_string_set;
-
-/* Reads whole words, as strings allow, so that the usual lengths need neither a call nor a loop. */
-BCJ_INLINE bool bcj_string_same(bcj_string a, bcj_string b) {
-    if (a.size != b.size) return false;
-    if (a.size < 8) return ((bcj_load64(a.data) ^ bcj_load64(b.data)) & ~(UINT64_MAX << (8 * a.size))) == 0;
-    if (a.size > 40) return memcmp(a.data, b.data, a.size) == 0;
-    uint64_t differ = 0;
-    for (size_t word = 0; word < 5; word++) {
-        size_t at = BCJ_MIN(8 * word, a.size - 8);
-        differ |= bcj_load64(a.data + at) ^ bcj_load64(b.data + at);
-    }
-    return !differ;
-}
 
 /* Copies a new string. False if the set is full, or memory is. */
 BCJ_NODISCARD bool bcj_string_set_add(bcj_string_set *set, bcj_string string);

@@ -41,7 +41,8 @@ static bcj_status survey_block(const bcj_builder_block *block, bcj_error *err) {
         bcj_column_survey *survey = &block->thread->surveys[c];
         survey->has_nulls |= column->nulls != NULL;
         if (column->layout == BCJ_LAYOUT_BYTES) {
-
+            if (c < builder->spec->first_payload)
+                bcj_affixes_note(&survey->affixes, column->values, nulls, block->n_rows);
             builder->string_bytes[c * builder->input->n_chunks + block->chunk] +=
                 survey_strings(column->values, nulls, block->n_rows, survey);
         } else if (column->layout != BCJ_LAYOUT_I128) {
@@ -58,6 +59,7 @@ static void merge_survey(bcj_column_survey *all, bcj_column_survey *part) {
     all->high = BCJ_MAX(all->high, part->high);
     all->has_nulls |= part->has_nulls;
     all->has_many_strings |= part->has_many_strings;
+    bcj_affixes_merge(&all->affixes, &part->affixes);
     for (uint32_t i = 0; i < part->distinct.n_strings && !all->has_many_strings; i++)
         all->has_many_strings = !bcj_string_set_add(&all->distinct, part->distinct.strings[i]);
     bcj_string_set_free(&part->distinct);
@@ -73,7 +75,12 @@ static bcj_image_column choose_form(const bcj_relation_spec *spec, uint32_t c, c
     column.null_safe = spec->null_safe[c];
     column.is_stored = c >= spec->first_payload;
     if (survey->low <= survey->high) column.low = survey->low, column.high = survey->high;
-    if (bcj_layout_is_integer(column.layout))
+    column.affixes = survey->affixes;
+    int64_t greatest_stem = bcj_affixes_settle(&column.affixes);
+    /* Numbers are dearer to find than stems, but leave room in the word for other keys. */
+    column.has_stems = greatest_stem && (survey->has_many_strings || spec->key_sets->n_columns == 1);
+    if (column.has_stems) column.low = 1, column.high = greatest_stem;
+    else if (bcj_layout_is_integer(column.layout))
         column.code_width =
             code_width_for((uint64_t)column.high - (uint64_t)column.low, bcj_layout_width(column.layout));
     else if (column.layout == BCJ_LAYOUT_BYTES && !survey->has_many_strings) {

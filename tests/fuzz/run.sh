@@ -7,7 +7,7 @@ set -euo pipefail
 source "$(dirname "$0")/../../tools/setup.sh"
 target=${1:?name a target: sql, csv or parquet} seconds=${2:?give the number of seconds}
 build=$(realpath -m "${BUILD:-$root/build-fuzz}")
-libraries=(ompi-c hwloc liblz4 libzstd snappy libbrotlidec libdeflate zlib libutf8proc jansson libpcre2-8)
+libraries=(ompi-c hwloc liblz4 libzstd snappy libbrotlidec libdeflate libisal libutf8proc jansson libpcre2-8)
 
 build_fuzzer() (
     read -ra flags < <(pkg-config --cflags "${libraries[@]}")

@@ -72,7 +72,7 @@ static bcj_status sum_first_column(bcj_table *table, bcj_budget *budget, int64_t
     bcj_status st = bcj_reader_new(table, &scan, budget, &reader, err);
     for (uint64_t morsel = 0; st == BCJ_OK && morsel < bcj_table_describe(table)->n_morsels; morsel++) {
         uint32_t n = 0;
-        st = bcj_reader_start(reader, morsel, err);
+        st = bcj_reader_start(reader, morsel, 0, 1, err);
         while (st == BCJ_OK && (st = bcj_reader_next(reader, &n, err)) == BCJ_OK && n) {
             bcj_vector vector;
             bcj_arena_reset(&scratch);

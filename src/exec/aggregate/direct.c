@@ -225,6 +225,6 @@ bool bcj_direct_find(bcj_direct *direct, const bcj_vector *keys, uint32_t n, bcj
         if (!compute_slots(direct, keys, integers, n, slots))
             return bcj_groups_find(direct->groups, keys, n, scratch, ids);
     }
-    bcj_gather(direct->ids, sizeof *ids, slots, n, ids);
+    bcj_gather_among(direct->ids, direct->n_slots, sizeof *ids, slots, n, ids);
     return !has_miss(ids, n) || fill_misses(direct, keys, slots, n, scratch, ids);
 }

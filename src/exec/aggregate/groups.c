@@ -6,12 +6,11 @@
 #include <math.h>
 
 #include "column/nested_key.h"
-#include "exec/sort/string_word.h"
+#include "column/string_word.h"
 
 #define EMPTY UINT32_MAX
 #define MIN_SLOTS 64
 #define SLOTS_PER_GROUP 4 /* at least */
-#define PREFETCH_ROWS 48
 
 static bool canonical_reals(bcj_vector *vector, uint32_t n, bcj_arena *scratch) {
     void *out = bcj_arena_vector(scratch, n, bcj_layout_width(vector->layout));
@@ -34,7 +33,7 @@ bool bcj_groups_hash(const bcj_groups *groups, const bcj_vector *keys, uint32_t 
         if (!bcj_vector_flatten(&keys[k], n, scratch, &canonical[k])) return false;
         if (bcj_type_is_real(type) && !canonical_reals(&canonical[k], n, scratch)) return false;
         if (!bcj_nested_canonical(type, &canonical[k], n, scratch, &canonical[k])) return false;
-        bcj_vector_hash(&canonical[k], n, k == 0, hashes);
+        bcj_vector_hash(bcj_type_is_nested(type) ? &canonical[k] : &keys[k], n, k == 0, hashes);
     }
     return true;
 }
@@ -53,7 +52,7 @@ static bool make_room(bcj_groups *groups, uint32_t n_more) {
     if (!directory) return false;
     memset(directory, 0xff, n_slots * sizeof *directory);
     for (uint32_t id = 0; id < n_groups; id++) {
-        if (id + PREFETCH_ROWS < n_groups) __builtin_prefetch(&directory[hashes[id + PREFETCH_ROWS] & mask]);
+        if (id + BCJ_PREFETCH_ROWS < n_groups) BCJ_PREFETCH(&directory[hashes[id + BCJ_PREFETCH_ROWS] & mask]);
         size_t slot = hashes[id] & mask;
         while (directory[slot] != EMPTY) slot = (slot + 1) & mask;
         directory[slot] = id;
@@ -62,7 +61,7 @@ static bool make_room(bcj_groups *groups, uint32_t n_more) {
 }
 
 typedef struct {
-    uint64_t hashes[BCJ_BATCH_ROWS + PREFETCH_ROWS];
+    uint64_t hashes[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     uint32_t steps[BCJ_BATCH_ROWS]; /* past the slot that the hash names */
     uint32_t waiting[BCJ_BATCH_ROWS + BCJ_PADDING], founders[BCJ_BATCH_ROWS];
     uint32_t n_waiting, n_founders;
@@ -74,7 +73,7 @@ BCJ_INLINE void take_slots(bcj_groups *groups, probe *restrict rows, bool is_fir
     uint32_t mask = groups->n_slots - 1, first_new = groups->keys.n_rows, n_founders = rows->n_founders;
     for (uint32_t i = 0, n = rows->n_waiting; i < n; i++) {
         uint32_t row = is_first ? i : rows->waiting[i];
-        if (is_first) __builtin_prefetch(&directory[rows->hashes[row + PREFETCH_ROWS] & mask]);
+        if (is_first) BCJ_PREFETCH(&directory[rows->hashes[row + BCJ_PREFETCH_ROWS] & mask]);
         size_t slot = (rows->hashes[row] + (is_first ? 0 : ++rows->steps[row])) & mask;
         uint32_t found = directory[slot];
         directory[slot] = ids[row] = BCJ_MIN(found, first_new + n_founders);
@@ -93,7 +92,7 @@ BCJ_INLINE void check_hashes(const bcj_groups *groups, probe *restrict rows, boo
         uint8_t differ[BCJ_BATCH_ROWS + BCJ_PADDING];
         const uint64_t *hashes = groups->hashes;
         for (size_t i = 0; i < n; i++) {
-            __builtin_prefetch(&hashes[ids[BCJ_MIN(i + PREFETCH_ROWS, n - 1)]]);
+            BCJ_PREFETCH(&hashes[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)]]);
             differ[i] = hashes[ids[i]] != rows->hashes[i];
         }
         n_left = bcj_select(differ, n, true, rows->waiting);
@@ -110,22 +109,14 @@ BCJ_INLINE void probe_round(bcj_groups *groups, probe *rows, bool is_first, uint
     check_hashes(groups, rows, is_first, ids);
 }
 
-BCJ_INLINE bool strings_differ(bcj_string a, bcj_string b) {
-    if (a.size != b.size) return true;
-    if (a.size > 32) return memcmp(a.data, b.data, a.size) != 0;
-    uint64_t bits = 0;
-    for (size_t w = 0; w < 4; w++) bits |= bcj_string_word(a, w) ^ bcj_string_word((bcj_string){b.data, a.size}, w);
-    return bits;
-}
-
 static void compare_strings(const bcj_string *strings, const bcj_string *kept, const uint32_t *ids, size_t n,
                             uint8_t *restrict differ) {
     for (size_t i = 0; i < n; i++) {
-        __builtin_prefetch(&kept[ids[BCJ_MIN(i + PREFETCH_ROWS, n - 1)]]);
-        const char *coming = kept[ids[BCJ_MIN(i + PREFETCH_ROWS / 2, n - 1)]].data;
-        __builtin_prefetch(coming);
-        __builtin_prefetch(coming + 31);
-        differ[i] = strings_differ(strings[i], kept[ids[i]]);
+        BCJ_PREFETCH(&kept[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)]]);
+        const char *coming = kept[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS / 2, n - 1)]].data;
+        BCJ_PREFETCH(coming);
+        BCJ_PREFETCH(coming + 31);
+        differ[i] = !bcj_string_same(strings[i], kept[ids[i]]);
     }
 }
 
@@ -171,7 +162,7 @@ bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj
     bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, groups->exprs.n);
     if (!canonical || !make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, canonical, rows.hashes))
         return false;
-    memset(rows.hashes + n, 0, PREFETCH_ROWS * sizeof *rows.hashes);
+    memset(rows.hashes + n, 0, BCJ_PREFETCH_ROWS * sizeof *rows.hashes);
     memset(rows.steps, 0, n * sizeof *rows.steps);
     rows.n_waiting = n;
     rows.n_founders = 0;

@@ -3,7 +3,7 @@
 #include "exec/aggregate/state.h"
 
 #include "column/nested_key.h"
-#include "exec/sort/string_word.h"
+#include "column/string_word.h"
 
 enum { KEY, HAS_KEY, VALUE, HAS_VALUE };
 

@@ -54,7 +54,7 @@ bcj_status bcj_group_table_lift(const bcj_group_table *table, const bcj_batch *i
 static void prefetch_state(const bcj_state *state, const uint32_t *ids, size_t n) {
     for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++)
         for (size_t i = 0, width = state->widths[a]; width > 1 && i < n; i++)
-            __builtin_prefetch((const char *)state->arrays[a] + ids[i] * width, 1, 2);
+            BCJ_PREFETCH((const char *)state->arrays[a] + ids[i] * width);
 }
 
 bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {

@@ -1,6 +1,6 @@
 #include "exec/aggregate/vocabulary.h"
 
-#include "exec/sort/string_word.h"
+#include "column/string_word.h"
 
 #define SLOT_BITS 12
 #define MAX_ENTRIES 1024

@@ -1,6 +1,6 @@
 #include "exec/sort/order.h"
 
-#include "exec/sort/string_word.h"
+#include "column/string_word.h"
 
 #define SIGN (UINT64_C(1) << 63)
 

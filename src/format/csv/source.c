@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include "base/file.h"
@@ -18,7 +18,7 @@ typedef struct {
 
 struct bcj_csv_stream {
     stage packed, encoded, decoded;
-    z_stream gzip;
+    struct inflate_state gzip;
     ZSTD_DCtx *zstd;
     size_t zstd_bytes; /* charged to the budget */
     bool is_mid_frame;
@@ -45,19 +45,22 @@ static bcj_status fail_damaged(const bcj_csv_source *source, const char *reason,
 
 static bcj_status step_gzip(bcj_csv_source *source, ZSTD_inBuffer *in, ZSTD_outBuffer *out, bcj_error *err) {
     struct bcj_csv_stream *stream = source->stream;
-    z_stream *gzip = &stream->gzip;
-    gzip->next_in = (Bytef *)in->src + in->pos;
-    gzip->avail_in = (uInt)(in->size - in->pos);
-    gzip->next_out = (Bytef *)out->dst + out->pos;
-    gzip->avail_out = (uInt)(out->size - out->pos);
-    int result = inflate(gzip, Z_NO_FLUSH);
+    struct inflate_state *gzip = &stream->gzip;
+    if (!stream->is_mid_frame) { /* a file may have many members */
+        isal_inflate_reset(gzip);
+        gzip->crc_flag = ISAL_GZIP;
+    }
+    gzip->next_in = (uint8_t *)in->src + in->pos;
+    gzip->avail_in = (uint32_t)(in->size - in->pos);
+    gzip->next_out = (uint8_t *)out->dst + out->pos;
+    gzip->avail_out = (uint32_t)(out->size - out->pos);
+    int result = isal_inflate(gzip);
     in->pos = in->size - gzip->avail_in;
     out->pos = out->size - gzip->avail_out;
-    stream->is_mid_frame = result != Z_STREAM_END;
-    if (result == Z_STREAM_END) result = inflateReset(gzip); /* another member may follow */
-    if (result == Z_MEM_ERROR) return bcj_fail_memory(err);
-    if (result == Z_OK || result == Z_BUF_ERROR) return BCJ_OK;
-    return fail_damaged(source, gzip->msg ? gzip->msg : "it is damaged", err);
+    stream->is_mid_frame = gzip->block_state != ISAL_BLOCK_FINISH;
+    if (result == ISAL_DECOMP_OK) return BCJ_OK;
+    return fail_damaged(source, result == ISAL_INCORRECT_CHECKSUM ? "its checksum does not match" : "it is damaged",
+                        err);
 }
 
 static bcj_status step_zstd(bcj_csv_source *source, ZSTD_inBuffer *in, ZSTD_outBuffer *out, bcj_error *err) {
@@ -77,9 +80,13 @@ static bcj_status read_unpacked(bcj_csv_source *source, char *text, size_t wante
     stage *packed = &source->stream->packed;
     ZSTD_outBuffer out = {text, wanted, 0};
     while (out.pos < wanted) {
-        if (packed->at == packed->size) {
+        /* ISA-L misreads a member's header that comes in pieces, so a member starts with plenty of input. */
+        size_t left = packed->size - packed->at;
+        if (!left || (!source->stream->is_mid_frame && left < STAGE_BYTES / 2)) {
+            memmove(packed->data, packed->data + packed->at, left);
+            BCJ_TRY(read_disk(source, packed->data + left, STAGE_BYTES - left, &packed->size, err));
             packed->at = 0;
-            BCJ_TRY(read_disk(source, packed->data, STAGE_BYTES, &packed->size, err));
+            packed->size += left;
         }
         if (!packed->size && !source->stream->is_mid_frame) break;
         ZSTD_inBuffer in = {packed->data, packed->size, packed->at};
@@ -129,19 +136,12 @@ bcj_status bcj_csv_source_read(bcj_csv_source *source, char *out, size_t wanted,
     return BCJ_OK;
 }
 
-static void *gzip_alloc(void *budget, uInt n, uInt size) { return bcj_alloc(budget, (size_t)n * size); }
-
-static void gzip_free(void *budget, void *memory) {
-    (void)budget;
-    bcj_free(memory);
-}
-
 static bcj_status open_stream(bcj_csv_source *source, bcj_error *err) {
     struct bcj_csv_stream *stream = source->stream = BCJ_NEW(source->budget, struct bcj_csv_stream, 1);
     if (!stream) return bcj_fail_memory(err);
-    stream->gzip = (z_stream){.zalloc = gzip_alloc, .zfree = gzip_free, .opaque = source->budget};
+
     bcj_csv_packing packing = source->file.layout.packing;
-    if (packing == BCJ_CSV_GZIP && inflateInit2(&stream->gzip, MAX_WBITS + 16) != Z_OK) return bcj_fail_memory(err);
+    if (packing == BCJ_CSV_GZIP) isal_inflate_init(&stream->gzip);
     if (packing == BCJ_CSV_ZSTD && !(stream->zstd = ZSTD_createDCtx())) return bcj_fail_memory(err);
     const char *encoding = source->file.options->encoding;
     if (!encoding) return BCJ_OK;
@@ -168,7 +168,7 @@ bcj_status bcj_csv_source_start(bcj_csv_source *source, const bcj_csv_file *file
 void bcj_csv_source_close(bcj_csv_source *source) {
     struct bcj_csv_stream *stream = source->stream;
     if (!stream) return;
-    inflateEnd(&stream->gzip);
+
     ZSTD_freeDCtx(stream->zstd);
     bcj_budget_refund(source->budget, stream->zstd_bytes);
     if (stream->decoder) iconv_close(stream->decoder);

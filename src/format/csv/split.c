@@ -87,18 +87,31 @@ bcj_csv_field bcj_csv_field_between(const bcj_csv_file *file, const char *start,
     return (bcj_csv_field){{start, (size_t)(last - start)}, false};
 }
 
+/* The first quote or escape character from `at` on, or `size`. A word at a time, as most fields are short. */
+BCJ_INLINE size_t find_escape(const bcj_read_options *options, const char *text, size_t at, size_t size) {
+    const uint64_t ones = UINT64_C(0x0101010101010101), quotes = ones * (uint8_t)options->quote;
+    uint64_t escapes = options->escape == BCJ_NO_CHARACTER ? quotes : ones * (uint8_t)options->escape;
+    for (; at < size; at += 8) {
+        uint64_t a = bcj_load64(text + at) ^ quotes, b = bcj_load64(text + at) ^ escapes;
+        uint64_t found = (((a - ones) & ~a) | ((b - ones) & ~b)) & ones << 7;
+        if (found) return BCJ_MIN(at + (size_t)__builtin_ctzll(found) / 8, size);
+    }
+    return size;
+}
+
 bool bcj_csv_unescape(const bcj_read_options *options, bcj_csv_field *field, bcj_arena *scratch) {
     const char *text = field->text.data;
     size_t size = field->text.size, n = 0;
-    if (!field->is_quoted) return true;
-    if (!memchr(text, options->quote, size) &&
-        (options->escape == BCJ_NO_CHARACTER || !memchr(text, options->escape, size)))
-        return true;
-    char *copy = bcj_arena_aligned(scratch, size, 1);
+    if (!field->is_quoted || find_escape(options, text, 0, size) == size) return true;
+    char *copy = bcj_arena_vector(scratch, size, 1);
     if (!copy) return false;
-    for (size_t i = 0; i < size; i++) {
-        i += i + 1 < size && is_escape_pair(options, text + i);
-        copy[n++] = text[i];
+    for (size_t at = 0; at < size;) {
+        size_t next = find_escape(options, text, at, size);
+        bcj_string_copy(copy + n, (bcj_string){text + at, next - at});
+        n += next - at;
+        if (next == size) break;
+        at = next + (next + 1 < size && is_escape_pair(options, text + next));
+        copy[n++] = text[at++];
     }
     field->text = (bcj_string){copy, n};
     return true;

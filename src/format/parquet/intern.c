@@ -6,7 +6,6 @@
 #define SPARSE_SLOT_BITS 16 /* tables up to this size are kept a quarter full, larger ones half */
 #define UNSEEN UINT32_MAX
 #define MAX_MAPPED_ENTRIES (UINT32_C(1) << 21)
-#define PREFETCH_DISTANCE 16
 
 void bcj_interner_init(bcj_interner *interner, bcj_layout layout, bcj_budget *budget) {
     *interner =
@@ -78,7 +77,7 @@ BCJ_INLINE bool find_codes(bcj_interner *interner, const uint8_t *values, size_t
     for (uint32_t room = capacity(interner) - interner->n_entries; i < n && room; i++) {
         const void *value = values + i * (width ? width : sizeof(bcj_string));
         size_t at = hashes[i] >> shift;
-        __builtin_prefetch(&slots[hashes[i + PREFETCH_DISTANCE] >> shift]);
+        BCJ_PREFETCH(&slots[hashes[i + BCJ_PREFETCH_ROWS] >> shift]);
         while (slots[at] &&
                !((slots[at] ^ hashes[i]) >> 32 == 0 && is_entry(interner, (uint32_t)slots[at] - 1, value, width)))
             at = (at + 1) & mask;
@@ -95,14 +94,14 @@ BCJ_INLINE bool find_codes(bcj_interner *interner, const uint8_t *values, size_t
 
 static bool add_by_hash(bcj_interner *interner, const bcj_vector *values, uint32_t n, bcj_arena *scratch,
                         uint32_t *codes) {
-    _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + PREFETCH_DISTANCE];
+    _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     bcj_vector flat;
     if (!bcj_vector_flatten(values, n, scratch, &flat)) return false;
     /* A large dictionary's strings are scattered, and hashing them branches too much to overlap the misses. */
     for (size_t i = 0; values->dictionary && flat.layout == BCJ_LAYOUT_BYTES && i < n; i++)
-        __builtin_prefetch(((const bcj_string *)flat.values)[i].data, 0, 2);
+        BCJ_PREFETCH(((const bcj_string *)flat.values)[i].data);
     bcj_vector_hash(&flat, n, true, hashes);
-    memset(hashes + n, 0, PREFETCH_DISTANCE * sizeof *hashes);
+    memset(hashes + n, 0, BCJ_PREFETCH_ROWS * sizeof *hashes);
     bool ok = true;
     for (uint32_t done = 0; ok && done < n;) {
         if (interner->n_entries == capacity(interner) && !grow(interner)) return false;
@@ -130,7 +129,7 @@ static bool add_by_map(bcj_interner *interner, const bcj_vector *values, uint32_
                        uint32_t *codes) {
     uint32_t *map = map_of(interner, values->dictionary);
     if (!map) return false;
-    bcj_gather(map, sizeof *map, values->codes, n, codes);
+    bcj_gather_among(map, values->dictionary->n_entries, sizeof *map, values->codes, n, codes);
     if (bcj_bits_largest(codes, n) != UNSEEN) return true;
     uint8_t *are_seen = bcj_arena_vector(scratch, n, 1);
     uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows),

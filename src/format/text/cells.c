@@ -77,8 +77,8 @@ static bool spell_one(const bcj_speller *speller, bcj_type type, bcj_string valu
 /* The strings of a build side lie anywhere in memory. */
 BCJ_INLINE void prefetch_ahead(const bcj_speller *speller, const bcj_string *strings, size_t i, size_t n) {
     const char *later = strings[i + BCJ_MIN(n, speller->n_following)].data;
-    __builtin_prefetch(later);
-    __builtin_prefetch(later + 31);
+    BCJ_PREFETCH(later);
+    BCJ_PREFETCH(later + 31);
 }
 
 /* Takes the strings as they are, and looks at them one by one only if some need quotes. */
