@@ -31,7 +31,7 @@ static bcj_status read_morsel(void *context, size_t morsel, unsigned thread, bcj
     bcj_reader **reader = &run->readers[thread];
     if (!*reader) BCJ_TRY(bcj_reader_new(run->table, &run->scan, run->budget, reader, err));
     bcj_arena scratch = {.budget = run->budget};
-    bcj_status st = bcj_reader_start(*reader, morsel, err);
+    bcj_status st = bcj_reader_start(*reader, morsel, 0, 1, err);
     for (uint32_t n_rows; st == BCJ_OK && (st = bcj_reader_next(*reader, &n_rows, err)) == BCJ_OK && n_rows;) {
         bcj_vector vector;
         for (uint32_t c = 0; st == BCJ_OK && c < run->scan.n_columns; c++)

@@ -65,11 +65,11 @@ BCJ_CLONES static void locate_records(const bcj_image_header *header, const uint
     for (size_t i = 0; i < n; i++) offsets[i] = bcj_image_row_offset(&form, 0, rows[i]);
 }
 
-BCJ_INLINE void fetch_body(const uint8_t *fields, const size_t *offsets, size_t width, uint32_t n,
+BCJ_INLINE void fetch_body(const uint8_t *fields, const size_t *offsets, size_t width, bool is_far, uint32_t n,
                            uint8_t *restrict out) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < n; i++) {
-        BCJ_PREFETCH(fields + offsets[i + BCJ_PREFETCH_ROWS]);
+        if (is_far) BCJ_PREFETCH(fields + offsets[i + BCJ_PREFETCH_ROWS]);
         memcpy(out + i * width, fields + offsets[i], width);
     }
 }
@@ -83,12 +83,13 @@ static void *fetch(const bcj_image_header *header, uint64_t offset, size_t width
     size_t offsets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     locate_records(header, rows, n, offsets);
     memset(offsets + n, 0, BCJ_PREFETCH_ROWS * sizeof *offsets);
+    bool is_far = !header->group_shift; /* else the lookup has just loaded their buckets */
     switch (width) {
-    case 1: fetch_body(values, offsets, 1, n, out); break;
-    case 2: fetch_body(values, offsets, 2, n, out); break;
-    case 4: fetch_body(values, offsets, 4, n, out); break;
-    case 8: fetch_body(values, offsets, 8, n, out); break;
-    default: fetch_body(values, offsets, 16, n, out);
+    case 1: fetch_body(values, offsets, 1, is_far, n, out); break;
+    case 2: fetch_body(values, offsets, 2, is_far, n, out); break;
+    case 4: fetch_body(values, offsets, 4, is_far, n, out); break;
+    case 8: fetch_body(values, offsets, 8, is_far, n, out); break;
+    default: fetch_body(values, offsets, 16, is_far, n, out);
     }
     return out;
 }

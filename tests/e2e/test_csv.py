@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import io
 import json
 import random
 import unittest
@@ -81,6 +82,17 @@ class Guesses(TableTest):
         self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
         self.write("t.csv", packed[:-20])
         self.refused("SELECT count(*) FROM t", "t.csv", "cut short")
+        self.write("t.csv", packed[:-8] + bytes(4) + packed[-4:])
+        self.refused("SELECT count(*) FROM t", "t.csv", "checksum")
+
+    def test_gzip_of_many_small_members_with_names(self):
+        """As bgzip and log rotation make them: some headers straddle any read."""
+        text, packed = numbered(MANY, {290_000: "x"}).encode(), io.BytesIO()
+        for at in range(0, len(text), 499):
+            with gzip.GzipFile("n" * 200, "wb", 1, packed, mtime=0) as member:
+                member.write(text[at : at + 499])
+        self.write("t.csv", packed.getvalue())
+        self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
 
 
 class Layouts(TableTest):

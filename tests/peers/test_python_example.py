@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import unittest
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,3 +33,11 @@ class PythonExample(unittest.TestCase):
         for table in (plain, coded):
             found = example["query"](example["load"](str(LIBRARY)), "SELECT * FROM t ORDER BY id", t=table)
             self.assertTrue(found.cast(plain.schema).equals(plain))
+
+    def test_an_unordered_result_outlives_its_session(self):
+        example = runpy.run_path(str(EXAMPLE))
+        ids = range(200_000)
+        prices = pa.array([None if n % 5 == 0 else Decimal(n - 99) / 100 for n in ids], pa.decimal128(12, 2))
+        table = pa.table({"id": ids, "price": prices, "small": pa.array([n % 200 - 100 for n in ids], pa.int8())})
+        found = example["query"](example["load"](str(LIBRARY)), "SELECT * FROM t", t=table)
+        self.assertTrue(found.sort_by("id").equals(table))

@@ -28,6 +28,9 @@ struct bcj_spool_file {
     int fd;
     block *filling;             /* never NULL while its maker has the file */
     _Atomic unsigned n_holders; /* the maker's block, and those on their way */
+    /* The kernel lets one thread at a time write to a file through its cache, and has the others spin. */
+    bool takes_turns;
+    pthread_mutex_t turn;
     bool is_finished;
     bcj_path marker;
     uint64_t tail_offset; /* the end of the file, too short to be written directly */
@@ -87,7 +90,9 @@ static void note(bcj_spool *spool, bcj_status st, const bcj_error *err) {
 static void carry_out(bcj_spool *spool, const block *job) {
     bcj_error err;
     bcj_spool_file *file = job->file;
+    if (file->takes_turns) pthread_mutex_lock(&file->turn);
     if (!spool->has_failed) note(spool, write_block(spool, job, &err), &err);
+    if (file->takes_turns) pthread_mutex_unlock(&file->turn);
     if (--file->n_holders) return;
     if (file->is_finished && !spool->has_failed) note(spool, complete_file(file, &err), &err);
     if (file->fd >= 0) close(file->fd);
@@ -202,10 +207,11 @@ bcj_status bcj_spool_create(bcj_spool *spool, const char *path, bcj_spool_file *
     bcj_spool_file *file = BCJ_NEW(spool->budget, bcj_spool_file, 1);
     if (!file) return bcj_fail_memory(err);
     file->spool = spool;
+    file->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     bcj_status st = file->fd < 0 ? fail_to_write(spool, errno, err) : next_block(file, err);
     if (st == BCJ_OK) {
-        fcntl(file->fd, F_SETFL, O_DIRECT);
+        file->takes_turns = fcntl(file->fd, F_SETFL, O_DIRECT) != 0 || bcj_folder_is_in_memory(path);
         *out = file;
         return BCJ_OK;
     }
