@@ -129,6 +129,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     df->node = *unhinted;
     st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, &df->dataset_fingerprint, err);
     df->is_cached = st == BCJ_OK;
+    df->session->has_cached |= df->is_cached;
     df->node = df->is_cached ? *work.reference : *df->definition;
     return st;
 }

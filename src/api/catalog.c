@@ -3,28 +3,39 @@
 #include "api/actions.h"
 #include "api/session.h"
 
-struct bcj_view {
-    struct bcj_view *next;
+typedef struct {
+    uint64_t name_hash;
+    char *name;
     bcj_df *df;
     bool is_stale;
-    char name[];
-};
+} view;
 
-static void unlink_view(struct bcj_view **link) {
-    struct bcj_view *view = *link;
-    *link = view->next;
-    bcj_df_free(view->df);
-    bcj_free(view);
+static view *first_view(const bcj_session *session) { return (view *)session->views.data; }
+static size_t count_views(const bcj_session *session) { return session->views.size / sizeof(view); }
+
+static view *find_view(const bcj_session *session, const char *name) {
+    uint64_t hash = bcj_name_hash(name);
+    view *views = first_view(session);
+    for (size_t i = 0, n = count_views(session); i < n; i++)
+        if (views[i].name_hash == hash && bcj_name_equal(views[i].name, name)) return &views[i];
+    return NULL;
+}
+
+static void remove_view(bcj_session *session, view *gone) {
+    bcj_df_free(gone->df);
+    bcj_free(gone->name);
+    session->views.size -= sizeof *gone;
+    *gone = first_view(session)[count_views(session)];
 }
 
 void bcj_view_drop(bcj_session *session, const char *name) {
-    struct bcj_view **link = &session->views;
-    while (*link && !bcj_name_equal((*link)->name, name)) link = &(*link)->next;
-    if (*link) unlink_view(link);
+    view *found = find_view(session, name);
+    if (found) remove_view(session, found);
 }
 
 void bcj_views_drop_all(bcj_session *session) {
-    while (session->views) unlink_view(&session->views);
+    while (session->views.size) remove_view(session, first_view(session));
+    bcj_buffer_free(&session->views);
 }
 
 typedef struct {
@@ -46,12 +57,13 @@ static bool find_definition(void *context, const char *name, bcj_format format, 
 static bcj_status mark_stale(bcj_session *session, const char *name, bcj_error *err) {
     bcj_arena arena = {.budget = session->team->budget};
     bcj_status st = BCJ_OK;
-    for (struct bcj_view *view = session->views; view && st == BCJ_OK; view = view->next) {
+    for (size_t i = 0; session->has_cached && i < count_views(session) && st == BCJ_OK; i++) {
+        view *other = first_view(session) + i;
         dependency wanted = {session, name, false};
         bcj_catalog catalog = {&wanted, find_definition, NULL};
         bcj_references unused;
-        if (view->df->is_cached) st = bcj_query_references(&arena, view->df->definition, &catalog, &unused, err);
-        view->is_stale = wanted.is_used;
+        if (other->df->is_cached) st = bcj_query_references(&arena, other->df->definition, &catalog, &unused, err);
+        other->is_stale = wanted.is_used;
     }
     bcj_arena_free(&arena);
     return st;
@@ -59,21 +71,22 @@ static bcj_status mark_stale(bcj_session *session, const char *name, bcj_error *
 
 bcj_status bcj_view_create(bcj_session *session, bcj_status mine, const char *name, bcj_df *df, bcj_error *err) {
     size_t name_size = strlen(name) + 1;
-    struct bcj_view *view = bcj_alloc(session->team->budget, sizeof *view + name_size);
-    if (mine == BCJ_OK) mine = view ? bcj_df_check(df, err) : bcj_fail_memory(err);
+    char *copy = bcj_alloc(session->team->budget, name_size);
+    session->views.budget = session->team->budget;
+    session->views.failed = false;
+    bool has_room = copy && bcj_buffer_reserve(&session->views, sizeof(view));
+    if (mine == BCJ_OK) mine = has_room ? bcj_df_check(df, err) : bcj_fail_memory(err);
     if (mine == BCJ_OK) mine = mark_stale(session, name, err);
     mine = bcj_agree(session->team, mine, err);
     if (mine != BCJ_OK) {
-        bcj_free(view);
+        bcj_free(copy);
         return mine;
     }
-    for (const struct bcj_view *other = session->views; other; other = other->next)
-        if (other->is_stale) bcj_action_unpersist(other->df);
-    memcpy(view->name, name, name_size);
-    view->df = bcj_df_hold(df);
-    bcj_view_drop(session, view->name);
-    view->next = session->views;
-    session->views = view;
+    for (size_t i = 0; session->has_cached && i < count_views(session); i++)
+        if (first_view(session)[i].is_stale) bcj_action_unpersist(first_view(session)[i].df);
+    view made = {bcj_name_hash(name), memcpy(copy, name, name_size), bcj_df_hold(df), false};
+    bcj_view_drop(session, made.name);
+    bcj_buffer_add(&session->views, &made, sizeof made);
     return BCJ_OK;
 }
 
@@ -83,9 +96,8 @@ bcj_code bcj_df_create_view(bcj_df *df, const char *name) {
 }
 
 bcj_df *bcj_view_find(const bcj_session *session, const char *name) {
-    for (const struct bcj_view *view = session->views; view; view = view->next)
-        if (bcj_name_equal(view->name, name)) return view->df;
-    return NULL;
+    const view *found = find_view(session, name);
+    return found ? found->df : NULL;
 }
 
 bcj_df *bcj_view_resolve(const bcj_session *session, const char *name) {
@@ -95,7 +107,5 @@ bcj_df *bcj_view_resolve(const bcj_session *session, const char *name) {
 }
 
 const char *bcj_view_name_at(const bcj_session *session, size_t index) {
-    const struct bcj_view *view = session->views;
-    for (; view && index; index--) view = view->next;
-    return view ? view->name : NULL;
+    return index < count_views(session) ? first_view(session)[index].name : NULL;
 }

@@ -15,7 +15,8 @@ struct bcj_session {
     bcj_settings settings;
     bcj_df *newest_frame;
     bcj_df no_memory; /* the frame that a verb returns when it cannot make one */
-    struct bcj_view *views;
+    bcj_buffer views; /* catalog.c's */
+    bool has_cached;  /* any frame, at any time */
     size_t cached_relation_bytes;
     bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */
     bcj_arena returned;        /* the text that the latest call returned */

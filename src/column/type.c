@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
+#include "base/hash.h"
 #include "column/vector.h"
 
 #define MAX_SPELLING 64
@@ -187,6 +188,12 @@ bool bcj_name_equal(const char *a, const char *b) {
     while (*a && *b)
         if (next_folded(&a) != next_folded(&b)) return false;
     return *a == *b;
+}
+
+uint64_t bcj_name_hash(const char *name) {
+    uint64_t hash = 0;
+    while (*name) hash = bcj_hash_combine(hash, (uint64_t)next_folded(&name));
+    return hash;
 }
 
 int bcj_value_compare(bcj_layout layout, bcj_value a, bcj_value b) {

@@ -129,6 +129,8 @@ BCJ_NODISCARD bool bcj_type_unpack(bcj_cursor *cursor, bcj_arena *arena, bcj_typ
 
 /* Names of columns and tables ignore letter case, beyond ASCII too. */
 bool bcj_name_equal(const char *a, const char *b);
+/* The same for equal names. */
+uint64_t bcj_name_hash(const char *name);
 
 /* Spark's order: NaN is greatest, -0.0 equals 0.0, strings go by bytes. Neither value is NULL. */
 int bcj_value_compare(bcj_layout layout, bcj_value a, bcj_value b);

@@ -1,5 +1,6 @@
 """Past a limit comes a quick refusal; below it, time grows in step with the input. Times are CPU times."""
 
+import functools
 import json
 import os
 import resource
@@ -111,10 +112,13 @@ class Limits(TableTest):
         self.assertEqual(next(iter(json.loads(done.stdout.partition("\n")[0]).values())), answer)
         return seconds
 
-    def assert_in_step(self, small_seconds, large_seconds):
-        """The large input is 4 times the small one, so a square would show as 16. Sanitizers distort the ratio."""
-        if not IS_SANITIZED:
-            self.assertLess(large_seconds, 10 * small_seconds + 0.3)
+    def assert_in_step(self, seconds_at, size):
+        """At a quarter of the size, a square would show as 16. A busy machine may too, but not five times in a row."""
+        for _ in range(5):
+            small, large = seconds_at(size // 4), seconds_at(size)
+            if IS_SANITIZED or large < 10 * small + 0.3:  # sanitizers distort the ratio
+                return
+        self.fail(f"{small} s at a quarter of the size, and {large} s at the whole")
 
     def assert_refused(self, sql, words=r"more than|too deep|over \d|longer than|larger than|limit"):
         done, seconds = self.timed(sql)
@@ -125,7 +129,7 @@ class Limits(TableTest):
     def test_long_queries(self):
         for name, (size, query, answer) in GROWING.items():
             with self.subTest(name):
-                self.assert_in_step(*(self.seconds(query(n), answer(n)) for n in (size // 4, size)))
+                self.assert_in_step(lambda n, query=query, answer=answer: self.seconds(query(n), answer(n)), size)
 
     def test_queries_past_a_limit(self):
         for name, sql in REFUSED.items():
@@ -139,23 +143,23 @@ class Limits(TableTest):
         text = chain(",", "c{i}", n) + "\n" + chain(",", "7", n) + "\n"
         self.table = self.write(f"t.{kind}", text if kind == "csv" else parquet_file(n_columns=n))
 
+    def seconds_for_columns(self, kind, n):
+        self.write_columns(kind, n)
+        return self.seconds("SELECT * FROM t", 7)
+
     def test_wide_files(self):
         for kind in "csv", "parquet":
             with self.subTest(kind):
-                times = []
-                for n in 2500, 10000:
-                    self.write_columns(kind, n)
-                    times.append(self.seconds("SELECT * FROM t", 7))
-                self.assert_in_step(*times)
+                self.assert_in_step(functools.partial(self.seconds_for_columns, kind), 10000)
                 self.write_columns(kind, 65536)
                 self.assert_refused("SELECT * FROM t")
 
     def test_long_fields(self):
-        times = []
-        for n in 2 << 20, 8 << 20:
+        def seconds_at(n):
             self.table = self.write("t.csv", 'k,s\n1,"' + 'a,\n""' * n + '"\n')
-            times.append(self.seconds("SELECT length(s) FROM t", 4 * n))
-        self.assert_in_step(*times)
+            return self.seconds("SELECT length(s) FROM t", 4 * n)
+
+        self.assert_in_step(seconds_at, 8 << 20)
 
     def test_a_row_past_the_limit(self):
         self.table = self.write("t.csv", "k,s\n" + "1,a\n" * 1000 + '2,"')
