@@ -34,8 +34,9 @@ static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_err
         .overwrite = target->overwrite,
         .resume = target->resume,
         .schema = plan->schema,
-        /* Parts written under a wrong guess are no parts of the result. */
-        .fingerprint = bcj_hash_combine(execution->fingerprint, execution->has_wrong_guess),
+        /* Parts written under a wrong guess, or on another day, are no parts of the result. */
+        .fingerprint =
+            bcj_hash_combine(execution->fingerprint + execution->planned.clock_hash, execution->has_wrong_guess),
         .parts_are_independent = bcj_plan_is_resumable(plan),
         .n_inputs = execution->n_tables,
         .inputs = execution->tables,

@@ -59,6 +59,7 @@ static void begin(bcj_execution *execution, bcj_df *df) {
         .catalog = {execution, find_source, source_name_at},
         .fingerprint = bcj_hash_combine(df->fingerprint, bcj_settings_fingerprint(&session->settings)),
         .start_seconds = bcj_now_seconds(),
+        .now_micros = bcj_epoch_nanoseconds() / 1000,
     };
 }
 
@@ -98,7 +99,8 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
 
 static bcj_status open_tables(bcj_execution *execution, bcj_error *err) {
     bcj_references references = {0};
-    BCJ_TRY(bcj_agree(execution->session->team, list_references(execution, &references, err), err));
+    bcj_status st = list_references(execution, &references, err);
+    BCJ_TRY(bcj_cluster_reduce(execution->session->cluster, st, BCJ_REDUCE_MAX, &execution->now_micros, 1, err));
     for (uint32_t i = 0; i < references.n; i++) BCJ_TRY(open_table(execution, &references.items[i], err));
     return BCJ_OK;
 }
@@ -159,6 +161,7 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
         .catalog = &execution->catalog,
         .settings = session->settings.join,
         .n_ranks = session->team->n_ranks,
+        .now_micros = (int64_t)execution->now_micros,
         .broadcast_limit_bytes = (uint64_t)(node_memory * session->settings.join.memory_fraction),
         .warnings = &session->team->warnings,
         .will_run = action->will_run,

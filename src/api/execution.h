@@ -32,6 +32,7 @@ struct bcj_execution {
     bool has_wrong_guess;  /* confirming changed a table */
     bool is_failure_final; /* set by an attempt whose failure no other types could mend */
     double start_seconds;
+    uint64_t now_micros; /* since 1970; the latest of the ranks' clocks */
     uint64_t n_rows, n_resumed_parts;
 };
 

@@ -1,10 +1,10 @@
 /* Arrow streams into and out of a session. */
 #include <errno.h>
-#include <time.h>
 
 #include "api/actions.h"
 #include "api/session.h"
 #include "base/hash.h"
+#include "base/units.h"
 #include "column/arrow.h"
 #include "exec/handover.h"
 
@@ -47,10 +47,9 @@ static uint64_t hash_schema(bcj_schema schema, bcj_buffer *scratch) {
 /* Collective. The rows' fingerprint is the time: nothing else says that two streams held the same rows. */
 static bcj_status agree_on_schema(bcj_df *df, bcj_status mine, bcj_error *err) {
     bcj_buffer scratch = {.budget = df->arena.budget};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+
     uint64_t hash = mine == BCJ_OK ? hash_schema(bcj_dataset_describe(df->dataset)->schema, &scratch) : 0;
-    uint64_t most[] = {hash, ~hash, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
+    uint64_t most[] = {hash, ~hash, bcj_epoch_nanoseconds()};
     if (mine == BCJ_OK) mine = bcj_buffer_check(&scratch, err);
     bcj_buffer_free(&scratch);
     BCJ_TRY(bcj_cluster_reduce(df->session->cluster, mine, BCJ_REDUCE_MAX, most, BCJ_COUNT(most), err));

@@ -6,6 +6,8 @@
 
 /* Monotonic. */
 double bcj_now_seconds(void);
+/* The time of day, since 1970. */
+uint64_t bcj_epoch_nanoseconds(void);
 
 /* Spark's spelling: a number and b, k, m, g or t, with or without "b" or "ib", in any case. Units are binary. */
 BCJ_NODISCARD bool bcj_size_parse(const char *text, uint64_t *size_bytes);

@@ -48,6 +48,7 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     bcj_shrink_payloads(p, plan);
     prune_and_estimate(p, plan);
     finish(p, plan->root, job->out);
+    job->out->clock_hash = p->clock_hash;
     plan->n_slots = p->fields.n;
     plan->slots = p->fields.items;
     return p->failed ? err->status : BCJ_OK;

@@ -56,6 +56,7 @@ typedef struct {
     uint32_t n_joins;
     const bcj_node *const *joins; /* children before parents, left before right: the order of the metrics */
     const struct bcj_plan_notes *notes;
+    uint64_t clock_hash; /* of the present date or time, if the query asks for either */
 } bcj_planned;
 
 BCJ_NODISCARD bcj_status bcj_query_plan(bcj_arena *arena, const bcj_query *query, const bcj_plan_options *options,

@@ -79,6 +79,7 @@ typedef struct {
     } named; /* what a hint can see */
     uint32_t depth, n_joins;
     uint64_t n_parts;
+    uint64_t clock_hash;
 } bcj_planner;
 
 /* planner.c: errors, limits and slots */

@@ -3,7 +3,7 @@
 #include "column/text.h"
 #include "sql/actions.h"
 
-enum { MONTHS, DAYS, MICROS, N_PARTS };
+enum { MONTHS, DAYS, MICROS, N_PARTS, HAS_TIME = N_PARTS, N_SUMS };
 
 typedef struct {
     const char *names;
@@ -33,6 +33,7 @@ static const unit *find_unit(const char *word) {
 bool bcj_is_interval_unit(const char *word) { return find_unit(word) != NULL; }
 
 static bool add_amount(bcj_int128 *parts, bcj_string amount, const unit *of) {
+    parts[HAS_TIME] |= of->part == MICROS;
     if (of->size == BCJ_MICROS_PER_SECOND) {
         bcj_int128 micros;
         if (!bcj_parse_decimal(amount, 19, 6, &micros)) return false;
@@ -57,11 +58,13 @@ static const bcj_term *finish(bcj_parser *parser, bcj_span span, const bcj_int12
         bcj_error_hint(bcj_parser_fail(parser, span, "this INTERVAL is malformed or out of range"),
                        "Write it like INTERVAL 3 DAYS, INTERVAL '1 day 2 hours' or INTERVAL '1:30' HOUR TO MINUTE.");
     const char *written = bcj_arena_copy(parser->arena, parser->text + (span.offset - parser->origin), span.length);
-    return bcj_term_new(parser->arena, BCJ_TERM_INTERVAL, span, written, N_PARTS, terms);
+    bcj_term *interval = bcj_term_new(parser->arena, BCJ_TERM_INTERVAL, span, written, N_PARTS, terms);
+    interval->value.integer = parts[HAS_TIME];
+    return interval;
 }
 
 const bcj_term *bcj_make_interval(bcj_parser *parser, bcj_span span, const char *text) {
-    bcj_int128 parts[N_PARTS] = {0};
+    bcj_int128 parts[N_SUMS] = {0};
     char *rest = NULL, *amount = strtok_r(bcj_arena_printf(parser->arena, "%s", text), " ", &rest);
     if (amount && bcj_word_in(amount, "interval")) amount = strtok_r(NULL, " ", &rest);
     bool is_valid = amount && strlen(text) <= BCJ_MAX_INTERVAL_TEXT;
@@ -74,7 +77,7 @@ const bcj_term *bcj_make_interval(bcj_parser *parser, bcj_span span, const char 
 
 const bcj_term *bcj_make_interval_range(bcj_parser *parser, bcj_span span, const char *text, const char *from,
                                         const char *to) {
-    bcj_int128 parts[N_PARTS] = {0};
+    bcj_int128 parts[N_SUMS] = {0};
     const unit *first = find_unit(from), *last = find_unit(to);
     bool is_negative = *text == '-', is_valid = first < last;
     text += is_negative || *text == '+';

@@ -3,9 +3,10 @@
 import csv
 import gzip
 import io
-import io
 import json
+import os
 import random
+import subprocess
 import unittest
 
 from tables import TableTest
@@ -91,7 +92,7 @@ class Guesses(TableTest):
         for at in range(0, len(text), 499):
             with gzip.GzipFile("n" * 200, "wb", 1, packed, mtime=0) as member:
                 member.write(text[at : at + 499])
-        self.write("t.csv", packed.getvalue())
+        self.write("t.csv", packed.getvalue() + bytes(512))
         self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
 
 
@@ -115,6 +116,39 @@ class Layouts(TableTest):
                 self.write("t.csv", text)
                 self.assertEqual(self.rows("SELECT k, name, kg FROM t ORDER BY k"), [[1, "elm", 2.5], [2, "oak", 3.0]])
 
+    def test_no_row_is_taken_for_a_title(self):
+        addresses = [f"u{n}@x.org" for n in range(40)] + ["a@x.org;b@x.org"] * 2
+        for text, column, wanted in (
+            ('"","zip"\n"Dresden","01067"\n"Berlin","10115"\n', "zip", ["01067", "10115"]),
+            ("zip,city\r\r\n01067,Dresden\r\r\n10115,Berlin\r\r\n", "zip", ["01067", "10115"]),
+            ("zip,city\n\n01067,Dresden\n10115,Berlin\n", "zip", ["01067", "10115"]),
+            ('"","since","staff"\n"Acme",1999,"unknown"\n"Bolt",2005,12\n', "since", [1999, 2005]),
+            ("id,name,\n1,x,\n2,y,\n3,z,\n,,\nNotes,by,Jo\nRows,3,\n", "id", ["1", "2", "3", "Notes", "Rows"]),
+            ("id,\nA,\nB,\nC,\nD,check this\nE,\nF,\n", "id", list("ABCDEF")),
+            ("\n".join(["mail", *addresses]), "mail", sorted(addresses)),
+            ("Name, Vorname;Betrag, EUR\nMeier, Jo;1,5\nKurz, Al;2,5\n", "`Betrag, EUR`", [1.5, 2.5]),
+            ("Customer ids\n\nid\n1\n2\n", "id", [1, 2]),
+            ("Sales report, January 2024\nid,amount\n1,2\n3,4\n", "id", [1, 3]),
+            ("Exported by,Jo\nDate,2024-01-31\n\nid,amount\n1,2\n3,4\n", "id", [1, 3]),
+        ):
+            with self.subTest(text):
+                self.write("t.csv", text)
+                self.assertEqual(self.rows(f"SELECT {column} FROM t ORDER BY 1"), [[value] for value in wanted])
+
+    def test_one_column_with_separators_reads_back(self):
+        self.write("t.csv", 'n\np\n"a|b"\n"c|d"\n"e;f"\n')
+        copy = self.folder / "_copy.csv"
+        subprocess.run([os.environ["BCJOIN"], "-t", f"t={self.table}", "-o", copy, "-e", "SELECT * FROM t"], check=True)
+        self.assertEqual(copy.read_text(), 'n\np\n"a|b"\n"c|d"\n"e;f"\n')
+
+    def test_one_file_does_not_decide_how_another_is_read(self):
+        self.write("a.csv", "id, name\n")
+        self.write("b.csv", "id, name\n1, x\n2, y\n")
+        self.assertEqual(self.rows("SELECT name FROM t ORDER BY 1"), [["x"], ["y"]])
+        self.write("a.csv", 'id,amount\n1,"1,234"\n')
+        self.write("b.csv", "id;amount\n2;2,5\n")
+        self.assertEqual(self.rows("SELECT amount FROM t ORDER BY id"), [["1,234"], ["2,5"]])
+
     def test_titles_above_a_table_without_numbers(self):
         self.write("t.csv", "Shop list;;\nAs of;2024-01-01;\n;;\nid;name;town\nA;x;y\n")
         self.assertEqual(self.rows("SELECT id, name, town FROM t"), [["A", "x", "y"]])
@@ -132,6 +166,8 @@ class Layouts(TableTest):
     def test_points_between_thousands_are_not_taken_for_decimals(self):
         self.write("t.csv", "n;price\n1.234;2,5\n17;3\n")
         self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [["1.234", 2.5], ["17", 3.0]])
+        self.write("t.csv", "n;name\n1.000;x\n999;y\n")
+        self.assertEqual(self.rows("SELECT n FROM t ORDER BY name"), [["1.000"], ["999"]])
         self.write("t.csv", "n;price\n1.200;1.045,5\n17;3,5\n")
         self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [["1.200", 1045.5], ["17", 3.5]])
 
@@ -171,6 +207,10 @@ class Layouts(TableTest):
             ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2", "mode"),
             ("a,b\nx,y,z\np,q,r\n", "line 2", "mode"),
             ("name\nSmith, John\nDoe, Jane\n", "line 2", "skipRows"),
+            ("name\nAcme\nBolt\nCorp\nDelta, Inc\nEcho, Ltd\n", "line 5", "mode"),
+            ("sku,v\nA,a\nB,b\nC,c,new\nD,d,1\nE,e,2\nF,f,3\n", "line 4", "mode"),
+            ("id;price\nA;1,5\nB;2,5\nC;3,5;x\nD;4,5;y\n", "line 4", "mode"),
+            ("id\n1\n2\n3\n\nTotal,3\nChecked,yes\n", "line 6", "mode"),
             ("1,2\n3,4\n", "line 1", "header"),
             ('a,b\n1,2\n3,"open\n4,5\n', "line 3", "quote"),
             ('a,b\n1,"say \\"hi\\" now"\n', "line 2", "escape"),

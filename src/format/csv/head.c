@@ -16,6 +16,7 @@ typedef struct {
     uint32_t start;
     bcj_csv_row row;
     bool follows_blank;
+    bool is_prose;                   /* a remark, or its first cell has several words or ends in a colon */
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
     uint64_t filled, worded, typed;  /* not empty; could be a name; a number, date or boolean */
 } line;
@@ -32,7 +33,7 @@ typedef struct {
     bcj_arena *arena;
     const char *text;
     uint32_t start, size;
-    bool has_ended;
+    bool has_ended, is_separator_stated;
     reading best;
     bcj_csv_head *out;
 } head_reader;
@@ -84,7 +85,17 @@ static void split_lines(const head_reader *h, bcj_string separator, bool is_padd
         follows_blank = row.is_blank;
         at = row.next + (row.next < h->size && h->text[row.next - 1] == '\r' && h->text[row.next] == '\n');
     }
+    bool is_double_spaced = r->n_lines > 2; /* as CR CR LF makes a file; then a blank line sets nothing apart */
+    for (uint32_t i = 1; i < r->n_lines; i++) is_double_spaced &= r->lines[i].follows_blank;
+    for (uint32_t i = 0; is_double_spaced && i < r->n_lines; i++) r->lines[i].follows_blank = false;
     find_width(r);
+}
+
+/* Such as 01067: text, but no name. */
+static bool is_all_digits(bcj_string text) {
+    size_t n = 0;
+    while (n < text.size && text.data[n] >= '0' && text.data[n] <= '9') n++;
+    return n == text.size;
 }
 
 static bool is_year(bcj_string text) {
@@ -99,6 +110,10 @@ static void judge_line(const head_reader *h, line *l) {
         bcj_string text = bcj_csv_trim(field_of(h, l->start, ends, i).text);
         if (!text.size) continue;
         bcj_traits traits = bcj_spelling_traits(h->file.options, text);
+        if (is_all_digits(text)) traits |= BCJ_READS_BIGINT;
+        if (!l->filled)
+            l->is_prose =
+                *text.data == '#' || text.data[text.size - 1] == ':' || (!traits && memchr(text.data, ' ', text.size));
         l->filled |= UINT64_C(1) << i;
         if (!traits || is_year(text)) l->worded |= UINT64_C(1) << i;
         if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
@@ -135,17 +150,24 @@ static bool is_column_of_decimal_commas(const head_reader *h, const reading *r) 
     return true;
 }
 
-/* On a tie the comma loses, being the likeliest to be part of the values. */
+static bool splits_better(const reading *other, const reading *best) {
+    bool splits_all = other->n_lines > 1;
+    for (const line *l = other->lines; l < other->lines + other->n_lines; l++) splits_all &= l->row.n_fields > 1;
+    if (splits_all && best->n_lines && best->lines->row.n_fields == 1) return true;
+    if (!other->n_agreeing || other->n_agreeing != best->n_agreeing) return other->n_agreeing > best->n_agreeing;
+    /* On a tie the comma loses, being the likeliest to be part of the values. */
+    return other->layout.n_fields >= best->layout.n_fields || (splits_all && best->layout.separator[0] == ',');
+}
+
 static void choose_separator(head_reader *h, bcj_string stated) {
     static const char candidates[] = ",|;\t";
     reading best, other;
+    h->is_separator_stated = stated.size;
     split_lines(h, stated.size ? stated : (bcj_string){candidates, 1}, false, &best);
     for (const char *c = candidates + 1; !stated.size && *c; c++) {
         if (!memchr(h->text, *c, h->size)) continue;
         split_lines(h, (bcj_string){c, 1}, false, &other);
-        if (other.n_agreeing > best.n_agreeing ||
-            (other.n_agreeing && other.n_agreeing == best.n_agreeing && other.layout.n_fields >= best.layout.n_fields))
-            best = other;
+        if (splits_better(&other, &best)) best = other;
     }
     if (!stated.size && is_column_of_decimal_commas(h, &best)) split_lines(h, (bcj_string){";", 1}, false, &best);
     adopt(h, &best);
@@ -158,8 +180,8 @@ static void choose_separator(head_reader *h, bcj_string stated) {
 
 static bool has_only_names(const line *l) { return l->filled && l->filled == l->worded; }
 
-/* Names, above a column that holds only numbers or dates. */
-static bool is_evident_header(const reading *r, uint32_t at) {
+/* The columns in which a line of names stands above nothing but numbers or dates. */
+static uint64_t evidence_of_header(const reading *r, uint32_t at) {
     uint64_t typed = 0, untyped = 0;
     for (uint32_t i = at + 1; i < r->n_lines; i++) {
         if (r->lines[i].row.n_fields != r->layout.n_fields) continue;
@@ -167,7 +189,22 @@ static bool is_evident_header(const reading *r, uint32_t at) {
         untyped |= r->lines[i].worded & ~r->lines[i].typed;
     }
     const line *l = &r->lines[at];
-    return l->row.n_fields == r->layout.n_fields && has_only_names(l) && (typed & ~untyped & l->filled & ~l->typed);
+    return l->row.n_fields == r->layout.n_fields && has_only_names(l) ? typed & ~untyped & l->filled & ~l->typed : 0;
+}
+
+static bool is_evident_header(const reading *r, uint32_t at) { return evidence_of_header(r, at); }
+
+/* R and pandas leave the first name empty, above their labels of the rows. */
+static bool lacks_only_first_name(const line *l) {
+    return has_only_names(l) && !(l->filled & 1) &&
+           count_bits(l->filled) + 1 == BCJ_MIN(l->row.n_fields, JUDGED_FIELDS);
+}
+
+/* Unlike a list with a note beside one item. */
+static bool heads_wide_rows(const reading *r, uint32_t at) {
+    uint32_t n_wide = 0;
+    for (uint32_t i = at + 1; i < r->n_lines; i++) n_wide += count_bits(r->lines[i].filled) > 1;
+    return r->lines[at].follows_blank || 4 * n_wide >= r->n_lines - at - 1;
 }
 
 /* A title that a spreadsheet has filled up with separators. */
@@ -175,7 +212,7 @@ static bool is_padded_title(const reading *r, uint32_t at) {
     uint64_t filled = r->lines[at].filled;
     if (count_bits(filled) > 1 || at + 1 == r->n_lines || (filled > 1 && !r->lines[at + 1].follows_blank)) return false;
     while (++at < r->n_lines)
-        if (count_bits(r->lines[at].filled) > 1) return has_only_names(&r->lines[at]) || is_padded_title(r, at);
+        if (count_bits(r->lines[at].filled) > 1) return has_only_names(&r->lines[at]) && heads_wide_rows(r, at);
     return false;
 }
 
@@ -187,29 +224,65 @@ static bool is_remark(const head_reader *h, uint32_t at) {
     return next > at && next < r->n_lines && (next > at + 1 || is_evident_header(r, next));
 }
 
+/* Whether the line `next` is the header, and those from `at` up to it are titles although they have its width. */
+static bool ends_titles(const reading *r, uint32_t at, uint32_t next) {
+    const line *first = &r->lines[at], *l = &r->lines[next];
+    unsigned n_most_above = 0;
+    for (const line *above = first; above < l; above++) n_most_above = BCJ_MAX(n_most_above, count_bits(above->filled));
+    bool is_fuller = count_bits(l->filled) > n_most_above;
+    uint64_t evidence = evidence_of_header(r, next);
+    if (l->follows_blank && is_fuller && count_bits(first->filled) == 1 &&
+        count_bits(l->filled) == r->layout.n_fields && has_only_names(l))
+        return true;
+    if (!evidence) return false;
+    if (l->follows_blank) return next == at + 1 || is_fuller || (first->is_prose && evidence == l->filled);
+    bool is_sentence = first->is_prose && first->has_padding && !l->has_padding;
+    return next == at + 1 && (is_sentence || (is_fuller && !lacks_only_first_name(first)));
+}
+
 /* Rows that are taken for titles are lost, so where the evidence is weak the header is the earlier line, and a
  * difference in width is then reported. */
-static uint32_t find_header(const head_reader *h) {
+static uint32_t propose_header(const head_reader *h) {
     const reading *r = &h->best;
     uint32_t at = 0, width = r->layout.n_fields;
-    if (width < 2) return 0;
+    if (width < 2) return r->n_lines > 2 && r->lines->is_prose && r->lines[1].follows_blank && is_evident_header(r, 1);
     while (at + 1 < r->n_lines && (r->lines[at].row.n_fields != width || is_padded_title(r, at) || is_remark(h, at)))
         at++;
-    for (uint32_t next = at + 1; next < r->n_lines; next++) {
-        unsigned n_filled = count_bits(r->lines[next].filled), n_most_above = 0;
-        for (uint32_t i = at; i < next; i++) n_most_above = BCJ_MAX(n_most_above, count_bits(r->lines[i].filled));
-        bool stands_out = next == at + 1 ? n_filled > n_most_above || r->lines[next].follows_blank
-                                         : n_filled > n_most_above && r->lines[next].follows_blank;
-        bool ends_title_block = count_bits(r->lines[at].filled) == 1 && n_filled == width && n_filled > n_most_above &&
-                                r->lines[next].follows_blank && has_only_names(&r->lines[next]);
-        if (ends_title_block || (stands_out && is_evident_header(r, next))) return next;
-    }
+    for (uint32_t next = at + 1; next < r->n_lines; next++)
+        if (ends_titles(r, at, next)) return next;
     if (at == 0 || is_evident_header(r, at)) return at;
     const line *above = &r->lines[at - 1];
     bool is_set_apart = r->lines[at].follows_blank && has_only_names(&r->lines[at]);
     bool may_be_prose = at == 1 && r->layout.is_padded && r->layout.separator[0] == ','; /* "name" over "Doe, Jo" */
     return (count_bits(above->filled) < 2 && !may_be_prose) || h->text[above->start] == '#' || is_set_apart ? at
                                                                                                             : at - 1;
+}
+
+/* Whether the lines above `header` look like a table themselves, with notes or wider rows below it. */
+static bool is_below_a_table(const head_reader *h, uint32_t header) {
+    const reading *r = &h->best;
+    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0, n_adjoining = 0, n_below = r->n_lines - header;
+    for (const line *l = r->lines; l < r->lines + header; l++) {
+        if (h->text[l->start] == '#') continue;
+        bool is_like_next = l + 1 == r->lines + header || l->row.n_fields == l[1].row.n_fields;
+        n_lines++;
+        n_terse += !l->is_prose;
+        n_numbered += l > r->lines && (l->typed & l[-1].typed & 1) && !l->follows_blank;
+        n_adjoining =
+            !l->is_prose && count_bits(l->filled) > 1 && is_like_next && !l[1].follows_blank ? n_adjoining + 1 : 0;
+    }
+    return n_numbered >= 2 || n_adjoining >= 3 || (n_terse >= 3 && n_terse > n_below) ||
+           (n_lines >= MAX_LINES / 4 && n_lines > n_below && n_below < MAX_LINES / 16);
+}
+
+static uint32_t find_header(head_reader *h) {
+    uint32_t header = propose_header(h);
+    if (!is_below_a_table(h, header)) return header;
+    h->best.n_lines = header;
+    find_width(&h->best);
+    if (h->best.layout.n_fields == 1 && !h->is_separator_stated) h->file.layout.separator[0] = ',';
+    h->file.layout.is_padded &= is_all_padded(&h->best);
+    return find_header(h);
 }
 
 static bcj_status fail_at(const head_reader *h, uint32_t at, bcj_error *err) {
@@ -291,7 +364,9 @@ static bcj_status describe(void *context, bcj_error *err) {
     if (!options->schema.n_fields) h->out->schema = name_fields(h, first, has_header);
     h->out->layout.n_fields = h->out->schema.n_fields;
     h->out->layout.data_offset = has_header ? first->row.next : h->start;
-    if (has_header) h->out->text = (bcj_string){bcj_arena_copy(h->arena, h->text, first->row.next), first->row.next};
+    /* Another file may start with the same text; but whether spaces are padding depends on the rows. */
+    if (has_header && !first->has_padding)
+        h->out->text = (bcj_string){bcj_arena_copy(h->arena, h->text, first->row.next), first->row.next};
     return BCJ_OK;
 }
 

@@ -89,6 +89,10 @@ static bcj_status read_unpacked(bcj_csv_source *source, char *text, size_t wante
             packed->size += left;
         }
         if (!packed->size && !source->stream->is_mid_frame) break;
+        if (!source->stream->is_mid_frame && !packed->data[packed->at]) { /* tapes and some archivers pad with zeros */
+            packed->at++;
+            continue;
+        }
         ZSTD_inBuffer in = {packed->data, packed->size, packed->at};
         size_t before = out.pos;
         BCJ_TRY((source->stream->zstd ? step_zstd : step_gzip)(source, &in, &out, err));

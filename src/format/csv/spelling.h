@@ -24,7 +24,7 @@ enum {
 
 bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text);
 
-/* A column's form: the traits that each of its texts must have, or 0 for text. Beside a column with decimal commas,
+/* A column's form: the traits that each of its texts must have, or 0 for text. Where decimal commas are in use,
  * "1.234" is as doubtful as "1,234" always is. */
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas);
 bool bcj_spelling_shows_commas(bcj_traits column);

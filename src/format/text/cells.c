@@ -36,6 +36,10 @@ BCJ_INLINE bool has_frail_ends(bcj_string text) {
 
 BCJ_INLINE bool needs_csv_quotes(bcj_string text) { return has_frail_ends(text) | any_lane(specials_in(text, false)); }
 
+static bool has_other_separator(bcj_string text) {
+    return memchr(text.data, ';', text.size) || memchr(text.data, '|', text.size) || memchr(text.data, '\t', text.size);
+}
+
 /* `out` has room for twice the text and two quotes. */
 static char *put_csv_quoted(char *out, bcj_string text) {
     *out++ = '"';
@@ -94,10 +98,12 @@ BCJ_CLONES static bool spell_csv_strings(const bcj_speller *speller, const bcj_s
         is_frail |= has_frail_ends(text) & is_present;
         cells[i * stride] = text;
     }
-    if (!is_frail && !any_lane(found)) return true;
-    for (size_t i = 0; i < n; i++)
-        if (!(nulls && nulls[i]) && needs_csv_quotes(strings[i]) && !quote_for_csv(speller, &cells[i * stride]))
-            return false;
+    if (!is_frail && !any_lane(found) && !speller->is_only_column) return true;
+    for (size_t i = 0; i < n; i++) {
+        if (nulls && nulls[i]) continue;
+        bool is_quoted = needs_csv_quotes(strings[i]) || (speller->is_only_column && has_other_separator(strings[i]));
+        if (is_quoted && !quote_for_csv(speller, &cells[i * stride])) return false;
+    }
     return true;
 }
 

@@ -6,9 +6,10 @@
 
 typedef struct {
     bool is_json;
-    bcj_arena *arena;   /* takes the text that is not already in the vector */
-    bcj_buffer *spare;  /* working space */
-    size_t n_following; /* values after those to be spelled, whose turn comes next */
+    bool is_only_column; /* then no commas show a reader what the separator is */
+    bcj_arena *arena;    /* takes the text that is not already in the vector */
+    bcj_buffer *spare;   /* working space */
+    size_t n_following;  /* values after those to be spelled, whose turn comes next */
 } bcj_speller;
 
 /* Sets cells[i * stride] for `n` flat values. `nulls` may be NULL. False if memory fails. */

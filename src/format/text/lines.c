@@ -97,7 +97,7 @@ static bool spell_dictionary(bcj_lines *lines, bcj_type type, column *col) {
     if (size > lines->dictionary_bytes) return true;
     bcj_arena_reset(&col->arena);
     bcj_string *entries = bcj_arena_vector(&col->arena, n, sizeof *entries);
-    bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare, 0};
+    bcj_speller speller = {lines->is_json, lines->schema.n_fields == 1, &lines->step_arena, &lines->spare, 0};
     if (!entries || !bcj_cells_spell(&speller, type, dictionary->entries, NULL, n, entries, 1)) return false;
     char *text = bcj_arena_vector(&col->arena, total_size(entries, n), 1); /* the dictionary's own may not last */
     if (!text) return false;
@@ -134,7 +134,8 @@ static bool spell_column(bcj_lines *lines, uint32_t index, size_t first, size_t 
     size_t stride = lines->schema.n_fields;
     if (!col->vector.dictionary) {
         const uint8_t *values = (const uint8_t *)col->vector.values + first * bcj_layout_width(col->vector.layout);
-        bcj_speller speller = {lines->is_json, &lines->step_arena, &lines->spare, n_following};
+        bcj_speller speller = {lines->is_json, lines->schema.n_fields == 1, &lines->step_arena, &lines->spare,
+                               n_following};
         return bcj_cells_spell(&speller, lines->schema.fields[index].type, values, nulls, n, cells, stride);
     }
     const bcj_string *entries = col->entries;

@@ -32,6 +32,10 @@ static uint32_t first_candidate(bcj_columns columns, const char *name) {
     return first->name ? first->column : columns.n;
 }
 
+static uint32_t next_candidate(bcj_columns columns, uint32_t at) {
+    return columns.index ? columns.index->next[at] : at + 1;
+}
+
 static bool belongs_to(const bcj_column *column, const char *qualifier) {
     if (!qualifier) return !column->is_hidden;
     return column->qualifier && bcj_name_equal(column->qualifier, qualifier);
@@ -56,7 +60,7 @@ const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const cha
     uint32_t n_tried = 0;
     for (uint32_t i = first_candidate(columns, name); i < columns.n && !p->failed; n_tried++) {
         const bcj_column *column = &columns.items[i];
-        i = columns.index ? columns.index->next[i] : i + 1;
+        i = next_candidate(columns, i);
         if (!bcj_name_equal(column->name, name) || !belongs_to(column, qualifier)) continue;
         if (!found) found = column;
         else if (found->expr->slot != column->expr->slot) refuse_ambiguous(p, found, column, span);
@@ -104,14 +108,25 @@ static const bcj_expr *bind_alias(bcj_planner *p, const bcj_scope *scope, const 
     return bcj_bind_term(p, &before, scope->items.items[before.items.n]->args.items[0]);
 }
 
+static const bcj_column *find_grouped(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    bcj_columns keys = {0};
+    for (uint32_t i = first_candidate(scope->columns, term->name); i < scope->columns.n;
+         i = next_candidate(scope->columns, i)) {
+        const bcj_column *column = &scope->columns.items[i];
+        if (bcj_name_equal(column->name, term->name) &&
+            bcj_find_expr(scope->grouping->keys, column->expr) < scope->grouping->keys.n)
+            BCJ_PUSH(p->arena, keys, *column);
+    }
+    return bcj_find_column(p, keys, NULL, term->name, term->span);
+}
+
 static const bcj_expr *find_plain(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     const bcj_column *column = bcj_find_column(p, scope->outputs, NULL, term->name, term->span);
-    if (column) return column->expr;
-    column = bcj_find_column(p, scope->columns, NULL, term->name, term->span);
-    bool yields = column && scope->keys_before_aliases &&
-                  bcj_find_expr(scope->grouping->keys, column->expr) == scope->grouping->keys.n;
-    const bcj_expr *alias = !column || yields ? bind_alias(p, scope, term) : NULL;
-    return alias || !column ? alias : column->expr;
+    if (!column && scope->keys_before_aliases) column = find_grouped(p, scope, term);
+    const bcj_expr *alias = !column && scope->keys_before_aliases ? bind_alias(p, scope, term) : NULL;
+    if (alias) return alias;
+    if (!column) column = bcj_find_column(p, scope->columns, NULL, term->name, term->span);
+    return column ? column->expr : bind_alias(p, scope, term);
 }
 
 /* NULL if this scope does not have it. */

@@ -113,7 +113,12 @@ static void print_term(bcj_buffer *out, const bcj_term *term) {
 }
 
 const char *bcj_term_name(bcj_planner *p, const bcj_term *term) {
-    if (term->kind == BCJ_TERM_CAST && term->args.items[0]->kind == BCJ_TERM_NAME) term = term->args.items[0];
+    bool is_cast =
+        term->kind == BCJ_TERM_CAST ||
+        (term->kind == BCJ_TERM_CALL && term->args.n == 1 &&
+         bcj_word_in(term->name,
+                     "boolean tinyint smallint int bigint float double decimal date timestamp string binary"));
+    if (is_cast && term->args.items[0]->kind == BCJ_TERM_NAME) term = term->args.items[0];
     print_term(&p->text, term);
     return bcj_planner_take_text(p);
 }

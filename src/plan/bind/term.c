@@ -1,4 +1,5 @@
 /* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
+#include "base/hash.h"
 #include "column/calendar.h"
 #include "plan/bind/bind.h"
 
@@ -37,6 +38,8 @@ static const bcj_expr *add_interval(bcj_planner *p, const bcj_scope *scope, bcj_
         interval = interval->args.items[0];
         sign = -sign;
     }
+    if (moment->type.kind == BCJ_DATE && interval->value.integer)
+        moment = bcj_cast(p, span, moment, bcj_type_of(BCJ_TIMESTAMP));
     const bcj_expr *args[4] = {moment};
     for (int i = 0; i < 3; i++) {
         const bcj_term *part = interval->args.items[i];
@@ -47,19 +50,51 @@ static const bcj_expr *add_interval(bcj_planner *p, const bcj_scope *scope, bcj_
     return bcj_call_list(p, span, "add_interval", (bcj_exprs){4, args});
 }
 
+/* As in Spark, text stays text. */
+static const bcj_expr *shift(bcj_planner *p, const bcj_scope *scope, bcj_span span, const bcj_term *moment,
+                             const bcj_term *interval, int sign) {
+    const bcj_expr *start = bcj_bind_term(p, scope, moment), *end = add_interval(p, scope, span, start, interval, sign);
+    return start->type.kind == BCJ_STRING ? bcj_cast(p, span, end, start->type) : end;
+}
+
+/* a - b < i is a < b + i. `length` is such a difference, or its abs(); otherwise the result is NULL. */
+static const bcj_expr *compare_length(bcj_planner *p, const bcj_scope *scope, bcj_span span, const char *sign,
+                                      const bcj_term *length, const bcj_term *interval) {
+    bool is_absolute = length->kind == BCJ_TERM_CALL && bcj_word_in(length->name, "abs") && length->args.n == 1;
+    if (is_absolute) length = length->args.items[0];
+    if (!bcj_term_is_operator(length, "-") || length->args.n != 2) return NULL;
+    bcj_exprs moments = bind_terms(p, scope, length->args);
+    const bcj_expr *end = moments.items[0], *start = moments.items[1];
+    if (is_absolute) {
+        const bcj_expr *is_later = BCJ_CALL(p, span, ">=", end, start);
+        end = BCJ_CALL(p, span, "case", is_later, moments.items[0], moments.items[1]);
+        start = BCJ_CALL(p, span, "case", is_later, moments.items[1], moments.items[0]);
+        /* Two plain bounds can use the interval index. */
+        if (bcj_word_in(sign, "< <=")) {
+            const bcj_expr *before =
+                BCJ_CALL(p, span, sign, moments.items[0], add_interval(p, scope, span, moments.items[1], interval, 1));
+            return BCJ_CALL(p, span, "and", before,
+                            BCJ_CALL(p, span, sign, add_interval(p, scope, span, moments.items[1], interval, -1),
+                                     moments.items[0]));
+        }
+    }
+    return BCJ_CALL(p, span, sign, end, add_interval(p, scope, span, start, interval, 1));
+}
+
 /* NULL unless the operator is one that takes an interval, and has one. */
 static const bcj_expr *bind_with_interval(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    if (term->args.n != 2) return NULL;
+    if (term->args.n < 2) return NULL;
     const bcj_term *left = term->args.items[0], *right = term->args.items[1];
     bool adds = bcj_term_is_operator(term, "+");
-    if (adds && is_interval(left)) return add_interval(p, scope, term->span, bcj_bind_term(p, scope, right), left, 1);
+    if (adds && is_interval(left)) return shift(p, scope, term->span, right, left, 1);
     if (!is_interval(right)) return NULL;
-    if (adds || bcj_term_is_operator(term, "-"))
-        return add_interval(p, scope, term->span, bcj_bind_term(p, scope, left), right, adds ? 1 : -1);
-    if (!bcj_term_is_operator(left, "-") || !bcj_word_in(term->name, "= <> < <= > >=")) return NULL;
-    bcj_exprs moments = bind_terms(p, scope, left->args); /* a - b < i is a < b + i */
-    const bcj_expr *limit = add_interval(p, scope, term->span, moments.items[1], right, 1);
-    return BCJ_CALL(p, term->span, term->name, moments.items[0], limit);
+    if (adds || bcj_term_is_operator(term, "-")) return shift(p, scope, term->span, left, right, adds ? 1 : -1);
+    if (bcj_word_in(term->name, "= <> < <= > >=")) return compare_length(p, scope, term->span, term->name, left, right);
+    if (!bcj_term_is_operator(term, "between") || !is_interval(term->args.items[2])) return NULL;
+    const bcj_expr *above = compare_length(p, scope, term->span, ">=", left, right);
+    return above ? BCJ_CALL(p, term->span, "and", above,
+                            compare_length(p, scope, term->span, "<=", left, term->args.items[2]))
+                 : NULL;
 }
 
 /* = and IN on tuples. As in Spark, whose tuples are structs, a NULL member equals a NULL. */
@@ -102,10 +137,14 @@ static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, con
 }
 
 static const bcj_expr *bind_clock(bcj_planner *p, const bcj_term *call) {
-    int64_t now = p->options->now_micros;
+    bool is_date = bcj_word_in(call->name, "current_date curdate"),
+         is_seconds = bcj_word_in(call->name, "unix_timestamp");
+    int64_t now = p->options->now_micros / (is_date      ? BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND
+                                            : is_seconds ? BCJ_MICROS_PER_SECOND
+                                                         : 1);
     if (call->args.n) bcj_refuse(p, call->span, "%s() takes no arguments", call->name);
-    if (!bcj_word_in(call->name, "current_date curdate")) return bcj_constant(p, BCJ_TIMESTAMP, now);
-    return bcj_constant(p, BCJ_DATE, bcj_floor_divide(now, BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND));
+    p->clock_hash = bcj_hash_combine(p->clock_hash, (uint64_t)now);
+    return bcj_constant(p, is_date ? BCJ_DATE : is_seconds ? BCJ_BIGINT : BCJ_TIMESTAMP, now);
 }
 
 bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
@@ -147,7 +186,8 @@ static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const
 
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
-    if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp"))
+    if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp") ||
+        (bcj_word_in(call->name, "unix_timestamp") && !call->args.n))
         return bind_clock(p, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
