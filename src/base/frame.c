@@ -28,10 +28,6 @@ size_t bcj_frame_pack(bcj_bytes raw, bool compress, uint8_t *out) {
     return sizeof head + head.stored_size;
 }
 
-size_t bcj_frame_raw_size(bcj_bytes frame) {
-    return frame.size < sizeof(header) ? 0 : bcj_load32(frame.data + offsetof(header, raw_size));
-}
-
 static bool unpack(bcj_bytes frame, uint8_t *out, size_t raw_size) {
     header head;
     if (frame.size < sizeof head) return false;

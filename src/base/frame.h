@@ -10,8 +10,6 @@
 /* Writes at most BCJ_FRAME_HEADER_BYTES + raw.size bytes and returns their number: what lz4 does not shrink by an
  * eighth is stored as it is. */
 size_t bcj_frame_pack(bcj_bytes raw, bool compress, uint8_t *out);
-/* 0 if `frame` is too short to tell. */
-size_t bcj_frame_raw_size(bcj_bytes frame);
 /* `what` names the block in the error, such as "broadcast". */
 BCJ_NODISCARD bcj_status bcj_frame_unpack(bcj_bytes frame, uint8_t *out, size_t raw_size, const char *what,
                                           bcj_error *err);

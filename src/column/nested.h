@@ -11,11 +11,44 @@
 #define BCJ_NESTED_NULL UINT32_MAX
 
 void bcj_nested_add(bcj_buffer *out, bcj_layout layout, bcj_value item);
+
+/* An item that is not NULL, from `values` of that layout. */
+BCJ_INLINE void bcj_nested_add_stored(bcj_buffer *out, bcj_layout layout, const void *values, size_t row) {
+    size_t width = bcj_layout_width(layout);
+    bcj_string item = layout == BCJ_LAYOUT_BYTES ? ((const bcj_string *)values)[row]
+                                                 : (bcj_string){(const char *)values + row * width, width};
+    uint8_t *at = bcj_buffer_extend(out, sizeof(uint32_t) + item.size);
+    if (!at) return;
+    memcpy(at, &(uint32_t){(uint32_t)item.size}, sizeof(uint32_t));
+    if (layout == BCJ_LAYOUT_BYTES) memcpy(at + sizeof(uint32_t), item.data, item.size);
+    else memcpy(at + sizeof(uint32_t), item.data, sizeof(bcj_int128)); /* both sides are padded */
+}
+
 /* Opens an inner value; its items follow, and bcj_nested_end takes the returned mark. */
 size_t bcj_nested_begin(bcj_buffer *out);
 void bcj_nested_end(bcj_buffer *out, size_t mark);
 
 /* Takes the first item off `items`. False when there is none. */
-bool bcj_nested_next(bcj_string *items, bcj_layout layout, bcj_value *out);
+BCJ_INLINE bool bcj_nested_next(bcj_string *items, bcj_layout layout, bcj_value *out) {
+    if (items->size < sizeof(uint32_t)) return false;
+    uint32_t size = bcj_load32(items->data);
+    bcj_string item = {items->data + sizeof size, size == BCJ_NESTED_NULL ? 0 : size};
+    if (item.size > items->size - sizeof size) return false;
+    *items = (bcj_string){item.data + item.size, items->size - sizeof size - item.size};
+    if (size == BCJ_NESTED_NULL) *out = (bcj_value){.is_null = true};
+    else if (layout == BCJ_LAYOUT_BYTES) *out = (bcj_value){.string = item};
+    else {
+        union {
+            int32_t i32;
+            int64_t i64;
+            bcj_int128 i128;
+            float f32;
+            double f64;
+        } stored;
+        memcpy(&stored, item.data, sizeof stored); /* strings may be read past their end */
+        *out = bcj_vector_value(&(bcj_vector){.layout = layout, .values = &stored}, 0);
+    }
+    return true;
+}
 
 #endif

@@ -86,34 +86,6 @@ bool bcj_vector_repeat(bcj_layout layout, bcj_value value, uint32_t n, bcj_arena
     return true;
 }
 
-bcj_value bcj_vector_value(const bcj_vector *vector, size_t row) {
-    if (vector->nulls && vector->nulls[row]) return (bcj_value){.is_null = true};
-    const void *values = vector->dictionary ? vector->dictionary->entries : vector->values;
-    size_t at = vector->dictionary ? vector->codes[row] : row;
-    switch (vector->layout) {
-    case BCJ_LAYOUT_BOOL: return (bcj_value){.integer = ((const uint8_t *)values)[at]};
-    case BCJ_LAYOUT_I32: return (bcj_value){.integer = ((const int32_t *)values)[at]};
-    case BCJ_LAYOUT_I64: return (bcj_value){.integer = ((const int64_t *)values)[at]};
-    case BCJ_LAYOUT_I128: return (bcj_value){.integer = ((const bcj_int128 *)values)[at]};
-    case BCJ_LAYOUT_F32: return (bcj_value){.real = ((const float *)values)[at]};
-    case BCJ_LAYOUT_F64: return (bcj_value){.real = ((const double *)values)[at]};
-    default: return (bcj_value){.string = ((const bcj_string *)values)[at]};
-    }
-}
-
-void bcj_value_store(bcj_layout layout, bcj_value value, void *values, size_t row) {
-    if (value.is_null) value = layout == BCJ_LAYOUT_BYTES ? (bcj_value){.string = bcj_string_empty()} : (bcj_value){0};
-    switch (layout) {
-    case BCJ_LAYOUT_BOOL: ((uint8_t *)values)[row] = (uint8_t)value.integer; break;
-    case BCJ_LAYOUT_I32: ((int32_t *)values)[row] = (int32_t)value.integer; break;
-    case BCJ_LAYOUT_I64: ((int64_t *)values)[row] = (int64_t)value.integer; break;
-    case BCJ_LAYOUT_I128: ((bcj_int128 *)values)[row] = value.integer; break;
-    case BCJ_LAYOUT_F32: ((float *)values)[row] = (float)value.real; break;
-    case BCJ_LAYOUT_F64: ((double *)values)[row] = value.real; break;
-    default: ((bcj_string *)values)[row] = value.string;
-    }
-}
-
 BCJ_INLINE uint64_t value_word(bcj_layout layout, const void *values, size_t at) {
     switch (layout) {
     case BCJ_LAYOUT_BOOL: return ((const uint8_t *)values)[at];

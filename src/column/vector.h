@@ -55,11 +55,38 @@ BCJ_NODISCARD bool bcj_vector_flatten(const bcj_vector *vector, uint32_t n, bcj_
 BCJ_NODISCARD bool bcj_vector_repeat(bcj_layout layout, bcj_value value, uint32_t n, bcj_arena *scratch,
                                      bcj_vector *out); /* flat; borrows a string's bytes */
 
-bcj_value bcj_vector_value(const bcj_vector *vector, size_t row);
-/* Stores a value at values[row]; a NULL as zero or the empty string. */
-void bcj_value_store(bcj_layout layout, bcj_value value, void *values, size_t row);
 /* An empty string that obeys bcj_string's rule on reading past the end. */
 bcj_string bcj_string_empty(void);
+
+/* These two are inline because a value that passes through memory stalls the processor. */
+BCJ_INLINE bcj_value bcj_vector_value(const bcj_vector *vector, size_t row) {
+    if (vector->nulls && vector->nulls[row]) return (bcj_value){.is_null = true};
+    const void *values = vector->dictionary ? vector->dictionary->entries : vector->values;
+    size_t at = vector->dictionary ? vector->codes[row] : row;
+    switch (vector->layout) {
+    case BCJ_LAYOUT_BOOL: return (bcj_value){.integer = ((const uint8_t *)values)[at]};
+    case BCJ_LAYOUT_I32: return (bcj_value){.integer = ((const int32_t *)values)[at]};
+    case BCJ_LAYOUT_I64: return (bcj_value){.integer = ((const int64_t *)values)[at]};
+    case BCJ_LAYOUT_I128: return (bcj_value){.integer = ((const bcj_int128 *)values)[at]};
+    case BCJ_LAYOUT_F32: return (bcj_value){.real = ((const float *)values)[at]};
+    case BCJ_LAYOUT_F64: return (bcj_value){.real = ((const double *)values)[at]};
+    default: return (bcj_value){.string = ((const bcj_string *)values)[at]};
+    }
+}
+
+/* Stores a value at values[row]; a NULL as zero or the empty string. */
+BCJ_INLINE void bcj_value_store(bcj_layout layout, bcj_value value, void *values, size_t row) {
+    if (value.is_null) value = layout == BCJ_LAYOUT_BYTES ? (bcj_value){.string = bcj_string_empty()} : (bcj_value){0};
+    switch (layout) {
+    case BCJ_LAYOUT_BOOL: ((uint8_t *)values)[row] = (uint8_t)value.integer; break;
+    case BCJ_LAYOUT_I32: ((int32_t *)values)[row] = (int32_t)value.integer; break;
+    case BCJ_LAYOUT_I64: ((int64_t *)values)[row] = (int64_t)value.integer; break;
+    case BCJ_LAYOUT_I128: ((bcj_int128 *)values)[row] = value.integer; break;
+    case BCJ_LAYOUT_F32: ((float *)values)[row] = (float)value.real; break;
+    case BCJ_LAYOUT_F64: ((double *)values)[row] = value.real; break;
+    default: ((bcj_string *)values)[row] = value.string;
+    }
+}
 
 /* hashes[i] = the hash of the row's value, combined with hashes[i] unless `first`. Values that are equal as keys hash
  * alike: NULLs, NaNs, both zeros. Coded and flat vectors agree. */

@@ -88,19 +88,6 @@ const bcj_query *bcj_query_aggregate(bcj_arena *arena, const bcj_query *input, b
     return query;
 }
 
-const bcj_query *bcj_query_join(bcj_arena *arena, const bcj_query *left, const bcj_query *right, bcj_join_type type,
-                                bcj_terms condition) {
-    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_JOIN, nowhere, left, right);
-    query->join_type = type;
-    bool only_names = true;
-    for (uint32_t i = 0; i < condition.n; i++)
-        only_names &= condition.items[i]->kind == BCJ_TERM_NAME && condition.items[i]->args.n == 0;
-    if (only_names) query->terms = condition;
-    else if (condition.n == 1) query->condition = condition.items[0];
-    else query->condition = bcj_term_new(arena, BCJ_TERM_OPERATOR, nowhere, "and", condition.n, condition.items);
-    return query;
-}
-
 const bcj_query *bcj_query_hint(bcj_arena *arena, const bcj_query *input, const char *name) {
     bcj_terms hints = {0};
     BCJ_PUSH(arena, hints, bcj_term_new(arena, BCJ_TERM_HINT, nowhere, name, 0, NULL));

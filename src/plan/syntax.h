@@ -100,9 +100,6 @@ const bcj_query *bcj_query_filter(bcj_arena *arena, const bcj_query *input, cons
 const bcj_query *bcj_query_select(bcj_arena *arena, const bcj_query *input, bcj_terms items);
 /* The result has the keys, then the aggregates. Both are select lists; either may be empty. */
 const bcj_query *bcj_query_aggregate(bcj_arena *arena, const bcj_query *input, bcj_terms keys, bcj_terms aggregates);
-/* `type` is INNER to ANTI. A condition that is only column names means USING; an empty one, a cross join. */
-const bcj_query *bcj_query_join(bcj_arena *arena, const bcj_query *left, const bcj_query *right, bcj_join_type type,
-                                bcj_terms condition);
 /* A hint such as "broadcast" on the whole of `input`. */
 const bcj_query *bcj_query_hint(bcj_arena *arena, const bcj_query *input, const char *name);
 const bcj_query *bcj_query_order(bcj_arena *arena, const bcj_query *input, bcj_terms keys);

@@ -71,6 +71,32 @@ TEST(groups, each_key_has_one_group_whatever_its_vectors) {
     CU_ASSERT(budget.used_bytes == 0);
 }
 
+TEST(groups, a_key_that_nearly_decides_the_other_is_checked) {
+    static const bcj_expr *const numbers[N_KEYS] = {&number_key, &number_key};
+    static int64_t ids_of_rows[BCJ_BATCH_ROWS + BCJ_PADDING], followers[BCJ_BATCH_ROWS + BCJ_PADDING];
+    static uint8_t nulls[BCJ_BATCH_ROWS + BCJ_PADDING];
+    bcj_vector keys[N_KEYS] = {{BCJ_LAYOUT_I64, nulls, .values = followers}, {BCJ_LAYOUT_I64, .values = ids_of_rows}};
+    bcj_budget budget = {0};
+    bcj_arena scratch = {.budget = &budget};
+    bcj_groups groups = {.exprs = {N_KEYS, numbers}, .keys.budget = &budget};
+    bcj_direct *direct = bcj_direct_new(&groups, BCJ_MIB);
+    uint32_t ids[BCJ_BATCH_ROWS], n_wrong = 0;
+    for (uint64_t index = 0, seed = 0; index < 80; index++) {
+        for (size_t i = 0; i < BCJ_BATCH_ROWS; i++) {
+            ids_of_rows[i] = (int64_t)(test_random(&seed) % 1000);
+            nulls[i] = test_random(&seed) % (index < 40 ? 100 : 2) == 0;
+            followers[i] = ids_of_rows[i] * 100003;
+        }
+        CU_ASSERT_FATAL(bcj_direct_find(direct, keys, BCJ_BATCH_ROWS, &scratch, ids));
+        for (uint32_t i = 0; i < BCJ_BATCH_ROWS; i++) n_wrong += !keys_equal(keys, i, groups.keys.columns, ids[i]);
+        bcj_arena_reset(&scratch);
+    }
+    CU_ASSERT(n_wrong == 0 && groups.keys.n_rows == 2000);
+    bcj_direct_free(direct);
+    bcj_groups_free(&groups);
+    bcj_arena_free(&scratch);
+}
+
 TEST(groups, keys_with_one_hash_stay_apart) {
     static const bcj_expr *const numbers[N_KEYS] = {&number_key, &number_key};
     static uint64_t firsts[64 + BCJ_PADDING], seconds[64 + BCJ_PADDING];

@@ -6,7 +6,9 @@
 #define MAX_SLOTS ((size_t)4 << 20)
 #define SLOTS_PER_ROW 4   /* each row seen pays for clearing so many */
 #define WARM_UP_ROWS 2048 /* fewer are not worth a cache */
-#define REST_BATCHES 16   /* after keys that do not suit */
+#define NO_LEADER UINT32_MAX
+#define MAX_WRONG_LEADERS 2
+#define REST_BATCHES 16 /* after keys that do not suit */
 
 typedef struct {
     uint64_t dictionary_id; /* 0 for flat values */
@@ -22,7 +24,9 @@ struct bcj_direct {
     size_t n_slots; /* 0 while the cache is void */
     size_t capacity, max_slots, credit_slots;
     uint64_t n_rows;
-    unsigned n_resting;
+    uint32_t leader; /* the key that is taken to decide the others */
+    unsigned n_resting, n_wrong_leaders;
+    bool has_sparse_values;
     digit digits[];
 };
 
@@ -71,15 +75,23 @@ BCJ_CLONES static bool append_digit(const digit *d, const bcj_vector *key, size_
                       : append_body(d, key->values, 4, nulls, false, n, slots);
 }
 
+static uint32_t radix_of(const digit *d) { return d->n_values + d->has_null; }
+
+/* The slots; and if there is a leader, then each other key's digits. All are `n` long. False if the cache has no place
+ * for a row. */
 static bool compute_slots(const bcj_direct *direct, const bcj_vector *keys, const bcj_vector *integers, uint32_t n,
                           uint32_t *slots) {
     if (!direct->n_slots) return false;
-    memset(slots, 0, n * sizeof *slots);
-    for (uint32_t k = 0; k < direct->groups->exprs.n; k++) {
+    uint32_t n_keys = direct->groups->exprs.n, *others = slots;
+    bool has_leader = direct->leader != NO_LEADER;
+    memset(slots, 0, (size_t)n * (has_leader ? n_keys : 1) * sizeof *slots);
+    for (uint32_t k = 0; k < n_keys; k++) {
         const digit *d = &direct->digits[k];
+        uint32_t *out = has_leader &&k != direct->leader ? others += n : slots;
         if (d->dictionary_id != (keys[k].dictionary ? keys[k].dictionary->id : 0)) return false;
-        if ((keys[k].nulls && !d->has_null) || !append_digit(d, &integers[k], n, slots)) return false;
+        if ((keys[k].nulls && !d->has_null) || !append_digit(d, &integers[k], n, out)) return false;
     }
+    for (size_t i = 0; has_leader && i < n; i++) slots[i] *= n_keys;
     return true;
 }
 
@@ -105,7 +117,7 @@ BCJ_CLONES static void find_range(const bcj_vector *key, size_t n, int64_t *leas
 }
 
 /* Covers the batch and what was covered before. A side that grows gets slack, so that a drifting key seldom widens. */
-static bool widen_range(digit *d, const bcj_vector *key, uint32_t n, size_t max_values) {
+static bool widen_range(digit *d, const bcj_vector *key, uint32_t n) {
     int64_t least, greatest;
     find_range(key, n, &least, &greatest);
     if (least > greatest) return true;
@@ -118,15 +130,29 @@ static bool widen_range(digit *d, const bcj_vector *key, uint32_t n, size_t max_
     bool is_wide = key->layout == BCJ_LAYOUT_I64;
     low = BCJ_MAX(low, is_wide ? INT64_MIN : INT32_MIN);
     high = BCJ_MIN(high, is_wide ? INT64_MAX : INT32_MAX);
-    if (high - low >= (bcj_int128)max_values) return false;
+    if (high - low >= INT32_MAX) return false;
     d->least = (int64_t)low;
     d->n_values = (uint32_t)(high - low + 1);
     return true;
 }
 
+/* The key of the most values that has room. Returns the number of slots, or 0. */
+static size_t choose_leader(bcj_direct *direct) {
+    size_t n_slots = 0;
+    for (uint32_t k = 0, n_keys = direct->groups->exprs.n; k < n_keys && direct->n_wrong_leaders < MAX_WRONG_LEADERS;
+         k++) {
+        size_t needed = (size_t)radix_of(&direct->digits[k]) * n_keys;
+        if (needed <= n_slots || needed > direct->max_slots) continue;
+        n_slots = needed;
+        direct->leader = k;
+    }
+    return n_slots;
+}
+
 /* Fits the digits to the batch, and returns the number of slots that they need: 0 if too many. */
 static size_t fit_digits(bcj_direct *direct, const bcj_vector *keys, const bcj_vector *integers, uint32_t n) {
     size_t n_slots = 1;
+    direct->leader = NO_LEADER;
     for (uint32_t k = 0; k < direct->groups->exprs.n; k++) {
         digit *d = &direct->digits[k];
         const bcj_dictionary *dictionary = keys[k].dictionary;
@@ -136,11 +162,10 @@ static size_t fit_digits(bcj_direct *direct, const bcj_vector *keys, const bcj_v
             d->n_values = dictionary ? dictionary->n_entries : 0;
         }
         d->has_null |= keys[k].nulls != NULL;
-        if (!dictionary && !widen_range(d, &integers[k], n, direct->max_slots)) return 0;
-        n_slots *= (size_t)d->n_values + d->has_null;
-        if (n_slots > direct->max_slots) return 0;
+        if (!dictionary && !widen_range(d, &integers[k], n)) return 0;
+        n_slots = BCJ_MIN(n_slots * radix_of(d), direct->max_slots + 1);
     }
-    return n_slots;
+    return n_slots <= direct->max_slots ? n_slots : choose_leader(direct);
 }
 
 static void rest(bcj_direct *direct) {
@@ -153,6 +178,7 @@ static void rest(bcj_direct *direct) {
 static bool reshape(bcj_direct *direct, const bcj_vector *keys, const bcj_vector *integers, uint32_t n) {
     size_t n_slots = fit_digits(direct, keys, integers, n);
     direct->n_slots = 0;
+    direct->has_sparse_values |= n_slots == 0;
     if (n_slots == 0) rest(direct);
     if (n_slots == 0 || n_slots > direct->credit_slots) return true;
     if (n_slots > direct->capacity) {
@@ -165,6 +191,20 @@ static bool reshape(bcj_direct *direct, const bcj_vector *keys, const bcj_vector
     direct->credit_slots -= n_slots;
     direct->n_slots = n_slots;
     return true;
+}
+
+/* Each row group brings a new dictionary, and a large one takes long to learn. Its integers may serve for good. */
+static const bcj_vector *prefer_values(const bcj_direct *direct, const bcj_vector *keys, uint32_t n,
+                                       bcj_arena *scratch) {
+    bcj_vector *chosen = bcj_arena_alloc(scratch, direct->groups->exprs.n * sizeof *chosen);
+    for (uint32_t k = 0; chosen && k < direct->groups->exprs.n; k++) {
+        chosen[k] = keys[k];
+        bool is_large = keys[k].dictionary && keys[k].dictionary->n_entries > BCJ_BATCH_ROWS;
+        if (is_large && keys[k].layout <= BCJ_LAYOUT_I64 && !direct->has_sparse_values &&
+            !bcj_vector_flatten(&keys[k], n, scratch, &chosen[k]))
+            return NULL;
+    }
+    return chosen;
 }
 
 /* Sees each key as flat integers, or makes the cache rest. False for want of memory. */
@@ -192,23 +232,56 @@ BCJ_CLONES static bool has_miss(const uint32_t *ids, size_t n) {
     return greatest == MISS;
 }
 
-/* Asks the groups about the first row of each missing slot. */
+static bool ask_groups(const bcj_direct *direct, const bcj_vector *keys, const uint32_t *rows, uint32_t n,
+                       bcj_arena *scratch, uint32_t *ids) {
+    bcj_vector *asked = BCJ_ARENA_NEW(scratch, bcj_vector, direct->groups->exprs.n);
+    for (uint32_t k = 0; asked && k < direct->groups->exprs.n; k++)
+        if (!bcj_vector_take(&keys[k], rows, n, scratch, &asked[k])) return false;
+    return asked && bcj_groups_find(direct->groups, asked, n, scratch, ids);
+}
+
+/* Asks about the first row of each missing slot. */
 static bool fill_misses(bcj_direct *direct, const bcj_vector *keys, const uint32_t *slots, uint32_t n,
                         bcj_arena *scratch, uint32_t *ids) {
-    uint32_t rows[BCJ_BATCH_ROWS], n_missed = 0, n_keys = direct->groups->exprs.n, *cached = direct->ids;
+    uint32_t rows[BCJ_BATCH_ROWS], n_missed = 0, *cached = direct->ids;
     for (uint32_t i = 0; i < n; i++) {
         uint32_t id = cached[slots[i]];
         rows[n_missed] = i;
         n_missed += id == MISS;
         cached[slots[i]] = BCJ_MIN(id, MISS - 1);
     }
-    bcj_vector *missed = BCJ_ARENA_NEW(scratch, bcj_vector, n_keys);
-    if (!missed) return false;
-    for (uint32_t k = 0; k < n_keys; k++)
-        if (!bcj_vector_take(&keys[k], rows, n_missed, scratch, &missed[k])) return false;
-    if (!bcj_groups_find(direct->groups, missed, n_missed, scratch, ids)) return false;
+    if (!ask_groups(direct, keys, rows, n_missed, scratch, ids)) return false;
     for (uint32_t i = 0; i < n_missed; i++) cached[slots[rows[i]]] = ids[i];
     bcj_gather(cached, sizeof *ids, slots, n, ids);
+    return true;
+}
+
+BCJ_CLONES static void flag_differences(const uint32_t *a, const uint32_t *b, size_t n, uint8_t *restrict flags) {
+    for (size_t i = 0; i < n; i++) flags[i] |= a[i] != b[i];
+}
+
+/* Asks about the rows whose entry has other digits. An empty entry has: no digit is MISS. */
+static bool check_followers(bcj_direct *direct, const bcj_vector *keys, const uint32_t *slots, uint32_t n,
+                            bcj_arena *scratch, uint32_t *ids) {
+    uint32_t found[BCJ_BATCH_ROWS], rows[BCJ_BATCH_ROWS + BCJ_PADDING], n_replaced = 0;
+    uint8_t differs[BCJ_BATCH_ROWS + BCJ_PADDING] = {0};
+    size_t n_keys = direct->groups->exprs.n;
+    for (size_t k = 1; k < n_keys; k++) {
+        bcj_gather(direct->ids + k, sizeof *found, slots, n, found);
+        flag_differences(found, slots + k * n, n, differs);
+    }
+    uint32_t n_missed = bcj_select(differs, n, true, rows);
+    if (n_missed && !ask_groups(direct, keys, rows, n_missed, scratch, found)) return false;
+    for (uint32_t i = 0; i < n_missed; i++) {
+        uint32_t row = rows[i], *entry = direct->ids + slots[row];
+        n_replaced += *entry != MISS && *entry != found[i];
+        *entry = ids[row] = found[i];
+        for (size_t k = 1; k < n_keys; k++) entry[k] = slots[k * n + row];
+    }
+    if (n_replaced > n / 8) {
+        direct->n_wrong_leaders++;
+        rest(direct);
+    }
     return true;
 }
 
@@ -217,14 +290,16 @@ bool bcj_direct_find(bcj_direct *direct, const bcj_vector *keys, uint32_t n, bcj
     direct->n_rows += n;
     direct->n_resting -= direct->n_resting > 0;
     if (direct->n_rows < WARM_UP_ROWS) return bcj_groups_find(direct->groups, keys, n, scratch, ids);
+    if (!(keys = prefer_values(direct, keys, n, scratch))) return false;
     bcj_vector *integers = BCJ_ARENA_NEW(scratch, bcj_vector, direct->groups->exprs.n);
-    if (!integers || !view_as_integers(direct, keys, n, scratch, integers)) return false;
-    _Alignas(64) uint32_t slots[BCJ_BATCH_ROWS];
+    uint32_t *slots = bcj_arena_vector(scratch, (size_t)n * direct->groups->exprs.n, sizeof *slots);
+    if (!integers || !slots || !view_as_integers(direct, keys, n, scratch, integers)) return false;
     if (!compute_slots(direct, keys, integers, n, slots)) {
         if (!direct->n_resting && !reshape(direct, keys, integers, n)) return false;
         if (!compute_slots(direct, keys, integers, n, slots))
             return bcj_groups_find(direct->groups, keys, n, scratch, ids);
     }
     bcj_gather_among(direct->ids, direct->n_slots, sizeof *ids, slots, n, ids);
+    if (direct->leader != NO_LEADER) return check_followers(direct, keys, slots, n, scratch, ids);
     return !has_miss(ids, n) || fill_misses(direct, keys, slots, n, scratch, ids);
 }

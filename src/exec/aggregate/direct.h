@@ -1,5 +1,8 @@
 /* A cache in front of the groups that needs no hashing. Each key is a digit (a dictionary code, an offset in a range of
- * integers, or NULL), and the digits, in mixed radix, index an array of group numbers. */
+ * integers, or NULL), and the digits, in mixed radix, index an array of group numbers.
+ *
+ * If that array would be too large, one key often decides the others, as an id does a name. Then that key alone leads
+ * to an entry, which holds the others' digits after the group's number. */
 #ifndef BCJ_EXEC_AGGREGATE_DIRECT_H
 #define BCJ_EXEC_AGGREGATE_DIRECT_H
 

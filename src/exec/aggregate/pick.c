@@ -62,6 +62,8 @@ BCJ_INLINE uint32_t contest_body(bcj_layout layout, bcj_state *state, const bcj_
     uint32_t n_winners = 0;
     for (uint32_t row = 0, n = update->n_rows; row < n; row++) {
         size_t id = ids[row];
+        if (layout == BCJ_LAYOUT_BYTES)
+            BCJ_PREFETCH(((const bcj_string *)values)[BCJ_MIN(row + BCJ_PREFETCH_ROWS, n - 1)].data);
         if (BCJ_LIKELY(has_key[id] && (kind == BCJ_AGGREGATE_ANY || !is_better(layout, values, row, kept, id, flip))))
             continue;
         if (nulls[row]) continue;

@@ -138,9 +138,11 @@ static bcj_status bind_field(bcj_binding *binding) {
     return st;
 }
 
-static bcj_value field_of(bcj_type type, bcj_value whole, int64_t index) {
-    walk w = {.type = type, .rest = whole.string};
-    return !whole.is_null && advance_to(&w, index) ? w.item : (bcj_value){.is_null = true};
+BCJ_INLINE bcj_value field_of(bcj_type type, bcj_string fields, int64_t index) {
+    bcj_value item;
+    for (int64_t i = 0; i < index; i++) bcj_nested_next(&fields, BCJ_LAYOUT_BYTES, &item);
+    bool has_item = bcj_nested_next(&fields, bcj_type_layout(part_type(type, (size_t)index)), &item);
+    return has_item ? item : (bcj_value){.is_null = true};
 }
 
 static bcj_status field(bcj_call *call, size_t row) {
@@ -152,10 +154,10 @@ static bcj_status field(bcj_call *call, size_t row) {
         *call->state = memcpy(BCJ_ARENA_NEW(call->lasting, int64_t, 1), &found, sizeof found);
     }
     int64_t index = *(const int64_t *)*call->state;
-    if (w.type.kind == BCJ_STRUCT)
-        return bcj_put_value(call, row, field_of(type, (bcj_value){.string = w.rest}, index));
+    if (w.type.kind == BCJ_STRUCT) return bcj_put_value(call, row, field_of(type, w.rest, index));
     while (next(&w))
-        bcj_nested_add(call->buffer, bcj_type_layout(part_type(type, (size_t)index)), field_of(type, w.item, index));
+        bcj_nested_add(call->buffer, bcj_type_layout(part_type(type, (size_t)index)),
+                       field_of(type, w.item.is_null ? bcj_string_empty() : w.item.string, index));
     return bcj_put_buffer(call, row);
 }
 

@@ -34,7 +34,9 @@ static bcj_status refill(bcj_parquet_stream *stream, bcj_error *err) {
     uint32_t n_present = bcj_levels_to_nulls(stream->definitions, n, decoder->leaf->max_definition, nulls);
     decoder->left -= n;
     stream->n_levels = n;
-    return bcj_parquet_decoder_values(decoder, n_present, NULL, 0, &stream->memory, &stream->values, err);
+    BCJ_TRY(bcj_parquet_decoder_values(decoder, n_present, NULL, 0, &stream->memory, &stream->values, err));
+    return bcj_vector_flatten(&stream->values, n_present, &stream->memory, &stream->values) ? BCJ_OK
+                                                                                            : bcj_fail_memory(err);
 }
 
 /* The next repetition level: 0 at the chunk's end, as before any new row. */
@@ -116,7 +118,7 @@ static bcj_status add_item(const assembler *a, const bcj_parquet_node *node, bcj
         return pass_leaves(a, node, err);
     }
     if (!bcj_type_is_nested(node->type)) {
-        bcj_nested_add(a->out, stream->values.layout, bcj_vector_value(&stream->values, stream->value_at++));
+        bcj_nested_add_stored(a->out, stream->values.layout, stream->values.values, stream->value_at++);
         stream->at++;
         return BCJ_OK;
     }
