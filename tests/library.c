@@ -129,6 +129,22 @@ static void test_lifetimes(void) {
           (bcj_session_n_ranks(session) > 1 ? BCJ_ERROR_USAGE : BCJ_SUCCESS));
 }
 
+/* Its first rows are exported at once, and the rest wait in a spill file. */
+static void test_result_beyond_memory(void) {
+    bcj_session *small;
+    struct ArrowArrayStream stream;
+    OK(bcj_session_open(&(bcj_session_options){.memory_limit = "16MB"}, &small));
+    OK(bcj_df_to_arrow(bcj_sql(small, "SELECT id FROM range(3000000)"), &stream));
+    int64_t sum = 0;
+    for (struct ArrowArray batch; stream.get_next(&stream, &batch) == 0 && batch.release; batch.release(&batch)) {
+        const struct ArrowArray *ids = batch.children[0];
+        for (int64_t i = 0; i < ids->length; i++) sum += ((const int64_t *)ids->buffers[1])[i];
+    }
+    CHECK(sum == INT64_C(3000000) * 2999999 / 2);
+    stream.release(&stream);
+    bcj_session_close(small);
+}
+
 static void count_warning(void *context, const char *text) {
     (void)context, (void)text;
     n_warnings++;
@@ -154,6 +170,7 @@ int main(int argc, char **argv) {
     struct ArrowArray batch;
     OK(bcj_df_to_arrow(sales(), &orphan));
     bcj_session_close(session);
+    test_result_beyond_memory();
     CHECK(orphan.get_next(&orphan, &batch) != 0 && strstr(orphan.get_last_error(&orphan), "closed"));
     orphan.release(&orphan);
 

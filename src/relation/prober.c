@@ -128,7 +128,8 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
     if (!is_coded || !(is_worth_learning(state, keys->dictionary, n) || state->knows_dictionary))
         return find_rows(prober, key_set, keys, n, scratch, entries);
     if (!state->knows_dictionary && !learn_dictionary(prober, key_set, keys)) return false;
-    bcj_gather(state->dictionary_entries.data, sizeof *entries, keys->codes, n, entries);
+    bcj_gather_among(state->dictionary_entries.data, keys->dictionary->n_entries, sizeof *entries, keys->codes, n,
+                     entries);
     const uint8_t *restrict nulls = keys->nulls;
     if (nulls)
         for (size_t i = 0; i < n; i++) entries[i] |= -(uint32_t)nulls[i];
