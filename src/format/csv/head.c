@@ -16,7 +16,7 @@ typedef struct {
     uint32_t start;
     bcj_csv_row row;
     bool follows_blank;
-    bool is_prose;                   /* a remark, or its first cell has several words or ends in a colon */
+    bool is_prose;                   /* its first cell is more like a title or a label than a key */
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
     uint64_t filled, worded, typed;  /* not empty; could be a name; a number, date or boolean */
 } line;
@@ -77,17 +77,17 @@ static void split_lines(const head_reader *h, bcj_string separator, bool is_padd
     file.layout.is_padded = is_padded;
     r->layout = file.layout;
     r->n_lines = 0;
-    bool follows_blank = false;
+    uint32_t n_blanks[MAX_LINES + 1] = {0}, n_usual = UINT32_MAX; /* above each line */
     for (uint32_t at = h->start; r->n_lines < MAX_LINES;) {
         bcj_csv_row row = bcj_csv_split_row(&file, h->text, at, h->size, NULL, 0);
         if (!row.is_whole) break;
-        if (!row.is_blank) r->lines[r->n_lines++] = (line){.start = at, .row = row, .follows_blank = follows_blank};
-        follows_blank = row.is_blank;
+        if (row.is_blank) n_blanks[r->n_lines]++;
+        else r->lines[r->n_lines++] = (line){.start = at, .row = row};
         at = row.next + (row.next < h->size && h->text[row.next - 1] == '\r' && h->text[row.next] == '\n');
     }
-    bool is_double_spaced = r->n_lines > 2; /* as CR CR LF makes a file; then a blank line sets nothing apart */
-    for (uint32_t i = 1; i < r->n_lines; i++) is_double_spaced &= r->lines[i].follows_blank;
-    for (uint32_t i = 0; is_double_spaced && i < r->n_lines; i++) r->lines[i].follows_blank = false;
+    /* CR CR LF puts a blank line after every line, and those set nothing apart. */
+    for (uint32_t i = 1; i < r->n_lines; i++) n_usual = BCJ_MIN(n_usual, n_blanks[i]);
+    for (uint32_t i = 0; i < r->n_lines; i++) r->lines[i].follows_blank = n_blanks[i] > (r->n_lines > 2 ? n_usual : 0);
     find_width(r);
 }
 
@@ -98,9 +98,16 @@ static bool is_all_digits(bcj_string text) {
     return n == text.size;
 }
 
-static bool is_year(bcj_string text) {
-    int64_t year;
-    return text.size == 4 && bcj_parse_integer(text, &year) && year >= 1900 && year < 2100;
+/* Years and months name columns. */
+static bool is_period(bcj_string text) {
+    int64_t number;
+    if (!is_all_digits(text) || !bcj_parse_integer(text, &number)) return false;
+    return text.size == 4 ? number >= 1900 && number < 2100 : text.size == 2 && *text.data == '0';
+}
+
+static bool is_prose(bcj_string text) {
+    return *text.data == '#' || (uint8_t)*text.data > 127 || text.data[text.size - 1] == ':' ||
+           memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);
 }
 
 static void judge_line(const head_reader *h, line *l) {
@@ -111,11 +118,9 @@ static void judge_line(const head_reader *h, line *l) {
         if (!text.size) continue;
         bcj_traits traits = bcj_spelling_traits(h->file.options, text);
         if (is_all_digits(text)) traits |= BCJ_READS_BIGINT;
-        if (!l->filled)
-            l->is_prose =
-                *text.data == '#' || text.data[text.size - 1] == ':' || (!traits && memchr(text.data, ' ', text.size));
+        if (!l->filled) l->is_prose = !traits && is_prose(text);
         l->filled |= UINT64_C(1) << i;
-        if (!traits || is_year(text)) l->worded |= UINT64_C(1) << i;
+        if (!traits || is_period(text)) l->worded |= UINT64_C(1) << i;
         if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
         if (i == 0) continue;
         char first = h->text[ends[i - 1] + h->file.layout.separator_size];
@@ -150,13 +155,16 @@ static bool is_column_of_decimal_commas(const head_reader *h, const reading *r) 
     return true;
 }
 
-static bool splits_better(const reading *other, const reading *best) {
+static bool splits_better(const head_reader *h, const reading *other, const reading *best) {
     bool splits_all = other->n_lines > 1;
     for (const line *l = other->lines; l < other->lines + other->n_lines; l++) splits_all &= l->row.n_fields > 1;
     if (splits_all && best->n_lines && best->lines->row.n_fields == 1) return true;
     if (!other->n_agreeing || other->n_agreeing != best->n_agreeing) return other->n_agreeing > best->n_agreeing;
     /* On a tie the comma loses, being the likeliest to be part of the values. */
-    return other->layout.n_fields >= best->layout.n_fields || (splits_all && best->layout.separator[0] == ',');
+    bool is_between_names =
+        other->layout.separator[0] != '|' && h->text[other->lines->row.next - 2] != other->layout.separator[0];
+    return other->layout.n_fields >= best->layout.n_fields ||
+           (splits_all && is_between_names && best->layout.separator[0] == ',');
 }
 
 static void choose_separator(head_reader *h, bcj_string stated) {
@@ -167,7 +175,7 @@ static void choose_separator(head_reader *h, bcj_string stated) {
     for (const char *c = candidates + 1; !stated.size && *c; c++) {
         if (!memchr(h->text, *c, h->size)) continue;
         split_lines(h, (bcj_string){c, 1}, false, &other);
-        if (splits_better(&other, &best)) best = other;
+        if (splits_better(h, &other, &best)) best = other;
     }
     if (!stated.size && is_column_of_decimal_commas(h, &best)) split_lines(h, (bcj_string){";", 1}, false, &best);
     adopt(h, &best);
@@ -204,7 +212,7 @@ static bool lacks_only_first_name(const line *l) {
 static bool heads_wide_rows(const reading *r, uint32_t at) {
     uint32_t n_wide = 0;
     for (uint32_t i = at + 1; i < r->n_lines; i++) n_wide += count_bits(r->lines[i].filled) > 1;
-    return r->lines[at].follows_blank || 4 * n_wide >= r->n_lines - at - 1;
+    return r->lines[at].follows_blank || r->lines->is_prose || 4 * n_wide >= r->n_lines - at - 1;
 }
 
 /* A title that a spreadsheet has filled up with separators. */
@@ -235,9 +243,10 @@ static bool ends_titles(const reading *r, uint32_t at, uint32_t next) {
         count_bits(l->filled) == r->layout.n_fields && has_only_names(l))
         return true;
     if (!evidence) return false;
-    if (l->follows_blank) return next == at + 1 || is_fuller || (first->is_prose && evidence == l->filled);
-    bool is_sentence = first->is_prose && first->has_padding && !l->has_padding;
-    return next == at + 1 && (is_sentence || (is_fuller && !lacks_only_first_name(first)));
+    if (l->follows_blank) return next == at + 1 || is_fuller;
+    bool is_sentence = first->is_prose && first->has_padding && !l->has_padding && evidence == l->filled;
+    return next == at + 1 &&
+           (is_sentence || (is_fuller && (!lacks_only_first_name(first) || count_bits(evidence) > 1)));
 }
 
 /* Rows that are taken for titles are lost, so where the evidence is weak the header is the earlier line, and a
@@ -261,18 +270,22 @@ static uint32_t propose_header(const head_reader *h) {
 /* Whether the lines above `header` look like a table themselves, with notes or wider rows below it. */
 static bool is_below_a_table(const head_reader *h, uint32_t header) {
     const reading *r = &h->best;
-    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0, n_adjoining = 0, n_below = r->n_lines - header;
+    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0, n_adjoining = 0, n_most_filled = 0,
+             n_below = r->n_lines - header;
     for (const line *l = r->lines; l < r->lines + header; l++) {
         if (h->text[l->start] == '#') continue;
         bool is_like_next = l + 1 == r->lines + header || l->row.n_fields == l[1].row.n_fields;
         n_lines++;
+        n_most_filled = BCJ_MAX(n_most_filled, count_bits(l->filled));
         n_terse += !l->is_prose;
         n_numbered += l > r->lines && (l->typed & l[-1].typed & 1) && !l->follows_blank;
         n_adjoining =
             !l->is_prose && count_bits(l->filled) > 1 && is_like_next && !l[1].follows_blank ? n_adjoining + 1 : 0;
     }
-    return n_numbered >= 2 || n_adjoining >= 3 || (n_terse >= 3 && n_terse > n_below) ||
-           (n_lines >= MAX_LINES / 4 && n_lines > n_below && n_below < MAX_LINES / 16);
+    bool ends_soon = n_below < MAX_LINES / 16;
+    if (n_numbered >= (r->lines->is_prose ? 4 : 2) || (ends_soon && n_terse >= MAX_LINES / 4)) return true;
+    if (is_evident_header(r, header) && count_bits(r->lines[header].filled) > n_most_filled) return false;
+    return n_adjoining >= 3 || (n_terse >= 3 && n_terse > n_below) || (ends_soon && n_lines >= MAX_LINES / 4);
 }
 
 static uint32_t find_header(head_reader *h) {

@@ -182,8 +182,8 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
     return number_traits(options, text, &value) | bcj_spelling_moment(options, text, &moment);
 }
 
-bool bcj_spelling_shows_commas(bcj_traits column) {
-    return (column & (READS_DOUBLE | BCJ_MAY_BE_GROUPED)) == BCJ_READS_COMMA;
+bool bcj_spelling_shows_mark(bcj_traits column, bcj_traits mark) {
+    return (column & (READS_DOUBLE | BCJ_MAY_BE_GROUPED)) == mark;
 }
 
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas) {

@@ -27,7 +27,8 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
 /* A column's form: the traits that each of its texts must have, or 0 for text. Where decimal commas are in use,
  * "1.234" is as doubtful as "1,234" always is. */
 bcj_traits bcj_spelling_form(bcj_traits column, bool beside_commas);
-bool bcj_spelling_shows_commas(bcj_traits column);
+/* Whether the column proves that this, BCJ_READS_POINT or BCJ_READS_COMMA, is the decimal mark. */
+bool bcj_spelling_shows_mark(bcj_traits column, bcj_traits mark);
 bcj_type bcj_spelling_type(bcj_traits form);
 
 typedef enum { BCJ_SPELLING_READ, BCJ_SPELLING_WRONG, BCJ_SPELLING_AMBIGUOUS } bcj_spelling_result;

@@ -97,7 +97,8 @@ bcj_status bcj_table_derive_columns(bcj_table *table, bcj_error *err) {
 
 bool bcj_table_settle_types(bcj_table *table) {
     uint32_t n = table->info.schema.n_fields;
-    bool has_commas = false, has_changed = false, has_semicolons = false, has_comma_separated = false;
+    bool has_commas = false, has_points = false, has_changed = false, has_semicolons = false,
+         has_comma_separated = false;
     for (const bcj_table_file *file = table->all.files;
          table->info.format == BCJ_FORMAT_CSV && file < table->all.files + table->all.n_files; file++) {
         has_semicolons |= file->layout.n_fields > 1 && file->layout.separator[0] == ';';
@@ -105,12 +106,13 @@ bool bcj_table_settle_types(bcj_table *table) {
     }
     for (uint32_t i = 0; i < n; i++) {
         const bcj_csv_column *column = &table->columns[i].reading;
-        has_commas |= column->is_inferred && bcj_spelling_shows_commas(column->traits);
+        has_commas |= column->is_inferred && bcj_spelling_shows_mark(column->traits, BCJ_READS_COMMA);
+        has_points |= column->is_inferred && bcj_spelling_shows_mark(column->traits, BCJ_READS_POINT);
     }
     for (uint32_t i = 0; i < n; i++) {
         bcj_csv_column *column = &table->columns[i].reading;
         if (column->is_inferred) {
-            bcj_traits form = bcj_spelling_form(column->traits, has_commas || has_semicolons);
+            bcj_traits form = bcj_spelling_form(column->traits, has_commas || (has_semicolons && !has_points));
             if (form == BCJ_READS_COMMA && has_semicolons && has_comma_separated)
                 form = 0; /* one locale's marks would misread the other's */
             has_changed |= form != column->form;
