@@ -6,7 +6,6 @@ usage: virtual_hosts.py N RATE COMMAND...    runs COMMAND on the first host, whe
 
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -29,7 +28,12 @@ def call(command: str) -> str:
 
 
 def are_possible() -> bool:
-    return os.geteuid() == 0 and bool(shutil.which("tc")) and subprocess.call(["unshare", "--net", "true"]) == 0
+    """Root and iproute2 are not enough in a chroot, or in most containers."""
+    try:
+        with Hosts(1, "1gbit"):
+            return True
+    except (OSError, subprocess.CalledProcessError):
+        return False
 
 
 class Hosts:
