@@ -38,8 +38,7 @@ static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_err
         .fingerprint =
             bcj_hash_combine(execution->fingerprint + execution->planned.clock_hash, execution->has_wrong_guess),
         .parts_are_independent = bcj_plan_is_resumable(plan),
-        .n_inputs = execution->n_tables,
-        .inputs = execution->tables,
+        .input_paths = bcj_buffer_bytes(&execution->input_paths),
     };
     bcj_destination destination = {0};
     BCJ_TRY(must_hold_back(execution, target, &destination.hold_back, err));
@@ -77,7 +76,7 @@ bcj_code bcj_df_write(bcj_df *df, const bcj_target *target) {
 typedef struct {
     const char *name;
     bcj_destination destination;
-    uint64_t fingerprint;
+    bcj_df *keeper; /* of what the rows depend on, or NULL */
 } collecting;
 
 static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_error *err) {
@@ -85,20 +84,25 @@ static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_e
     const bcj_team *team = execution->session->team;
     bcj_dataset_free(work->destination.dataset);
     work->destination.dataset = NULL;
-    work->fingerprint = execution->fingerprint;
+    if (work->keeper) {
+        work->keeper->dataset_fingerprint = execution->fingerprint;
+        bcj_buffer_free(&work->keeper->cached_paths);
+        work->keeper->cached_paths.budget = team->budget;
+        bcj_buffer_add(&work->keeper->cached_paths, execution->input_paths.data, execution->input_paths.size);
+    }
     bcj_status st = bcj_dataset_new(work->name, execution->planned.plan.schema, team, &work->destination.dataset, err);
+    if (st == BCJ_OK && work->keeper) st = bcj_buffer_check(&work->keeper->cached_paths, err);
     BCJ_TRY(bcj_agree(team, st, err));
     return bcj_execution_run(execution, &work->destination, err);
 }
 
-bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out,
-                              uint64_t *fingerprint, bcj_error *err) {
-    collecting work = {.name = name, .destination = how};
+bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out, bcj_error *err) {
+    collecting work = {name, how, out == &df->dataset ? df : NULL};
     bcj_status st =
         bcj_df_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
     if (st != BCJ_OK) bcj_dataset_free(work.destination.dataset);
     *out = st == BCJ_OK ? work.destination.dataset : NULL;
-    if (fingerprint) *fingerprint = work.fingerprint;
+
     return st;
 }
 
@@ -128,7 +132,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     const bcj_query *unhinted = df->definition;
     while (df->hint && unhinted->kind == BCJ_QUERY_HINT) unhinted = unhinted->inputs.items[0];
     df->node = *unhinted;
-    st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, &df->dataset_fingerprint, err);
+    st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, err);
     df->is_cached = st == BCJ_OK;
     df->session->has_cached |= df->is_cached;
     df->node = df->is_cached ? *work.reference : *df->definition;

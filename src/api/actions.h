@@ -4,9 +4,9 @@
 
 #include "api/execution.h"
 
-/* Runs the frame into a new dataset, in the manner of `how`. `fingerprint` may be NULL. */
+/* Runs the frame into a new dataset, in the manner of `how`. If `out` is the frame's own, it also notes the inputs. */
 BCJ_NODISCARD bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out,
-                                            uint64_t *fingerprint, bcj_error *err);
+                                            bcj_error *err);
 /* `name` is what plans call the rows. */
 BCJ_NODISCARD bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err);
 void bcj_action_unpersist(bcj_df *df);

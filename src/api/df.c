@@ -41,6 +41,7 @@ void bcj_df_destroy(bcj_df *df) {
     if (df->watcher) *df->watcher = NULL;
     bcj_dataset_free(df->dataset);
     bcj_arena_free(&df->arrow_schema);
+    bcj_buffer_free(&df->cached_paths);
     bcj_arena_free(&df->arena);
     bcj_free(df);
 }

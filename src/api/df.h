@@ -39,8 +39,9 @@ struct bcj_df {
     bcj_dataset *dataset;
     uint64_t dataset_fingerprint;
     bool is_cached;
-    bool is_unmetered;      /* a listing, not a query of the user's */
-    bcj_arena arrow_schema; /* which `dataset` reads its Arrow batches by */
+    bcj_buffer cached_paths; /* the input paths of the execution that cached it */
+    bool is_unmetered;       /* a listing, not a query of the user's */
+    bcj_arena arrow_schema;  /* which `dataset` reads its Arrow batches by */
 
     /* Of a result that an Arrow stream is reading. */
     bcj_df **watcher; /* set to NULL when the frame goes */

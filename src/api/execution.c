@@ -57,6 +57,7 @@ static void begin(bcj_execution *execution, bcj_df *df) {
         .df = df,
         .arena.budget = session->team->budget,
         .catalog = {execution, find_source, source_name_at},
+        .input_paths.budget = session->team->budget,
         .fingerprint = bcj_hash_combine(df->fingerprint, bcj_settings_fingerprint(&session->settings)),
         .start_seconds = bcj_now_seconds(),
         .now_micros = bcj_epoch_nanoseconds() / 1000,
@@ -65,6 +66,7 @@ static void begin(bcj_execution *execution, bcj_df *df) {
 
 static void end(bcj_execution *execution) {
     for (uint32_t i = 0; i < execution->n_tables; i++) bcj_table_close(execution->tables[i]);
+    bcj_buffer_free(&execution->input_paths);
     bcj_arena_free(&execution->arena);
 }
 
@@ -80,6 +82,8 @@ static bcj_status list_references(bcj_execution *execution, bcj_references *out,
 static bcj_status open_table(bcj_execution *execution, const bcj_reference *reference, bcj_error *err) {
     bcj_session *session = execution->session;
     struct bcj_table_key key = key_of(session, reference->name, reference->format);
+    if (key.df && key.df->is_cached)
+        bcj_buffer_add(&execution->input_paths, key.df->cached_paths.data, key.df->cached_paths.size);
     if ((key.df && key.df->dataset) || opened_table(execution, key)) return BCJ_OK;
     bcj_table_spec spec = key.df ? *key.df->files : (bcj_table_spec){.path = key.path, .format = key.format};
     if (!key.df || strcmp(reference->name, key.df->source_name) != 0) spec.name = reference->name;
@@ -94,6 +98,9 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
     execution->tables[execution->n_tables++] = table;
     execution->fingerprint = bcj_hash_combine(execution->fingerprint, bcj_table_describe(table)->fingerprint);
     bcj_history_add_input(&session->history, table);
+    const char *path;
+    for (uint64_t i = 0; (path = bcj_table_file_path(table, i)); i++)
+        bcj_buffer_add(&execution->input_paths, path, strlen(path) + 1);
     return BCJ_OK;
 }
 
@@ -167,7 +174,8 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
         .will_run = action->will_run,
         .keep_logical_plans = action->keep_logical_plans,
     };
-    bcj_status st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
+    bcj_status st = bcj_buffer_check(&execution->input_paths, err);
+    if (st == BCJ_OK) st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
     st = bcj_agree(session->team, st, err);
     if (st == BCJ_OK) return action->attempt(execution, action->context, err);
     /* A misspelt name is not worth reading a large table whole for. */

@@ -27,6 +27,7 @@ struct bcj_execution {
     uint32_t n_tables;
     bcj_table **tables;
     struct bcj_table_key *keys; /* of each table */
+    bcj_buffer input_paths;     /* of the tables, and of those that cached rows came from; each ends in a NUL */
     bcj_planned planned;
     uint64_t fingerprint;  /* of all that the rows depend on */
     bool has_wrong_guess;  /* confirming changed a table */

@@ -1,5 +1,7 @@
 #include "api/listing.h"
 
+#include <stdio.h>
+
 #include "api/execution.h"
 #include "api/session.h"
 
@@ -107,7 +109,9 @@ bcj_df *bcj_list_settings(bcj_session *session, const char *key) {
     listing list = begin(session, (const char *[]){"key", "value"}, 2, n_keys, &err);
     for (size_t i = 0; i < n_keys; i++) {
         const char *name = key ? key : bcj_settings_key(i), *value = bcj_settings_get(&session->settings, name);
-        add_row(&list, (const char *[MAX_COLUMNS]){name, value ? value : "<undefined>"});
+        char first[256]; /* of the spellings that a fixed setting accepts */
+        snprintf(first, sizeof first, "%.*s", value ? (int)strcspn(value, "|") : 0, value ? value : "");
+        add_row(&list, (const char *[MAX_COLUMNS]){name, value ? first : "<undefined>"});
     }
     return bcj_df_or_failure(session, list.df, finish(&list, session), &err);
 }

@@ -58,7 +58,7 @@ bcj_code bcj_df_preview(bcj_df *df, size_t max_rows, bcj_preview *out) {
     bcj_error err;
     previewing work = {.arena = &session->returned, .max_rows = max_rows, .text.budget = session->team->budget};
     bcj_df *head = bcj_df_limit(df, BCJ_MIN(max_rows, (size_t)INT32_MAX - 1) + 1);
-    bcj_status st = bcj_action_collect(head, "preview", (bcj_destination){.on_driver = true}, &work.rows, NULL, &err);
+    bcj_status st = bcj_action_collect(head, "preview", (bcj_destination){.on_driver = true}, &work.rows, &err);
     if (st == BCJ_OK) {
         bcj_arena_free(work.arena);
         if (session->team->rank == 0) st = bcj_arena_guard(work.arena, make_preview, &work, &err);

@@ -246,7 +246,7 @@ const char *bcj_settings_key(size_t index) { return known[index].key; }
 
 const char *bcj_settings_get(const bcj_settings *settings, const char *key) {
     int which = find_known(key);
-    return which >= 0 ? value_of(settings, (setting)which) : NULL;
+    return which >= 0 ? value_of(settings, (setting)which) : fixed_values(key);
 }
 
 uint64_t bcj_settings_fingerprint(const bcj_settings *settings) {

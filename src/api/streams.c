@@ -118,7 +118,7 @@ static bcj_status open_outflow(bcj_df *df, bcj_df *rows, outflow **out, bcj_erro
     const bcj_team *team = df->session->team;
     *out = BCJ_NEW(&bcj_callers_budget, outflow, 1);
     BCJ_TRY(bcj_agree(team, *out ? bcj_df_check(rows, err) : bcj_fail_memory(err), err));
-    return bcj_action_collect(df, "result", (bcj_destination){.hands_over = true}, &rows->dataset, NULL, err);
+    return bcj_action_collect(df, "result", (bcj_destination){.hands_over = true}, &rows->dataset, err);
 }
 
 bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out) {

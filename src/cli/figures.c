@@ -17,21 +17,23 @@ static bool is_same_file(const char *a, const char *b) {
     return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+/* Another file there would keep the folder from being read as a table, replaced or resumed. */
+static bool is_in_output(const bcj_command *command, const char *path) {
+    const char *output = command->target.path;
+    return output && *output && output[strlen(output) - 1] == '/' && strncmp(path, output, strlen(output)) == 0;
+}
+
 static const char *other_use(const bcj_command *command, const bcj_session *session, const char *path) {
+    if (bcj_session_has_read(session, path)) return "an input"; /* perhaps of another node alone */
+    if (bcj_session_rank(session) != 0) return NULL;
     for (size_t i = 0; i < command->n_arguments; i++) {
         const bcj_argument *argument = &command->arguments[i];
         bool is_input = bcj_argument_is_table(argument) || argument->kind == BCJ_ARGUMENT_SQL_FILE;
         if (is_input && is_same_file(path, argument->value)) return "an input";
     }
-    if (bcj_session_has_read(session, path)) return "an input";
     if (is_same_file(path, command->target.path)) return "the output";
+    if (is_in_output(command, path)) return "inside the output";
     return is_same_file(command->metrics_path, command->report_path) ? "the other's file" : NULL;
-}
-
-/* The folder of -o does not exist until the query has run. */
-static bool is_in_output(const bcj_command *command, const char *path) {
-    const char *output = command->target.path;
-    return output && output[strlen(output) - 1] == '/' && strncmp(path, output, strlen(output)) == 0;
 }
 
 static bool is_writable(const char *path) {
@@ -49,12 +51,10 @@ static bool is_writable(const char *path) {
 static bcj_code check_place(const bcj_command *command, bcj_session *session, const char *option, const char *path) {
     if (!path) return BCJ_SUCCESS;
     bool is_driver = bcj_session_rank(session) == 0;
-    const char *use = is_driver ? other_use(command, session, path) : NULL;
-    if (!use)
-        return bcj_command_check(session, !is_driver || is_in_output(command, path) || is_writable(path), "write",
-                                 path);
+    const char *use = other_use(command, session, path);
+    if (!use) return bcj_command_check(session, !is_driver || is_writable(path), "write", path);
     char failure[1024];
-    snprintf(failure, sizeof failure, "%s would overwrite \"%s\", which is %s", option, path, use);
+    snprintf(failure, sizeof failure, "%s may not write \"%s\", which is %s", option, path, use);
     return bcj_session_agree(session, failure);
 }
 

@@ -129,7 +129,8 @@ static bcj_status merge_kept_parts(bcj_output *output, const bcj_bytes *kept, bc
 static void warn_of_fresh_start(const bcj_output *output, bool found_other) {
     const char *reason = "there are no finished parts of an interrupted run";
     if (found_other) reason = "the query, a setting or an input has changed since the interrupted run";
-    if (!output->is_resumable) reason = "the parts of this query's result depend on each other";
+    if (!output->is_resumable)
+        reason = "this query's rows depend on each other, or do not stream from one table of files";
     if (!output->info.is_folder) reason = "only a folder of parts can be resumed";
     if (output->spec.resume && !output->info.is_finished && !output->info.n_resumed_parts && output->team->rank == 0)
         bcj_warn(&output->team->warnings, "cannot resume \"%s\", so starting afresh: %s", output->place.shown.text,

@@ -14,8 +14,7 @@ typedef struct {
      * same. */
     uint64_t fingerprint;
     bool parts_are_independent; /* a part depends on its number alone, so finished ones can be kept */
-    uint32_t n_inputs;
-    bcj_table *const *inputs; /* never overwritten */
+    bcj_bytes input_paths;      /* each ends in a NUL; they are never overwritten */
 } bcj_output_spec;
 
 typedef struct bcj_output bcj_output;

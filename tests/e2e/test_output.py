@@ -122,6 +122,15 @@ class Replacing(OutputTest):
             )
             self.assertEqual(self.run_sql("SELECT * FROM t", "-t", f"t={table}"), "id\n0\n1\n2\n")
 
+    def test_never_an_input_that_is_cached(self):
+        self.run_sql(THREE, "-o", "in.csv")
+        script = "CACHE TABLE t; CACHE TABLE u AS SELECT * FROM t; UNCACHE TABLE t; SELECT * FROM u LIMIT 1"
+        self.run_sql(script, "-t", "t=in.csv", "-o", "in.csv", "--overwrite", status=1, says="input")
+        self.assertEqual(self.text("in.csv"), "id\n0\n1\n2\n")
+
+    def test_figures_stay_out_of_the_folder(self):
+        self.run_sql(THREE, "-o", "out/", "--metrics", "out/m.json", status=1, says="inside the output")
+
     def test_a_link_stays_a_link(self):
         (self.folder / "link.csv").symlink_to("real.csv")
         self.run_sql(THREE, "-o", "link.csv")

@@ -194,12 +194,12 @@ static bool holds(const bcj_occupant *occupant, const char *input) {
 
 bcj_status bcj_place_spare_inputs(const bcj_place *place, const bcj_occupant *occupant, const bcj_output_spec *spec,
                                   bcj_error *err) {
-    for (uint32_t i = 0; !occupant->is_vacant && i < spec->n_inputs; i++) {
-        const char *input;
-        for (uint64_t file = 0; (input = bcj_table_file_path(spec->inputs[i], file)); file++)
-            if (holds(occupant, input))
-                return refuse(place, bcj_path_printf("would replace \"%s\", an input of this job", input).text,
-                              "Write to another place, and move the result afterwards.", err);
+    for (size_t at = 0; !occupant->is_vacant && at < spec->input_paths.size;) {
+        const char *input = (const char *)spec->input_paths.data + at;
+        if (holds(occupant, input))
+            return refuse(place, bcj_path_printf("would replace \"%s\", an input of this job", input).text,
+                          "Write to another place, and move the result afterwards.", err);
+        at += strlen(input) + 1;
     }
     return BCJ_OK;
 }

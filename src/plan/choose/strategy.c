@@ -26,9 +26,13 @@ static double spark_bytes(const choice *c, int side) {
 
 static bcj_short_text size_text(double bytes) { return bcj_size_text((uint64_t)BCJ_MIN(bytes, 1e19)); }
 
-static bcj_short_text estimate_text(const choice *c, int side) {
-    return size_text(c->is_auto ? c->node->children[side]->estimated_bytes : spark_bytes(c, side));
+/* Our own estimate is only for a choice that measuring can still correct. */
+static double estimate_bytes(const choice *c, int side) {
+    double own = c->node->children[side]->estimated_bytes;
+    return !c->is_auto ? spark_bytes(c, side) : c->settings->adaptive ? own : BCJ_MAX(own, spark_bytes(c, side));
 }
+
+static bcj_short_text estimate_text(const choice *c, int side) { return size_text(estimate_bytes(c, side)); }
 
 static const char *side_name(int side) { return side == LEFT ? "left" : "right"; }
 
@@ -56,9 +60,8 @@ static unsigned hinted(const choice *c, bcj_hint_kind kind) {
 static unsigned small(const choice *c) {
     unsigned sides = 0;
     for (int side = 0; side < 2; side++) {
-        bool is_small = c->is_auto
-                            ? c->node->children[side]->estimated_bytes <= (double)c->p->options->broadcast_limit_bytes
-                            : spark_bytes(c, side) <= (double)c->settings->threshold_bytes;
+        double limit = c->is_auto ? (double)c->p->options->broadcast_limit_bytes : (double)c->settings->threshold_bytes;
+        bool is_small = estimate_bytes(c, side) <= limit;
         sides |= (unsigned)is_small << side;
     }
     return sides;
