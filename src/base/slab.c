@@ -29,7 +29,7 @@ size_t bcj_carver_growth(const bcj_carver *carver, size_t size_bytes) {
 
 void *bcj_carve(bcj_carver *carver, size_t size_bytes) {
     size_t slab_bytes = bcj_carver_growth(carver, size_bytes);
-    if (slab_bytes) {
+    if (slab_bytes || !carver->slab) {
         bcj_carver_close(carver);
         if (!(carver->slab = bcj_alloc(carver->budget, sizeof *carver->slab + slab_bytes))) return NULL;
         atomic_init(&carver->slab->n_users, 1);

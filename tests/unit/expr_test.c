@@ -387,7 +387,7 @@ TEST(expr, timestamps_of_two_units_compare_exactly) {
     static const int order[] = {0, -1, 1, 1, -1};
     memcpy(set_flat('t', BCJ_COUNT(micros)), micros, sizeof micros);
     memcpy(set_flat('n', BCJ_COUNT(nanos)), nanos, sizeof nanos);
-    bcj_vector out;
+    bcj_vector out = {.layout = BCJ_LAYOUT_I32, .values = bcj_rows_zero()};
     ASSERT_OK(run(parse("[case [< t n] -1 [= t n] 0 1]"), BCJ_COUNT(order), &out), &err);
     for (size_t i = 0; i < BCJ_COUNT(order); i++) CU_ASSERT(bcj_vector_value(&out, i).integer == order[i]);
     ASSERT_OK(run(parse("[and [< n '9999-12-31] [> n '1970-01-01T00:00:00.000001]]"), BCJ_COUNT(order), &out), &err);

@@ -250,6 +250,7 @@ static bool fill_misses(bcj_direct *direct, const bcj_vector *keys, const uint32
         n_missed += id == MISS;
         cached[slots[i]] = BCJ_MIN(id, MISS - 1);
     }
+    assert(n_missed);
     if (!ask_groups(direct, keys, rows, n_missed, scratch, ids)) return false;
     for (uint32_t i = 0; i < n_missed; i++) cached[slots[rows[i]]] = ids[i];
     bcj_gather(cached, sizeof *ids, slots, n, ids);

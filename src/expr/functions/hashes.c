@@ -45,7 +45,7 @@ static bcj_status hash_row(bcj_call *call, size_t row) {
     uint64_t hash = FIRST_SEED;
     for (size_t i = 0; i < call->expr->n_args; i++) {
         if (bcj_arg_is_null(call, i, row)) continue;
-        _Alignas(bcj_int128) char room[sizeof(bcj_int128)];
+        _Alignas(bcj_int128) char room[sizeof(bcj_int128)] = {0};
         bcj_string bytes = hashed_bytes(call->args[i].layout, bcj_arg_value(call, i, row), room);
         assert(bytes.data);
         hash = call->layout == BCJ_LAYOUT_I32 ? murmur(bytes, (uint32_t)hash) : XXH64(bytes.data, bytes.size, hash);

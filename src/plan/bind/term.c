@@ -64,6 +64,7 @@ static const bcj_expr *compare_length(bcj_planner *p, const bcj_scope *scope, bc
     if (is_absolute) length = length->args.items[0];
     if (!bcj_term_is_operator(length, "-") || length->args.n != 2) return NULL;
     bcj_exprs moments = bind_terms(p, scope, length->args);
+    assert(moments.n == 2);
     const bcj_expr *end = moments.items[0], *start = moments.items[1];
     if (is_absolute) {
         const bcj_expr *is_later = BCJ_CALL(p, span, ">=", end, start);
