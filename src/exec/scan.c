@@ -104,10 +104,13 @@ static void find_tasks(scan_source *scan) {
     scan->base.n_morsels = scan->tasks.size / sizeof(bcj_task);
 }
 
-/* A table of few row groups would leave threads idle. But only a whole one can be copied to the output. */
+/* A table of few row groups would leave threads idle. But only a whole one can be copied to the output, and rows that
+ * another node reads may have to cross the network. */
 static unsigned count_shares(const bcj_query *query, const bcj_node *node, const bcj_sink *sink) {
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
-    uint64_t n_threads = node == query->driver_scan ? query->n_threads : bcj_cluster_total_threads(query->cluster);
+    uint64_t n_threads =
+        query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
+    if (node == query->driver_scan) n_threads = query->n_threads;
     if (table->format != BCJ_FORMAT_PARQUET || !table->n_morsels || n_threads == 1 || table->is_local ||
         sink->begin_copy || node == query->parted_scan)
         return 1;
