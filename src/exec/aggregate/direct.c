@@ -87,7 +87,9 @@ static bool compute_slots(const bcj_direct *direct, const bcj_vector *keys, cons
     memset(slots, 0, (size_t)n * (has_leader ? n_keys : 1) * sizeof *slots);
     for (uint32_t k = 0; k < n_keys; k++) {
         const digit *d = &direct->digits[k];
-        uint32_t *out = has_leader &&k != direct->leader ? others += n : slots;
+        bool is_follower = has_leader && k != direct->leader;
+        if (is_follower) others += n;
+        uint32_t *out = is_follower ? others : slots;
         if (d->dictionary_id != (keys[k].dictionary ? keys[k].dictionary->id : 0)) return false;
         if ((keys[k].nulls && !d->has_null) || !append_digit(d, &integers[k], n, out)) return false;
     }

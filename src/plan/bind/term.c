@@ -66,18 +66,15 @@ static const bcj_expr *compare_length(bcj_planner *p, const bcj_scope *scope, bc
     bcj_exprs moments = bind_terms(p, scope, length->args);
     assert(moments.n == 2);
     const bcj_expr *end = moments.items[0], *start = moments.items[1];
+    if (is_absolute && bcj_word_in(sign, "< <=")) { /* two plain bounds can use the interval index */
+        const bcj_expr *before = BCJ_CALL(p, span, sign, end, add_interval(p, scope, span, start, interval, 1));
+        const bcj_expr *after = BCJ_CALL(p, span, sign, add_interval(p, scope, span, start, interval, -1), end);
+        return BCJ_CALL(p, span, "and", before, after);
+    }
     if (is_absolute) {
         const bcj_expr *is_later = BCJ_CALL(p, span, ">=", end, start);
         end = BCJ_CALL(p, span, "case", is_later, moments.items[0], moments.items[1]);
         start = BCJ_CALL(p, span, "case", is_later, moments.items[1], moments.items[0]);
-        /* Two plain bounds can use the interval index. */
-        if (bcj_word_in(sign, "< <=")) {
-            const bcj_expr *before =
-                BCJ_CALL(p, span, sign, moments.items[0], add_interval(p, scope, span, moments.items[1], interval, 1));
-            return BCJ_CALL(p, span, "and", before,
-                            BCJ_CALL(p, span, sign, add_interval(p, scope, span, moments.items[1], interval, -1),
-                                     moments.items[0]));
-        }
     }
     return BCJ_CALL(p, span, sign, end, add_interval(p, scope, span, start, interval, 1));
 }
