@@ -1,19 +1,6 @@
 #include "format/names.h"
 
-#include <utf8proc.h>
-
 #include "base/hash.h"
-
-static uint64_t hash_without_case(const char *name) {
-    uint64_t hash = 0;
-    for (const uint8_t *at = (const uint8_t *)name; *at;) {
-        utf8proc_int32_t letter;
-        utf8proc_ssize_t size = utf8proc_iterate(at, -1, &letter);
-        hash = bcj_hash_combine(hash, size > 0 ? (uint64_t)utf8proc_tolower(utf8proc_toupper(letter)) : *at);
-        at += size > 0 ? size : 1;
-    }
-    return hash;
-}
 
 bcj_names bcj_names_make(uint32_t n, bcj_arena *arena) {
     uint32_t n_slots = 2 * n + 1;
@@ -21,7 +8,7 @@ bcj_names bcj_names_make(uint32_t n, bcj_arena *arena) {
 }
 
 bcj_name_slot *bcj_names_find(const bcj_names *names, const char *name) {
-    for (uint32_t at = bcj_hash_reduce(hash_without_case(name), names->n_slots);; at = (at + 1) % names->n_slots) {
+    for (uint32_t at = bcj_hash_reduce(bcj_name_hash(name), names->n_slots);; at = (at + 1) % names->n_slots) {
         bcj_name_slot *slot = &names->slots[at];
         if (!slot->name || bcj_name_equal(slot->name, name)) return slot;
     }
