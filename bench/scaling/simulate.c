@@ -11,7 +11,7 @@
 #include "exchange/relay.h"
 
 /* As in cluster.xml: two links of 1 us and 100 Gbit/s lie between any two hosts. */
-static const bcj_link network = {2e-6, 12.5e9};
+static const bcj_wire_model network = {2e-6, 12.5e9};
 
 /* All hosts read one clock, so they can start at the same instant, which a barrier would not give. */
 static double start_together(void) {

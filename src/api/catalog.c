@@ -44,7 +44,7 @@ typedef struct {
     bool is_used;
 } dependency;
 
-static bool find_definition(void *context, const char *name, bcj_format format, bcj_source *out) {
+static bool find_definition(void *context, const char *name, bcj_format format, bcj_catalog_entry *out) {
     dependency *wanted = context;
     if (format != BCJ_FORMAT_AUTO) return true;
     const bcj_df *df = bcj_view_find(wanted->session, name);

@@ -26,10 +26,10 @@ static bcj_table *opened_table(const bcj_execution *execution, struct bcj_table_
     return NULL;
 }
 
-static bool find_source(void *context, const char *name, bcj_format format, bcj_source *out) {
+static bool find_source(void *context, const char *name, bcj_format format, bcj_catalog_entry *out) {
     const bcj_execution *execution = context;
     struct bcj_table_key key = key_of(execution->session, name, format);
-    *out = (bcj_source){0};
+    *out = (bcj_catalog_entry){0};
     if (!key.df && !key.path) return false;
     if (key.df && key.df->dataset) out->dataset = key.df->dataset;
     else if (key.df && !key.df->files) out->view = &key.df->node;
@@ -42,7 +42,7 @@ static const char *source_name_at(void *context, size_t index) {
 }
 
 /* Listing a query's references visits every view and dataset under it, which is what the fingerprint needs. */
-static bool find_and_fingerprint(void *context, const char *name, bcj_format format, bcj_source *out) {
+static bool find_and_fingerprint(void *context, const char *name, bcj_format format, bcj_catalog_entry *out) {
     bcj_execution *execution = context;
     const bcj_df *df = key_of(execution->session, name, format).df;
     uint64_t hash = !df ? 0 : df->dataset ? df->dataset_fingerprint : df->fingerprint;
@@ -234,10 +234,10 @@ typedef struct {
     const bcj_query *query;
 } proposal;
 
-static bool find_proposed(void *context, const char *name, bcj_format format, bcj_source *out) {
+static bool find_proposed(void *context, const char *name, bcj_format format, bcj_catalog_entry *out) {
     const proposal *view = context;
     if (format != BCJ_FORMAT_AUTO || !bcj_name_equal(name, view->name)) return find_source(context, name, format, out);
-    *out = (bcj_source){.view = view->query};
+    *out = (bcj_catalog_entry){.view = view->query};
     return true;
 }
 

@@ -14,7 +14,7 @@
 #define LAST_PROBE_BYTES (4 * BCJ_MIB)
 #define LONG_PROBE_SECONDS 4e-3
 
-static const bcj_link memory_link = {5e-6, 5e9};
+static const bcj_wire_model memory_link = {5e-6, 5e9};
 
 /* Containers on different machines may have the same name, and ones on the same machine different files. */
 static uint64_t host_id(const char *host) {
@@ -183,7 +183,7 @@ static bcj_status time_fetch(bcj_wire *wire, unsigned partner, uint8_t *buffer, 
 
 /* Doubles the message until it takes long enough to time, twice running. An interface's nominal speed would not show
  * a shaped or shared link. */
-static bcj_status time_link(bcj_wire *wire, unsigned partner, uint8_t *buffer, bcj_link *link, bcj_error *err) {
+static bcj_status time_link(bcj_wire *wire, unsigned partner, uint8_t *buffer, bcj_wire_model *link, bcj_error *err) {
     double seconds, round_trip = 1, rates[2] = {0, 0};
     for (int i = 0; i < N_PINGS; i++) {
         BCJ_TRY(time_fetch(wire, partner, buffer, 1, &seconds, err));
@@ -196,7 +196,7 @@ static bcj_status time_link(bcj_wire *wire, unsigned partner, uint8_t *buffer, b
         n_long = seconds > LONG_PROBE_SECONDS ? n_long + 1 : 0;
         if (!n_long) size *= 2;
     }
-    *link = (bcj_link){round_trip / 2, BCJ_MAX(rates[0], rates[1])};
+    *link = (bcj_wire_model){round_trip / 2, BCJ_MAX(rates[0], rates[1])};
     return time_fetch(wire, partner, buffer, 0, &seconds, err);
 }
 

@@ -67,9 +67,9 @@ static bcj_route double_tree_route(unsigned n_nodes, unsigned node, unsigned lan
     return route;
 }
 
-static unsigned radix_of(bcj_shape shape) { return shape == BCJ_SHAPE_WIDE_TREE ? 4 : 2; }
+static unsigned radix_of(bcj_broadcast_shape shape) { return shape == BCJ_SHAPE_WIDE_TREE ? 4 : 2; }
 
-bcj_route bcj_schedule_route(bcj_shape shape, unsigned n_nodes, unsigned node, unsigned lane) {
+bcj_route bcj_schedule_route(bcj_broadcast_shape shape, unsigned n_nodes, unsigned node, unsigned lane) {
     switch (shape) {
     case BCJ_SHAPE_CHAIN: return chain_route(n_nodes, node);
     case BCJ_SHAPE_DOUBLE_TREE: return double_tree_route(n_nodes, node, lane);
@@ -77,7 +77,7 @@ bcj_route bcj_schedule_route(bcj_shape shape, unsigned n_nodes, unsigned node, u
     }
 }
 
-const char *bcj_shape_name(bcj_shape shape) {
+const char *bcj_shape_name(bcj_broadcast_shape shape) {
     static const char *const names[] = {"tree", "wide tree", "pipeline", "double tree", "mpi"};
     return names[shape];
 }
@@ -105,7 +105,7 @@ static geometry digit_tree_geometry(unsigned radix, unsigned n_nodes) {
     }
 }
 
-static geometry geometry_of(bcj_shape shape, unsigned n_nodes) {
+static geometry geometry_of(bcj_broadcast_shape shape, unsigned n_nodes) {
     unsigned n_tree_hops = bcj_bit_width(n_nodes - 2) + (n_nodes % 2 == 0);
     switch (shape) {
     case BCJ_SHAPE_CHAIN: return (geometry){n_nodes - 1, 1, n_nodes - 2};
@@ -118,7 +118,7 @@ static double clamp(double value, double least, double most) { return fmin(fmax(
 
 /* Each window's worth of blocks pays the latency once, and the lag grows with the blocks: the best size balances them.
  */
-static bcj_schedule plan(bcj_shape shape, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes, bcj_link link) {
+static bcj_schedule plan(bcj_broadcast_shape shape, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes, bcj_wire_model link) {
     bcj_schedule out = {shape, n_nodes, size_bytes, .n_lanes = shape == BCJ_SHAPE_DOUBLE_TREE ? 2 : 1};
     geometry form = geometry_of(shape, n_nodes);
     double size = (double)size_bytes, lag = fmax(form.n_waits, 1);
@@ -144,7 +144,7 @@ static bcj_schedule plan(bcj_shape shape, uint64_t block_bytes, uint64_t size_by
 }
 
 bcj_schedule bcj_schedule_choose(bcj_algorithm algorithm, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes,
-                                 bcj_link link) {
+                                 bcj_wire_model link) {
     assert(n_nodes >= 2);
     if (algorithm == BCJ_BROADCAST_MPI) return plan(BCJ_SHAPE_MPI, block_bytes, size_bytes, n_nodes, link);
     bcj_schedule tree = plan(BCJ_SHAPE_BINOMIAL, block_bytes, size_bytes, n_nodes, link);
@@ -159,6 +159,6 @@ bcj_schedule bcj_schedule_choose(bcj_algorithm algorithm, uint64_t block_bytes, 
     return algorithm == BCJ_BROADCAST_TREE ? tree : pipeline;
 }
 
-bool bcj_link_is_slower_than_lz4(bcj_link link, unsigned n_threads) {
+bool bcj_link_is_slower_than_lz4(bcj_wire_model link, unsigned n_threads) {
     return link.bytes_per_second < LZ4_BYTES_PER_SECOND * n_threads;
 }

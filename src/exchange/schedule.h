@@ -7,7 +7,7 @@
 /* A message of m bytes between two nodes takes latency + m / rate. */
 typedef struct {
     double latency_seconds, bytes_per_second;
-} bcj_link;
+} bcj_wire_model;
 
 typedef enum {
     BCJ_SHAPE_BINOMIAL,    /* few steps, but the root sends log2(n) copies */
@@ -15,10 +15,10 @@ typedef enum {
     BCJ_SHAPE_CHAIN,       /* every node sends one copy, but the last is n steps away */
     BCJ_SHAPE_DOUBLE_TREE, /* every node sends one copy, and none is more than log2(n) + 2 steps away */
     BCJ_SHAPE_MPI,         /* whatever MPI_Bcast does */
-} bcj_shape;
+} bcj_broadcast_shape;
 
 typedef struct {
-    bcj_shape shape;
+    bcj_broadcast_shape shape;
     unsigned n_nodes;
     uint64_t size_bytes, block_bytes, n_blocks;
     unsigned n_lanes;      /* block b travels in lane b % n_lanes, and each lane is a tree */
@@ -39,11 +39,11 @@ typedef struct {
 
 /* The cheapest shape that `algorithm` allows, with the best block size unless `block_bytes` gives one. */
 bcj_schedule bcj_schedule_choose(bcj_algorithm algorithm, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes,
-                                 bcj_link link);
-bcj_route bcj_schedule_route(bcj_shape shape, unsigned n_nodes, unsigned node, unsigned lane);
-const char *bcj_shape_name(bcj_shape shape);
+                                 bcj_wire_model link);
+bcj_route bcj_schedule_route(bcj_broadcast_shape shape, unsigned n_nodes, unsigned node, unsigned lane);
+const char *bcj_shape_name(bcj_broadcast_shape shape);
 
 /* Whether that many threads pack lz4 faster than the link takes bytes. */
-bool bcj_link_is_slower_than_lz4(bcj_link link, unsigned n_threads);
+bool bcj_link_is_slower_than_lz4(bcj_wire_model link, unsigned n_threads);
 
 #endif

@@ -56,7 +56,7 @@ struct bcj_cluster {
     unsigned *leaders;   /* by island */
     unsigned n_islands, total_threads;
     uint64_t least_island_memory, least_rank_memory, max_image_bytes;
-    bcj_link link;
+    bcj_wire_model link;
 
     bcj_pool *driver_pool; /* during bcj_cluster_on_driver */
     size_t borrowed_bytes; /* likewise: added to the budget's limit */

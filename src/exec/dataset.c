@@ -209,7 +209,7 @@ static void free_source(bcj_source *source) {
     bcj_free(source);
 }
 
-bcj_status bcj_dataset_source_new(const bcj_query *query, bcj_dataset *dataset, bcj_slots slots,
+bcj_status bcj_dataset_source_new(const bcj_query_state *query, bcj_dataset *dataset, bcj_slots slots,
                                   const uint32_t *columns, bcj_source **out, bcj_error *err) {
     *out = NULL;
     bcj_source *stored;

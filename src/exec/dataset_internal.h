@@ -6,7 +6,7 @@
 #include "exec/store.h"
 
 /* This rank's share, ordered if the dataset is. Slot i is column columns[i]. Borrows all that it is given. */
-BCJ_NODISCARD bcj_status bcj_dataset_source_new(const bcj_query *query, bcj_dataset *dataset, bcj_slots slots,
+BCJ_NODISCARD bcj_status bcj_dataset_source_new(const bcj_query_state *query, bcj_dataset *dataset, bcj_slots slots,
                                                 const uint32_t *columns, bcj_source **out, bcj_error *err);
 
 bcj_spill *bcj_dataset_spill(bcj_dataset *dataset);

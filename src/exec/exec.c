@@ -39,7 +39,7 @@ static void list_counters(const bcj_node *node, bcj_buffer *counters) {
     for (uint32_t c = 0; c < node->n_children; c++) list_counters(node->children[c], counters);
 }
 
-static bcj_status sum_counts(bcj_query *query, bcj_outcome *outcome, bcj_error *err) {
+static bcj_status sum_counts(bcj_query_state *query, bcj_outcome *outcome, bcj_error *err) {
     bcj_buffer list = {.budget = query->team->budget};
     uint64_t n_unfinished = !query->read_inputs_whole, *own[] = {&outcome->n_rows, &n_unfinished};
     bcj_buffer_add(&list, own, sizeof own);
@@ -60,7 +60,7 @@ static bcj_status sum_counts(bcj_query *query, bcj_outcome *outcome, bcj_error *
 static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_destination *destination,
                       bcj_outcome *out, bcj_error *err) {
     const bcj_team *team = bcj_cluster_team(engine->cluster);
-    bcj_query query = {.engine = engine,
+    bcj_query_state query = {.engine = engine,
                        .cluster = engine->cluster,
                        .team = team,
                        .plan = plan,

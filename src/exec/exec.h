@@ -2,6 +2,7 @@
 #ifndef BCJ_EXEC_EXEC_H
 #define BCJ_EXEC_EXEC_H
 
+#include "base/fast_path.h"
 #include "exec/dataset.h"
 #include "exec/node.h"
 #include "format/output.h"
@@ -21,6 +22,7 @@ typedef struct {
     bool fail_when_too_large;
     bool fail_on_duplicate_keys;
     bcj_broadcast_options broadcast;
+    bcj_fast_paths_off fast_paths_off;
 } bcj_join_settings;
 
 typedef struct {

@@ -10,7 +10,7 @@ static bool keep_order(const bcj_link *links) {
     return true;
 }
 
-static bcj_status open_source(bcj_query *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
+static bcj_status open_source(bcj_query_state *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
                               bcj_source **out, bcj_error *err) {
     switch (node->kind) {
     case BCJ_NODE_SCAN: return bcj_scan_source_new(query, node, links, sink, out, err);
@@ -23,7 +23,7 @@ static bcj_status open_source(bcj_query *query, const bcj_node *node, const bcj_
     }
 }
 
-bcj_status bcj_feed_through(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
+bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
                             bcj_error *err) {
     if (node->kind == BCJ_NODE_JOIN) return bcj_join_feed(query, node, links, sink, err);
     if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_UNION) {
@@ -39,7 +39,7 @@ bcj_status bcj_feed_through(bcj_query *query, const bcj_node *node, const bcj_li
     return st;
 }
 
-bcj_status bcj_feed(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_sink *sink, bcj_error *err) {
+bcj_status bcj_feed(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_sink *sink, bcj_error *err) {
     BCJ_TRY(bcj_agree(query->team, mine, err));
     return bcj_feed_through(query, node, NULL, sink, err);
 }

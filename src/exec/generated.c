@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     bcj_source base;
-    bcj_query *query;
+    bcj_query_state *query;
     const bcj_node *node;
     uint64_t n_rows;
     position threads[];
@@ -82,7 +82,7 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
 
 static void free_source(bcj_source *source) { bcj_free(source); }
 
-bcj_status bcj_generated_source_new(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
+bcj_status bcj_generated_source_new(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
     generated_source *rows =
         bcj_alloc_zeroed(query->team->budget, 1, sizeof *rows + query->n_threads * sizeof(position));
     if (!rows) return bcj_fail_memory(err);

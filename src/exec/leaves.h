@@ -5,10 +5,10 @@
 #include "exec/pipeline/pipeline.h"
 
 /* The joins among `links` lend the scan their keys' ranges. */
-BCJ_NODISCARD bcj_status bcj_scan_source_new(bcj_query *query, const bcj_node *node, const bcj_link *links,
+BCJ_NODISCARD bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
                                              const bcj_sink *sink, bcj_source **out, bcj_error *err);
 /* VALUES or range(). */
-BCJ_NODISCARD bcj_status bcj_generated_source_new(bcj_query *query, const bcj_node *node, bcj_source **out,
+BCJ_NODISCARD bcj_status bcj_generated_source_new(bcj_query_state *query, const bcj_node *node, bcj_source **out,
                                                   bcj_error *err);
 
 #endif

@@ -7,12 +7,12 @@
 #define WORKING_SHARE 4 /* threads work in this fraction of the rank's budget */
 #define MAX_PHASES 4096
 
-size_t bcj_query_thread_memory(const bcj_query *query) {
+size_t bcj_query_thread_memory(const bcj_query_state *query) {
     size_t threads_per_rank = bcj_divide_up(bcj_cluster_total_threads(query->cluster), query->team->n_ranks);
     return BCJ_MAX(bcj_cluster_rank_memory(query->cluster) / WORKING_SHARE / threads_per_rank, 256 * BCJ_KIB);
 }
 
-bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_arena *arena) {
+bcj_exprs bcj_query_slot_exprs(const bcj_query_state *query, bcj_slots slots, bcj_arena *arena) {
     bcj_expr *exprs = BCJ_ARENA_NEW(arena, bcj_expr, slots.n);
     const bcj_expr **items = exprs ? BCJ_ARENA_NEW(arena, const bcj_expr *, slots.n) : NULL;
     for (uint32_t i = 0; items && i < slots.n; i++) {
@@ -23,7 +23,7 @@ bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_aren
     return (bcj_exprs){slots.n, items};
 }
 
-static double add_phase(const bcj_query *query, const char *name, double start_seconds, double busy_seconds) {
+static double add_phase(const bcj_query_state *query, const char *name, double start_seconds, double busy_seconds) {
     bcj_rank_stats *stats = query->engine->stats;
     bcj_phase phase = {.start_seconds = start_seconds, .end_seconds = bcj_now_seconds(), .busy_seconds = busy_seconds};
     snprintf(phase.name, sizeof phase.name, "%s", name);
@@ -32,12 +32,12 @@ static double add_phase(const bcj_query *query, const char *name, double start_s
     return phase.end_seconds - start_seconds;
 }
 
-double bcj_query_note_phase(bcj_query *query, const char *phase, double start_seconds, bool was_busy) {
+double bcj_query_note_phase(bcj_query_state *query, const char *phase, double start_seconds, bool was_busy) {
     return add_phase(query, phase, start_seconds, was_busy ? bcj_now_seconds() - start_seconds : 0);
 }
 
 typedef struct {
-    bcj_query *query;
+    bcj_query_state *query;
     const char *phase;
     const bcj_job_spec *spec;
     double start_seconds, advanced_seconds;
@@ -63,7 +63,7 @@ static bcj_status receive(void *context, unsigned from, uint64_t label, bcj_byte
 
 static bcj_status tick(void *context, double fraction_done, bcj_error *err) {
     watched_job *watched = context;
-    bcj_query *query = watched->query;
+    bcj_query_state *query = watched->query;
     const bcj_engine *engine = query->engine;
     double now = bcj_now_seconds(), timeout = engine->settings.broadcast.timeout_seconds;
     if (engine->progress) {
@@ -79,7 +79,7 @@ static bcj_status tick(void *context, double fraction_done, bcj_error *err) {
     return bcj_error_hint(err, "Raise spark.sql.broadcastTimeout if the input is just slow.");
 }
 
-bcj_status bcj_query_run_job(bcj_query *query, bcj_status mine, const char *phase, const bcj_job_spec *spec,
+bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char *phase, const bcj_job_spec *spec,
                              bcj_error *err) {
     double start = bcj_now_seconds();
     watched_job watched = {

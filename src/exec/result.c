@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     bcj_sink base;
-    bcj_query *query;
+    bcj_query_state *query;
     bcj_output *output;
     const bcj_output_info *target;
     bcj_part *file;
@@ -129,7 +129,7 @@ static bcj_status flush(result_sink *result, bcj_worker worker, bcj_error *err) 
 }
 
 static bcj_status need_encoder(const result_sink *result, result_thread *thread, bcj_error *err) {
-    const bcj_query *query = result->query;
+    const bcj_query_state *query = result->query;
     if (thread->encoder) return BCJ_OK;
     return bcj_encoder_new(result->target->format, query->plan->schema, bcj_query_thread_memory(query) / 2,
                            query->team->budget, &thread->encoder, err);
@@ -210,7 +210,7 @@ static void cancel_copy(bcj_sink *sink, bcj_worker worker) {
 }
 
 static bcj_status set_up(result_sink *result, const bcj_destination *destination, bcj_arena *arena, bcj_error *err) {
-    const bcj_query *query = result->query;
+    const bcj_query_state *query = result->query;
     bcj_sink *sink = &result->base;
     sink->inputs = bcj_query_slot_exprs(query, (bcj_slots){query->plan->schema.n_fields, query->plan->result}, arena);
     result->threads = BCJ_ARENA_NEW(arena, result_thread, query->n_threads);
@@ -231,7 +231,7 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     return is_gathered && !result->is_remote ? bcj_part_open(result->output, 0, &result->file, err) : BCJ_OK;
 }
 
-bcj_status bcj_result_feed(bcj_query *query, const bcj_destination *destination, uint64_t *n_rows, bcj_error *err) {
+bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destination, uint64_t *n_rows, bcj_error *err) {
     bcj_arena arena = {.budget = query->team->budget};
     result_sink result = {.base = {.phase = destination->output ? "write" : "gather",
                                    .consume = consume,

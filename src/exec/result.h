@@ -5,7 +5,7 @@
 #include "exec/stage.h"
 
 /* Collective. Runs the plan into the destination's output or dataset. *n_rows are those that this rank produced. */
-BCJ_NODISCARD bcj_status bcj_result_feed(bcj_query *query, const bcj_destination *destination, uint64_t *n_rows,
+BCJ_NODISCARD bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destination, uint64_t *n_rows,
                                          bcj_error *err);
 
 #endif

@@ -10,7 +10,7 @@
 
 typedef struct {
     bcj_source base;
-    bcj_query *query;
+    bcj_query_state *query;
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
@@ -106,7 +106,7 @@ static void find_tasks(scan_source *scan) {
 
 /* A table of few row groups would leave threads idle. But only a whole one can be copied to the output, and rows that
  * another node reads may have to cross the network. */
-static unsigned count_shares(const bcj_query *query, const bcj_node *node, const bcj_sink *sink) {
+static unsigned count_shares(const bcj_query_state *query, const bcj_node *node, const bcj_sink *sink) {
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
@@ -118,7 +118,7 @@ static unsigned count_shares(const bcj_query *query, const bcj_node *node, const
                              1);
 }
 
-bcj_status bcj_scan_source_new(bcj_query *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
+bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
                                bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     scan_source *scan = bcj_alloc_zeroed(budget, 1, sizeof *scan + query->n_threads * sizeof(bcj_reader *));

@@ -91,7 +91,7 @@ static bcj_status receive(void *context, unsigned from, uint64_t label, bcj_byte
     return BCJ_OK;
 }
 
-bcj_status bcj_shuffle(bcj_query *query, bcj_status mine, const char *phase, bcj_store *store, const uint32_t *owners,
+bcj_status bcj_shuffle(bcj_query_state *query, bcj_status mine, const char *phase, bcj_store *store, const uint32_t *owners,
                        uint64_t *sent_bytes, bcj_error *err) {
     const bcj_team *team = query->team;
     if (team->n_ranks == 1) return bcj_agree(team, mine, err);

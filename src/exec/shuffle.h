@@ -24,7 +24,7 @@ BCJ_NODISCARD bcj_status bcj_scatter_flush(bcj_scatter *scatter, bcj_error *err)
 /* Collective. Moves each partition's rows to owners[partition]; afterwards a rank's store holds only what it owns.
  * Adds the bytes that this rank sent to *sent_bytes, if given. On one rank it only agrees. The order of a
  * partition's chunks is lost. */
-BCJ_NODISCARD bcj_status bcj_shuffle(bcj_query *query, bcj_status mine, const char *phase, bcj_store *store,
+BCJ_NODISCARD bcj_status bcj_shuffle(bcj_query_state *query, bcj_status mine, const char *phase, bcj_store *store,
                                      const uint32_t *owners, uint64_t *sent_bytes, bcj_error *err);
 
 #endif

@@ -26,11 +26,11 @@ typedef struct {
     const char *awaited_build; /* the table of the broadcast that is being prepared */
     _Atomic uint64_t n_steps;  /* grows while any worker advances */
     _Atomic uint64_t n_scanned;
-} bcj_query;
+} bcj_query_state;
 
 /* The memory that one thread's part of a stage may work in (a hash table, a sort run, a partition's relation) before
  * it must hand rows to a store. The same on every rank. */
-size_t bcj_query_thread_memory(const bcj_query *query);
+size_t bcj_query_thread_memory(const bcj_query_state *query);
 
 /* The calls of sources and sinks that name a thread are made by that worker alone. */
 typedef struct {
@@ -93,24 +93,24 @@ struct bcj_sink {
 };
 
 /* Collective. Runs the plan under `node` into `sink`, and returns an agreed status. */
-BCJ_NODISCARD bcj_status bcj_feed(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_sink *sink,
+BCJ_NODISCARD bcj_status bcj_feed(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_sink *sink,
                                   bcj_error *err);
 
 /* Collective. Runs a job that has no plan under it, such as a shuffle's transfer, as a phase of the query. */
-BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query *query, bcj_status mine, const char *phase,
+BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char *phase,
                                            const bcj_job_spec *spec, bcj_error *err);
 
 /* Puts work that began at `start_seconds` on the timeline, and returns how long it took. */
-double bcj_query_note_phase(bcj_query *query, const char *phase, double start_seconds, bool was_busy);
+double bcj_query_note_phase(bcj_query_state *query, const char *phase, double start_seconds, bool was_busy);
 
 /* An expression for each slot, in `arena`; `items` is NULL if that fails. */
-bcj_exprs bcj_query_slot_exprs(const bcj_query *query, bcj_slots slots, bcj_arena *arena);
+bcj_exprs bcj_query_slot_exprs(const bcj_query_state *query, bcj_slots slots, bcj_arena *arena);
 
 /* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs.
  * `on_driver` asks for all the rows there, because their order must reach one file. */
-BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver, bcj_source **out,
+BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bool on_driver, bcj_source **out,
                                        bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err);
 
 #endif

@@ -66,7 +66,7 @@ static void list_morsels(store_source *self, uint32_t partition) {
     }
 }
 
-bcj_status bcj_store_source_new(const bcj_query *query, bcj_store *store, uint32_t first, uint32_t n_partitions,
+bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_store *store, uint32_t first, uint32_t n_partitions,
                                 bcj_slots slots, const uint32_t *columns, bcj_source **out, bcj_error *err) {
     *out = NULL;
     bcj_budget *budget = query->team->budget;
@@ -92,7 +92,7 @@ bcj_status bcj_store_source_new(const bcj_query *query, bcj_store *store, uint32
 
 typedef struct {
     bcj_sink sink;
-    const bcj_query *query;
+    const bcj_query_state *query;
     bcj_store *store;
     bcj_store_sink_spec spec;
     bcj_scatter *scatters[]; /* by thread */
@@ -120,7 +120,7 @@ static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) 
     return scatter ? bcj_scatter_flush(scatter, err) : BCJ_OK;
 }
 
-bcj_status bcj_store_sink_new(const bcj_query *query, bcj_store *store, const bcj_store_sink_spec *spec, bcj_sink **out,
+bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec, bcj_sink **out,
                               bcj_error *err) {
     store_sink *self =
         bcj_alloc_zeroed(query->team->budget, 1, sizeof *self + query->n_threads * sizeof(bcj_scatter *));

@@ -8,7 +8,7 @@
 /* This rank's rows of partitions `first` to `first + n_partitions - 1`, in order, a few chunks to a morsel. Slot i is
  * column columns[i] of the blocks, or column i if `columns` is NULL. Borrows the store and both arrays; nothing may be
  * added to those partitions meanwhile. `is_ordered` starts false. */
-BCJ_NODISCARD bcj_status bcj_store_source_new(const bcj_query *query, bcj_store *store, uint32_t first,
+BCJ_NODISCARD bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_store *store, uint32_t first,
                                               uint32_t n_partitions, bcj_slots slots, const uint32_t *columns,
                                               bcj_source **out, bcj_error *err);
 
@@ -23,7 +23,7 @@ typedef struct {
 } bcj_store_sink_spec;
 
 /* Every row is in the store by the end of each stage. Borrows the store. */
-BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query *query, bcj_store *store, const bcj_store_sink_spec *spec,
+BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec,
                                             bcj_sink **out, bcj_error *err);
 void bcj_store_sink_free(bcj_sink *sink);
 

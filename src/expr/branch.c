@@ -1,7 +1,7 @@
 /* AND, OR, CASE and coalesce: an argument matters only on the rows that those before it left open. */
-#include "expr/node.h"
+#include "expr/compiled.h"
 
-static uint8_t *new_flags(const bcj_scope *scope, bool value) {
+static uint8_t *new_flags(const bcj_selection *scope, bool value) {
     return memset(bcj_arena_vector(scope->scratch, scope->n_rows, 1), value, scope->n_rows);
 }
 
@@ -10,7 +10,7 @@ BCJ_CLONES static void and_flags(const uint8_t *a, const uint8_t *b, uint8_t fli
     for (size_t i = 0; i < n; i++) out[i] = a[i] & (b[i] ^ flip) & 1;
 }
 
-const uint8_t *bcj_flags_true(bcj_vector condition, const bcj_scope *scope) {
+const uint8_t *bcj_flags_true(bcj_vector condition, const bcj_selection *scope) {
     if (!condition.nulls) return condition.values;
     uint8_t *flags = bcj_arena_vector(scope->scratch, scope->n_rows, 1);
     and_flags(condition.values, condition.nulls, 1, scope->n_rows, flags);
@@ -22,7 +22,7 @@ BCJ_INLINE void scatter_body(const char *values, size_t width, const uint32_t *r
 }
 
 /* The other rows are zero bytes. */
-static void *scattered(const void *values, size_t width, const uint32_t *rows, size_t n, const bcj_scope *scope) {
+static void *scattered(const void *values, size_t width, const uint32_t *rows, size_t n, const bcj_selection *scope) {
     char *out = memset(bcj_arena_vector(scope->scratch, scope->n_rows, width), 0, scope->n_rows * width);
     switch (width) {
     case 1: scatter_body(values, 1, rows, n, out); break;
@@ -33,9 +33,9 @@ static void *scattered(const void *values, size_t width, const uint32_t *rows, s
     return out;
 }
 
-static bcj_status run_on_some(bcj_node *node, const bcj_scope *scope, const uint8_t *wanted, bcj_vector *out) {
+static bcj_status run_on_some(bcj_compiled *node, const bcj_selection *scope, const uint8_t *wanted, bcj_vector *out) {
     uint32_t *rows = bcj_arena_vector(scope->scratch, scope->n_rows, sizeof *rows);
-    bcj_scope some = *scope;
+    bcj_selection some = *scope;
     some.n_rows = bcj_select(wanted, scope->n_rows, true, rows);
     some.rows = rows;
     if (scope->rows) {
@@ -43,7 +43,7 @@ static bcj_status run_on_some(bcj_node *node, const bcj_scope *scope, const uint
         bcj_gather(scope->rows, sizeof *of_input, rows, some.n_rows, of_input);
         some.rows = of_input;
     }
-    BCJ_TRY(bcj_node_run_flat(node, &some, out));
+    BCJ_TRY(bcj_compiled_run_flat(node, &some, out));
     out->values = scattered(out->values, bcj_layout_width(out->layout), rows, some.n_rows, scope);
     if (out->nulls) out->nulls = scattered(out->nulls, 1, rows, some.n_rows, scope);
     return BCJ_OK;
@@ -51,20 +51,20 @@ static bcj_status run_on_some(bcj_node *node, const bcj_scope *scope, const uint
 
 /* A flat vector of all the scope's rows, of which only the wanted ones, at least one, may be used. A cheap argument
  * is computed for every row; if that fails, the error may be from a row that is not wanted, and is not yet final. */
-static bcj_status run_where(bcj_node *node, const bcj_scope *scope, const uint8_t *wanted, bcj_vector *out) {
-    if (!memchr(wanted, 0, scope->n_rows)) return bcj_node_run_flat(node, scope, out);
+static bcj_status run_where(bcj_compiled *node, const bcj_selection *scope, const uint8_t *wanted, bcj_vector *out) {
+    if (!memchr(wanted, 0, scope->n_rows)) return bcj_compiled_run_flat(node, scope, out);
     if (!node->has_failed && (node->is_cheap || bcj_entry_cache_is_filled(node->cache))) {
-        bcj_status st = bcj_node_run_flat(node, scope, out);
+        bcj_status st = bcj_compiled_run_flat(node, scope, out);
         if (st != BCJ_FAILED || scope->evaluator->input_failed) return st;
         node->has_failed = true;
     }
     return run_on_some(node, scope, wanted, out);
 }
 
-static bool any(const uint8_t *flags, const bcj_scope *scope) { return memchr(flags, 1, scope->n_rows); }
+static bool any(const uint8_t *flags, const bcj_selection *scope) { return memchr(flags, 1, scope->n_rows); }
 
 /* A row stays open until some argument is `decisive`. If none is, a NULL among them makes it NULL. */
-static bcj_status run_connective(bcj_node *node, const bcj_scope *scope, bool decisive, bcj_vector *out) {
+static bcj_status run_connective(bcj_compiled *node, const bcj_selection *scope, bool decisive, bcj_vector *out) {
     size_t n = scope->n_rows;
     uint8_t *open = new_flags(scope, true), *unknown = NULL;
     bool nulls_decide = !decisive && scope->filter == node && !node->cache;
@@ -91,7 +91,7 @@ typedef struct {
     uint8_t *open, *taken;
 } patchwork;
 
-static bcj_status start_patchwork(const bcj_node *node, const bcj_scope *scope, patchwork *out) {
+static bcj_status start_patchwork(const bcj_compiled *node, const bcj_selection *scope, patchwork *out) {
     bcj_layout layout = bcj_type_layout(node->expr->type);
     *out = (patchwork){.open = new_flags(scope, true), .taken = new_flags(scope, false)};
     bcj_value blank = layout == BCJ_LAYOUT_BYTES ? (bcj_value){.string = bcj_string_empty()} : (bcj_value){0};
@@ -100,7 +100,7 @@ static bcj_status start_patchwork(const bcj_node *node, const bcj_scope *scope, 
     return BCJ_OK;
 }
 
-static bcj_status operand_where(bcj_node *node, uint32_t arg, const bcj_scope *scope, const uint8_t *wanted,
+static bcj_status operand_where(bcj_compiled *node, uint32_t arg, const bcj_selection *scope, const uint8_t *wanted,
                                 bcj_operand *out) {
     bcj_vector vector;
     *out = node->operands[arg];
@@ -111,19 +111,19 @@ static bcj_status operand_where(bcj_node *node, uint32_t arg, const bcj_scope *s
 }
 
 /* Fills and closes the rows in `taken`. */
-static void patch(patchwork *result, bcj_operand from, const bcj_scope *scope) {
+static void patch(patchwork *result, bcj_operand from, const bcj_selection *scope) {
     bcj_blend(from, result->taken, scope->n_rows, (void *)result->vector.values);
     and_flags(result->open, result->taken, 1, scope->n_rows, result->open);
 }
 
-static bcj_vector finish_patchwork(const patchwork *result, const bcj_scope *scope) {
+static bcj_vector finish_patchwork(const patchwork *result, const bcj_selection *scope) {
     bcj_vector vector = result->vector;
     const uint8_t *unfilled = any(result->open, scope) ? result->open : NULL;
     vector.nulls = bcj_flags_union(result->nulls, unfilled, scope->n_rows, scope->scratch);
     return vector;
 }
 
-static bcj_status run_case(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
+static bcj_status run_case(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     uint32_t n_args = node->n_args, n = scope->n_rows;
     patchwork result;
     BCJ_TRY(start_patchwork(node, scope, &result));
@@ -148,8 +148,8 @@ static bcj_status run_case(bcj_node *node, const bcj_scope *scope, bcj_vector *o
     return BCJ_OK;
 }
 
-static bcj_status run_coalesce(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
-    BCJ_TRY(bcj_node_run(&node->args[0], scope, out));
+static bcj_status run_coalesce(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
+    BCJ_TRY(bcj_compiled_run(&node->args[0], scope, out));
     if (!out->nulls) return BCJ_OK;
     if (!bcj_vector_flatten(out, scope->n_rows, scope->scratch, out)) return bcj_fail_memory(scope->err);
     bcj_operand value = bcj_operand_of(*out);
@@ -165,15 +165,15 @@ static bcj_status run_coalesce(bcj_node *node, const bcj_scope *scope, bcj_vecto
     return BCJ_OK;
 }
 
-static bcj_status run_null_test(bcj_node *node, const bcj_scope *scope, bool is_negated, bcj_vector *out) {
-    BCJ_TRY(bcj_node_run(&node->args[0], scope, out));
+static bcj_status run_null_test(bcj_compiled *node, const bcj_selection *scope, bool is_negated, bcj_vector *out) {
+    BCJ_TRY(bcj_compiled_run(&node->args[0], scope, out));
     uint8_t *flags = bcj_arena_vector(scope->scratch, scope->n_rows, 1);
     and_flags(bcj_flags_filled(true), bcj_flags_or_zeros(out->nulls), is_negated, scope->n_rows, flags);
     *out = (bcj_vector){.layout = BCJ_LAYOUT_BOOL, .values = flags};
     return BCJ_OK;
 }
 
-bcj_status bcj_node_compute_form(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
+bcj_status bcj_compiled_compute_form(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     bcj_form form = node->expr->function->form;
     switch (form) {
     case BCJ_FORM_AND:

@@ -1,5 +1,5 @@
 /* From an expression to the nodes that run it. */
-#include "expr/node.h"
+#include "expr/compiled.h"
 
 /* How far apart in an AND two bounds on one value are still found. */
 #define BOUND_WINDOW 32
@@ -60,7 +60,7 @@ static const bcj_expr *with_ranges(const bcj_expr *conjunction, bcj_arena *arena
 static bool is_case_result(const bcj_expr *call, uint32_t i) { return i % 2 || i + 1 == call->n_args; }
 
 /* A coded result lets GROUP BY and the writers work once for each label. */
-static const bcj_expr *with_labels(bcj_node *node, const bcj_expr *call, bcj_arena *arena) {
+static const bcj_expr *with_labels(bcj_compiled *node, const bcj_expr *call, bcj_arena *arena) {
     if (bcj_type_layout(call->type) != BCJ_LAYOUT_BYTES) return call;
     for (uint32_t i = 0; i < call->n_args; i++)
         if (is_case_result(call, i) && call->args[i]->kind != BCJ_EXPR_LITERAL) return call;
@@ -101,7 +101,7 @@ static bool is_cheap_call(const bcj_expr *call) {
 }
 
 /* Returns whether the expression reads several slots. */
-static bool compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
+static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) {
     if (bcj_expr_is_call(expr, "and")) expr = with_ranges(expr, arena);
     if (bcj_expr_is_call(expr, "case")) expr = with_labels(node, expr, arena);
     node->expr = expr;
@@ -111,12 +111,12 @@ static bool compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
 
     node->operands = BCJ_ARENA_NEW(arena, bcj_operand, expr->n_args);
     node->varying = BCJ_ARENA_NEW(arena, uint32_t, expr->n_args);
-    node->args = BCJ_ARENA_NEW(arena, bcj_node, expr->n_args);
+    node->args = BCJ_ARENA_NEW(arena, bcj_compiled, expr->n_args);
     node->n_args = expr->n_args;
     node->release = expr->function->release;
     bool has_several = false;
     for (uint32_t i = 0; i < expr->n_args; i++) {
-        bcj_node *arg = &node->args[i];
+        bcj_compiled *arg = &node->args[i];
         has_several |= compile(arg, expr->args[i], arena);
         has_several |= arg->sole_slot && node->sole_slot && arg->sole_slot->slot != node->sole_slot->slot;
         if (arg->sole_slot) node->sole_slot = arg->sole_slot;
@@ -135,14 +135,14 @@ static bool compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
     return has_several;
 }
 
-static void place_caches(bcj_node *node, bcj_arena *arena) {
+static void place_caches(bcj_compiled *node, bcj_arena *arena) {
     if (node->expr->kind != BCJ_EXPR_CALL) return;
     if (node->sole_slot && !is_null_test(node->expr)) node->cache = bcj_entry_cache_new(arena);
     else
         for (uint32_t i = 0; i < node->n_args; i++) place_caches(&node->args[i], arena);
 }
 
-void bcj_node_compile(bcj_node *node, const bcj_expr *expr, bcj_arena *arena) {
+void bcj_expr_compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) {
     compile(node, expr, arena);
     place_caches(node, arena);
 }

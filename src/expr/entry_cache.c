@@ -1,7 +1,7 @@
 /* An expression over one coded column is computed for each entry of the dictionary, and once for NULL; rows then
  * only keep or look up their codes. The results last while the dictionary does, which is at least for a batch. */
 #include "expr/flag_table.h"
-#include "expr/node.h"
+#include "expr/compiled.h"
 
 /* Entries are computed once about as many rows have been: that never costs more than twice the better choice. */
 #define FREE_ENTRIES 1024
@@ -30,11 +30,11 @@ void bcj_entry_cache_free(bcj_entry_cache *cache) {
 
 bool bcj_entry_cache_is_filled(const bcj_entry_cache *cache) { return cache && cache->state == FILLED; }
 
-static bcj_status compute_on(bcj_node *node, bcj_scope scope, bcj_vector flat, uint32_t n_rows, bcj_vector *out) {
+static bcj_status compute_on(bcj_compiled *node, bcj_selection scope, bcj_vector flat, uint32_t n_rows, bcj_vector *out) {
     scope.sole = &flat;
     scope.rows = NULL;
     scope.n_rows = n_rows;
-    return bcj_node_compute(node, &scope, out);
+    return bcj_compiled_compute(node, &scope, out);
 }
 
 static size_t allowance_bytes(const bcj_entry_cache *cache) {
@@ -56,7 +56,7 @@ static bool keep_strings(bcj_entry_cache *cache, bcj_string *strings, uint32_t n
 
 /* Computes entries [first, first + n), the one past the end being NULL. BCJ_FAILED means only that the cache is of no
  * use: an entry that fails may belong to no row. */
-static bcj_status fill_some(bcj_node *node, bcj_scope scope, bcj_vector column, uint32_t first, uint32_t n,
+static bcj_status fill_some(bcj_compiled *node, bcj_selection scope, bcj_vector column, uint32_t first, uint32_t n,
                             void *values, uint8_t *nulls) {
     const char *entries = column.dictionary->entries;
     bcj_vector some = {.layout = column.layout, .values = entries + first * bcj_layout_width(column.layout)}, result;
@@ -73,11 +73,11 @@ static bcj_status fill_some(bcj_node *node, bcj_scope scope, bcj_vector column, 
     return result.layout != BCJ_LAYOUT_BYTES || keep_strings(node->cache, kept, n) ? BCJ_OK : BCJ_FAILED;
 }
 
-static bcj_layout result_layout(const bcj_node *node) {
+static bcj_layout result_layout(const bcj_compiled *node) {
     return node->labels ? BCJ_LAYOUT_BYTES : bcj_type_layout(node->expr->type);
 }
 
-static bcj_status fill(bcj_node *node, const bcj_scope *scope, bcj_vector column) {
+static bcj_status fill(bcj_compiled *node, const bcj_selection *scope, bcj_vector column) {
     bcj_entry_cache *cache = node->cache;
     uint32_t n = column.dictionary->n_entries;
     size_t width = bcj_layout_width(result_layout(node));
@@ -100,13 +100,13 @@ static bcj_status fill(bcj_node *node, const bcj_scope *scope, bcj_vector column
     return BCJ_OK;
 }
 
-static const uint8_t *look_up(const bcj_flag_table *table, const uint32_t *codes, const bcj_scope *scope) {
+static const uint8_t *look_up(const bcj_flag_table *table, const uint32_t *codes, const bcj_selection *scope) {
     uint8_t *flags = bcj_arena_vector(scope->scratch, scope->n_rows, 1);
     bcj_flag_table_look_up(table, codes, scope->n_rows, flags);
     return flags;
 }
 
-static bcj_vector recode(const bcj_node *node, const bcj_scope *scope, bcj_vector column) {
+static bcj_vector recode(const bcj_compiled *node, const bcj_selection *scope, bcj_vector column) {
     const bcj_entry_cache *cache = node->cache;
     bcj_vector out = {result_layout(node), column.nulls, NULL, &cache->results, column.codes};
     if (column.nulls && cache->null_gives_value) {
@@ -132,7 +132,7 @@ static bool is_time_to_fill(bcj_entry_cache *cache, const bcj_dictionary *dictio
     return cache->state == EMPTY && dictionary->n_entries <= BCJ_MIN(cache->n_rows_seen + FREE_ENTRIES, MAX_ENTRIES);
 }
 
-bcj_status bcj_entry_cache_run(bcj_node *node, const bcj_scope *scope, bcj_vector column, bcj_vector *out) {
+bcj_status bcj_entry_cache_run(bcj_compiled *node, const bcj_selection *scope, bcj_vector column, bcj_vector *out) {
     if (column.dictionary) {
         bcj_status st =
             is_time_to_fill(node->cache, column.dictionary, scope->n_rows) ? fill(node, scope, column) : BCJ_OK;

@@ -1,11 +1,11 @@
 /* Walks the nodes, one vector at a time. A run is guarded, so that running out of memory abandons it wherever it is;
  * whatever must be released is therefore reachable from the evaluator. */
-#include "expr/node.h"
+#include "expr/compiled.h"
 
 static bcj_status compile_root(void *context, bcj_error *err) {
     bcj_evaluator *evaluator = context;
     BCJ_TRY(bcj_expr_check_size(evaluator->root.expr, err));
-    bcj_node_compile(&evaluator->root, evaluator->root.expr, &evaluator->arena);
+    bcj_expr_compile(&evaluator->root, evaluator->root.expr, &evaluator->arena);
     return BCJ_OK;
 }
 
@@ -22,7 +22,7 @@ bcj_status bcj_evaluator_new(const bcj_expr *expr, bcj_budget *budget, bcj_evalu
 }
 
 /* The expression may be gone by now. */
-static void release(bcj_node *node) {
+static void release(bcj_compiled *node) {
     if (node->state && node->release) node->release(node->state);
     bcj_entry_cache_free(node->cache);
     for (uint32_t i = 0; i < node->n_args; i++) release(&node->args[i]);
@@ -38,7 +38,7 @@ void bcj_evaluator_free(bcj_evaluator *evaluator) {
 }
 
 /* The input's code is not ours to abandon halfway, so it runs unguarded. */
-static bcj_status fetch(const bcj_scope *scope, bcj_slot slot, bcj_vector *out) {
+static bcj_status fetch(const bcj_selection *scope, bcj_slot slot, bcj_vector *out) {
     jmp_buf *guard = scope->scratch->guard;
     scope->scratch->guard = NULL;
     bcj_status st = scope->input->fetch(scope->input->context, slot, out, scope->err);
@@ -47,7 +47,7 @@ static bcj_status fetch(const bcj_scope *scope, bcj_slot slot, bcj_vector *out) 
     return st;
 }
 
-static bcj_status read_slot(const bcj_expr *slot, const bcj_scope *scope, bcj_vector *out) {
+static bcj_status read_slot(const bcj_expr *slot, const bcj_selection *scope, bcj_vector *out) {
     if (scope->sole) *out = *scope->sole;
     else BCJ_TRY(fetch(scope, slot->slot, out));
     if (scope->rows && !bcj_vector_take(out, scope->rows, scope->n_rows, scope->scratch, out))
@@ -55,7 +55,7 @@ static bcj_status read_slot(const bcj_expr *slot, const bcj_scope *scope, bcj_ve
     return BCJ_OK;
 }
 
-static bcj_status run_kernel(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
+static bcj_status run_kernel(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     const bcj_function *function = node->expr->function;
     bcj_layout layout = bcj_type_layout(node->expr->type);
     bcj_call call = {.expr = node->expr,
@@ -79,29 +79,29 @@ static bcj_status run_kernel(bcj_node *node, const bcj_scope *scope, bcj_vector 
     return BCJ_OK;
 }
 
-bcj_status bcj_node_compute(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
-    if (node->expr->function->form != BCJ_FORM_PLAIN) return bcj_node_compute_form(node, scope, out);
+bcj_status bcj_compiled_compute(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
+    if (node->expr->function->form != BCJ_FORM_PLAIN) return bcj_compiled_compute_form(node, scope, out);
     for (uint32_t i = 0; i < node->n_varying; i++) {
-        BCJ_TRY(bcj_node_run_flat(&node->args[node->varying[i]], scope, out));
+        BCJ_TRY(bcj_compiled_run_flat(&node->args[node->varying[i]], scope, out));
         node->operands[node->varying[i]] = bcj_operand_of(*out);
     }
     return run_kernel(node, scope, out);
 }
 
-bcj_status bcj_node_run(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
+bcj_status bcj_compiled_run(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     const bcj_expr *expr = node->expr;
     if (expr->kind == BCJ_EXPR_SLOT) return read_slot(expr, scope, out);
     if (expr->kind == BCJ_EXPR_LITERAL) {
         bool is_made = bcj_vector_repeat(bcj_type_layout(expr->type), expr->value, scope->n_rows, scope->scratch, out);
         return is_made ? BCJ_OK : bcj_fail_memory(scope->err);
     }
-    if (!node->cache) return bcj_node_compute(node, scope, out);
+    if (!node->cache) return bcj_compiled_compute(node, scope, out);
     BCJ_TRY(read_slot(node->sole_slot, scope, out));
     return bcj_entry_cache_run(node, scope, *out, out);
 }
 
-bcj_status bcj_node_run_flat(bcj_node *node, const bcj_scope *scope, bcj_vector *out) {
-    BCJ_TRY(bcj_node_run(node, scope, out));
+bcj_status bcj_compiled_run_flat(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
+    BCJ_TRY(bcj_compiled_run(node, scope, out));
     return bcj_vector_flatten(out, scope->n_rows, scope->scratch, out) ? BCJ_OK : bcj_fail_memory(scope->err);
 }
 
@@ -114,16 +114,16 @@ typedef struct {
 
 static bcj_status run_root(void *context, bcj_error *err) {
     run *r = context;
-    bcj_node *root = &r->evaluator->root;
-    bcj_scope scope = {.evaluator = r->evaluator,
+    bcj_compiled *root = &r->evaluator->root;
+    bcj_selection scope = {.evaluator = r->evaluator,
                        .input = r->input,
                        .n_rows = r->input->n_rows,
                        .filter = r->is_filter ? root : NULL,
                        .scratch = r->input->scratch,
                        .err = err};
     r->evaluator->arena.guard = r->evaluator->entry_scratch.guard = scope.scratch->guard;
-    if (!r->is_filter) return bcj_node_run(root, &scope, &r->result);
-    BCJ_TRY(bcj_node_run_flat(root, &scope, &r->result));
+    if (!r->is_filter) return bcj_compiled_run(root, &scope, &r->result);
+    BCJ_TRY(bcj_compiled_run_flat(root, &scope, &r->result));
     r->result.values = bcj_flags_true(r->result, &scope);
     return BCJ_OK;
 }

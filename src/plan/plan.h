@@ -12,12 +12,12 @@ typedef struct {
     bcj_dataset *dataset;
     const bcj_query *view;
     bcj_table *table;
-} bcj_source;
+} bcj_catalog_entry;
 
 typedef struct {
     void *context;
     /* A name that is BCJ_FORMAT_AUTO, or else the path in parquet.`path` or csv.`path`. False if it is unknown. */
-    bool (*find)(void *context, const char *name, bcj_format format, bcj_source *out);
+    bool (*find)(void *context, const char *name, bcj_format format, bcj_catalog_entry *out);
     /* The names, to suggest one; NULL past the last. */
     const char *(*name_at)(void *context, size_t index);
 } bcj_catalog;

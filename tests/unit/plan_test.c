@@ -18,8 +18,8 @@ static const char *const queries[] = {
     "EXCEPT SELECT 'a', 1, 2",
 };
 
-static bool find_view(void *context, const char *name, bcj_format format, bcj_source *out) {
-    *out = (bcj_source){.view = context};
+static bool find_view(void *context, const char *name, bcj_format format, bcj_catalog_entry *out) {
+    *out = (bcj_catalog_entry){.view = context};
     return format == BCJ_FORMAT_AUTO && bcj_name_equal(name, "t");
 }
 

@@ -3,11 +3,11 @@
 
 #define MAX_NODES 1100
 
-static const bcj_link fast = {2e-6, 12.5e9}, slow = {50e-6, 25e6};
+static const bcj_wire_model fast = {2e-6, 12.5e9}, slow = {50e-6, 25e6};
 
 /* Follows a lane from the root, adding to each node's count of children. Returns the depth, or 0 unless every node is
  * reached exactly once, from the node that it calls its parent. */
-static unsigned walk(bcj_shape shape, unsigned n_nodes, unsigned lane, unsigned *n_sent) {
+static unsigned walk(bcj_broadcast_shape shape, unsigned n_nodes, unsigned lane, unsigned *n_sent) {
     unsigned queue[MAX_NODES] = {0}, depths[MAX_NODES] = {0}, n_reached = 1;
     for (unsigned at = 0; at < n_reached; at++) {
         unsigned node = queue[at];

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     bcj_sink sink;
-    bcj_query *query;
+    bcj_query_state *query;
     const bcj_node *node;
     bcj_store *store;
     grouper *groupers;
@@ -70,7 +70,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
 }
 
 static bcj_status prepare(aggregation *all, bcj_error *err) {
-    const bcj_query *query = all->query;
+    const bcj_query_state *query = all->query;
     bcj_exprs keys = all->node->aggregate.keys;
     uint32_t n_aggregates = all->node->aggregate.n_aggregates, n = 0;
     const bcj_expr **inputs = BCJ_ARENA_NEW(&all->arena, const bcj_expr *, keys.n + 2 * (size_t)n_aggregates);
@@ -102,7 +102,7 @@ static bcj_status drain_table(void *context, size_t index, unsigned thread, bcj_
 
 /* Collective. If no table anywhere has been drained yet, the number of partitions can still be fitted to the groups. */
 static bcj_status drain_tables(aggregation *all, bcj_error *err) {
-    const bcj_query *query = all->query;
+    const bcj_query_state *query = all->query;
     enum { N_DRAINED, N_GROUPS, N_TOTALS };
     uint64_t totals[N_TOTALS] = {0};
     for (const grouper *self = all->groupers; self < all->groupers + query->n_threads; self++) {
@@ -133,7 +133,7 @@ static bcj_status shuffle_partitions(aggregation *all, bcj_status mine, bcj_sour
     return bcj_shuffle(all->query, mine, "exchange groups", store, owners, NULL, err);
 }
 
-bcj_status bcj_aggregate_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
+bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
     *out = NULL;
     aggregation all = {{.phase = "aggregate", .consume = consume}, query, node, .arena.budget = query->team->budget};
     bcj_status st = prepare(&all, err);

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     bcj_source source;
-    const bcj_query *query;
+    const bcj_query_state *query;
     const bcj_node *node;
     bcj_store *store;
     merger mergers[];
@@ -107,7 +107,7 @@ static void free_source(bcj_source *source) {
     bcj_free(all);
 }
 
-bcj_status bcj_merge_source_new(const bcj_query *query, const bcj_node *node, bcj_store *store, bcj_source **out,
+bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store, bcj_source **out,
                                 bcj_error *err) {
     const bcj_team *team = query->team;
     uint32_t n_keys = node->aggregate.keys.n, n_slots = n_keys + node->aggregate.n_aggregates;

@@ -6,7 +6,7 @@
 #include "exec/store.h"
 
 /* Partition p must be on rank p % n_ranks. On success the source owns the store. */
-BCJ_NODISCARD bcj_status bcj_merge_source_new(const bcj_query *query, const bcj_node *node, bcj_store *store,
+BCJ_NODISCARD bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store,
                                               bcj_source **out, bcj_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 
 #define CACHED_GROUPS 400000
 
-bcj_status bcj_group_table_new(const bcj_query *query, const bcj_node *node, bool with_direct, bcj_group_table **out,
+bcj_status bcj_group_table_new(const bcj_query_state *query, const bcj_node *node, bool with_direct, bcj_group_table **out,
                                bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     uint32_t n_states = node->aggregate.n_aggregates, n_keys = node->aggregate.keys.n;

@@ -20,7 +20,7 @@ typedef struct {
 } bcj_group_table;
 
 /* Only rows that have not been dealt out by hash can gain from the direct cache. */
-BCJ_NODISCARD bcj_status bcj_group_table_new(const bcj_query *query, const bcj_node *node, bool with_direct,
+BCJ_NODISCARD bcj_status bcj_group_table_new(const bcj_query_state *query, const bcj_node *node, bool with_direct,
                                              bcj_group_table **out, bcj_error *err);
 void bcj_group_table_free(bcj_group_table *table);
 

@@ -40,7 +40,7 @@ typedef struct {
 
 static bcj_status allocate_image(void *context, size_t size_bytes, uint8_t **out, bcj_error *err) {
     building *run = context;
-    const bcj_query *query = run->join->query;
+    const bcj_query_state *query = run->join->query;
     bcj_image_free(run->image);
     run->image = NULL;
     run->refused_bytes = size_bytes > run->max_bytes ? size_bytes : 0;
@@ -79,7 +79,7 @@ static bcj_status settle(bcj_join_run *join, bcj_image *image, bcj_error *err) {
 }
 
 bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *size_bytes, bcj_error *err) {
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     bcj_join_stats *stats = join->node->join.stats;
     double start = bcj_now_seconds();
     if (!join->is_staged_on_driver)

@@ -16,14 +16,14 @@ static bool is_broadcast(bcj_strategy strategy) {
 }
 
 /* What the guard's share of memory has left. */
-static uint64_t room_for_relation(const bcj_query *query) {
+static uint64_t room_for_relation(const bcj_query_state *query) {
     double share = query->engine->settings.memory_fraction * (double)bcj_cluster_node_memory(query->cluster);
     uint64_t resident = query->resident_bytes + *query->engine->cached_relation_bytes;
     return BCJ_MIN((uint64_t)share - BCJ_MIN(resident, (uint64_t)share), bcj_image_max_size(query->cluster));
 }
 
 static bool costs_less_than_shuffle(const bcj_join_run *join, bcj_join_stats *stats) {
-    const bcj_query *query = join->query;
+    const bcj_query_state *query = join->query;
     const bcj_node *probe = bcj_join_probe_child(join->node);
     if (query->team->n_nodes == 1) return true;
     double n_threads = bcj_cluster_total_threads(query->cluster), n_rows = (double)join->n_build_rows;
@@ -136,7 +136,7 @@ static bool reuse(bcj_join_run *join) {
 
 bcj_status bcj_join_decide(bcj_join_run *join, bcj_strategy *strategy, bcj_error *err) {
     const bcj_join *plan = &join->node->join;
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     bool may_broadcast = plan->adaptive || is_broadcast(plan->strategy);
     bcj_strategy broadcast = plan->keys.n ? BCJ_BROADCAST_HASH_JOIN : BCJ_BROADCAST_NESTED_LOOP_JOIN;
     bcj_strategy instead = !plan->keys.n                  ? BCJ_CARTESIAN_PRODUCT

@@ -93,7 +93,7 @@ static bool matched_nothing(const bcj_join *plan) {
            plan->stats->unmatched_probe_rows == plan->stats->probe_rows;
 }
 
-bcj_status bcj_joins_warn_of_no_match(bcj_query *query, bcj_error *err) {
+bcj_status bcj_joins_warn_of_no_match(bcj_query_state *query, bcj_error *err) {
     const bcj_team *team = query->team;
     const samples *mine = (const samples *)query->key_samples.data;
     size_t n = query->key_samples.size / sizeof *mine;

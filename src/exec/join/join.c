@@ -22,7 +22,7 @@ static bcj_status open_probers(bcj_join_run *join, bcj_error *err) {
 }
 
 static bcj_status feed_broadcast(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     bcj_store_free(join->staged);
     join->staged = NULL;
     join->resident->n_users++;
@@ -36,7 +36,7 @@ static bcj_status feed_broadcast(bcj_join_run *join, const bcj_link *link, bcj_s
     return st;
 }
 
-bcj_status bcj_join_feed(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
+bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
                          bcj_error *err) {
     bcj_join_run join = {.query = query, .node = node};
     bcj_link link = {.above = links, .node = node, .join = &join};

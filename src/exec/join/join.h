@@ -24,7 +24,7 @@ typedef struct {
 } bcj_join_thread;
 
 struct bcj_join_run {
-    bcj_query *query;
+    bcj_query_state *query;
     const bcj_node *node;
     bcj_arena arena;
 
@@ -49,7 +49,7 @@ struct bcj_join_run {
 };
 
 /* Collective. Runs the join under `links`, into the sink. */
-BCJ_NODISCARD bcj_status bcj_join_feed(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
+BCJ_NODISCARD bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
                                        bcj_error *err);
 
 /* Works out the relation that the join needs. `join` has its query and node, and is otherwise zeroed. */
@@ -111,6 +111,6 @@ bool bcj_join_forbids_duplicates(const bcj_join_run *join);
 /* Keeps the join's samples until the query's totals are known. */
 void bcj_join_keep_samples(const bcj_join_run *join);
 /* Collective, after the totals are known. */
-BCJ_NODISCARD bcj_status bcj_joins_warn_of_no_match(bcj_query *query, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_joins_warn_of_no_match(bcj_query_state *query, bcj_error *err);
 
 #endif

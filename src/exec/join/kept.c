@@ -60,7 +60,7 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
 }
 
 bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     kept_source kept = {
         .base = {.slots = bcj_join_probe_child(join->node)->outputs,
                  .sharing = BCJ_MORSELS_SHARED,

@@ -21,7 +21,7 @@ typedef struct {
 
 static uint32_t count_partitions(const bcj_join_run *join) {
     if (!join->node->join.keys.n) return 1;
-    const bcj_query *query = join->query;
+    const bcj_query_state *query = join->query;
     double by_probe = bcj_join_probe_child(join->node)->estimated_rows / PROBE_ROWS_PER_PARTITION;
     uint64_t for_threads =
         (uint64_t)BCJ_MIN(by_probe, (double)bcj_cluster_total_threads(query->cluster) * PARTITIONS_PER_THREAD);
@@ -65,7 +65,7 @@ static bcj_status deal_chunk(const shuffling *run, uint64_t chunk, bcj_store_cur
 static bcj_status deal_build_rows(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
     (void)thread;
     const shuffling *run = context;
-    const bcj_query *query = run->sides.join->query;
+    const bcj_query_state *query = run->sides.join->query;
     bcj_budget *budget = query->team->budget;
     bcj_store_cursor cursor = {.spare.budget = budget};
     bcj_arena scratch = {.budget = budget};
@@ -125,7 +125,7 @@ static bcj_status list_probe_inputs(shuffling *run, bcj_exprs *out, bcj_error *e
 }
 
 static bcj_status partition_probe_side(shuffling *run, bcj_error *err) {
-    bcj_query *query = run->sides.join->query;
+    bcj_query_state *query = run->sides.join->query;
     bcj_store_sink_spec spec = {.phase = "partition probe side", .context = run};
     if (run->n_partitions > 1) spec.partition = assign_probe_partitions;
     bcj_sink *sink = NULL;
@@ -187,7 +187,7 @@ static void add_slices(const shuffling *run, uint32_t partition, uint64_t n_prob
 }
 
 static bcj_status exchange_and_join(shuffling *run, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    bcj_query *query = run->sides.join->query;
+    bcj_query_state *query = run->sides.join->query;
     uint64_t n_probe_rows = 0, *sent_bytes = &run->sides.join->node->join.stats->shuffled_bytes;
     BCJ_TRY(choose_owners(run, &n_probe_rows, err));
     BCJ_TRY(bcj_shuffle(query, BCJ_OK, "shuffle build side", run->sides.build, run->build_owners, sent_bytes, err));

@@ -48,7 +48,7 @@ static bcj_attachment *cache_of(const bcj_join_run *join) {
 }
 
 void bcj_resident_register(const bcj_join_run *join, bcj_resident *resident) {
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     bcj_attachment *cache = cache_of(join);
     resident->next = cache ? cache->data : query->resident;
     if (cache) *cache = (bcj_attachment){resident, free_list};
@@ -74,7 +74,7 @@ static bool may_be_wanted(const bcj_node *node, const char *signature) {
     return false;
 }
 
-void bcj_residents_sweep(bcj_query *query, bool all) {
+void bcj_residents_sweep(bcj_query_state *query, bool all) {
     for (bcj_resident **link = &query->resident, *resident; (resident = *link);) {
         if (!all &&
             (resident->n_users || (resident->signature && may_be_wanted(query->plan->root, resident->signature))))

@@ -27,6 +27,6 @@ void bcj_resident_free(bcj_resident *resident);
 void bcj_resident_register(const bcj_join_run *join, bcj_resident *resident);
 bcj_resident *bcj_resident_find(const bcj_join_run *join);
 /* Frees the query's relations that nothing needs any more, or all of them. */
-void bcj_residents_sweep(bcj_query *query, bool all);
+void bcj_residents_sweep(bcj_query_state *query, bool all);
 
 #endif

@@ -47,7 +47,7 @@ static bcj_status measure(bcj_join_run *join, bcj_error *err) {
 }
 
 bcj_status bcj_join_stage(bcj_join_run *join, bcj_error *err) {
-    bcj_query *query = join->query;
+    bcj_query_state *query = join->query;
     const bcj_node *child = bcj_join_build_child(join->node);
     double start = bcj_now_seconds();
     bcj_sink *sink = NULL;

@@ -66,7 +66,7 @@ static bcj_status prepare(stage *run, const bcj_link *links, bcj_arena *arena, b
     return program->sink->begin_stage ? program->sink->begin_stage(program->sink, program->source, err) : BCJ_OK;
 }
 
-bcj_status bcj_pipeline_run(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_source *source,
+bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_source *source,
                             const bcj_link *links, bcj_sink *sink, bcj_error *err) {
     bcj_arena arena = {.budget = query->team->budget};
     stage run = {.program = {.query = query, .source = source, .sink = sink}};

@@ -16,11 +16,11 @@ typedef struct bcj_link {
 } bcj_link;
 
 /* Collective. `node` is credited with the source's rows, and may be NULL. */
-BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query *query, bcj_status mine, const bcj_node *node, bcj_source *source,
+BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_source *source,
                                           const bcj_link *links, bcj_sink *sink, bcj_error *err);
 
 /* Collective. As bcj_feed, with `links` between the node and the sink. */
-BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
+BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
                                           bcj_error *err);
 
 #endif

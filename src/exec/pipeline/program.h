@@ -32,7 +32,7 @@ typedef struct {
 } bcj_step;
 
 typedef struct {
-    bcj_query *query;
+    bcj_query_state *query;
     bcj_source *source;
     bcj_sink *sink;
     uint32_t *variable_of_slot;

@@ -6,7 +6,7 @@
 #define CHUNKS_PER_MORSEL 16
 
 typedef struct {
-    bcj_query *query;
+    bcj_query_state *query;
     const bcj_sort_spec *spec;
     bcj_store *unsorted, *ranged;
     bcj_rows splitters;
@@ -70,7 +70,7 @@ static bcj_status deal_morsels(void *context, bcj_job *job, unsigned thread, bcj
 }
 
 /* Collective. */
-static bcj_status deal_ranges(bcj_query *query, const bcj_sort_spec *spec, bcj_store_size total, uint32_t n_ranges,
+static bcj_status deal_ranges(bcj_query_state *query, const bcj_sort_spec *spec, bcj_store_size total, uint32_t n_ranges,
                               bcj_store **store, bcj_error *err) {
     dealing all = {query, spec, *store, .splitters.budget = query->team->budget};
     bcj_status st = choose_splitters(&all, total, n_ranges, err);
@@ -101,7 +101,7 @@ static void assign_owners(const bcj_sort_spec *spec, uint64_t n_rows, unsigned n
     }
 }
 
-bcj_status bcj_sort_distribute(bcj_query *query, const bcj_sort_spec *spec, bool on_driver, bcj_arena *arena,
+bcj_status bcj_sort_distribute(bcj_query_state *query, const bcj_sort_spec *spec, bool on_driver, bcj_arena *arena,
                                bcj_ranges *ranges, bcj_error *err) {
     const bcj_team *team = query->team;
     bcj_store_size mine = bcj_store_measure(ranges->store, 0);

@@ -6,7 +6,7 @@
 
 /* Collective, with an agreed status. ranges->store starts as one partition and is replaced; the caller frees it
  * whatever happens. Ranges without a wanted row go to no rank. */
-BCJ_NODISCARD bcj_status bcj_sort_distribute(bcj_query *query, const bcj_sort_spec *spec, bool on_driver,
+BCJ_NODISCARD bcj_status bcj_sort_distribute(bcj_query_state *query, const bcj_sort_spec *spec, bool on_driver,
                                              bcj_arena *arena, bcj_ranges *ranges, bcj_error *err);
 
 #endif

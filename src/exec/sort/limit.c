@@ -109,7 +109,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return BCJ_OK;
 }
 
-bcj_status bcj_limit_open(bcj_query *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
+bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
     static const bcj_sort_key position[N_KEYS];
     bcj_sink sink = {.phase = "limit", .consume = consume, .begin_stage = begin_stage, .end_morsel = end_morsel};
     limit all = {{sink, query, node, .spec.order = {N_KEYS, position}},

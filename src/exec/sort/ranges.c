@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     bcj_source source;
-    const bcj_query *query;
+    const bcj_query_state *query;
     bcj_sort_spec spec;
     bcj_ranges ranges;
     bcj_arena arena;
@@ -31,7 +31,7 @@ static uint64_t bytes_to_sort(const bcj_sort_spec *spec, bcj_store_size size) {
     return size.size_bytes + size.n_rows * spec->extra_row_bytes;
 }
 
-uint32_t bcj_ranges_needed(const bcj_query *query, const bcj_sort_spec *spec, bcj_store_size size, uint32_t most) {
+uint32_t bcj_ranges_needed(const bcj_query_state *query, const bcj_sort_spec *spec, bcj_store_size size, uint32_t most) {
     size_t range_bytes = BCJ_MAX(BCJ_MIN(bcj_query_thread_memory(query) / 4, CACHED_RANGE_BYTES), MIN_RANGE_BYTES);
     return (uint32_t)BCJ_MIN(bytes_to_sort(spec, size) / range_bytes + 1, most);
 }
@@ -149,7 +149,7 @@ static void free_source(bcj_source *source) {
     bcj_free(all);
 }
 
-bcj_status bcj_range_source_new(const bcj_query *query, const bcj_sort_spec *spec, bcj_ranges ranges, bcj_arena *arena,
+bcj_status bcj_range_source_new(const bcj_query_state *query, const bcj_sort_spec *spec, bcj_ranges ranges, bcj_arena *arena,
                                 bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     range_source *all = bcj_alloc_zeroed(budget, 1, sizeof *all + query->n_threads * sizeof(sorter));

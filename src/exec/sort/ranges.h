@@ -23,10 +23,10 @@ typedef struct {
 } bcj_ranges;
 
 /* The number of ranges, at most `most`, in which each is quick to sort. */
-uint32_t bcj_ranges_needed(const bcj_query *query, const bcj_sort_spec *spec, bcj_store_size size, uint32_t most);
+uint32_t bcj_ranges_needed(const bcj_query_state *query, const bcj_sort_spec *spec, bcj_store_size size, uint32_t most);
 
 /* On success the source takes over the store, and the contents of `arena`, where the arrays of the other two lie. */
-BCJ_NODISCARD bcj_status bcj_range_source_new(const bcj_query *query, const bcj_sort_spec *spec, bcj_ranges ranges,
+BCJ_NODISCARD bcj_status bcj_range_source_new(const bcj_query_state *query, const bcj_sort_spec *spec, bcj_ranges ranges,
                                               bcj_arena *arena, bcj_source **out, bcj_error *err);
 
 #endif

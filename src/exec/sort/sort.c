@@ -89,7 +89,7 @@ static bool choose_columns(bcj_sort *sort) {
 }
 
 bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err) {
-    const bcj_query *query = sort->query;
+    const bcj_query_state *query = sort->query;
     bcj_sort_spec *spec = &sort->spec;
     sort->sink.end_thread = end_thread;
     sort->arena.budget = query->team->budget;
@@ -150,7 +150,7 @@ static bcj_status screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *fi
     return is_ok ? BCJ_OK : bcj_fail_memory(err);
 }
 
-bcj_status bcj_sort_open(bcj_query *query, const bcj_node *node, bool on_driver, bcj_source **out, bcj_error *err) {
+bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bool on_driver, bcj_source **out, bcj_error *err) {
     assert(node->order.n_keys);
     bcj_sort sort = {
         {.phase = "sort", .consume = consume}, query, node, .spec.order = {node->order.n_keys, node->order.keys}};

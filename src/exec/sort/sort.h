@@ -8,7 +8,7 @@
 /* An operator's sink begins with one. Start it as `(bcj_sort){.query = query, .node = node, .spec.order = order}`. */
 typedef struct {
     bcj_sink sink;
-    bcj_query *query;
+    bcj_query_state *query;
     const bcj_node *node;
     bcj_sort_spec spec;
     struct bcj_sort_thread *threads;

@@ -70,7 +70,7 @@ static void add_reference(walk *w, const bcj_query *query) {
 
 static void walk_table(walk *w, const bcj_query *query, const bcj_with *with) {
     if (bcj_find_with(with, query->name)) return;
-    bcj_source source = {0};
+    bcj_catalog_entry source = {0};
     if (!w->catalog->find(w->catalog->context, query->name, query->format, &source)) refuse_unknown(w, query, with);
     else if (source.view && !source.dataset) walk_view(w, query, source.view);
     else add_reference(w, query);

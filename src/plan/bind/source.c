@@ -31,7 +31,7 @@ static void add_column(bcj_planner *p, bcj_bound_query *bound, const char *name,
     BCJ_PUSH(p->arena, bound->columns, {.name = name, .expr = slot});
 }
 
-static bcj_bound_query bind_stored(bcj_planner *p, bcj_source source) {
+static bcj_bound_query bind_stored(bcj_planner *p, bcj_catalog_entry source) {
     bcj_bound_query bound = {.node = bcj_node_new(p, source.dataset ? BCJ_NODE_DATASET : BCJ_NODE_SCAN, NULL)};
     bcj_schema schema =
         source.dataset ? bcj_dataset_describe(source.dataset)->schema : bcj_table_describe(source.table)->schema;
@@ -54,7 +54,7 @@ static bcj_bound_query bind_source(bcj_planner *p, const bcj_query *query, bcj_s
     const bcj_with *with = query->kind == BCJ_QUERY_TABLE ? bcj_find_with(surroundings.with, query->name) : NULL;
     if (with) return bcj_bind_sealed(p, with->definition, with->surroundings);
     const bcj_catalog *catalog = p->options->catalog;
-    bcj_source source = {0};
+    bcj_catalog_entry source = {0};
     catalog->find(catalog->context, query->name, query->format, &source);
     if (source.view && !source.dataset) return bcj_bind_sealed(p, source.view, (bcj_surroundings){0});
     if (source.dataset || source.table) return bind_stored(p, source);
