@@ -3,6 +3,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/include -Isrc \
     $(MPI_CFLAGS) $(DEPS_CFLAGS) $(XXHASH_CFLAGS) $(CUNIT_CFLAGS)
 # `make WERROR=-Werror` makes warnings fatal.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden $(SANITIZE)
+AM_CXXFLAGS = -std=c++17 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed
 
 # The engine is compiled once. Programs link it statically, which starts faster and lets tests reach inside.

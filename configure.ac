@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([bcjoin], [0.1.0])
+AC_INIT([bcjoin], [0.2.0])
 AC_CONFIG_SRCDIR([include/bcjoin/bcjoin.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux])
@@ -21,6 +21,9 @@ AS_CASE([$enable_sanitizers],
 AC_SUBST([SANITIZE])
 
 AC_PROG_CC
+dnl For the one file that calls simdjson.
+: "${CXXFLAGS=$CFLAGS}"
+AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
@@ -46,6 +49,8 @@ BCJ_LIBRARY([ISAL], [libisal], [libisal-dev])
 BCJ_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 BCJ_LIBRARY([JANSSON], [jansson], [libjansson-dev])
 BCJ_LIBRARY([PCRE2], [libpcre2-8], [libpcre2-dev])
+BCJ_LIBRARY([SIMDJSON], [simdjson], [libsimdjson-dev])
+BCJ_LIBRARY([MD], [libmd], [libmd-dev])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [missing="$missing libxxhash-dev"])
 PKG_CHECK_MODULES([CUNIT], [cunit], [cunit=yes], [cunit="no: install libcunit1-dev to run the unit tests"])
 AC_SUBST([DEPS_CFLAGS])

@@ -7,9 +7,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 if [[ -e $root/config.status ]]; then build=$root; else build=$root/build; fi
 build=$(realpath -m "${BUILD:-$build}")
 
-build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config flex bison libhwloc-dev liblz4-dev libzstd-dev
+build_packages=(gcc g++ libc6-dev make autoconf automake libtool pkg-config flex bison libhwloc-dev liblz4-dev libzstd-dev
     libsnappy-dev libbrotli-dev libdeflate-dev libisal-dev libxxhash-dev libutf8proc-dev libjansson-dev libpcre2-dev
-    libcunit1-dev)
+    libsimdjson-dev libmd-dev tzdata libcunit1-dev)
 [[ -n ${MPICC:-} ]] || build_packages+=(libopenmpi-dev openmpi-bin)
 
 # install_missing PACKAGE...: on other systems than Debian's, configure names what is needed instead.
