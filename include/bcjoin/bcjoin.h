@@ -90,8 +90,10 @@ BCJ_API void bcj_session_close(bcj_session *session);
 BCJ_API unsigned bcj_session_rank(const bcj_session *session);
 BCJ_API unsigned bcj_session_n_ranks(const bcj_session *session);
 
-/* As `SET key=value`. */
+/* As `SET key=value`. A NULL `value` restores the default. */
 BCJ_API bcj_code bcj_session_set(bcj_session *session, const char *key, const char *value);
+/* A setting's or variable's value, which lasts until that key is set again. NULL if it has none. */
+BCJ_API const char *bcj_session_get(const bcj_session *session, const char *key);
 
 /* Makes the running query, or else the next, fail on every rank. Safe in a signal handler and from any thread. */
 BCJ_API void bcj_session_interrupt(bcj_session *session);

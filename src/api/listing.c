@@ -1,7 +1,5 @@
 #include "api/listing.h"
 
-#include <stdio.h>
-
 #include "api/execution.h"
 #include "api/session.h"
 
@@ -105,13 +103,13 @@ bcj_df *bcj_list_columns(bcj_df *df) {
 
 bcj_df *bcj_list_settings(bcj_session *session, const char *key) {
     bcj_error err;
-    size_t n_keys = key ? 1 : BCJ_N_SETTINGS;
+    size_t n_keys = 1;
+    while (!key && bcj_settings_key(&session->settings, n_keys)) n_keys++;
     listing list = begin(session, (const char *[]){"key", "value"}, 2, n_keys, &err);
     for (size_t i = 0; i < n_keys; i++) {
-        const char *name = key ? key : bcj_settings_key(i), *value = bcj_settings_get(&session->settings, name);
-        char first[256]; /* of the spellings that a fixed setting accepts */
-        snprintf(first, sizeof first, "%.*s", value ? (int)strcspn(value, "|") : 0, value ? value : "");
-        add_row(&list, (const char *[MAX_COLUMNS]){name, value ? first : "<undefined>"});
+        const char *name = key ? key : bcj_settings_key(&session->settings, i);
+        const char *value = bcj_settings_get(&session->settings, name);
+        add_row(&list, (const char *[MAX_COLUMNS]){name, value ? value : "<undefined>"});
     }
     return bcj_df_or_failure(session, list.df, finish(&list, session), &err);
 }

@@ -48,6 +48,7 @@ static void furnish(bcj_session *session, bcj_cluster *cluster) {
     session->warned.budget = session->returned.budget = session->history.stats.phases.budget = budget;
     session->no_memory = (bcj_df){.session = session, .arena.budget = budget};
     bcj_error_set_memory(&session->no_memory.failure);
+    session->settings.given.budget = budget;
     bcj_settings_reset_all(&session->settings);
     bcj_cluster_set_peer_timeout(cluster, session->settings.peer_timeout_seconds);
     session->history.start_seconds = bcj_now_seconds();
@@ -93,6 +94,7 @@ void bcj_session_close(bcj_session *session) {
     bcj_views_drop_all(session);
     while (session->newest_frame) bcj_df_destroy(session->newest_frame);
     bcj_history_clear(&session->history);
+    bcj_settings_reset_all(&session->settings);
     bcj_arena_free(&session->returned);
     bcj_buffer_free(&session->warned);
     bcj_cluster_close(session->cluster);
@@ -113,6 +115,10 @@ bcj_status bcj_session_configure(bcj_session *session, const char *key, const ch
 bcj_code bcj_session_set(bcj_session *session, const char *key, const char *value) {
     bcj_error err;
     return bcj_session_conclude(session, bcj_session_configure(session, key, value, &err), &err);
+}
+
+const char *bcj_session_get(const bcj_session *session, const char *key) {
+    return bcj_settings_get(&session->settings, key);
 }
 
 void bcj_session_interrupt(bcj_session *session) {

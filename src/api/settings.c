@@ -1,258 +1,222 @@
 #include "api/settings.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
+#include "api/setting_values.h"
 #include "base/hash.h"
 #include "base/suggest.h"
-#include "base/units.h"
-#include "column/text.h"
 
-typedef enum {
-    THRESHOLD,
-    ADAPTIVE,
-    ADAPTIVE_THRESHOLD,
-    COMPRESSION_FACTOR,
-    COMPRESS,
-    BLOCK_SIZE,
-    ALGORITHM,
-    KEPT_SIDE,
-    MEMORY_FRACTION,
-    MAX_ROWS,
-    MAX_BYTES,
-    ON_TOO_LARGE,
-    DUPLICATE_KEYS,
-    BROADCAST_TIMEOUT, /* from here on, settings change no plan */
-    PEER_TIMEOUT,
+typedef struct {
+    const char *key, *initial;
+    bcj_setting_parser *parse;
+    size_t offset;        /* of its typed value in bcj_settings */
+    const char *expected; /* for the hint; `|`-separated words if the parser chooses among some */
+    const char *follows;  /* the key whose value it has until it is set, in place of `initial` */
+    bool changes_no_plan;
 } setting;
 
-#define THRESHOLDS "auto, -1, or a size such as 10MB"
-#define DURATIONS "seconds, a time such as 5min, or -1 for none"
+#define VALUE(kind, field) bcj_setting_##kind, offsetof(bcj_settings, field)
+#define FLAG(field) VALUE(flag, field), .expected = "false|true"
+#define THRESHOLD(field) VALUE(threshold, field), .expected = "auto, -1, or a size such as 10MB"
+#define TIMEOUT(field)                                                                                                 \
+    VALUE(duration, field), .expected = "seconds, a time such as 5min, or -1 for none", .changes_no_plan = true
 
-static const struct {
-    const char *key, *initial, *expected;
-} known[] = {
-    [THRESHOLD] = {"spark.sql.autoBroadcastJoinThreshold", "auto", THRESHOLDS},
-    [ADAPTIVE] = {"spark.sql.adaptive.enabled", "true", "true or false"},
-    [ADAPTIVE_THRESHOLD] = {"spark.sql.adaptive.autoBroadcastJoinThreshold", NULL, THRESHOLDS},
-    [COMPRESSION_FACTOR] = {"spark.sql.sources.fileCompressionFactor", "1.0", "a number above 0"},
-    [COMPRESS] = {"spark.broadcast.compress", "auto", "auto, true or false"},
-    [BLOCK_SIZE] = {"spark.broadcast.blockSize", "auto", "auto, or a size from 1k to 1g"},
-    [ALGORITHM] = {"bcjoin.broadcast.algorithm", "auto", "auto, tree, pipeline or mpi"},
-    [KEPT_SIDE] = {"bcjoin.broadcast.keptSide", "true", "true or false"},
-    [MEMORY_FRACTION] = {"bcjoin.broadcast.memoryFraction", "0.3", "a number above 0 and at most 1"},
-    [MAX_ROWS] = {"bcjoin.broadcast.maxRows", "none", "none, or a whole number above 0"},
-    [MAX_BYTES] = {"bcjoin.broadcast.maxBytes", "none", "none, or a size such as 8GB"},
-    [ON_TOO_LARGE] = {"bcjoin.broadcast.onTooLarge", "fallback", "fallback or fail"},
-    [DUPLICATE_KEYS] = {"bcjoin.join.duplicateKeys", "allow", "allow or fail"},
-    [BROADCAST_TIMEOUT] = {"spark.sql.broadcastTimeout", "300", DURATIONS},
-    [PEER_TIMEOUT] = {"bcjoin.network.timeout", "60", DURATIONS},
+static const setting known[] = {
+    {"spark.sql.autoBroadcastJoinThreshold", "auto", THRESHOLD(join.threshold_bytes)},
+    {"spark.sql.adaptive.enabled", "true", FLAG(join.adaptive)},
+    {"spark.sql.adaptive.autoBroadcastJoinThreshold", NULL, THRESHOLD(join.adaptive_threshold_bytes),
+     .follows = "spark.sql.autoBroadcastJoinThreshold"},
+    {"spark.sql.sources.fileCompressionFactor", "1.0", VALUE(factor, join.file_compression_factor),
+     .expected = "a number above 0"},
+    {"spark.broadcast.compress", "auto", VALUE(choice, join.broadcast.compression), .expected = "auto|true|false"},
+    {"spark.broadcast.blockSize", "auto", VALUE(block_size, join.broadcast.block_bytes),
+     .expected = "auto, or a size from 1k to 1g"},
+    {"bcjoin.broadcast.algorithm", "auto", VALUE(choice, join.broadcast.algorithm),
+     .expected = "auto|tree|pipeline|mpi"},
+    {"bcjoin.broadcast.keptSide", "true", FLAG(join.kept_side)},
+    {"bcjoin.broadcast.memoryFraction", "0.3", VALUE(fraction, join.memory_fraction),
+     .expected = "a number above 0 and at most 1"},
+    {"bcjoin.broadcast.maxRows", "none", VALUE(row_limit, join.max_rows),
+     .expected = "none, or a whole number above 0"},
+    {"bcjoin.broadcast.maxBytes", "none", VALUE(size_limit, join.max_bytes), .expected = "none, or a size such as 8GB"},
+    {"bcjoin.broadcast.onTooLarge", "fallback", VALUE(flag, join.fail_when_too_large), .expected = "fallback|fail"},
+    {"bcjoin.join.duplicateKeys", "allow", VALUE(flag, join.fail_on_duplicate_keys), .expected = "allow|fail"},
+    {"bcjoin.fastPaths.disabled", "none", VALUE(fast_paths, join.fast_paths_off),
+     .expected = "none, all, or names from the manual such as joinOrder,runtimeFilters"},
+    {"spark.sql.broadcastTimeout", "300", TIMEOUT(join.broadcast.timeout_seconds)},
+    {"bcjoin.network.timeout", "60", TIMEOUT(peer_timeout_seconds)},
 };
-static_assert(BCJ_COUNT(known) == BCJ_N_SETTINGS, "one row per setting");
 
-/* Spark's settings that change answers, with the values that give ours. A key that ends in a dot is a family. */
-static const struct {
-    const char *key, *values;
-} fixed[] = {
-    {"spark.sql.session.timeZone", "UTC|Etc/UTC|GMT|Etc/GMT|Z|+00:00|UTC+0|GMT+0"},
-    {"spark.sql.session.collation.default", "UTF8_BINARY"},
-    {"spark.sql.ansi.enabled", "true"},
-    {"spark.sql.ansi.doubleQuotedIdentifiers", "false"},
-    {"spark.sql.ansi.relationPrecedence", "false"},
-    {"spark.sql.caseSensitive", "false"},
-    {"spark.sql.crossJoin.enabled", "true"},
-    {"spark.sql.decimalOperations.allowPrecisionLoss", "true"},
-    {"spark.sql.files.ignoreCorruptFiles", "false"},
-    {"spark.sql.files.ignoreMissingFiles", "false"},
-    {"spark.sql.function.concatBinaryAsString", "false"},
-    {"spark.sql.groupByAliases", "true"},
-    {"spark.sql.groupByOrdinal", "true"},
-    {"spark.sql.orderByOrdinal", "true"},
-    {"spark.sql.parquet.binaryAsString", "false"},
-    {"spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED|EXCEPTION"},
-    {"spark.sql.parquet.int96AsTimestamp", "true"},
-    {"spark.sql.parquet.int96RebaseModeInRead", "CORRECTED|EXCEPTION"},
-    {"spark.sql.parser.escapedStringLiterals", "false"},
-    {"spark.sql.parser.quotedRegexColumnNames", "false"},
-    {"spark.sql.sources.partitionColumnTypeInference.enabled", "true"},
-    {"spark.sql.timestampType", "TIMESTAMP_LTZ"},
-    {"spark.sql.legacy.timeParserPolicy", "CORRECTED|EXCEPTION"},
-    {"spark.sql.legacy.", "false|CORRECTED|EXCEPTION"},
+/* One of Spark's settings that change answers, with the values that give ours. */
+typedef struct {
+    const char *key, *value, *also;
+} fixed_setting;
+
+static const fixed_setting fixed[] = {
+    {"spark.sql.session.timeZone", "UTC", "Etc/UTC|GMT|Etc/GMT|Z|+00:00|UTC+0|GMT+0"},
+    {"spark.sql.session.collation.default", "UTF8_BINARY", NULL},
+    {"spark.sql.ansi.enabled", "true", NULL},
+    {"spark.sql.ansi.doubleQuotedIdentifiers", "false", NULL},
+    {"spark.sql.ansi.relationPrecedence", "false", NULL},
+    {"spark.sql.caseSensitive", "false", NULL},
+    {"spark.sql.crossJoin.enabled", "true", NULL},
+    {"spark.sql.decimalOperations.allowPrecisionLoss", "true", NULL},
+    {"spark.sql.files.ignoreCorruptFiles", "false", NULL},
+    {"spark.sql.files.ignoreMissingFiles", "false", NULL},
+    {"spark.sql.function.concatBinaryAsString", "false", NULL},
+    {"spark.sql.groupByAliases", "true", NULL},
+    {"spark.sql.groupByOrdinal", "true", NULL},
+    {"spark.sql.orderByOrdinal", "true", NULL},
+    {"spark.sql.parquet.binaryAsString", "false", NULL},
+    {"spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED", "EXCEPTION"},
+    {"spark.sql.parquet.int96AsTimestamp", "true", NULL},
+    {"spark.sql.parquet.int96RebaseModeInRead", "CORRECTED", "EXCEPTION"},
+    {"spark.sql.parser.escapedStringLiterals", "false", NULL},
+    {"spark.sql.parser.quotedRegexColumnNames", "false", NULL},
+    {"spark.sql.sources.partitionColumnTypeInference.enabled", "true", NULL},
+    {"spark.sql.timestampType", "TIMESTAMP_LTZ", NULL},
+    {"spark.sql.legacy.timeParserPolicy", "CORRECTED", "EXCEPTION"},
 };
+
+/* Any other key of Spark's with "legacy" in it asks for an older Spark's answers. */
+static const fixed_setting legacy = {NULL, "false", "CORRECTED|EXCEPTION"};
+
+/* One allocation, which `key` starts. */
+typedef struct {
+    char *key;
+    const char *value;
+} given_value;
 
 static bool starts_with(const char *text, const char *prefix) { return strncasecmp(text, prefix, strlen(prefix)) == 0; }
 
-/* The position of `text` among the `|`-separated words, or -1. */
-static int find_word(const char *words, const char *text) {
-    for (int position = 0;; position++) {
-        size_t size = strcspn(words, "|");
-        if (size == strlen(text) && strncasecmp(words, text, size) == 0) return position;
-        if (!words[size]) return -1;
-        words += size + 1;
-    }
-}
-
-static bool parse_choice(const char *text, const char *no_and_yes, bool *out) {
-    int position = find_word(no_and_yes, text);
-    *out = position == 1;
-    return position >= 0;
-}
-
-static bool parse_number(const char *text, size_t size, double *out) {
-    char padded[BCJ_PADDING + 32] = {0};
-    memcpy(padded, text, size);
-    return bcj_parse_real((bcj_string){padded, size}, false, out) && isfinite(*out);
-}
-
-static bool parse_threshold(const char *text, int64_t *out) {
-    uint64_t size_bytes = 0;
-    bool is_auto = !strcasecmp(text, "auto"), is_off = *text == '-';
-    if (!is_auto && !bcj_size_parse(text + is_off, &size_bytes)) return false;
-    *out = is_auto ? BCJ_THRESHOLD_AUTO : is_off ? BCJ_THRESHOLD_OFF : (int64_t)size_bytes;
-    return true;
-}
-
-static bool is_digits(const char *text) { return text[strspn(text, "0123456789")] == '\0'; }
-
-/* 0 stands for no limit. */
-static bool parse_limit(const char *text, bool is_size, uint64_t *out) {
-    *out = 0;
-    if (find_word("none|-1", text) >= 0) return true;
-    return (is_size || is_digits(text)) && bcj_size_parse(text, out) && *out > 0;
-}
-
-/* As in Spark, a bare number counts KiB. */
-static bool parse_block_size(const char *text, size_t *out) {
-    uint64_t size = 0;
-    *out = 0;
-    if (!strcasecmp(text, "auto")) return true;
-    if (!bcj_size_parse(text, &size) || size > BCJ_GIB) return false;
-    *out = is_digits(text) ? size * BCJ_KIB : size;
-    return *out >= BCJ_KIB && *out <= BCJ_GIB;
-}
-
-/* 0 stands for no timeout. */
-static bool parse_duration(const char *text, double *seconds) {
-    static const double scales[] = {1, 1, 1e-3, 60, 60, 3600, 86400};
-    size_t n_digits = strspn(text, "-0123456789.");
-    int unit = find_word("|s|ms|m|min|h|d", text + n_digits);
-    if (unit < 0 || !parse_number(text, n_digits, seconds) || *seconds == 0) return false;
-    *seconds = BCJ_MAX(*seconds, 0) * scales[unit];
-    return true;
-}
-
-static bool parse_value(setting which, const char *text, bcj_settings *settings) {
-    bcj_join_settings *join = &settings->join;
-    int position;
-    switch (which) {
-    case THRESHOLD: return parse_threshold(text, &join->threshold_bytes);
-    case ADAPTIVE: return parse_choice(text, "false|true", &join->adaptive);
-    case ADAPTIVE_THRESHOLD: return parse_threshold(text, &join->adaptive_threshold_bytes);
-    case COMPRESSION_FACTOR:
-        return parse_number(text, strlen(text), &join->file_compression_factor) && join->file_compression_factor > 0;
-    case COMPRESS:
-        position = find_word("auto|true|false", text);
-        join->broadcast.compression = (bcj_compression)position;
-        return position >= 0;
-    case BLOCK_SIZE: return parse_block_size(text, &join->broadcast.block_bytes);
-    case ALGORITHM:
-        position = find_word("auto|tree|pipeline|mpi", text);
-        join->broadcast.algorithm = (bcj_algorithm)position;
-        return position >= 0;
-    case KEPT_SIDE: return parse_choice(text, "false|true", &join->kept_side);
-    case MEMORY_FRACTION:
-        return parse_number(text, strlen(text), &join->memory_fraction) && join->memory_fraction > 0 &&
-               join->memory_fraction <= 1;
-    case MAX_ROWS: return parse_limit(text, false, &join->max_rows);
-    case MAX_BYTES: return parse_limit(text, true, &join->max_bytes);
-    case ON_TOO_LARGE: return parse_choice(text, "fallback|fail", &join->fail_when_too_large);
-    case DUPLICATE_KEYS: return parse_choice(text, "allow|fail", &join->fail_on_duplicate_keys);
-    case BROADCAST_TIMEOUT: return parse_duration(text, &join->broadcast.timeout_seconds);
-    case PEER_TIMEOUT: return parse_duration(text, &settings->peer_timeout_seconds);
-    }
-    return false;
-}
-
-static const char *value_of(const bcj_settings *settings, setting which) {
-    if (which == ADAPTIVE_THRESHOLD && !*settings->values[which]) which = THRESHOLD;
-    return *settings->values[which] ? settings->values[which] : known[which].initial;
-}
-
-static bool derive(bcj_settings *settings) {
-    bool is_valid = true;
-    for (setting which = 0; which < BCJ_N_SETTINGS; which++)
-        is_valid &= parse_value(which, value_of(settings, which), settings);
-    return is_valid;
-}
-
-void bcj_settings_reset_all(bcj_settings *settings) {
-    *settings = (bcj_settings){0};
-    derive(settings);
-}
-
-static int find_known(const char *key) {
-    for (int which = 0; which < BCJ_N_SETTINGS; which++)
-        if (!strcasecmp(key, known[which].key)) return which;
-    return -1;
-}
-
-static bcj_status set_known(bcj_settings *settings, setting which, const char *value, bcj_error *err) {
-    bcj_settings changed = *settings;
-    int size = snprintf(changed.values[which], sizeof *changed.values, "%s", value ? value : "");
-    if ((value && size == 0) || (size_t)size >= sizeof *changed.values || !derive(&changed)) {
-        bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "\"%s\" is not a value of %s", value, known[which].key);
-        return bcj_error_hint(err, "Write %s.", known[which].expected);
-    }
-    *settings = changed;
-    return BCJ_OK;
-}
-
-static const char *fixed_values(const char *key) {
-    for (size_t i = 0; i < BCJ_COUNT(fixed); i++) {
-        bool is_family = fixed[i].key[strlen(fixed[i].key) - 1] == '.';
-        if (is_family ? starts_with(key, fixed[i].key) : !strcasecmp(key, fixed[i].key)) return fixed[i].values;
-    }
+static const setting *find_known(const char *key) {
+    for (size_t i = 0; i < BCJ_COUNT(known); i++)
+        if (!strcasecmp(key, known[i].key)) return &known[i];
     return NULL;
 }
 
-static bcj_status set_other(const char *key, const char *value, const bcj_warnings *warnings, bcj_error *err) {
-    const char *allowed = fixed_values(key);
-    if (allowed) {
-        if (!value || find_word(allowed, value) >= 0) return BCJ_OK;
-        bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "%s=%s is not supported, and would change answers", key,
-                      value);
-        return bcj_error_hint(err, "Leave it unset or at %.*s.", (int)strcspn(allowed, "|"), allowed);
+static const fixed_setting *find_fixed(const char *key) {
+    for (size_t i = 0; i < BCJ_COUNT(fixed); i++)
+        if (!strcasecmp(key, fixed[i].key)) return &fixed[i];
+    return starts_with(key, "spark.sql.") && strcasestr(key, "legacy") ? &legacy : NULL;
+}
+
+static size_t n_given(const bcj_settings *settings) { return settings->given.size / sizeof(given_value); }
+
+static given_value *given_at(const bcj_settings *settings, size_t index) {
+    return (given_value *)settings->given.data + index;
+}
+
+static given_value *find_given(const bcj_settings *settings, const char *key) {
+    for (size_t i = 0; i < n_given(settings); i++)
+        if (!strcmp(given_at(settings, i)->key, key)) return given_at(settings, i);
+    return NULL;
+}
+
+static const char *value_of(const bcj_settings *settings, const setting *row) {
+    const given_value *given = find_given(settings, row->key);
+    if (!given && row->follows) given = find_given(settings, (row = find_known(row->follows))->key);
+    return given ? given->value : row->initial;
+}
+
+static bool parse(bcj_settings *settings, const setting *row, const char *value) {
+    return row->parse(value, row->expected, (char *)settings + row->offset);
+}
+
+static void derive(bcj_settings *settings) {
+    for (size_t i = 0; i < BCJ_COUNT(known); i++) parse(settings, &known[i], value_of(settings, &known[i]));
+}
+
+void bcj_settings_reset_all(bcj_settings *settings) {
+    for (size_t i = 0; i < n_given(settings); i++) bcj_free(given_at(settings, i)->key);
+    bcj_buffer_free(&settings->given);
+    derive(settings);
+}
+
+static void forget(bcj_settings *settings, const char *key) {
+    given_value *old = find_given(settings, key);
+    if (!old) return;
+    bcj_free(old->key);
+    settings->given.size -= sizeof *old;
+    memmove(old, old + 1, (size_t)(given_at(settings, n_given(settings)) - old) * sizeof *old);
+}
+
+static bcj_status keep(bcj_settings *settings, const char *key, const char *value, bcj_error *err) {
+    given_value given = {bcj_alloc(settings->given.budget, strlen(key) + strlen(value) + 2), NULL};
+    if (!given.key || !bcj_buffer_reserve(&settings->given, sizeof given)) {
+        bcj_free(given.key);
+        settings->given.failed = false;
+        return bcj_fail_memory(err);
     }
+    given.value = memcpy(stpcpy(given.key, key) + 1, value, strlen(value) + 1);
+    forget(settings, given.key);
+    bcj_buffer_add(&settings->given, &given, sizeof given);
+    return BCJ_OK;
+}
+
+static bcj_status check_known(const setting *row, const char *value, bcj_error *err) {
+    if (parse(&(bcj_settings){0}, row, value)) return BCJ_OK;
+    bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "\"%s\" is not a value of %s", value, row->key);
+    return bcj_error_hint(err, "Write %s%s.", strchr(row->expected, '|') ? "one of " : "", row->expected);
+}
+
+static bcj_status check_fixed(const fixed_setting *row, const char *key, const char *value, bcj_error *err) {
+    if (!strcasecmp(row->value, value) || (row->also && bcj_find_word(row->also, value) >= 0)) return BCJ_OK;
+    bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "%s=%s is not supported, and would change answers", key, value);
+    return bcj_error_hint(err, "Leave it unset or at %s.", row->value);
+}
+
+/* Any key may be a variable, but those that look like settings are probably not meant as one. */
+static bcj_status check_other(const char *key, const bcj_warnings *warnings, bcj_error *err) {
     bcj_suggestion near = {.wanted = key};
-    for (size_t i = 0; i < BCJ_N_SETTINGS; i++) bcj_suggestion_offer(&near, known[i].key);
-    if (!starts_with(key, "spark.")) {
+    for (size_t i = 0; i < BCJ_COUNT(known); i++) bcj_suggestion_offer(&near, known[i].key);
+    if (starts_with(key, "bcjoin.") || !*key) {
         bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "unknown setting \"%s\"", key);
         bcj_error_hint(err, "The statement SET lists the settings.");
         return bcj_suggestion_hint(&near, err);
     }
-    if (value && near.best) bcj_warn(warnings, "%s does nothing in bcjoin. Did you mean %s?", key, near.best);
-    else if (value) bcj_warn(warnings, "%s does nothing in bcjoin", key);
+    if (near.best) bcj_warn(warnings, "%s does nothing in bcjoin. Did you mean %s?", key, near.best);
+    else if (starts_with(key, "spark.")) bcj_warn(warnings, "%s does nothing in bcjoin", key);
     return BCJ_OK;
 }
 
 bcj_status bcj_settings_set(bcj_settings *settings, const char *key, const char *value, const bcj_warnings *warnings,
                             bcj_error *err) {
-    int which = find_known(key);
-    return which >= 0 ? set_known(settings, (setting)which, value, err) : set_other(key, value, warnings, err);
+    const setting *row = find_known(key);
+    const fixed_setting *fixed_row = find_fixed(key);
+    if (row) key = row->key;
+    if (value) {
+        if (row) BCJ_TRY(check_known(row, value, err));
+        else if (fixed_row) BCJ_TRY(check_fixed(fixed_row, key, value, err));
+        else BCJ_TRY(check_other(key, warnings, err));
+        BCJ_TRY(keep(settings, key, value, err));
+    } else {
+        forget(settings, key);
+    }
+    derive(settings);
+    return BCJ_OK;
 }
 
-const char *bcj_settings_key(size_t index) { return known[index].key; }
+const char *bcj_settings_key(const bcj_settings *settings, size_t index) {
+    if (index < BCJ_COUNT(known)) return known[index].key;
+    index -= BCJ_COUNT(known);
+    for (size_t i = 0; i < n_given(settings); i++)
+        if (!find_known(given_at(settings, i)->key) && index-- == 0) return given_at(settings, i)->key;
+    return NULL;
+}
 
 const char *bcj_settings_get(const bcj_settings *settings, const char *key) {
-    int which = find_known(key);
-    return which >= 0 ? value_of(settings, (setting)which) : fixed_values(key);
+    const setting *row = find_known(key);
+    if (row) return value_of(settings, row);
+    const given_value *given = find_given(settings, key);
+    const fixed_setting *fixed_row = find_fixed(key);
+    return given ? given->value : fixed_row ? fixed_row->value : NULL;
 }
 
 uint64_t bcj_settings_fingerprint(const bcj_settings *settings) {
     uint64_t hash = 0;
-    for (setting which = 0; which < BROADCAST_TIMEOUT; which++) {
-        const char *value = value_of(settings, which);
+    for (size_t i = 0; i < BCJ_COUNT(known); i++) {
+        const char *value = known[i].changes_no_plan ? "" : value_of(settings, &known[i]);
         hash = bcj_hash_combine(hash, bcj_hash_bytes(value, strlen(value)));
     }
     return hash;
