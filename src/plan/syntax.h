@@ -30,12 +30,38 @@ typedef enum {
     BCJ_TERM_TUPLE,
     BCJ_TERM_SCALAR, /* `query` as a value */
     BCJ_TERM_EXISTS,
-    BCJ_TERM_IN_QUERY, /* args[0] IN `query` */
-    BCJ_TERM_ALIAS,    /* args[0] AS `name` */
-    BCJ_TERM_ORDER,    /* args[0] as a sort key */
-    BCJ_TERM_HINT,     /* `name`, on the tables `args` */
-    BCJ_TERM_GROUPING, /* in GROUP BY: `name` is "rollup", "cube" or "sets"; `operand` lists further keys */
+    BCJ_TERM_IN_QUERY,  /* args[0] IN `query` */
+    BCJ_TERM_ALIAS,     /* args[0] AS `name` */
+    BCJ_TERM_ALIASES,   /* a generator, args[0], AS the names in `operand`, a tuple */
+    BCJ_TERM_LAMBDA,    /* the names `args` -> `operand` */
+    BCJ_TERM_PARAMETER, /* :`name`, or without one the ? whose position, from 0, is `value` */
+    BCJ_TERM_ORDER,     /* args[0] as a sort key */
+    BCJ_TERM_HINT,      /* `name`, on the tables `args` */
+    BCJ_TERM_GROUPING,  /* in GROUP BY: `name` is "rollup", "cube" or "sets"; `operand` lists further keys */
 } bcj_term_kind;
+
+/* In the order in which they lie in a partition. */
+typedef enum {
+    BCJ_EDGE_UNBOUNDED_PRECEDING,
+    BCJ_EDGE_PRECEDING,
+    BCJ_EDGE_CURRENT_ROW,
+    BCJ_EDGE_FOLLOWING,
+    BCJ_EDGE_UNBOUNDED_FOLLOWING,
+} bcj_edge_kind;
+
+typedef struct {
+    bcj_edge_kind kind;
+    const bcj_term *offset; /* of PRECEDING and FOLLOWING */
+} bcj_edge_term;
+
+/* What follows OVER. The parser has put a named window's definition in its place. */
+typedef struct {
+    bcj_span span;
+    const char *name; /* only while the parser has not yet met the definition */
+    bcj_terms partition_by, order_by;
+    enum { BCJ_OVER_DEFAULT, BCJ_OVER_ROWS, BCJ_OVER_RANGE } frame;
+    bcj_edge_term start, end; /* unless the frame is the default */
+} bcj_over;
 
 struct bcj_term {
     bcj_term_kind kind;
@@ -46,38 +72,56 @@ struct bcj_term {
     const bcj_query *query;
     bcj_type type;
     bcj_value value;
+    const bcj_over *over;         /* of a call; NULL unless it is a window function's */
+    bcj_terms within_group;       /* of a call: sort keys */
+    uint64_t plan_id;             /* of a name or star: the query whose column it is, or 0 */
     bool distinct, ignores_nulls; /* of a call */
     bool descending, nulls_first; /* of a sort key */
 };
 
 typedef enum {
-    BCJ_QUERY_TABLE,    /* the table, view or WITH query `name` */
+    BCJ_QUERY_TABLE,    /* the table, view or WITH query `name`, which has a dot after its `database` if there is one */
     BCJ_QUERY_FILES,    /* the path `name`, read as `format` */
     BCJ_QUERY_VALUES,   /* `terms` are the rows */
     BCJ_QUERY_FUNCTION, /* `name`(`terms`), such as range(10) */
     BCJ_QUERY_ALIAS,    /* the input as `name`, its columns renamed to `terms` if there are any */
     BCJ_QUERY_FILTER,   /* of one row if there is no input */
-    BCJ_QUERY_JOIN,     /* on `condition`, or using the names `terms` */
+    BCJ_QUERY_JOIN,     /* on `condition`, or using the names `terms`; LATERAL VIEW is a `lateral` one */
     BCJ_QUERY_HINT,     /* `terms` */
     BCJ_QUERY_SELECT,   /* `terms`, from one row if there is no input; `condition` is HAVING */
     BCJ_QUERY_ORDER,    /* by `terms` */
+    BCJ_QUERY_DISTRIBUTE, /* by `terms`, and then sorted by `keys`; either may be empty */
     BCJ_QUERY_LIMIT,
     BCJ_QUERY_UNION,
     BCJ_QUERY_INTERSECT,
     BCJ_QUERY_EXCEPT,
-    BCJ_QUERY_WITH, /* the inputs are aliases that name queries, and last the query that uses them */
+    BCJ_QUERY_WITH,    /* the inputs are aliases that name queries, and last the query that uses them */
+    BCJ_QUERY_PIVOT,   /* the aggregates `terms` FOR `keys` IN `values`, grouped by the other columns or `group_by` */
+    BCJ_QUERY_UNPIVOT, /* the names `terms` FOR `name` IN `values`, beside the other columns or `group_by` */
+    BCJ_QUERY_PARAMETERS, /* the input, whose parameters are `terms`: aliases if they have names */
+
+    BCJ_QUERY_WITH_COLUMNS, /* `terms` are aliases, which replace the columns of their names or are added */
+    BCJ_QUERY_DROP,         /* without the columns `terms`, or those whose names are in the strings `values` */
+    BCJ_QUERY_RENAME,       /* `terms` are aliases of names */
+    BCJ_QUERY_DEDUPLICATE,  /* one row for each value of the names `terms`, or of all columns */
 } bcj_query_kind;
 
 struct bcj_query {
     bcj_query_kind kind;
     bcj_span span;
     bcj_queries inputs;
-    const char *name;
-    bcj_terms terms, group_by;
+    uint64_t plan_id; /* by which names can say that they mean this query's columns, or 0 */
+    const char *name, *database;
+    bcj_terms terms, group_by, keys, values;
     const bcj_term *condition, *limit, *offset;
     bcj_format format;
     bcj_join_type join_type;
-    bool natural, distinct;
+    bool natural, lateral;        /* of a join */
+    bool distinct;                /* of a select or a set operation */
+    bool by_name, allows_missing; /* of a union */
+    bool recursive;               /* of WITH; a definition's `limit` is its MAX RECURSION LEVEL */
+    bool has_group_by;            /* of PIVOT and UNPIVOT: `group_by` holds, even if it is empty */
+    bool keeps_nulls;             /* of UNPIVOT */
 };
 
 bcj_term *bcj_term_new(bcj_arena *arena, bcj_term_kind kind, bcj_span span, const char *name, uint32_t n_args,

@@ -1,4 +1,4 @@
-/* The grammar's actions for expressions and queries. Until parsing ends the trees are the parser's own, so it may
+/* The grammar's actions for expressions. Until parsing ends the trees are the parser's own, so it may
  * extend them in place. */
 #include "sql/actions.h"
 
@@ -16,8 +16,12 @@ bcj_error *bcj_parser_fail(bcj_parser *parser, bcj_span span, const char *format
     return err;
 }
 
-void bcj_parser_refuse(bcj_parser *parser, bcj_span span, const char *feature) {
-    bcj_parser_fail(parser, span, "%s is not supported", feature);
+bcj_error *bcj_parser_refuse(bcj_parser *parser, bcj_span span, const char *feature) {
+    return bcj_parser_fail(parser, span, "%s is not supported", feature);
+}
+
+const char *bcj_parser_text(bcj_parser *parser, bcj_span span) {
+    return bcj_arena_copy(parser->arena, parser->text + (span.offset - parser->origin), span.length);
 }
 
 bcj_term *bcj_make_term(bcj_parser *parser, bcj_term_kind kind, bcj_span span, const char *name, const bcj_term *a,
@@ -59,12 +63,7 @@ const bcj_term *bcj_make_subquery(bcj_parser *parser, bcj_term_kind kind, bcj_sp
 
 const bcj_term *bcj_make_cast(bcj_parser *parser, bcj_span span, const char *function, const bcj_term *value,
                               const char *type, bcj_span type_span) {
-    if (bcj_word_in(function, "struct")) { /* struct(x AS name) has the shape of a cast */
-        const bcj_term *field = bcj_make_term(parser, BCJ_TERM_ALIAS, type_span, type, value, NULL, NULL);
-        return bcj_make_term(parser, BCJ_TERM_CALL, span, function, field, NULL, NULL);
-    }
     const char *name = bcj_word_in(function, "cast") ? "cast" : "try_cast";
-    if (!bcj_word_in(function, name)) bcj_parser_fail(parser, span, "syntax error: %s() does not take AS", function);
     bcj_term *term = bcj_make_term(parser, BCJ_TERM_CAST, span, name, value, NULL, NULL);
     if (!bcj_type_parse((bcj_string){type, strlen(type)}, &term->type))
         bcj_error_hint(bcj_parser_fail(parser, type_span, "cannot cast to the type \"%s\"", type),
@@ -115,63 +114,51 @@ const bcj_term *bcj_make_group_key(const bcj_term *key) {
     return grouping;
 }
 
-const bcj_query *bcj_make_table(bcj_parser *parser, bcj_span span, const char *qualifier, const char *name) {
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_TABLE, span, NULL, NULL);
-    query->name = name;
-    if (!qualifier || bcj_word_in(qualifier, "default")) return query;
-    query->kind = BCJ_QUERY_FILES;
-    query->format = bcj_word_in(qualifier, "csv") ? BCJ_FORMAT_CSV : BCJ_FORMAT_PARQUET;
-    if (!bcj_word_in(qualifier, "parquet csv"))
-        bcj_error_hint(bcj_parser_fail(parser, span, "unknown table \"%s.%s\"", qualifier, name),
-                       "There are no databases. Name a table with -t NAME=PATH, or write parquet.`path`.");
-    return query;
+bcj_terms bcj_make_ascending(bcj_parser *parser, bcj_terms values) {
+    bcj_terms keys = {0};
+    for (uint32_t i = 0; i < values.n; i++)
+        BCJ_PUSH(parser->arena, keys, bcj_make_sort_key(parser, values.items[i], false, true));
+    return keys;
 }
 
-const bcj_query *bcj_make_alias(bcj_parser *parser, bcj_span span, const bcj_query *input, const bcj_term *alias) {
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_ALIAS, span, input, NULL);
-    if (alias) {
-        query->name = alias->name;
-        query->terms = alias->args;
+bcj_terms bcj_make_members(bcj_parser *parser, const bcj_term *term) {
+    if (term->kind == BCJ_TERM_TUPLE) return term->args;
+    bcj_terms members = {0};
+    BCJ_PUSH(parser->arena, members, term);
+    return members;
+}
+
+const bcj_term *bcj_make_lambda(bcj_parser *parser, bcj_span span, const bcj_term *names, const bcj_term *body) {
+    bcj_term *lambda = bcj_make_list(parser, BCJ_TERM_LAMBDA, span, "a lambda", NULL, bcj_make_members(parser, names));
+    lambda->operand = body;
+    for (uint32_t i = 0; i < lambda->args.n; i++) {
+        const bcj_term *name = lambda->args.items[i];
+        if (name->kind != BCJ_TERM_NAME || name->args.n)
+            bcj_parser_fail(parser, name->span, "syntax error: only names can come before ->");
     }
-    return query;
+    return lambda;
 }
 
-const bcj_query *bcj_make_join(bcj_parser *parser, bcj_span span, const bcj_query *left, const bcj_query *right,
-                               bcj_join_words words, const bcj_term *criteria, bool is_using) {
-    if (words.natural && criteria) bcj_parser_fail(parser, span, "syntax error: a NATURAL join takes no ON or USING");
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_JOIN, span, left, right);
-    query->join_type = words.type;
-    query->natural = words.natural;
-    if (criteria && is_using) query->terms = criteria->args;
-    else query->condition = criteria;
-    return query;
+const bcj_term *bcj_make_aliases(bcj_parser *parser, bcj_span span, const bcj_term *generator, bcj_terms names) {
+    bcj_term *aliases = bcj_make_term(parser, BCJ_TERM_ALIASES, span, "a list of aliases", generator, NULL, NULL);
+    aliases->operand = bcj_make_list(parser, BCJ_TERM_TUPLE, span, NULL, NULL, names);
+    return aliases;
 }
 
-const bcj_query *bcj_make_set_operation(bcj_parser *parser, bcj_query_kind kind, bcj_span span, bool distinct,
-                                        const bcj_query *left, const bcj_query *right) {
-    if (kind != BCJ_QUERY_UNION && !distinct)
-        bcj_parser_refuse(parser, span, kind == BCJ_QUERY_EXCEPT ? "EXCEPT ALL" : "INTERSECT ALL");
-    bool extends = kind == BCJ_QUERY_UNION && left->kind == kind && (distinct || !left->distinct);
-    bcj_query *query = extends ? (bcj_query *)left : bcj_query_new(parser->arena, kind, span, left, NULL);
-    BCJ_PUSH(parser->arena, query->inputs, right);
-    query->distinct = distinct;
-    return query;
+const bcj_term *bcj_make_parameter(bcj_parser *parser, bcj_span span, const char *name) {
+    bcj_term *parameter = bcj_make_term(parser, BCJ_TERM_PARAMETER, span, name, NULL, NULL, NULL);
+    if (!name) parameter->value.integer = parser->n_parameters++;
+    return parameter;
 }
 
-const bcj_query *bcj_make_clause(bcj_parser *parser, bcj_query_kind kind, bcj_span span, const bcj_query *input,
-                                 bcj_terms terms) {
-    if (!terms.n) return input;
-    bcj_query *query = bcj_query_new(parser->arena, kind, span, input, NULL);
-    query->terms = terms;
-    return query;
-}
-
-const bcj_query *bcj_make_limit(bcj_parser *parser, bcj_span span, const bcj_query *input, const bcj_term *limit,
-                                const bcj_term *offset) {
-    if (limit && bcj_term_is_name(limit, "all")) limit = NULL;
-    if (!limit && !offset) return input;
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_LIMIT, span, input, NULL);
-    query->limit = limit;
-    query->offset = offset;
-    return query;
+const bcj_term *bcj_finish_call(bcj_parser *parser, const bcj_term *call) {
+    bool is_cast = bcj_word_in(call->name, "cast try_cast");
+    for (uint32_t i = 0; i < call->args.n && !bcj_word_in(call->name, "struct"); i++) {
+        const bcj_term *arg = call->args.items[i];
+        if (arg->kind != BCJ_TERM_ALIAS) continue;
+        if (is_cast && call->args.n == 1 && !call->operand)
+            return bcj_make_cast(parser, call->span, call->name, arg->args.items[0], arg->name, arg->span);
+        bcj_parser_fail(parser, call->span, "syntax error: %s() does not take AS here", call->name);
+    }
+    return call;
 }

@@ -13,6 +13,16 @@ typedef struct {
 } bcj_token;
 
 typedef struct {
+    const char *name;
+    bcj_over *window;
+} bcj_named_window;
+
+typedef struct {
+    uint32_t n;
+    bcj_named_window *items;
+} bcj_named_windows;
+
+typedef struct {
     bcj_arena *arena;
     const char *text;
     uint32_t origin;
@@ -26,6 +36,9 @@ typedef struct {
     bool in_statement;
     bcj_token token;
 
+    bcj_named_windows undefined_windows; /* a WINDOW clause comes after the uses of its names */
+    uint32_t n_parameters;
+
     bcj_script script;
     bcj_terms terms;
 } bcj_parser;
@@ -37,12 +50,19 @@ typedef struct {
 
 typedef struct {
     bcj_join_type type;
-    bool natural;
+    bool natural, lateral;
 } bcj_join_words;
+
+/* TABLESAMPLE: so many rows, or a part of a whole, or all if neither is there. */
+typedef struct {
+    bcj_span span;
+    const bcj_term *n_rows, *part, *whole, *seed;
+} bcj_sample;
 
 /* Returns the error, to add a hint to. */
 bcj_error *bcj_parser_fail(bcj_parser *parser, bcj_span span, const char *format, ...) BCJ_PRINTF(3, 4);
-void bcj_parser_refuse(bcj_parser *parser, bcj_span span, const char *feature);
+bcj_error *bcj_parser_refuse(bcj_parser *parser, bcj_span span, const char *feature);
+const char *bcj_parser_text(bcj_parser *parser, bcj_span span);
 
 void bcj_lexer_start(bcj_parser *parser);
 bcj_token bcj_lexer_next(bcj_parser *parser);
@@ -89,9 +109,36 @@ const bcj_term *bcj_make_star(bcj_parser *parser, bcj_span span, const bcj_term 
 const bcj_term *bcj_make_sort_key(bcj_parser *parser, const bcj_term *value, bool descending, bool nulls_first);
 /* Turns the calls rollup(...) and cube(...) into groupings. */
 const bcj_term *bcj_make_group_key(const bcj_term *key);
-const bcj_query *bcj_make_table(bcj_parser *parser, bcj_span span, const char *qualifier, const char *name);
+bcj_terms bcj_make_ascending(bcj_parser *parser, bcj_terms values);
+/* The members of a tuple, or the term alone. */
+bcj_terms bcj_make_members(bcj_parser *parser, const bcj_term *term);
+const bcj_term *bcj_make_lambda(bcj_parser *parser, bcj_span span, const bcj_term *names, const bcj_term *body);
+const bcj_term *bcj_make_aliases(bcj_parser *parser, bcj_span span, const bcj_term *generator, bcj_terms names);
+const bcj_term *bcj_make_parameter(bcj_parser *parser, bcj_span span, const char *name);
+/* cast(x AS type) has been read as a call. */
+const bcj_term *bcj_finish_call(bcj_parser *parser, const bcj_term *call);
+
+/* window.c */
+bcj_over *bcj_make_window(bcj_parser *parser);
+bcj_over *bcj_make_frame(bcj_parser *parser, bool counts_rows, bcj_edge_term start, bcj_edge_term end);
+/* Empty until bcj_define_windows fills it in. */
+bcj_over *bcj_make_window_name(bcj_parser *parser, bcj_span span, const char *name);
+/* For the names that are used within `span`. */
+void bcj_define_windows(bcj_parser *parser, bcj_span span, bcj_named_windows definitions);
+void bcj_require_windows(bcj_parser *parser);
+
+/* query.c */
+/* `path` is a name, with its qualifiers. */
+const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path);
+/* `alias` may be NULL. */
+const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_sample sample,
+                                   const bcj_term *alias);
+const bcj_query *bcj_make_with(bcj_parser *parser, bcj_span span, bool recursive, bcj_queries definitions,
+                               const bcj_query *body);
+const bcj_query *bcj_make_distribute(bcj_parser *parser, bcj_span span, const bcj_query *input, bcj_terms by,
+                                     bcj_terms order);
 /* `alias` may be NULL; it holds a name, and the columns' names as its arguments. */
-const bcj_query *bcj_make_alias(bcj_parser *parser, bcj_span span, const bcj_query *input, const bcj_term *alias);
+bcj_query *bcj_make_alias(bcj_parser *parser, bcj_span span, const bcj_query *input, const bcj_term *alias);
 /* `criteria` is NULL, a condition, or with `is_using` a tuple of names. */
 const bcj_query *bcj_make_join(bcj_parser *parser, bcj_span span, const bcj_query *left, const bcj_query *right,
                                bcj_join_words words, const bcj_term *criteria, bool is_using);

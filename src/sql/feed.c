@@ -35,10 +35,20 @@ static bool acts_as_keyword(int keyword, bcj_token next) {
     case TOKEN_FILTER:
     case TOKEN_PIVOT:
     case TOKEN_TABLESAMPLE:
+    case TOKEN_REPEATABLE:
     case TOKEN_ANY:
     case TOKEN_SOME: return after == TOKEN_OPEN;
     case TOKEN_INTERVAL: return after == TOKEN_STRING || after == TOKEN_NUMBER || after == TOKEN_DASH;
     case TOKEN_GROUPING: return after == TOKEN_SETS;
+    case TOKEN_UNBOUNDED: return after == TOKEN_PRECEDING || after == TOKEN_FOLLOWING;
+    case TOKEN_CURRENT: return after == TOKEN_ROW;
+    case TOKEN_BUCKET: return after == TOKEN_NUMBER;
+    case TOKEN_UNPIVOT: return after == TOKEN_OPEN || after == TOKEN_INCLUDE || after == TOKEN_EXCLUDE;
+    case TOKEN_WITHIN: return after == TOKEN_GROUP;
+    case TOKEN_OVER: return after == TOKEN_OPEN || after == TOKEN_NAME;
+    case TOKEN_COLLATE: return after == TOKEN_NAME;
+    case TOKEN_STREAM: return after == TOKEN_OPEN;
+    case TOKEN_PARTITION:
     case TOKEN_GROUP:
     case TOKEN_ORDER:
     case TOKEN_SORT:
@@ -69,7 +79,7 @@ static void hint_at_expected(const bcj_parser *parser, bcj_error *err) {
     const char *list = "";
     int n = 0;
     for (int kind = 0; kind <= TOKEN_LAST_KEYWORD; kind++) {
-        if (!can.accepts[kind]) continue;
+        if (!can.accepts[kind] || kind == TOKEN_TYPE || kind == TOKEN_STREAM) continue;
         const char *quote = kind >= TOKEN_OPEN && kind < TOKEN_FIRST_KEYWORD ? "\"" : "";
         list = bcj_arena_printf(parser->arena, "%s%s%s%s%s", list, n++ ? " or " : "", quote,
                                 bcj_grammar_token_name(kind), quote);
@@ -111,6 +121,30 @@ static bcj_token signed_number(bcj_parser *parser, bcj_token minus, bcj_token nu
     return number;
 }
 
+/* A nested or an interval type is one token, for bcj_type_parse to read. */
+static bool starts_long_type(const bcj_parser *parser, bcj_token word, bcj_token next) {
+    bool is_nested =
+        bcj_word_in(word.text.data, "array map struct") && (next.kind == TOKEN_LESS || next.kind == TOKEN_UNEQUAL);
+    bool is_interval =
+        bcj_word_in(word.text.data, "interval") && next.kind == TOKEN_WORD && bcj_is_interval_unit(next.text.data);
+    return (is_nested || is_interval) && expected(parser).accepts[TOKEN_TYPE];
+}
+
+static bcj_token long_type(bcj_parser *parser, bcj_token word, bcj_token *next) {
+    bcj_token last;
+    int depth = 0;
+    do {
+        last = *next;
+        *next = bcj_lexer_next(parser);
+        if (last.kind == TOKEN_LESS) depth++;
+        else if (last.kind == TOKEN_GREATER || last.kind == TOKEN_SHIFT_RIGHT || last.kind == TOKEN_SHIFT_UNSIGNED)
+            depth -= (int)last.span.length;
+    } while (next->kind != TOKEN_END_OF_TEXT &&
+             (depth > 0 || keyword_of(last) == TOKEN_TO || keyword_of(*next) == TOKEN_TO));
+    bcj_span span = {word.span.offset, last.span.offset + last.span.length - word.span.offset};
+    return (bcj_token){TOKEN_TYPE, span, {bcj_parser_text(parser, span), span.length}};
+}
+
 static bcj_status feed(void *context, bcj_error *err) {
     bcj_parser *parser = context;
     bcj_lexer_start(parser);
@@ -119,7 +153,9 @@ static bcj_status feed(void *context, bcj_error *err) {
         int before = token.kind;
         token = next;
         if (token.kind != TOKEN_END_OF_TEXT) next = bcj_lexer_next(parser);
-        if (token.kind == TOKEN_WORD) {
+        if (token.kind == TOKEN_WORD && starts_long_type(parser, token, next)) {
+            token = long_type(parser, token, &next);
+        } else if (token.kind == TOKEN_WORD) {
             token.kind = classify(parser, before, token, next);
         } else if (token.kind == TOKEN_DASH && next.kind == TOKEN_NUMBER) {
             expectation can = expected(parser);
@@ -128,6 +164,7 @@ static bcj_status feed(void *context, bcj_error *err) {
             next = bcj_lexer_next(parser);
         }
     }
+    bcj_require_windows(parser);
     return parser->failed ? err->status : BCJ_OK;
 }
 

@@ -76,11 +76,14 @@ letter   [A-Za-z0-9_]|\xc2[\xa1-\xbf]|[\xc3-\xf4][\x80-\xbf]+
 ">="|"!<" { return TOKEN_AT_LEAST; }
 "<<"      { return TOKEN_SHIFT_LEFT; }
 ">>"      { return TOKEN_SHIFT_RIGHT; }
+">>>"     { return TOKEN_SHIFT_UNSIGNED; }
+":"       { return TOKEN_COLON; }
+"?"       { return TOKEN_QUESTION; }
 "+"       { return TOKEN_PLUS; }
 "-"       { return TOKEN_DASH; }
 "*"       { return TOKEN_STAR; }
 "/"       { return TOKEN_SLASH; }
-"%"       { return TOKEN_PERCENT; }
+"%"       { return TOKEN_MODULO; }
 "&"       { return TOKEN_AMPERSAND; }
 "|"       { return TOKEN_BAR; }
 "||"      { return TOKEN_BARS; }

@@ -63,27 +63,30 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 
 %token END_OF_TEXT 0 "the end of the text"
 %token START_SCRIPT START_EXPRESSION START_SELECT_LIST START_ORDER_LIST WORD
-%token <const char *> NAME "a name" NUMBER "a number" UNIT "a unit of time" SETTING "a setting"
+%token <const char *> NAME "a name" NUMBER "a number" UNIT "a unit of time" TYPE "a type" SETTING "a setting"
 %token <bcj_string> STRING "a string"
 %token OPEN "(" CLOSE ")" OPEN_BRACKET "[" CLOSE_BRACKET "]" COMMA "," DOT "." SEMICOLON ";" COLONS "::" ARROW "->"
 %token EQUAL "=" UNEQUAL "<>" SAME "<=>" LESS "<" AT_MOST "<=" GREATER ">" AT_LEAST ">=" SHIFT_LEFT "<<"
-%token SHIFT_RIGHT ">>" PLUS "+" DASH "-" STAR "*" SLASH "/" PERCENT "%" AMPERSAND "&" BAR "|" BARS "||" CARET "^"
-%token TILDE "~" HINT_OPEN "/*+" HINT_CLOSE "*/"
+%token SHIFT_RIGHT ">>" PLUS "+" DASH "-" STAR "*" SLASH "/" MODULO "%" AMPERSAND "&" BAR "|" BARS "||" CARET "^"
+%token SHIFT_UNSIGNED ">>>" COLON ":" QUESTION "?" TILDE "~" HINT_OPEN "/*+" HINT_CLOSE "*/"
 
 /* These are names only after AS or a dot. */
 %token AND AS DISTINCT ELSE FALSE FROM HAVING JOIN NOT NULL ON OR SELECT THEN TRUE UNION WHEN WHERE
 
-%token ALL ANALYZE ANTI ANY ASC BETWEEN BOTH BY CACHE CASE CLUSTER COST CREATE CROSS CUBE DESC DESCRIBE DISTRIBUTE DIV
-%token DROP END ESCAPE EXCEPT EXISTS EXPLAIN EXTENDED FILTER FIRST FOR FORMATTED FULL GLOBAL GROUP GROUPING IF IGNORE
-%token ILIKE IN INNER INTERSECT INTERVAL IS LAST LATERAL LAZY LEADING LEFT LIKE LIMIT MINUS NATURAL NULLS OFFSET OPTIONS
-%token ORDER OUTER OVER PIVOT POSITION QUALIFY QUERY RECURSIVE REGEXP REPLACE RESET RESPECT RIGHT RLIKE ROLLUP SEMI SET
-%token SETS SOME SORT TABLE TABLESAMPLE TEMP TEMPORARY TO TRAILING UNCACHE UNKNOWN UNPIVOT USING VALUES VIEW WINDOW WITHIN
+%token ALL ANALYZE ANTI ANY ASC BETWEEN BOTH BUCKET BY CACHE CASE CLUSTER COLLATE COST CREATE CROSS CUBE CURRENT DESC
+%token DESCRIBE DISTRIBUTE DIV DROP END ESCAPE EXCEPT EXCLUDE EXISTS EXPLAIN EXTENDED FILTER FIRST FOLLOWING FOR FORMATTED
+%token FULL GLOBAL GROUP GROUPING IF IGNORE ILIKE IN INCLUDE INNER INTERSECT INTERVAL IS LAST LATERAL LAZY LEADING LEFT
+%token LEVEL LIKE LIMIT MAX MINUS NATURAL NULLS OF OFFSET OPTIONS ORDER OUT OUTER OVER PARTITION PERCENT PIVOT PLACING
+%token POSITION PRECEDING QUALIFY QUERY RANGE RECURSION RECURSIVE REGEXP REPEATABLE REPLACE RESET RESPECT RIGHT RLIKE ROLLUP
+%token ROW ROWS SEMI SET SETS SOME SORT STREAM TABLE TABLESAMPLE TEMP TEMPORARY TO TRAILING UNBOUNDED UNCACHE UNKNOWN
+%token UNPIVOT USING VALUES VIEW WINDOW WITHIN
 %token WITH
 
 %precedence SHORTER /* a rule that gives way to a longer one */
 %left UNION EXCEPT MINUS
 %left INTERSECT
-%precedence "," ")" IGNORE
+%precedence "," ")" IGNORE RESPECT
+%precedence "->"
 %left OR
 %left AND
 %precedence NOT
@@ -91,7 +94,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %left "|"
 %left "^"
 %left "&"
-%left "<<" ">>"
+%left "<<" ">>" ">>>"
 %left "+" "-" "||"
 %left "*" "/" "%" DIV
 %precedence SIGN
@@ -101,14 +104,22 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <bcj_options> options option_list
 %type <const char *> option_key option_value type like quantifier trim_side amount amounts
 %type <const bcj_query *> query bare_query nested_query ordered operand simple_query values from_clause relations
-%type <const bcj_query *> joined relation table named_query
+%type <const bcj_query *> joined relation table named_query viewed function arranged
+%type <bcj_query *> reshaping
+%type <bcj_over *> over window frame
+%type <bcj_edge_term> edge
+%type <bcj_named_windows> windows window_list
+%type <bcj_sample> sample portion
+%type <const bcj_term *> argument view_names max_level seed path length
+%type <bcj_terms> argument_list partition_by window_order within_group sort_by
+%type <bool> lateral recursive outer include_nulls described frame_unit
 %type <bcj_queries> named_queries
 %type <bcj_join_words> join join_type
 %type <const bcj_term *> expression predicate value primary literal star item sort_key group_key hint name column
 %type <const bcj_term *> where having limit offset alias filter else escape optional_expression grouping_set
-%type <bcj_term *> call
+%type <bcj_term *> call modified_call
 %type <bcj_terms> expressions arguments items sort_keys order_by group_by group_keys hints hint_list names
-%type <bcj_terms> column_names columns column_list branches strings grouping_sets more_items
+%type <bcj_terms> column_names columns column_list branches strings grouping_sets
 %type <bool> not distinct all descending or_replace if_exists if_not_exists ignore_nulls
 
 %%
@@ -129,7 +140,7 @@ optional_statement: %empty | statement { $1->span = @1; PUSH(parser->script, *$1
 statement:
     query                      { $$ = STATEMENT(QUERY, NULL, @1, $1); }
   | EXPLAIN explain_mode query { $$ = STATEMENT(EXPLAIN, NULL, @3, $3); $$->explain = $2; }
-  | describe described table   { $$ = STATEMENT(DESCRIBE, NULL, @3, $3); }
+  | describe described table   { $$ = STATEMENT(DESCRIBE, NULL, @3, $3); $$->extended = $2; }
   | describe QUERY query       { $$ = STATEMENT(DESCRIBE, NULL, @3, $3); }
   | describe query             { $$ = STATEMENT(DESCRIBE, NULL, @2, $2); }
   | SET                        { $$ = STATEMENT(SET, NULL, @1, NULL); }
@@ -163,7 +174,8 @@ view_head:
     } ;
 
 describe: DESCRIBE | DESC ;
-described: %empty | EXTENDED | FORMATTED | TABLE EXTENDED ; /* DESCRIBE TABLE t describes the query TABLE t */
+described: /* DESCRIBE TABLE t describes the query TABLE t */
+    %empty { $$ = false; } | EXTENDED { $$ = true; } | FORMATTED { $$ = true; } | TABLE EXTENDED { $$ = true; } ;
 lazy: %empty | LAZY ;
 as: %empty | AS ;
 temporary: TEMPORARY | TEMP ;
@@ -192,32 +204,42 @@ nested_query: "(" bare_query ")" { $$ = $2; } | "(" nested_query ")" { $$ = $2; 
 
 bare_query:
     ordered
-  | WITH named_queries ordered      { bcj_query *with = QUERY(WITH, @$, NULL); PUSH($2, $3); with->inputs = $2; $$ = with; }
-  | WITH named_queries nested_query { bcj_query *with = QUERY(WITH, @$, NULL); PUSH($2, $3); with->inputs = $2; $$ = with; }
-  | WITH RECURSIVE                  { $$ = NULL; REFUSE(@$, "WITH RECURSIVE"); }
+  | WITH recursive named_queries ordered      { $$ = bcj_make_with(parser, @$, $2, $3, $4); }
+  | WITH recursive named_queries nested_query { $$ = bcj_make_with(parser, @$, $2, $3, $4); }
   ;
+recursive: %empty { $$ = false; } | RECURSIVE { $$ = true; } ;
 named_queries:
     named_query                   { $$ = (bcj_queries){0}; PUSH($$, $1); }
   | named_queries "," named_query { $$ = $1; PUSH($$, $3); }
   ;
 named_query:
-    NAME column_names AS nested_query { $$ = bcj_make_alias(parser, @1, $4, LIST(NAME, @1, $1, NULL, $2)); }
-  | NAME nested_query                 { $$ = bcj_make_alias(parser, @1, $2, LIST(NAME, @1, $1, NULL, NO_TERMS)); }
+    NAME column_names max_level AS nested_query {
+        bcj_query *definition = bcj_make_alias(parser, @1, $5, LIST(NAME, @1, $1, NULL, $2));
+        definition->limit = $3;
+        $$ = definition;
+    }
+  | NAME nested_query { $$ = bcj_make_alias(parser, @1, $2, LIST(NAME, @1, $1, NULL, NO_TERMS)); }
   ;
+max_level: %empty { $$ = NULL; } | MAX RECURSION LEVEL NUMBER { $$ = bcj_make_number(parser, @4, $4); } ;
 
 ordered:
     simple_query
-  | operand order_by limit offset {
-        $$ = bcj_make_limit(parser, cover(@3, @4), bcj_make_clause(parser, BCJ_QUERY_ORDER, @2, $1, $2), $3, $4);
-    }
+  | arranged limit offset           { $$ = bcj_make_limit(parser, cover(@2, @3), $1, $2, $3); }
   | operand LIMIT expression offset { $$ = bcj_make_limit(parser, cover(@2, @4), $1, $3, $4); }
   | operand OFFSET expression       { $$ = bcj_make_limit(parser, cover(@2, @3), $1, NULL, $3); }
-  | operand SORT BY                 { $$ = NULL; REFUSE(cover(@2, @3), "SORT BY"); }
-  | operand CLUSTER BY              { $$ = NULL; REFUSE(cover(@2, @3), "CLUSTER BY"); }
-  | operand DISTRIBUTE BY           { $$ = NULL; REFUSE(cover(@2, @3), "DISTRIBUTE BY"); }
-  | operand WINDOW NAME             { $$ = NULL; REFUSE(@2, "a WINDOW clause"); }
-  | operand QUALIFY                 { $$ = NULL; REFUSE(@2, "QUALIFY, which filters on window functions,"); }
+  | operand QUALIFY {
+        $$ = NULL;
+        bcj_error_hint(bcj_parser_refuse(parser, @2, "QUALIFY"), "Filter on the window function in a query around this one.");
+        YYABORT;
+    }
   ;
+arranged:
+    operand order_by windows { bcj_define_windows(parser, @$, $3); $$ = bcj_make_clause(parser, BCJ_QUERY_ORDER, @2, $1, $2); }
+  | operand SORT BY sort_keys                 { $$ = bcj_make_distribute(parser, @4, $1, NO_TERMS, $4); }
+  | operand DISTRIBUTE BY expressions sort_by { $$ = bcj_make_distribute(parser, @4, $1, $4, $5); }
+  | operand CLUSTER BY expressions            { $$ = bcj_make_distribute(parser, @4, $1, $4, bcj_make_ascending(parser, $4)); }
+  ;
+sort_by: %empty { $$ = NO_TERMS; } | SORT BY sort_keys { $$ = $3; } ;
 order_by: ORDER BY sort_keys { $$ = $3; } ;
 limit: %empty { $$ = NULL; } | LIMIT expression { $$ = $2; } ;
 offset: %empty { $$ = NULL; } | OFFSET expression { $$ = $2; } ;
@@ -232,7 +254,8 @@ descending: %empty { $$ = false; } | ASC { $$ = false; } | DESC { $$ = true; } ;
 
 operand: simple_query | nested_query ;
 simple_query:
-    SELECT hints distinct items from_clause where group_by having {
+    SELECT hints distinct items from_clause where group_by having windows {
+        bcj_define_windows(parser, @$, $9);
         bcj_query *select = QUERY(SELECT, @$, $6 ? bcj_query_filter(parser->arena, $5, $6) : $5);
         select->distinct = $3;
         select->terms = $4;
@@ -262,9 +285,13 @@ hint:
   ;
 
 items: item { $$ = NO_TERMS; PUSH($$, $1); } | items "," item { $$ = $1; PUSH($$, $3); } ;
-item: expression | expression as NAME { $$ = TERM(ALIAS, @$, $3, $1, NULL, NULL); } ;
-more_items: %empty { $$ = NO_TERMS; } | "," items { $$ = $2; } ;
-from_clause: %empty { $$ = NULL; } | FROM relations { $$ = $2; } ;
+item:
+    expression
+  | expression as NAME          { $$ = TERM(ALIAS, @$, $3, $1, NULL, NULL); }
+  | expression AS "(" names ")" { $$ = bcj_make_aliases(parser, @$, $1, $4); }
+  | call "(" names ")"          { $$ = bcj_make_aliases(parser, @$, $1, $3); }
+  ;
+from_clause: %empty { $$ = NULL; } | FROM viewed { $$ = $2; } ;
 where: %empty { $$ = NULL; } | WHERE expression { $$ = $2; } ;
 having: %empty { $$ = NULL; } | HAVING expression { $$ = $2; } ;
 
@@ -288,20 +315,82 @@ group_key:
 grouping_sets: grouping_set { $$ = NO_TERMS; PUSH($$, $1); } | grouping_sets "," grouping_set { $$ = $1; PUSH($$, $3); } ;
 grouping_set: group_key | "(" ")" { $$ = LIST(TUPLE, @$, NULL, NULL, NO_TERMS); } ;
 
+/* Windows */
+
+windows: %empty { $$ = (bcj_named_windows){0}; } | WINDOW window_list { $$ = $2; } ;
+window_list:
+    NAME AS over                 { $$ = (bcj_named_windows){0}; PUSH($$, {$1, $3}); }
+  | window_list "," NAME AS over { $$ = $1; PUSH($$, {$3, $5}); }
+  ;
+over:
+    NAME           { $$ = bcj_make_window_name(parser, @1, $1); }
+  | "(" NAME ")"   { $$ = bcj_make_window_name(parser, @2, $2); }
+  | "(" window ")" { $$ = $2; $$->span = @$; }
+  ;
+window:
+    partition_by window_order frame { $$ = $3; $$->partition_by = $1; $$->order_by = $2; }
+  | CLUSTER BY expressions frame    { $$ = $4; $$->partition_by = $3; }
+  ;
+partition_by: %empty { $$ = NO_TERMS; } | PARTITION BY expressions { $$ = $3; } | DISTRIBUTE BY expressions { $$ = $3; } ;
+window_order: sort_by | order_by ;
+frame:
+    %empty                           { $$ = bcj_make_window(parser); }
+  | frame_unit edge                  { $$ = bcj_make_frame(parser, $1, $2, (bcj_edge_term){.kind = BCJ_EDGE_CURRENT_ROW}); }
+  | frame_unit BETWEEN edge AND edge { $$ = bcj_make_frame(parser, $1, $3, $5); }
+  ;
+frame_unit: ROWS { $$ = true; } | RANGE { $$ = false; } ;
+edge:
+    UNBOUNDED PRECEDING { $$ = (bcj_edge_term){BCJ_EDGE_UNBOUNDED_PRECEDING, NULL}; }
+  | value PRECEDING     { $$ = (bcj_edge_term){BCJ_EDGE_PRECEDING, $1}; }
+  | CURRENT ROW         { $$ = (bcj_edge_term){BCJ_EDGE_CURRENT_ROW, NULL}; }
+  | value FOLLOWING     { $$ = (bcj_edge_term){BCJ_EDGE_FOLLOWING, $1}; }
+  | UNBOUNDED FOLLOWING { $$ = (bcj_edge_term){BCJ_EDGE_UNBOUNDED_FOLLOWING, NULL}; }
+  ;
+
 /* Relations. As in Spark, a comma binds as tightly as JOIN. */
 
-relations: relation | joined ;
+viewed:
+    relations
+  | viewed LATERAL VIEW outer function view_names {
+        bcj_join_words words = {.type = $4 ? BCJ_JOIN_LEFT : BCJ_JOIN_INNER, .lateral = true};
+        $$ = bcj_make_join(parser, cover(@2, @3), $1, bcj_make_alias(parser, @6, $5, $6), words, NULL, false);
+    }
+  ;
+view_names:
+    name
+  | NAME as names { $$ = LIST(NAME, @$, $1, NULL, $3); }
+  | AS names      { $$ = LIST(NAME, @$, NULL, NULL, $2); }
+  ;
+
+relations: relation | LATERAL relation { $$ = $2; } | joined ;
 joined:
-    relations "," relation                       { $$ = bcj_make_join(parser, @2, $1, $3, (bcj_join_words){0}, NULL, false); }
+    relations "," lateral relation               { $$ = bcj_make_join(parser, @2, $1, $4, (bcj_join_words){.lateral = $3}, NULL, false); }
   | relations join relation                      { $$ = bcj_make_join(parser, @2, $1, $3, $2, NULL, false); }
   | relations join relation ON expression        { $$ = bcj_make_join(parser, @2, $1, $3, $2, $5, false); }
   | relations join relation USING "(" names ")"  { $$ = bcj_make_join(parser, @2, $1, $3, $2, LIST(TUPLE, @6, NULL, NULL, $6), true); }
-  | relations LATERAL                            { $$ = NULL; REFUSE(@2, "LATERAL VIEW"); }
-  | relations PIVOT                              { $$ = NULL; REFUSE(@2, "PIVOT"); }
-  | relations UNPIVOT                            { $$ = NULL; REFUSE(@2, "UNPIVOT"); }
-  | relations TABLESAMPLE                        { $$ = NULL; REFUSE(@2, "TABLESAMPLE"); }
+  | relations reshaping alias { PUSH($2->inputs, $1); $$ = $3 ? bcj_make_alias(parser, @3, $2, $3) : $2; }
   ;
-join: join_type JOIN | NATURAL join_type JOIN { $$ = $2; $$.natural = true; } ;
+reshaping:
+    PIVOT "(" items FOR primary IN "(" items ")" ")" {
+        $$ = QUERY(PIVOT, @1, NULL);
+        $$->terms = $3;
+        $$->keys = bcj_make_members(parser, $5);
+        $$->values = $8;
+    }
+  | UNPIVOT include_nulls "(" primary FOR NAME IN "(" items ")" ")" {
+        $$ = QUERY(UNPIVOT, @1, NULL);
+        $$->keeps_nulls = $2;
+        $$->terms = bcj_make_members(parser, $4);
+        $$->name = $6;
+        $$->values = $9;
+    }
+  ;
+include_nulls: %empty { $$ = false; } | EXCLUDE NULLS { $$ = false; } | INCLUDE NULLS { $$ = true; } ;
+lateral: %empty { $$ = false; } | LATERAL { $$ = true; } ;
+join:
+    join_type JOIN lateral         { $$ = $1; $$.lateral = $3; }
+  | NATURAL join_type JOIN lateral { $$ = $2; $$.lateral = $4; $$.natural = true; }
+  ;
 join_type:
     inner       { $$ = (bcj_join_words){.type = BCJ_JOIN_INNER}; }
   | LEFT outer  { $$ = (bcj_join_words){.type = BCJ_JOIN_LEFT}; }
@@ -311,24 +400,34 @@ join_type:
   | left ANTI   { $$ = (bcj_join_words){.type = BCJ_JOIN_ANTI}; }
   ;
 inner: %empty | INNER | CROSS ;
-outer: %empty | OUTER ;
+outer: %empty { $$ = false; } | OUTER { $$ = true; } ;
 left: %empty | LEFT ;
 
 relation:
-    table alias          { $$ = $2 ? bcj_make_alias(parser, @2, $1, $2) : $1; }
-  | nested_query alias   { $$ = bcj_make_alias(parser, @2, $1, $2); }
-  | "(" joined ")" alias { $$ = $4 ? bcj_make_alias(parser, @4, $2, $4) : $2; }
-  | "(" table alias ")" alias { $$ = $5 || $3 ? bcj_make_alias(parser, @$, $2, $5 ? $5 : $3) : $2; }
+    table sample alias          { $$ = bcj_make_relation(parser, $1, $2, $3); }
+  | nested_query sample alias   { $$ = bcj_make_alias(parser, @3, bcj_make_relation(parser, $1, $2, NULL), $3); }
+  | "(" joined ")" sample alias { $$ = bcj_make_relation(parser, $2, $4, $5); }
+  | "(" table sample alias ")" alias { $$ = bcj_make_relation(parser, $2, $3, $6 ? $6 : $4); }
+  | function alias              { $$ = $2 ? bcj_make_alias(parser, @2, $1, $2) : $1; }
   | values
-  | NAME "(" arguments ")" alias {
-        bcj_query *function = QUERY(FUNCTION, cover(@1, @4), NULL);
+  | STREAM                      { $$ = NULL; REFUSE(@1, "streaming"); }
+  ;
+function:
+    NAME "(" arguments ")" {
+        bcj_query *function = QUERY(FUNCTION, @$, NULL);
         function->name = $1;
         function->terms = $3;
-        $$ = $5 ? bcj_make_alias(parser, @5, function, $5) : function;
-    }
-  | LATERAL              { $$ = NULL; REFUSE(@1, "a LATERAL subquery"); }
+        $$ = function;
+    } ;
+sample: %empty { $$ = (bcj_sample){0}; } | TABLESAMPLE "(" portion ")" seed { $$ = $3; $$.span = @$; $$.seed = $5; } ;
+portion:
+    expression ROWS             { $$ = (bcj_sample){.n_rows = $1}; }
+  | expression PERCENT          { $$ = (bcj_sample){.part = $1, .whole = bcj_make_number(parser, @2, "100")}; }
+  | BUCKET NUMBER OUT OF NUMBER { $$ = (bcj_sample){.part = bcj_make_number(parser, @2, $2), .whole = bcj_make_number(parser, @5, $5)}; }
   ;
-table: NAME { $$ = bcj_make_table(parser, @$, NULL, $1); } | NAME "." NAME { $$ = bcj_make_table(parser, @$, $1, $3); } ;
+seed: %empty { $$ = NULL; } | REPEATABLE "(" NUMBER ")" { $$ = bcj_make_number(parser, @3, $3); } ;
+table: path { $$ = bcj_make_table(parser, $1); } ;
+path: name | path "." NAME { $$ = TERM(NAME, @$, $3, $1, NULL, NULL); } ;
 values:
     VALUES expressions alias {
         const bcj_query *rows = bcj_make_clause(parser, BCJ_QUERY_VALUES, @1, NULL, $2);
@@ -342,11 +441,14 @@ name: NAME { $$ = TERM(NAME, @1, $1, NULL, NULL, NULL); } ;
 /* Expressions */
 
 expressions: expression { $$ = NO_TERMS; PUSH($$, $1); } | expressions "," expression { $$ = $1; PUSH($$, $3); } ;
-arguments: %empty { $$ = NO_TERMS; } | expressions ;
+arguments: %empty { $$ = NO_TERMS; } | argument_list ;
+argument_list: argument { $$ = NO_TERMS; PUSH($$, $1); } | argument_list "," argument { $$ = $1; PUSH($$, $3); } ;
+argument: expression | expression AS type { $$ = TERM(ALIAS, @3, $3, $1, NULL, NULL); } ; /* a field's name, or a cast's type */
 optional_expression: %empty { $$ = NULL; } | expression ;
 
 expression:
     predicate
+  | primary "->" expression   { $$ = bcj_make_lambda(parser, @$, $1, $3); }
   | NOT expression            { $$ = OPERATOR(@$, "not", $2, NULL); }
   | expression AND expression { $$ = bcj_make_chain(parser, @$, "and", $1, $3); }
   | expression OR expression  { $$ = bcj_make_chain(parser, @$, "or", $1, $3); }
@@ -374,7 +476,7 @@ value:
     primary
   | star
   | "-" value %prec SIGN { $$ = OPERATOR(@$, "negative", $2, NULL); }
-  | "+" value %prec SIGN { $$ = $2; }
+  | "+" value %prec SIGN { $$ = TERM(CALL, @$, "positive", $2, NULL, NULL); }
   | "~" value %prec SIGN { $$ = OPERATOR(@$, "~", $2, NULL); }
   | value "*" value      { $$ = OPERATOR(@$, "*", $1, $3); }
   | value "/" value      { $$ = OPERATOR(@$, "/", $1, $3); }
@@ -385,6 +487,7 @@ value:
   | value "||" value     { $$ = OPERATOR(@$, "||", $1, $3); }
   | value "<<" value     { $$ = TERM(CALL, @$, "shiftleft", $1, $3, NULL); }
   | value ">>" value     { $$ = TERM(CALL, @$, "shiftright", $1, $3, NULL); }
+  | value ">>>" value    { $$ = TERM(CALL, @$, "shiftrightunsigned", $1, $3, NULL); }
   | value "&" value      { $$ = OPERATOR(@$, "&", $1, $3); }
   | value "^" value      { $$ = OPERATOR(@$, "^", $1, $3); }
   | value "|" value      { $$ = OPERATOR(@$, "|", $1, $3); }
@@ -411,28 +514,27 @@ primary:
   | primary "[" expression "]"          { $$ = OPERATOR(@$, "subscript", $1, $3); }
   | primary "::" type                   { $$ = bcj_make_cast(parser, @$, "cast", $1, $3, @3); }
   | "(" expression ")"                  { $$ = $2; }
-  | "(" expression "," expressions ")"  { $$ = LIST(TUPLE, @$, NULL, $2, $4); }
+  | "(" argument "," argument_list ")"  { $$ = LIST(TUPLE, @$, NULL, $2, $4); }
+  | ":" NAME                            { $$ = bcj_make_parameter(parser, @$, $2); }
+  | "?"                                 { $$ = bcj_make_parameter(parser, @$, NULL); }
+  | primary ":"                         { $$ = NULL; REFUSE(@2, "the path into a VARIANT"); }
+  | primary COLLATE                     { $$ = NULL; REFUSE(@2, "COLLATE, like collations as a whole,"); }
   | nested_query %prec SHORTER          { $$ = bcj_make_subquery(parser, BCJ_TERM_SCALAR, @$, NULL, $1); }
   | EXISTS nested_query                 { $$ = bcj_make_subquery(parser, BCJ_TERM_EXISTS, @$, NULL, $2); }
   | CASE optional_expression branches else END {
         if ($4) PUSH($3, $4);
         $$ = LIST(OPERATOR, @$, $2 ? "case_of" : "case", $2, $3);
     }
-  | call filter ignore_nulls            { $1->operand = $2; $1->ignores_nulls |= $3; $$ = $1; }
-  | call filter ignore_nulls OVER       { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the window function %s() OVER", $1->name)); }
-  | call WITHIN GROUP                   { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "%s() WITHIN GROUP", $1->name)); }
-  | NAME "(" expressions "->"           { $$ = NULL; REFUSE(@$, bcj_arena_printf(parser->arena, "the higher-order function %s(), with a lambda,", $1)); }
-  | EXISTS "(" expression ","           { $$ = NULL; REFUSE(@$, "the higher-order function exists(), with a lambda,"); }
-  | NAME "(" expression AS NAME "," items ")" { $$ = LIST(CALL, @$, $1, TERM(ALIAS, @5, $5, $3, NULL, NULL), $7); }
-  | NAME "(" expressions "," expression AS NAME more_items ")" {
-        PUSH($3, TERM(ALIAS, @7, $7, $5, NULL, NULL));
-        for (uint32_t i = 0; i < $8.n; i++) PUSH($3, $8.items[i]);
-        $$ = LIST(CALL, @$, $1, NULL, $3);
+  | modified_call                       { $$ = bcj_finish_call(parser, $1); }
+  | modified_call OVER over             { $1->over = $3; $1->span = @$; $$ = $1; }
+  | EXISTS "(" expression "," expression ")" { $$ = TERM(CALL, @$, "exists", $3, $5, NULL); }
+  | NAME "(" expression PLACING expression FROM expression length ")" {
+        if (!bcj_word_in($1, "overlay")) bcj_parser_fail(parser, @4, "syntax error: only overlay() takes PLACING");
+        bcj_term *overlay = TERM(CALL, @$, $1, $3, $5, $7);
+        if ($8) PUSH(overlay->args, $8);
+        $$ = overlay;
     }
-  | NAME "(" expression AS NAME "<"     { $$ = NULL; REFUSE(@5, bcj_arena_printf(parser->arena, "a cast to %s", $5)); }
-  | NAME "(" expression AS type ")"     { $$ = bcj_make_cast(parser, @$, $1, $3, $5, @5); }
-  | NAME "(" expression FROM expression ")"                { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, NULL); }
-  | NAME "(" expression FROM expression FOR expression ")" { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, $7); }
+  | NAME "(" expression FROM expression length ")" { $$ = bcj_make_call_from(parser, @$, $1, $3, $5, $6); }
   | NAME "(" trim_side optional_expression FROM expression ")" {
         if (!bcj_word_in($1, "trim")) bcj_parser_fail(parser, @3, "syntax error: only trim() takes this word");
         $$ = TERM(CALL, @$, $3, $4, $6, NULL);
@@ -441,12 +543,17 @@ primary:
   | POSITION "(" value "," expressions ")" { $$ = LIST(CALL, @$, "locate", $3, $5); }
   ;
 
+modified_call:
+    call within_group filter ignore_nulls { $$ = $1; $$->within_group = $2; $$->operand = $3; $$->ignores_nulls |= $4; } ;
 call:
     NAME "(" arguments ")"                { $$ = LIST(CALL, @$, $1, NULL, $3); }
   | NAME "(" ALL expressions ")"          { $$ = LIST(CALL, @$, $1, NULL, $4); }
   | NAME "(" DISTINCT expressions ")"     { $$ = LIST(CALL, @$, $1, NULL, $4); $$->distinct = true; }
-  | NAME "(" expressions IGNORE NULLS ")" { $$ = LIST(CALL, @$, $1, NULL, $3); $$->ignores_nulls = true; }
+  | NAME "(" argument_list IGNORE NULLS ")"  { $$ = LIST(CALL, @$, $1, NULL, $3); $$->ignores_nulls = true; }
+  | NAME "(" argument_list RESPECT NULLS ")" { $$ = LIST(CALL, @$, $1, NULL, $3); }
   ;
+within_group: %empty { $$ = NO_TERMS; } | WITHIN GROUP "(" order_by ")" { $$ = $4; } ;
+length: %empty { $$ = NULL; } | FOR expression { $$ = $2; } ;
 filter: %empty { $$ = NULL; } | FILTER "(" WHERE expression ")" { $$ = $4; } ;
 ignore_nulls: %empty %prec SHORTER { $$ = false; } | IGNORE NULLS { $$ = true; } | RESPECT NULLS { $$ = false; } ;
 trim_side: BOTH { $$ = "trim"; } | LEADING { $$ = "ltrim"; } | TRAILING { $$ = "rtrim"; } ;
@@ -459,6 +566,7 @@ else: %empty { $$ = NULL; } | ELSE expression { $$ = $2; } ;
 
 type:
     NAME
+  | TYPE
   | NAME "(" NUMBER ")"            { $$ = bcj_arena_printf(parser->arena, "%s(%s)", $1, $3); }
   | NAME "(" NUMBER "," NUMBER ")" { $$ = bcj_arena_printf(parser->arena, "%s(%s,%s)", $1, $3, $5); }
   ;

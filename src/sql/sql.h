@@ -31,6 +31,7 @@ typedef struct {
     bcj_explain_mode explain;
     /* `path` is taken out of the options. A list of columns and types becomes the option "schema", in DDL. */
     bcj_table_spec table;
+    bool extended;              /* of DESCRIBE */
     bool or_replace, if_exists; /* the latter also stands for IF NOT EXISTS */
 } bcj_statement;
 

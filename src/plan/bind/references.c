@@ -26,6 +26,13 @@ static void walk_term(walk *w, const bcj_term *term, const bcj_with *with) {
     if (!term || !bcj_planner_enter(&w->planner, term->span)) return;
     walk_terms(w, term->args, with);
     walk_term(w, term->operand, with);
+    walk_terms(w, term->within_group, with);
+    if (term->over) {
+        walk_terms(w, term->over->partition_by, with);
+        walk_terms(w, term->over->order_by, with);
+        walk_term(w, term->over->start.offset, with);
+        walk_term(w, term->over->end.offset, with);
+    }
     if (term->query) walk_query(w, term->query, with);
     w->planner.depth--;
 }
@@ -87,6 +94,8 @@ static void walk_query(walk *w, const bcj_query *query, const bcj_with *with) {
     }
     walk_terms(w, query->terms, with);
     walk_terms(w, query->group_by, with);
+    walk_terms(w, query->keys, with);
+    walk_terms(w, query->values, with);
     walk_terms(w, (bcj_terms){3, (const bcj_term *[]){query->condition, query->limit, query->offset}}, with);
     w->planner.depth--;
 }

@@ -139,6 +139,12 @@ static bcj_bound_query bind_set_operation(bcj_planner *p, const bcj_query *query
 }
 
 static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
+    bool is_bag = (query->kind == BCJ_QUERY_INTERSECT || query->kind == BCJ_QUERY_EXCEPT) && !query->distinct;
+    if (is_bag || query->kind == BCJ_QUERY_DISTRIBUTE || query->kind > BCJ_QUERY_WITH || query->lateral ||
+        query->recursive) {
+        bcj_refuse(p, query->span, "this clause is not supported");
+        return bcj_bind_query(p, NULL, surroundings);
+    }
     switch (query->kind) {
     case BCJ_QUERY_TABLE:
     case BCJ_QUERY_FILES: return bcj_bind_table(p, query, surroundings);

@@ -183,6 +183,8 @@ static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const
 }
 
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    if (call->over) bcj_refuse(p, call->span, "the window function %s() OVER is not supported", call->name);
+    if (call->within_group.n) bcj_refuse(p, call->span, "%s() WITHIN GROUP is not supported", call->name);
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
     if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp") ||
         (bcj_word_in(call->name, "unix_timestamp") && !call->args.n))
@@ -238,6 +240,7 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
         bcj_error_hint(bcj_refuse(p, term->span, "an INTERVAL is not supported as a value of its own"),
                        "Add it to a date or a timestamp, or subtract it from one.");
         return nothing(p);
+    case BCJ_TERM_PARAMETER: bcj_refuse(p, term->span, "this parameter has no value"); return nothing(p);
     default:
         bcj_refuse(p, term->span, "%s is not allowed in this place", term->kind == BCJ_TERM_ALIAS ? "AS" : term->name);
         return nothing(p);
