@@ -24,15 +24,19 @@ void bcj_buffer_add_sized(bcj_buffer *buffer, const void *data, size_t size) {
     bcj_buffer_add_byte(buffer, 0);
 }
 
+void bcj_buffer_vprintf(bcj_buffer *buffer, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args);
+    char *at = bcj_buffer_extend(buffer, size); /* the padding takes the NUL */
+    if (at) vsnprintf(at, size + 1, format, again);
+    va_end(again);
+}
+
 void bcj_buffer_printf(bcj_buffer *buffer, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args);
-    va_end(args);
-    char *at = bcj_buffer_extend(buffer, size); /* the padding takes the NUL */
-    if (!at) return;
-    va_start(args, format);
-    vsnprintf(at, size + 1, format, args);
+    bcj_buffer_vprintf(buffer, format, args);
     va_end(args);
 }
 

@@ -2,6 +2,8 @@
 #ifndef BCJ_BASE_BUFFER_H
 #define BCJ_BASE_BUFFER_H
 
+#include <stdarg.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -43,6 +45,7 @@ BCJ_INLINE bcj_bytes bcj_buffer_bytes(const bcj_buffer *buffer) { return (bcj_by
 /* Adds the size, the bytes and a NUL, for bcj_cursor_sized. */
 void bcj_buffer_add_sized(bcj_buffer *buffer, const void *data, size_t size);
 void bcj_buffer_printf(bcj_buffer *buffer, const char *format, ...) BCJ_PRINTF(2, 3);
+void bcj_buffer_vprintf(bcj_buffer *buffer, const char *format, va_list args) BCJ_PRINTF(2, 0);
 /* The contents with a NUL after them; "" after a failure. */
 const char *bcj_buffer_text(bcj_buffer *buffer);
 BCJ_NODISCARD BCJ_INLINE bcj_status bcj_buffer_check(const bcj_buffer *buffer, bcj_error *err) {

@@ -1,10 +1,12 @@
 #include "exec/join/resident.h"
 #include "exec/result.h"
+#include "exec/shared.h"
 
 /* The scan whose rows stream to the result, each on its own; or NULL. */
 static const bcj_node *streaming_scan(const bcj_node *node) {
     if (node->kind == BCJ_NODE_SCAN) return bcj_table_describe(node->scan.table)->is_local ? NULL : node;
-    if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT) return streaming_scan(node->children[0]);
+    if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_GENERATE)
+        return streaming_scan(node->children[0]);
     if (node->kind != BCJ_NODE_JOIN) return NULL;
     const bcj_join *join = &node->join;
     bool is_broadcast = join->adaptive || join->strategy <= BCJ_BROADCAST_NESTED_LOOP_JOIN;
@@ -61,14 +63,14 @@ static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_
                       bcj_outcome *out, bcj_error *err) {
     const bcj_team *team = bcj_cluster_team(engine->cluster);
     bcj_query_state query = {.engine = engine,
-                       .cluster = engine->cluster,
-                       .team = team,
-                       .plan = plan,
-                       .n_threads = bcj_pool_n_threads(team->pool),
-                       .read_inputs_whole = true,
-                       .key_samples.budget = team->budget,
-                       .output = destination->output,
-                       .keeps_plan_order = !destination->output && !destination->dataset};
+                             .cluster = engine->cluster,
+                             .team = team,
+                             .plan = plan,
+                             .n_threads = bcj_pool_n_threads(team->pool),
+                             .read_inputs_whole = true,
+                             .key_samples.budget = team->budget,
+                             .output = destination->output,
+                             .keeps_plan_order = !destination->output && !destination->dataset};
     if (destination->output && bcj_output_describe(destination->output)->is_folder && bcj_plan_is_resumable(plan))
         query.parted_scan = streaming_scan(plan->root);
     *out = (bcj_outcome){0};
@@ -77,6 +79,7 @@ static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_
     if (st == BCJ_OK) st = sum_counts(&query, out, err);
     if (st == BCJ_OK) st = bcj_joins_warn_of_no_match(&query, err);
     bcj_residents_sweep(&query, true);
+    bcj_shared_results_free(&query);
     bcj_spill_free(query.spill);
     bcj_buffer_free(&query.key_samples);
     return st;
@@ -102,7 +105,7 @@ static bcj_status write_dataset(const bcj_engine *engine, bcj_dataset *dataset, 
                      .outputs = {schema.n_fields, columns},
                      .measured_rows = &n_rows,
                      .dataset = {dataset, columns}};
-    bcj_plan plan = {&node, schema.n_fields, schema.fields, schema, columns};
+    bcj_plan plan = {&node, schema.n_fields, schema.fields, schema, columns, 0};
     bcj_outcome outcome;
     bcj_status st = run(engine, &plan, &(bcj_destination){.output = output}, &outcome, err);
     engine->stats->rows_scanned = n_scanned;

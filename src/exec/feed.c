@@ -3,10 +3,16 @@
 #include "exec/dataset_internal.h"
 #include "exec/join/join.h"
 #include "exec/leaves.h"
+#include "exec/shared.h"
+
+static bool is_row_by_row(const bcj_node *node) {
+    return node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_GENERATE ||
+           node->kind == BCJ_NODE_NUMBER;
+}
 
 static bool keep_order(const bcj_link *links) {
     for (; links; links = links->above)
-        if (links->node->kind != BCJ_NODE_FILTER && links->node->kind != BCJ_NODE_PROJECT) return false;
+        if (!is_row_by_row(links->node)) return false;
     return true;
 }
 
@@ -16,6 +22,7 @@ static bcj_status open_source(bcj_query_state *query, const bcj_node *node, cons
     case BCJ_NODE_SCAN: return bcj_scan_source_new(query, node, links, sink, out, err);
     case BCJ_NODE_DATASET:
         return bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err);
+    case BCJ_NODE_SHARED: return bcj_shared_open(query, node, out, err);
     case BCJ_NODE_AGGREGATE: return bcj_aggregate_open(query, node, out, err);
     case BCJ_NODE_SORT: return bcj_sort_open(query, node, sink->wants_order_on_driver && keep_order(links), out, err);
     case BCJ_NODE_LIMIT: return bcj_limit_open(query, node, out, err);
@@ -26,9 +33,10 @@ static bcj_status open_source(bcj_query_state *query, const bcj_node *node, cons
 bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
                             bcj_error *err) {
     if (node->kind == BCJ_NODE_JOIN) return bcj_join_feed(query, node, links, sink, err);
-    if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_UNION) {
+    if (is_row_by_row(node) || node->kind == BCJ_NODE_UNION) {
+        bcj_numbering numbering = {0}, *own = node->kind == BCJ_NODE_NUMBER ? &numbering : NULL;
         for (uint32_t c = 0; c < node->n_children; c++)
-            BCJ_TRY(bcj_feed_through(query, node->children[c], &(bcj_link){links, node, c, NULL}, sink, err));
+            BCJ_TRY(bcj_feed_through(query, node->children[c], &(bcj_link){links, node, c, NULL, own}, sink, err));
         return BCJ_OK;
     }
     bcj_source *source = NULL;

@@ -81,8 +81,10 @@ static void add_key_bounds(scan_source *scan, const bcj_node *node, const bcj_li
 
 static void find_bounds(scan_source *scan, const bcj_node *node, const bcj_link *links) {
     bcj_buffer_add(&scan->bounds, scan->scan.bounds, scan->scan.n_bounds * sizeof(bcj_bound));
-    /* Skipping a row may leave a build row unmatched that it would have matched, so the search ends at such a join. */
-    for (const bcj_link *link = links; link; link = link->join && link->join->marks_build_rows ? NULL : link->above)
+    /* Skipping a row may leave a build row unmatched that it would have matched, so the search ends at such a join.
+     * It would also change the numbers of the rows after it. */
+    for (const bcj_link *link = links; link;
+         link = link->numbering || (link->join && link->join->marks_build_rows) ? NULL : link->above)
         if (link->join && bcj_join_drops_unmatched(link->join) && !link->join->warns_of_no_match)
             add_key_bounds(scan, node, links, link->join);
     scan->scan.bounds = (const bcj_bound *)scan->bounds.data;
@@ -118,8 +120,8 @@ static unsigned count_shares(const bcj_query_state *query, const bcj_node *node,
                              1);
 }
 
-bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
-                               bcj_source **out, bcj_error *err) {
+bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
+                               const bcj_sink *sink, bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     scan_source *scan = bcj_alloc_zeroed(budget, 1, sizeof *scan + query->n_threads * sizeof(bcj_reader *));
     if (!scan) return bcj_fail_memory(err);

@@ -18,6 +18,7 @@ typedef struct {
 
     struct bcj_resident *resident; /* the query's broadcast relations */
     size_t resident_bytes;
+    struct bcj_shared_result *shared_results;
     bcj_buffer key_samples;      /* for the warning about an outer join that matches nothing */
     const bcj_node *driver_scan; /* a small one that the driver reads alone */
     const bcj_node *parted_scan; /* the one whose tasks are the parts of `output` */
@@ -108,7 +109,8 @@ bcj_exprs bcj_query_slot_exprs(const bcj_query_state *query, bcj_slots slots, bc
 
 /* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs.
  * `on_driver` asks for all the rows there, because their order must reach one file. */
-BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out,
+                                            bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bool on_driver, bcj_source **out,
                                        bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err);

@@ -94,31 +94,17 @@ void bcj_end_replacing(bcj_planner *p) {
     p->replaced.n = 0;
 }
 
-static void tag_slots(bcj_planner *p, bcj_slots slots) {
-    for (uint32_t i = 0; i < slots.n; i++) p->slots.items[slots.items[i]].tag = p->last_tag;
+static void tag_slot(bcj_visitor *v, bcj_slot *slot) { v->p->slots.items[*slot].tag = v->p->last_tag; }
+
+static void tag_visible(bcj_planner *p, bcj_logical *node) {
+    const bcj_operator_methods *methods = bcj_methods_of(node->kind);
+    methods->visit(&(bcj_visitor){.p = p, .defines = tag_slot}, node);
+    bool hides_right = node->kind == BCJ_NODE_JOIN && bcj_join_hides_right(node->join.type);
+    for (uint32_t i = 0; !methods->hides_input && i + hides_right < node->n_children; i++)
+        tag_visible(p, node->children[i]);
 }
 
-static void tag_visible(bcj_planner *p, const bcj_node *node) {
-    switch (node->kind) {
-    case BCJ_NODE_AGGREGATE:
-        tag_slots(p, node->aggregate.key_slots);
-        for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++)
-            tag_slots(p, (bcj_slots){1, &node->aggregate.aggregates[i].slot});
-        return;
-    case BCJ_NODE_PROJECT: tag_slots(p, node->project.slots); break;
-    case BCJ_NODE_JOIN:
-        if (node->join.type == BCJ_JOIN_MARK) tag_slots(p, (bcj_slots){1, &node->join.mark});
-        if (!bcj_join_hides_right(node->join.type)) tag_visible(p, node->children[1]);
-        break;
-    case BCJ_NODE_FILTER:
-    case BCJ_NODE_SORT:
-    case BCJ_NODE_LIMIT: break;
-    default: tag_slots(p, node->outputs); return;
-    }
-    tag_visible(p, node->children[0]);
-}
-
-uint32_t bcj_tag_nodes(bcj_planner *p, bcj_node *const *nodes, uint32_t n) {
+uint32_t bcj_tag_nodes(bcj_planner *p, bcj_logical *const *nodes, uint32_t n) {
     uint32_t first = p->last_tag + 1;
     for (uint32_t i = 0; i < n; i++) {
         p->last_tag++;

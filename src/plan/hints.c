@@ -24,10 +24,9 @@ static void override(bcj_planner *p, const bcj_hint *loser, const bcj_hint *winn
                     "Give a table one join hint.");
 }
 
-static void put_hint(bcj_planner *p, bcj_node *node, bcj_hint hint) {
-    bcj_operator *op = bcj_operator_of(node);
-    override(p, op->hint, &hint);
-    op->hint = bcj_array_copy(p->arena, &hint, 1, sizeof hint);
+static void put_hint(bcj_planner *p, bcj_logical *node, bcj_hint hint) {
+    override(p, node->hint, &hint);
+    node->hint = bcj_array_copy(p->arena, &hint, 1, sizeof hint);
 }
 
 static const char *table_named_by(const bcj_term *term) {
@@ -45,7 +44,7 @@ static void warn_of_unknown_table(bcj_planner *p, bcj_hint hint, const char *tab
 }
 
 static void hint_table(bcj_planner *p, bcj_hint hint, const char *table, uint32_t first_named) {
-    bcj_node *behind_alias = NULL;
+    bcj_logical *behind_alias = NULL;
     uint32_t n_named = 0, n_behind_alias = 0;
     for (uint32_t i = first_named; i < p->named.n; i++) {
         const bcj_named_node *named = &p->named.items[i];
@@ -77,7 +76,7 @@ static void skip_unknown_hint(bcj_planner *p, const char *name) {
 }
 
 /* Goes backwards, so that the first hint written is the last put. */
-void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_node *whole) {
+void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_logical *whole) {
     for (uint32_t i = hints.n; i-- > 0;) {
         const bcj_term *term = hints.items[i];
         size_t kind = 0;
@@ -105,18 +104,17 @@ static void drop_hint(bcj_planner *p, const bcj_hint *hint) {
 }
 
 /* Returns the hint that is still looking for a join. */
-static const bcj_hint *move_up(bcj_planner *p, bcj_node *node) {
-    bcj_operator *op = bcj_operator_of(node);
+static const bcj_hint *move_up(bcj_planner *p, bcj_logical *node) {
     const bcj_hint *rising = NULL;
     for (uint32_t i = 0; i < node->n_children; i++) {
         const bcj_hint *hint = move_up(p, node->children[i]);
-        bool passes = i == 0 && (node->kind != BCJ_NODE_JOIN || op->is_subquery || op->is_expand);
-        if (node->kind == BCJ_NODE_UNION) drop_hint(p, hint);
+        bool passes = i == 0 && (node->kind != BCJ_NODE_JOIN || node->is_subquery || node->is_expand);
+        if (node->n_children > 1 && node->kind != BCJ_NODE_JOIN) drop_hint(p, hint);
         else if (passes) rising = hint;
-        else op->side_hints[i] = hint;
+        else node->side_hints[i] = hint;
     }
-    override(p, rising, op->hint);
-    return op->hint ? op->hint : rising;
+    override(p, rising, node->hint);
+    return node->hint ? node->hint : rising;
 }
 
-void bcj_move_hints_to_joins(bcj_planner *p, bcj_node *root) { drop_hint(p, move_up(p, root)); }
+void bcj_move_hints_to_joins(bcj_planner *p, bcj_logical *root) { drop_hint(p, move_up(p, root)); }

@@ -7,25 +7,31 @@ typedef struct {
     bcj_planned *out;
 } planning;
 
-static void prune_and_estimate(bcj_planner *p, bcj_plan *plan) {
-    bcj_prune(p, plan);
-    bcj_estimate_tree(p, plan->root);
+/* Runs `pass` on the statement and on each shared subplan, those that are read before their readers. */
+static void for_each_subplan(bcj_planner *p, bcj_subplan *statement, void (*pass)(bcj_planner *, bcj_subplan *)) {
+    bcj_subplans all = bcj_list_subplans(p, statement);
+    for (uint32_t i = 0; i < all.n; i++) pass(p, all.items[i]);
 }
 
-static void choose_strategies(bcj_planner *p, bcj_node *node) {
-    for (uint32_t i = 0; i < node->n_children; i++) choose_strategies(p, node->children[i]);
+static void move_hints(bcj_planner *p, bcj_subplan *subplan) { bcj_move_hints_to_joins(p, subplan->root); }
+
+static void estimate(bcj_planner *p, bcj_subplan *subplan) { bcj_estimate_tree(p, subplan->root); }
+
+static void prune_and_estimate(bcj_planner *p, bcj_subplan *statement) {
+    bcj_prune(p, statement);
+    for_each_subplan(p, statement, estimate);
+}
+
+static void order_joins(bcj_planner *p, bcj_subplan *subplan) {
+    subplan->root = bcj_order_joins(p, bcj_sink_semi_joins(p, subplan->root));
+}
+
+static void choose_strategies_under(bcj_planner *p, bcj_logical *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) choose_strategies_under(p, node->children[i]);
     if (node->kind == BCJ_NODE_JOIN) bcj_choose_strategy(p, node);
 }
 
-static void finish(bcj_planner *p, bcj_node *node, bcj_planned *out) {
-    for (uint32_t i = 0; i < node->n_children; i++) finish(p, node->children[i], out);
-    if (node->kind == BCJ_NODE_FILTER && node->children[0]->kind == BCJ_NODE_SCAN)
-        bcj_bound_scan(p, node->children[0], node->filter);
-    if (node->kind != BCJ_NODE_JOIN) return;
-    bcj_sign_relation(p, node);
-    if (!bcj_operator_of(node)->is_expand)
-        out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));
-}
+static void choose_strategies(bcj_planner *p, bcj_subplan *subplan) { choose_strategies_under(p, subplan->root); }
 
 static bcj_status run_passes(void *context, bcj_error *err) {
     planning *job = context;
@@ -33,24 +39,24 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     bcj_plan *plan = &job->out->plan;
     job->out->notes = p->notes = BCJ_ARENA_NEW(p->arena, struct bcj_plan_notes, 1);
 
-    plan->root = bcj_bind_statement(p, job->query, plan);
+    bcj_logical *root = bcj_bind_statement(p, job->query, plan);
     if (!bcj_planner_spend(p, 0, job->query->span)) return err->status;
-    bcj_move_hints_to_joins(p, plan->root);
-    if (p->options->keep_logical_plans) p->notes->analyzed = bcj_explain_logical(p, plan->root);
+    bcj_subplan *statement = bcj_share(p, root, (bcj_slots){plan->schema.n_fields, plan->result});
+    bcj_inline_subplans(p, statement);
+    for_each_subplan(p, statement, move_hints);
+    if (p->options->keep_logical_plans) p->notes->analyzed = bcj_explain_logical(p, statement);
 
-    plan->root = bcj_push_filters(p, plan->root);
-    prune_and_estimate(p, plan);
-    plan->root = bcj_order_joins(p, bcj_sink_semi_joins(p, plan->root));
-    prune_and_estimate(p, plan);
-    if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, plan->root);
+    bcj_push_filters(p, statement);
+    prune_and_estimate(p, statement);
+    for_each_subplan(p, statement, order_joins);
+    prune_and_estimate(p, statement);
+    if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, statement);
 
-    choose_strategies(p, plan->root);
-    bcj_shrink_payloads(p, plan);
-    prune_and_estimate(p, plan);
-    finish(p, plan->root, job->out);
+    for_each_subplan(p, statement, choose_strategies);
+    for_each_subplan(p, statement, bcj_shrink_payloads);
+    prune_and_estimate(p, statement);
+    bcj_lower(p, statement, job->out);
     job->out->clock_hash = p->clock_hash;
-    plan->n_slots = p->fields.n;
-    plan->slots = p->fields.items;
     return p->failed ? err->status : BCJ_OK;
 }
 

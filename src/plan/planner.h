@@ -1,5 +1,4 @@
-/* What the planner's passes share. They all work on one tree of bcj_node: the binder makes it, and each later pass
- * rewrites it in place (plan.c has the order).
+/* What the planner's passes share (plan.c has their order).
  *
  * The first error is remembered. After it the functions here return harmless stand-ins, so that a run of calls needs
  * one test. */
@@ -7,34 +6,12 @@
 #define BCJ_PLAN_PLANNER_H
 
 #include "plan/list.h"
+#include "plan/logical.h"
 #include "plan/plan.h"
 
 #define BCJ_MAX_NESTING 1000
 #define BCJ_MAX_JOINS 500
 #define BCJ_MAX_PARTS 4000000 /* expressions and columns, once views and aliases are written out */
-
-typedef enum { BCJ_HINT_BROADCAST, BCJ_HINT_MERGE, BCJ_HINT_SHUFFLE_HASH, BCJ_HINT_REPLICATE } bcj_hint_kind;
-
-typedef struct {
-    bcj_hint_kind kind;
-    const char *text; /* such as "BROADCAST(s)" */
-} bcj_hint;
-
-/* Every node is the head of one of these. */
-typedef struct {
-    bcj_node node;
-    const char *name;              /* the table's, or an alias */
-    const bcj_hint *hint;          /* until it moves to its join */
-    const bcj_hint *side_hints[2]; /* of a join */
-    bool is_expand;                /* a cross join with a range, which repeats each row for an aggregate */
-    bool is_precomputed;           /* a projection that was moved below a join */
-    bool is_subquery;              /* a join that stands for one; hints on its left pass it by */
-    double unfiltered_rows, row_bytes;
-    double spark_bytes; /* Spark's estimate, which ignores filters */
-    uint64_t measured_rows;
-} bcj_operator;
-
-BCJ_INLINE bcj_operator *bcj_operator_of(const bcj_node *node) { return (bcj_operator *)node; }
 
 typedef struct {
     const bcj_expr *expr, *replacement;
@@ -51,10 +28,10 @@ struct bcj_plan_notes {
 
 typedef struct {
     const char *name, *table_name; /* the second is hidden by the first, an alias */
-    bcj_node *node;
+    bcj_logical *node;
 } bcj_named_node;
 
-typedef struct {
+struct bcj_planner {
     bcj_arena *arena;
     const bcj_plan_options *options;
     bcj_error *err, later_error;
@@ -80,7 +57,7 @@ typedef struct {
     uint32_t depth, n_joins;
     uint64_t n_parts;
     uint64_t clock_hash;
-} bcj_planner;
+};
 
 /* planner.c: errors, limits and slots */
 
@@ -135,10 +112,9 @@ void bcj_end_replacing(bcj_planner *p);
  * first + i. */
 #define BCJ_MAX_TAGS 63
 #define BCJ_UNTAGGED (UINT64_C(1) << BCJ_MAX_TAGS)
-enum { BCJ_ON_LEFT = 1, BCJ_ON_RIGHT = 2, BCJ_ON_BOTH = 3 };
 /* Tags the slots that are visible above each node, and returns the first tag. */
-uint32_t bcj_tag_nodes(bcj_planner *p, bcj_node *const *nodes, uint32_t n);
-BCJ_INLINE uint32_t bcj_tag_children(bcj_planner *p, const bcj_node *node) {
+uint32_t bcj_tag_nodes(bcj_planner *p, bcj_logical *const *nodes, uint32_t n);
+BCJ_INLINE uint32_t bcj_tag_children(bcj_planner *p, const bcj_logical *node) {
     return bcj_tag_nodes(p, node->children, node->n_children);
 }
 uint64_t bcj_tags_of(const bcj_planner *p, const bcj_expr *expr, uint32_t first);
@@ -148,21 +124,31 @@ bool bcj_compares_sides(const bcj_planner *p, const bcj_expr *comparison, uint32
 /* Whether `expr` is NULL whenever all slots with that tag are. */
 bool bcj_is_null_with(const bcj_planner *p, const bcj_expr *expr, uint32_t tag);
 
-/* nodes.c: building and walking the tree */
+/* operators/: building and walking the tree */
 
-bcj_node *bcj_node_new(bcj_planner *p, bcj_node_kind kind, bcj_node *child);
-void bcj_node_add_child(bcj_planner *p, bcj_node *node, bcj_node *child);
-bcj_node *bcj_one_row(bcj_planner *p);
-bcj_node *bcj_join_new(bcj_planner *p, bcj_join_type type, bcj_node *left, bcj_node *right, bcj_exprs conjuncts);
+bcj_logical *bcj_logical_new(bcj_planner *p, bcj_node_kind kind, bcj_logical *child);
+void bcj_logical_add_child(bcj_planner *p, bcj_logical *node, bcj_logical *child);
+bcj_logical *bcj_one_row(bcj_planner *p);
+bcj_logical *bcj_join_new(bcj_planner *p, bcj_join_type type, bcj_logical *left, bcj_logical *right,
+                          bcj_exprs conjuncts);
 /* Adds to `child` if that is a filter, and returns `child` if there is nothing to add. */
-bcj_node *bcj_filter_over(bcj_planner *p, bcj_node *child, bcj_exprs conjuncts);
-bcj_node *bcj_limit_over(bcj_planner *p, bcj_node *child, uint64_t offset, uint64_t limit);
+bcj_logical *bcj_filter_over(bcj_planner *p, bcj_logical *child, bcj_exprs conjuncts);
+bcj_logical *bcj_limit_over(bcj_planner *p, bcj_logical *child, uint64_t offset, uint64_t limit);
+/* Has a slot for the position, and for the element or the key and the value, all in its `generate`. */
+bcj_logical *bcj_generate_over(bcj_planner *p, bcj_logical *child, const bcj_expr *collection, bool is_outer);
+/* Puts a NUMBER node on *input, unless it is one, and returns its slot. */
+const bcj_expr *bcj_number_rows(bcj_planner *p, bcj_logical **input);
+/* Makes a subplan that is run once, or copied for each reader if nobody could tell. It must not use an outer query's
+ * slots, and `root` must not be used otherwise. */
+bcj_subplan *bcj_share(bcj_planner *p, bcj_logical *root, bcj_slots columns);
+/* A reader, whose `outputs` are new slots for all the columns. */
+bcj_logical *bcj_read_shared(bcj_planner *p, bcj_subplan *subplan);
 /* Each returns the slot that holds the value. */
-const bcj_expr *bcj_project_add(bcj_planner *p, bcj_node *project, const char *name, const bcj_expr *value);
-const bcj_expr *bcj_group_key_add(bcj_planner *p, bcj_node *aggregate, const bcj_expr *key);
-const bcj_expr *bcj_aggregate_add(bcj_planner *p, bcj_node *aggregate, bcj_aggregate function, bcj_type type);
+const bcj_expr *bcj_project_add(bcj_planner *p, bcj_logical *project, const char *name, const bcj_expr *value);
+const bcj_expr *bcj_group_key_add(bcj_planner *p, bcj_logical *aggregate, const bcj_expr *key);
+const bcj_expr *bcj_aggregate_add(bcj_planner *p, bcj_logical *aggregate, bcj_aggregate function, bcj_type type);
 /* Defines a slot that was made earlier. */
-void bcj_aggregate_place(bcj_planner *p, bcj_node *aggregate, bcj_aggregate function);
+void bcj_aggregate_place(bcj_planner *p, bcj_logical *aggregate, bcj_aggregate function);
 BCJ_INLINE bool bcj_join_hides_right(bcj_join_type type) {
     return type == BCJ_JOIN_SEMI || type == BCJ_JOIN_ANTI || type == BCJ_JOIN_MARK;
 }
@@ -170,54 +156,85 @@ BCJ_INLINE bool bcj_join_hides_right(bcj_join_type type) {
 bool bcj_join_keeps(bcj_join_type type, int side);
 const char *bcj_aggregate_name(bcj_aggregate_kind kind);
 const char *bcj_join_type_name(bcj_join_type type);
-BCJ_INLINE bool bcj_is_inner_join(const bcj_node *node) {
-    return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER && !bcj_operator_of(node)->is_expand;
+BCJ_INLINE bool bcj_is_inner_join(const bcj_logical *node) {
+    return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER && !node->is_expand;
 }
 /* Whether the join has keys, or equalities that will become keys. Tags its children. */
-bool bcj_join_has_key(bcj_planner *p, const bcj_node *node);
+bool bcj_join_has_key(bcj_planner *p, const bcj_logical *node);
 /* Replaces each of the node's own expressions. */
-void bcj_map_node(bcj_planner *p, bcj_node *node, bcj_mapper map, void *context);
+void bcj_map_node(bcj_planner *p, bcj_logical *node, bcj_mapper map, void *context);
 /* These two need replacements that are slots. */
 bcj_slots bcj_replaced_slots(bcj_planner *p, bcj_slots slots);
-void bcj_replace_in_node(bcj_planner *p, bcj_node *node);
+void bcj_replace_in_node(bcj_planner *p, bcj_logical *node);
 /* A copy, before pruning, with new slots, which are left in force as the old ones' replacements. */
-bcj_node *bcj_node_clone(bcj_planner *p, const bcj_node *node);
+bcj_logical *bcj_logical_clone(bcj_planner *p, const bcj_logical *node);
+
+/* Whether `test` holds for the node or one below it, in the subplans that it reads too. */
+bool bcj_tree_has(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *p, bcj_logical *node));
+/* Adds the slots that the node itself defines. */
+void bcj_add_defined(bcj_planner *p, bcj_slots *slots, const bcj_logical *node);
 
 /* The passes */
 
+typedef struct {
+    uint32_t n;
+    bcj_subplan **items;
+} bcj_subplans;
+
+/* Each comes after those that it reads, so `statement` is last. Counts their readers. */
+bcj_subplans bcj_list_subplans(bcj_planner *p, bcj_subplan *statement);
+/* Puts a copy of a shared subplan in place of each reader, unless running it once is quicker or changes the answer. */
+void bcj_inline_subplans(bcj_planner *p, bcj_subplan *statement);
+
 /* Returns the root, and fills in the plan's schema and result. */
-bcj_node *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan);
+bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan);
 /* Applies HINT terms to the nodes named from `first_named` on, or to `whole`. */
-void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_node *whole);
-void bcj_move_hints_to_joins(bcj_planner *p, bcj_node *root);
+void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_logical *whole);
+void bcj_move_hints_to_joins(bcj_planner *p, bcj_logical *root);
 /* Says in EXPLAIN why a hint was not applied, and with `advice` warns of it too. */
 void bcj_hint_unused(bcj_planner *p, const char *hint, const char *why, const char *advice);
-bcj_node *bcj_push_filters(bcj_planner *p, bcj_node *root);
+void bcj_push_filters(bcj_planner *p, bcj_subplan *statement);
+bcj_logical *bcj_push_into_join(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts, const bcj_applied_later *later);
 /* Adds the conjuncts that ORs among them imply, so that those may become keys or filter one side. */
 void bcj_derive_from_ors(bcj_planner *p, bcj_exprs *conjuncts, uint32_t first_tag);
+/* Conjuncts, each over one slot where that is possible, that hold wherever one of `conditions` does. */
+bcj_exprs bcj_wanted_by_any(bcj_planner *p, bcj_exprs conditions);
 /* What an =, an inequality or an IN compares with literals; else NULL. */
 const bcj_expr *bcj_compared_with_literals(const bcj_expr *conjunct);
 /* Adds to `to` what a join's equalities make of the comparisons with literals in `from`. */
 void bcj_derive_across_keys(bcj_planner *p, bcj_exprs conditions, bcj_exprs from, bcj_exprs *to, uint32_t to_tag);
 /* Sets every node's outputs, and drops what nothing uses. */
-void bcj_prune(bcj_planner *p, bcj_plan *plan);
-void bcj_estimate_tree(bcj_planner *p, bcj_node *root);
-void bcj_estimate_node(bcj_planner *p, bcj_node *node);
+void bcj_prune(bcj_planner *p, bcj_subplan *statement);
+void bcj_estimate_tree(bcj_planner *p, bcj_logical *root);
+void bcj_estimate_node(bcj_planner *p, bcj_logical *node);
+bcj_estimate bcj_estimate_exactly(double n_rows);
+bcj_estimate bcj_estimate_stored(uint64_t n_rows, double size_bytes, bcj_schema schema);
+bcj_estimate bcj_estimate_join(bcj_planner *p, const bcj_logical *node, bcj_estimate input);
+/* The share of rows that pass. */
+double bcj_selectivity(bcj_planner *p, bcj_exprs conjuncts);
+/* The groups that `n_rows` rows fall into. */
+double bcj_estimate_groups(bcj_planner *p, bcj_exprs keys, double n_rows);
+BCJ_INLINE double bcj_estimated_bytes(const bcj_logical *node) { return node->estimate.rows * node->row_bytes; }
+/* The size that Spark would compare with its threshold, which ignores filters. */
+double bcj_spark_bytes(const bcj_logical *node);
 /* What it would cost to build on the node's rows, to compare sides by. */
-double bcj_build_weight(const bcj_node *node);
+double bcj_build_weight(const bcj_logical *node);
 /* The pairs that a join compares one by one, or 0 if it has a key or an index. */
-double bcj_all_pairs(const bcj_node *node);
-bcj_node *bcj_sink_semi_joins(bcj_planner *p, bcj_node *node);
-bcj_node *bcj_order_joins(bcj_planner *p, bcj_node *node);
-void bcj_find_keys(bcj_planner *p, bcj_node *node);
-void bcj_choose_strategy(bcj_planner *p, bcj_node *node);
+double bcj_all_pairs(const bcj_logical *node);
+bcj_logical *bcj_sink_semi_joins(bcj_planner *p, bcj_logical *node);
+bcj_logical *bcj_order_joins(bcj_planner *p, bcj_logical *node);
+void bcj_find_keys(bcj_planner *p, bcj_logical *node);
+void bcj_choose_strategy(bcj_planner *p, bcj_logical *node);
 /* Sets the interval or the alternatives, once the build side is known. */
-void bcj_find_index(bcj_planner *p, bcj_node *node);
-void bcj_shrink_payloads(bcj_planner *p, bcj_plan *plan);
-void bcj_bound_scan(bcj_planner *p, bcj_node *scan, bcj_exprs conjuncts);
+void bcj_find_index(bcj_planner *p, bcj_logical *node);
+void bcj_shrink_payloads(bcj_planner *p, bcj_subplan *subplan);
+void bcj_bound_scan(bcj_planner *p, bcj_logical *scan, bcj_exprs conjuncts);
 /* The cached table that alone feeds the node, or NULL. */
-bcj_dataset *bcj_cache_under(const bcj_node *node);
-void bcj_sign_relation(bcj_planner *p, bcj_node *node);
-const char *bcj_explain_logical(bcj_planner *p, const bcj_node *root);
+bcj_dataset *bcj_cache_under(const bcj_logical *node);
+/* Names the relation of a join by its structure. NULL if another run of the build side could give other rows. */
+const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node);
+/* Fills in the physical plan, but for its schema. */
+void bcj_lower(bcj_planner *p, const bcj_subplan *statement, bcj_planned *out);
+const char *bcj_explain_logical(bcj_planner *p, bcj_subplan *statement);
 
 #endif

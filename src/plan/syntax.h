@@ -4,7 +4,7 @@
 #ifndef BCJ_PLAN_SYNTAX_H
 #define BCJ_PLAN_SYNTAX_H
 
-#include "exec/node.h"
+#include "exec/operator.h"
 
 typedef struct bcj_term bcj_term;
 typedef struct bcj_query bcj_query;

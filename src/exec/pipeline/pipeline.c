@@ -48,7 +48,7 @@ static void credit_nodes(const stage *run, const bcj_node *node, const bcj_link 
     uint32_t s = 0;
     for (const bcj_link *link = links; link; link = link->above) {
         for (; s < program->n_steps && program->steps[s].node == link->node; s++) {
-            n_rows = link->join ? run->totals[s][1] : BCJ_MIN(n_rows, run->totals[s][1]);
+            n_rows = link->node->kind != BCJ_NODE_FILTER ? run->totals[s][1] : BCJ_MIN(n_rows, run->totals[s][1]);
             if (!link->join) continue;
             link->node->join.stats->probe_rows += run->totals[s][0];
             link->node->join.stats->output_rows += n_rows;
@@ -66,11 +66,32 @@ static bcj_status prepare(stage *run, const bcj_link *links, bcj_arena *arena, b
     return program->sink->begin_stage ? program->sink->begin_stage(program->sink, program->source, err) : BCJ_OK;
 }
 
+/* Collective. Morsels that are numbered on each rank or node follow those of the one before. */
+static bcj_status place_morsels(bcj_query_state *query, bcj_status mine, const bcj_source *source,
+                                const bcj_link *links, bcj_error *err) {
+    while (links && !links->numbering) links = links->above;
+    if (!links) return mine;
+    uint64_t most = mine == BCJ_OK ? source->n_morsels : 0;
+    BCJ_TRY(bcj_cluster_reduce(query->cluster, mine, BCJ_REDUCE_MAX, &most, 1, err));
+    BCJ_TRY(mine);
+    const bcj_team *team = query->team;
+    uint64_t place = source->sharing == BCJ_MORSELS_LOCAL     ? team->rank
+                     : source->sharing == BCJ_MORSELS_BY_NODE ? team->node
+                                                              : 0;
+    for (; links; links = links->above) {
+        if (!links->numbering) continue;
+        links->numbering->first_morsel = links->numbering->n_morsels + place * most;
+        links->numbering->n_morsels += source->sharing == BCJ_MORSELS_SHARED ? most : most * team->n_ranks;
+    }
+    return BCJ_OK;
+}
+
 bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_source *source,
                             const bcj_link *links, bcj_sink *sink, bcj_error *err) {
     bcj_arena arena = {.budget = query->team->budget};
     stage run = {.program = {.query = query, .source = source, .sink = sink}};
     bcj_job_spec job = {.context = &run, .work = work, .receive = sink->receive ? receive : NULL};
+    mine = place_morsels(query, mine, source, links, err);
     if (mine == BCJ_OK) {
         job.sharing = source->sharing;
         job.n_morsels = source->n_morsels;

@@ -7,20 +7,26 @@
 
 typedef struct bcj_join_run bcj_join_run;
 
+/* Rows are numbered morsel by morsel, and morsels stage by stage. */
+typedef struct bcj_numbering {
+    uint64_t first_morsel, n_morsels; /* where this rank's begin in the current stage, and all so far */
+} bcj_numbering;
+
 /* A node on the way from a source up to the sink. */
 typedef struct bcj_link {
     const struct bcj_link *above;
     const bcj_node *node;
-    uint32_t child;     /* of a union */
-    bcj_join_run *join; /* of a join */
+    uint32_t child;                  /* of a union */
+    bcj_join_run *join;              /* of a join */
+    struct bcj_numbering *numbering; /* of a NUMBER node */
 } bcj_link;
 
 /* Collective. `node` is credited with the source's rows, and may be NULL. */
-BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_source *source,
-                                          const bcj_link *links, bcj_sink *sink, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node,
+                                          bcj_source *source, const bcj_link *links, bcj_sink *sink, bcj_error *err);
 
 /* Collective. As bcj_feed, with `links` between the node and the sink. */
-BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
-                                          bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
+                                          bcj_sink *sink, bcj_error *err);
 
 #endif

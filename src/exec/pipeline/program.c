@@ -81,12 +81,39 @@ static void add_probe(bcj_program *program, const bcj_node *node, bcj_join_run *
     program->max_depth += 2 + node->join.residual.n;
 }
 
+static bcj_step *add_defining_step(bcj_program *program, const bcj_node *node) {
+    bcj_step *step = &program->steps[program->n_steps++];
+    *step = (bcj_step){.node = node, .first_formula = program->n_formulas, .first_defined = program->n_variables};
+    return step;
+}
+
+static void define_by_last_step(bcj_program *program, bcj_slot slot) {
+    uint32_t step = program->n_steps - 1;
+    program->variable_of_slot[slot] =
+        add_variable(program, (bcj_variable){.origin = BCJ_FROM_STEP, .step = step, .needs = bit_of(step)});
+}
+
+static void add_generator(bcj_program *program, const bcj_node *node) {
+    add_defining_step(program, node);
+    add_formula(program, node->generate.collection, NULL);
+    define_by_last_step(program, node->generate.position);
+    for (uint32_t i = 0; i < node->generate.items.n; i++) define_by_last_step(program, node->generate.items.items[i]);
+    program->max_depth++;
+}
+
+static void add_numbering(bcj_program *program, const bcj_link *link) {
+    add_defining_step(program, link->node)->first_morsel = link->numbering->first_morsel;
+    define_by_last_step(program, link->node->number);
+}
+
 /* More than enough for each of the program's arrays. */
 static size_t count_parts(const compilation *run) {
     size_t n = run->program->source->slots.n + run->program->sink->inputs.n + 1;
     for (const bcj_link *link = run->links; link; link = link->above) {
         if (link->node->kind == BCJ_NODE_FILTER) n += link->node->filter.n;
         if (link->node->kind == BCJ_NODE_PROJECT) n += link->node->project.slots.n;
+        if (link->node->kind == BCJ_NODE_GENERATE) n += 1 + link->node->generate.items.n;
+        if (link->numbering) n++;
         if (link->join) n += 2 + link->join->payload.n + link->join->probe_keys.n + link->node->join.residual.n;
     }
     return n;
@@ -104,6 +131,8 @@ static void add_filters(bcj_program *program, const bcj_node *node, bcj_arena *a
 static void add_link(bcj_program *program, const bcj_link *link, bcj_arena *arena) {
     const bcj_node *node = link->node;
     if (node->kind == BCJ_NODE_JOIN) add_probe(program, node, link->join);
+    if (node->kind == BCJ_NODE_GENERATE) add_generator(program, node);
+    if (node->kind == BCJ_NODE_NUMBER) add_numbering(program, link);
     if (node->kind == BCJ_NODE_FILTER) add_filters(program, node, arena);
     for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
         add_definition(program, node->project.slots.items[i], node->project.exprs.items[i]);
@@ -116,7 +145,9 @@ static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
     if (!program->sink->begin_copy || !program->source->parquet) return;
     for (uint32_t s = 0; s < program->n_steps; s++) {
         const bcj_join_run *join = program->steps[s].join;
-        if (join && !bcj_join_is_lookup(join, join->threads[0].relation)) return;
+        if (join ? !bcj_join_is_lookup(join, join->threads[0].relation)
+                 : program->steps[s].node->kind != BCJ_NODE_FILTER)
+            return;
     }
     program->copy_sources = BCJ_ARENA_NEW(arena, uint32_t, program->sink->inputs.n);
     for (uint32_t i = 0; i < program->sink->inputs.n; i++) {

@@ -8,7 +8,7 @@ typedef enum {
     BCJ_FROM_SOURCE,  /* its column `index` */
     BCJ_FROM_FORMULA, /* number `index` */
     BCJ_FROM_PAYLOAD, /* column `index` of the step's relation */
-    BCJ_FROM_STEP,    /* a probe sets it: the matching build rows, or a mark */
+    BCJ_FROM_STEP,    /* a step sets it, such as the matching build rows, or a mark */
 } bcj_origin;
 
 /* A value that each row has. A slot is one, and so is the row of a relation that a probe found. */
@@ -21,11 +21,13 @@ typedef struct {
 } bcj_variable;
 
 typedef struct {
-    const bcj_node *node;
-    bcj_join_run *join; /* NULL in a filter */
+    const bcj_node *node; /* a filter, join, generator or numbering */
+    bcj_join_run *join;
     /* A filter's condition; or a probe's keys, then the low and high of its interval, then its residual. */
     uint32_t first_formula;
     uint32_t build_rows, mark; /* variables */
+    uint32_t first_defined;    /* likewise: a row's number, or a generator's position and then its items */
+    uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
     bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
     uint64_t needs;
     unsigned cost;

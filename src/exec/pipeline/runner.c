@@ -13,6 +13,7 @@ static bcj_status allocate(void *context, bcj_error *err) {
     runner->counts = BCJ_ARENA_NEW(arena, bcj_step_counts, program->n_steps + 1);
     runner->counts_before = BCJ_ARENA_NEW(arena, bcj_step_counts, program->n_steps + 1);
     runner->recent = BCJ_ARENA_NEW(arena, bcj_step_counts, program->n_steps);
+    runner->n_numbered = BCJ_ARENA_NEW(arena, uint64_t, program->n_steps);
     runner->inputs = BCJ_ARENA_NEW(arena, bcj_vector, program->sink->inputs.n);
     runner->copy_sources = BCJ_ARENA_NEW(arena, uint32_t, program->sink->inputs.n);
     runner->context.evaluators = BCJ_ARENA_NEW(arena, bcj_evaluator *, program->n_formulas);
@@ -75,8 +76,12 @@ bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *fra
     const bcj_program *program = runner->context.program;
     for (; frame && position < program->n_steps; position++) {
         uint32_t number = runner->order[position], n_in = frame->n_rows;
-        if (program->steps[number].join) BCJ_TRY(bcj_probe(runner, position, &frame, err));
-        else BCJ_TRY(bcj_frame_filter(&frame, program->steps[number].first_formula, err));
+        switch (program->steps[number].node->kind) {
+        case BCJ_NODE_JOIN: BCJ_TRY(bcj_probe(runner, position, &frame, err)); break;
+        case BCJ_NODE_GENERATE: BCJ_TRY(bcj_generate(runner, position, &frame, err)); break;
+        case BCJ_NODE_NUMBER: BCJ_TRY(bcj_number(runner, position, frame, err)); break;
+        default: BCJ_TRY(bcj_frame_filter(&frame, program->steps[number].first_formula, err));
+        }
         uint32_t n_out = frame ? frame->n_rows : 0;
         runner->counts[number].n_out += n_out;
         runner->recent[number].n_in += n_in;
@@ -148,6 +153,7 @@ bcj_status bcj_runner_run_morsel(bcj_runner *runner, uint64_t morsel, bcj_error 
     runner->context.worker.morsel = morsel;
     bcj_worker worker = runner->context.worker;
     BCJ_TRY(program->source->start(program->source, worker, morsel, err));
+    for (uint32_t s = 0; s < program->n_steps; s++) runner->n_numbered[s] = 0;
     bool is_done = false;
     if (program->copy_sources && runner->copy_credit > 0) BCJ_TRY(try_copying(runner, &is_done, err));
     if (!is_done) BCJ_TRY(run_batches(runner, err));

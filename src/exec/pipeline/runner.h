@@ -12,7 +12,8 @@ typedef struct {
     /* Per step and then for the source: in all, before the current morsel, and lately. */
     bcj_step_counts *counts, *counts_before, *recent;
     uint64_t n_batches;
-    bcj_vector *inputs; /* of the sink */
+    uint64_t *n_numbered; /* per step, in the current morsel */
+    bcj_vector *inputs;   /* of the sink */
 
     /* Copying: which inputs the sink takes from the file, and how many rows of the row group it has yet to get. */
     uint32_t *copy_sources;
@@ -33,5 +34,8 @@ BCJ_NODISCARD bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, 
 
 /* Runs the probe at `position`. Pairs that it pushes on itself aside, *frame becomes the rows that go on, or NULL. */
 BCJ_NODISCARD bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
+/* Likewise a generator, which pushes all its rows on itself. */
+BCJ_NODISCARD bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_number(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err);
 
 #endif

@@ -180,9 +180,9 @@ const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const
 
 /* Rows reach an aggregate in no order. Where a subquery sorts them, first() and last() go by its keys instead. */
 static const bcj_expr *bind_first(const invocation *in, int is_last) {
-    const bcj_node *sort = in->grouping->node->children[0];
+    const bcj_logical *sort = in->grouping->node->children[0];
     while (sort->kind == BCJ_NODE_FILTER || sort->kind == BCJ_NODE_PROJECT || sort->kind == BCJ_NODE_LIMIT ||
-           bcj_operator_of(sort)->is_subquery || bcj_operator_of(sort)->is_expand)
+           sort->is_subquery || sort->is_expand)
         sort = sort->children[0];
     struct {
         uint32_t n;

@@ -21,7 +21,7 @@ typedef struct {
 } bcj_columns;
 
 typedef struct {
-    bcj_node *node;
+    bcj_logical *node;
     bcj_columns columns;
 } bcj_bound_query;
 
@@ -52,7 +52,7 @@ typedef struct {
 } bcj_grouping_sets;
 
 typedef struct {
-    bcj_node *node;                  /* gets its aggregates last, when all are known */
+    bcj_logical *node;               /* gets its aggregates last, when all are known */
     bcj_slot first_input, end_input; /* the slots that must be grouped or aggregated */
     bcj_exprs keys, key_slots;       /* as written, and as they come out */
     struct {
@@ -73,7 +73,7 @@ struct bcj_scope {
     bcj_terms items;          /* the select items whose aliases may be used; they come after `columns`... */
     bool keys_before_aliases; /* ...or, in HAVING, after the grouped ones only */
     bcj_grouping *grouping;   /* where aggregates are allowed */
-    bcj_node **inputs[2];     /* what a subquery is joined to: one node, none, or either side of an outer join */
+    bcj_logical **inputs[2];  /* what a subquery is joined to: one node, none, or either side of an outer join */
 };
 
 /* Lists are searched one by one. Counting that among the query's parts bounds the time that vast lists can take. */
@@ -170,9 +170,9 @@ const bcj_expr *bcj_bind_subquery(bcj_planner *p, const bcj_scope *scope, const 
 /* decorrelate.c */
 typedef struct {
     bcj_span span;
-    bcj_slot first_slot;   /* those before it are the outer queries' */
-    const bcj_node *outer; /* has every value that the subquery is asked about */
-    bcj_node *node;
+    bcj_slot first_slot;      /* those before it are the outer queries' */
+    const bcj_logical *outer; /* has every value that the subquery is asked about */
+    bcj_logical *node;
     bcj_exprs values;     /* its columns */
     bcj_exprs conditions; /* what joins it to the outer query */
     /* An aggregate without keys has a row even where the join finds none. `values` and `having` allow for that. */

@@ -4,7 +4,7 @@
 typedef struct {
     bcj_planner *p;
     bcj_subquery *subquery;
-    const bcj_node *top_aggregate; /* the one aggregate without keys that conditions may be lifted over */
+    const bcj_logical *top_aggregate; /* the one aggregate without keys that conditions may be lifted over */
     const bcj_expr *found;
 } lifting;
 
@@ -21,7 +21,7 @@ static const bcj_expr *look_for_outer(void *context, const bcj_expr *expr) {
     return expr;
 }
 
-static void search(lifting *l, bcj_node *node) {
+static void search(lifting *l, bcj_logical *node) {
     bcj_map_node(l->p, node, look_for_outer, l);
     for (uint32_t i = 0; node->kind == BCJ_NODE_UNION && i < node->n_children; i++)
         for (uint32_t j = 0; j < node->outputs.n; j++)
@@ -50,21 +50,20 @@ static void collect_outer(lifting *l, const bcj_expr *expr, bcj_exprs *slots) {
 }
 
 /* The outer rows before earlier subqueries were joined to them. Copying those too would double the plan each time. */
-static const bcj_node *outer_rows(const lifting *l, bcj_exprs columns) {
-    const bcj_node *rows = l->subquery->outer;
-    for (const bcj_node *at = rows; at->kind == BCJ_NODE_FILTER || bcj_operator_of(at)->is_subquery;
-         at = at->children[0])
+static const bcj_logical *outer_rows(const lifting *l, bcj_exprs columns) {
+    const bcj_logical *rows = l->subquery->outer;
+    for (const bcj_logical *at = rows; at->kind == BCJ_NODE_FILTER || at->is_subquery; at = at->children[0])
         if (at->kind == BCJ_NODE_JOIN && bcj_tags_of_all(l->p, columns, bcj_tag_children(l->p, at)) == BCJ_ON_LEFT)
             rows = at->children[0];
     return rows;
 }
 
 /* Joins the aggregate's input with the distinct outer values, so that there can be a group for each of them. */
-static bcj_exprs group_by_outer_values(lifting *l, bcj_node *aggregate, bcj_exprs conditions) {
+static bcj_exprs group_by_outer_values(lifting *l, bcj_logical *aggregate, bcj_exprs conditions) {
     bcj_planner *p = l->p;
     bcj_exprs outer = {0}, values = {0}, inside = {0}, lifted = {0};
     for (uint32_t i = 0; i < conditions.n; i++) collect_outer(l, conditions.items[i], &outer);
-    bcj_node *domain = bcj_node_new(p, BCJ_NODE_AGGREGATE, bcj_node_clone(p, outer_rows(l, outer)));
+    bcj_logical *domain = bcj_logical_new(p, BCJ_NODE_AGGREGATE, bcj_logical_clone(p, outer_rows(l, outer)));
     for (uint32_t i = 0; i < outer.n; i++)
         BCJ_PUSH(p->arena, values, bcj_group_key_add(p, domain, bcj_replaced(p, outer.items[i])));
     bcj_end_replacing(p);
@@ -80,7 +79,7 @@ static bcj_exprs group_by_outer_values(lifting *l, bcj_node *aggregate, bcj_expr
 }
 
 /* An equality of an inner value with an outer one holds for whole groups, once the inner value is a key. */
-static bcj_exprs lift_over_groups(lifting *l, bcj_node *aggregate, bcj_exprs conditions) {
+static bcj_exprs lift_over_groups(lifting *l, bcj_logical *aggregate, bcj_exprs conditions) {
     bcj_planner *p = l->p;
     bcj_exprs lifted = {0};
     for (uint32_t i = 0; i < conditions.n; i++) {
@@ -101,7 +100,7 @@ static bcj_exprs lift_over_groups(lifting *l, bcj_node *aggregate, bcj_exprs con
 }
 
 /* Whatever cannot be lifted stays where it is, and is refused afterwards. */
-static bcj_exprs lift(lifting *l, bcj_node *node) {
+static bcj_exprs lift(lifting *l, bcj_logical *node) {
     bcj_exprs lifted = {0};
     switch (node->kind) {
     case BCJ_NODE_FILTER:
@@ -139,14 +138,14 @@ static void replace_in_results(bcj_planner *p, bcj_subquery *subquery) {
     bcj_end_replacing(p);
 }
 
-static bool acts_row_by_row(const bcj_node *node) {
+static bool acts_row_by_row(const bcj_logical *node) {
     return node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_SORT || node->kind == BCJ_NODE_FILTER;
 }
 
 /* Moves the nodes on top into the results, which are worked out after the join. */
 static void peel(bcj_planner *p, bcj_subquery *subquery) {
     for (; acts_row_by_row(subquery->node); subquery->node = subquery->node->children[0]) {
-        const bcj_node *node = subquery->node;
+        const bcj_logical *node = subquery->node;
         if (node->kind == BCJ_NODE_FILTER && !subquery->is_one_row) return;
         if (node->kind == BCJ_NODE_FILTER) bcj_add_exprs(p, &subquery->having, node->filter);
         if (node->kind != BCJ_NODE_PROJECT) continue;
@@ -156,7 +155,7 @@ static void peel(bcj_planner *p, bcj_subquery *subquery) {
 }
 
 static void count_no_rows_as_zero(bcj_planner *p, bcj_subquery *subquery) {
-    const bcj_node *node = subquery->node;
+    const bcj_logical *node = subquery->node;
     for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++) {
         const bcj_aggregate *function = &node->aggregate.aggregates[i];
         if (function->kind != BCJ_AGGREGATE_COUNT) continue;
@@ -167,7 +166,7 @@ static void count_no_rows_as_zero(bcj_planner *p, bcj_subquery *subquery) {
 }
 
 void bcj_decorrelate(bcj_planner *p, bcj_subquery *subquery) {
-    const bcj_node *bottom = subquery->node;
+    const bcj_logical *bottom = subquery->node;
     while (acts_row_by_row(bottom)) bottom = bottom->children[0];
     subquery->is_one_row = bottom->kind == BCJ_NODE_AGGREGATE && !bottom->aggregate.keys.n;
     peel(p, subquery);

@@ -7,15 +7,15 @@
 static const bcj_span nowhere = {0, 0};
 
 /* Repeats each row of *input with the numbers in [first, end), and returns the slot that holds them. */
-static const bcj_expr *expand(bcj_planner *p, bcj_node **input, uint32_t first, uint32_t end) {
+static const bcj_expr *expand(bcj_planner *p, bcj_logical **input, uint32_t first, uint32_t end) {
     const bcj_expr *number = bcj_slot_new(p, "copy", bcj_type_of(BCJ_BIGINT));
-    bcj_node *range = bcj_node_new(p, BCJ_NODE_RANGE, NULL);
+    bcj_logical *range = bcj_logical_new(p, BCJ_NODE_RANGE, NULL);
     range->range.start = first;
     range->range.step = 1;
     range->range.n_rows = end - first;
     BCJ_PUSH(p->arena, range->outputs, number->slot);
     *input = bcj_join_new(p, BCJ_JOIN_INNER, *input, range, (bcj_exprs){0});
-    bcj_operator_of(*input)->is_expand = true;
+    (*input)->is_expand = true;
     return number;
 }
 
@@ -40,7 +40,7 @@ static const bcj_expr *only_in_its_sets(bcj_planner *p, const bcj_grouping *grou
 }
 
 void bcj_grouping_start(bcj_planner *p, bcj_grouping *grouping) {
-    bcj_node *node = grouping->node;
+    bcj_logical *node = grouping->node;
     const bcj_expr *number = grouping->sets.n ? expand(p, &node->children[0], 0, grouping->sets.n) : NULL;
     for (uint32_t i = 0; i < grouping->keys.n; i++) {
         const bcj_expr *key = number ? only_in_its_sets(p, grouping, i, number) : grouping->keys.items[i];
@@ -78,7 +78,7 @@ const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const 
 
 /* With DISTINCT there are two aggregates: the lower one groups by the distinct arguments too. */
 typedef struct {
-    bcj_node *lower, *upper;
+    bcj_logical *lower, *upper;
     const bcj_expr *number, *number_key; /* of the row's copy, below and above `lower`; NULL if rows are not copied */
     struct {
         uint32_t n;
@@ -124,7 +124,7 @@ static void place_in_two_steps(bcj_planner *p, const two_levels *levels, bcj_agg
 }
 
 static void add_lower_level(bcj_planner *p, two_levels *levels, bool copies_rows, bool has_plain) {
-    bcj_node *upper = levels->upper, *lower = bcj_node_new(p, BCJ_NODE_AGGREGATE, upper->children[0]);
+    bcj_logical *upper = levels->upper, *lower = bcj_logical_new(p, BCJ_NODE_AGGREGATE, upper->children[0]);
     upper->children[0] = levels->lower = lower;
     bcj_exprs keys = {0};
     for (uint32_t i = 0; i < upper->aggregate.keys.n; i++)

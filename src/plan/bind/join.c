@@ -37,8 +37,8 @@ static bcj_column take_key(bcj_planner *p, bcj_columns *columns, const bcj_term 
 }
 
 static bcj_bound_query bind_using(bcj_planner *p, bcj_join_type type, bcj_bound_query *sides, bcj_terms names) {
-    bcj_node *join = bcj_join_new(p, type, sides[0].node, sides[1].node, (bcj_exprs){0});
-    bcj_bound_query bound = {.node = type == BCJ_JOIN_FULL ? bcj_node_new(p, BCJ_NODE_PROJECT, join) : join};
+    bcj_logical *join = bcj_join_new(p, type, sides[0].node, sides[1].node, (bcj_exprs){0});
+    bcj_bound_query bound = {.node = type == BCJ_JOIN_FULL ? bcj_logical_new(p, BCJ_NODE_PROJECT, join) : join};
     for (uint32_t i = 0; i < names.n && !p->failed; i++) {
         bcj_span span = names.items[i]->span;
         bcj_column left =
@@ -55,14 +55,14 @@ static bcj_bound_query bind_using(bcj_planner *p, bcj_join_type type, bcj_bound_
     return bound;
 }
 
-static bcj_node *bind_on(bcj_planner *p, const bcj_query *query, bcj_bound_query *sides,
-                         bcj_surroundings surroundings) {
+static bcj_logical *bind_on(bcj_planner *p, const bcj_query *query, bcj_bound_query *sides,
+                            bcj_surroundings surroundings) {
     bcj_scope scope = {surroundings, "ON", .inputs = {&sides[0].node, &sides[1].node}};
     add_columns(p, &scope.columns, sides[0].columns);
     add_columns(p, &scope.columns, sides[1].columns);
     if (query->condition && query->join_type == BCJ_JOIN_INNER) {
         /* As a filter, the condition's subqueries can see both sides. */
-        bcj_node *node = bcj_join_new(p, BCJ_JOIN_INNER, sides[0].node, sides[1].node, (bcj_exprs){0});
+        bcj_logical *node = bcj_join_new(p, BCJ_JOIN_INNER, sides[0].node, sides[1].node, (bcj_exprs){0});
         scope.inputs[0] = &node;
         scope.inputs[1] = NULL;
         bcj_bind_condition(p, &scope, query->condition, true);

@@ -25,7 +25,7 @@ static bcj_bound_query bind_alias(bcj_planner *p, const bcj_query *query, bcj_su
         if (input->kind == BCJ_QUERY_VALUES) column->expr = bcj_slot_rename(p, column->expr->slot, column->name);
     }
     if (!query->name) return bound;
-    if (!bcj_operator_of(bound.node)->name) bcj_operator_of(bound.node)->name = query->name;
+    if (!bound.node->name) bound.node->name = query->name;
     BCJ_PUSH(p->arena, p->named, {query->name, input->kind == BCJ_QUERY_TABLE ? input->name : NULL, bound.node});
     return bound;
 }
@@ -67,7 +67,7 @@ static bcj_bound_query bind_limit(bcj_planner *p, const bcj_query *query, bcj_su
 }
 
 void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound) {
-    bound->node = bcj_node_new(p, BCJ_NODE_AGGREGATE, bound->node);
+    bound->node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, bound->node);
     for (uint32_t i = 0; i < bound->columns.n; i++)
         bound->columns.items[i].expr = bcj_group_key_add(p, bound->node, bound->columns.items[i].expr);
 }
@@ -93,7 +93,7 @@ static bcj_bound_query *bind_operands(bcj_planner *p, const bcj_query *query, bc
     bcj_bound_query *inputs = BCJ_ARENA_NEW(p->arena, bcj_bound_query, query->inputs.n);
     for (uint32_t i = 0; i < query->inputs.n && !p->failed; i++) {
         inputs[i] = bcj_bind_sealed(p, query->inputs.items[i], surroundings);
-        inputs[i].node = bcj_node_new(p, BCJ_NODE_PROJECT, inputs[i].node);
+        inputs[i].node = bcj_logical_new(p, BCJ_NODE_PROJECT, inputs[i].node);
         if (inputs[i].columns.n != inputs[0].columns.n)
             bcj_refuse(p, query->inputs.items[i]->span, "this query has %u columns, but the first one has %u",
                        inputs[i].columns.n, inputs[0].columns.n);
@@ -103,11 +103,11 @@ static bcj_bound_query *bind_operands(bcj_planner *p, const bcj_query *query, bc
 }
 
 static bcj_bound_query unite(bcj_planner *p, const bcj_bound_query *inputs, uint32_t n_inputs) {
-    bcj_bound_query bound = {.node = bcj_node_new(p, BCJ_NODE_UNION, NULL)};
+    bcj_bound_query bound = {.node = bcj_logical_new(p, BCJ_NODE_UNION, NULL)};
     bcj_slots *slots = BCJ_ARENA_NEW(p->arena, bcj_slots, n_inputs);
     bound.node->union_inputs = slots;
     for (uint32_t i = 0; i < n_inputs; i++) {
-        bcj_node_add_child(p, bound.node, inputs[i].node);
+        bcj_logical_add_child(p, bound.node, inputs[i].node);
         for (uint32_t j = 0; j < inputs[i].columns.n; j++)
             BCJ_PUSH(p->arena, slots[i], inputs[i].columns.items[j].expr->slot);
     }
@@ -170,7 +170,7 @@ bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surro
     return bound;
 }
 
-bcj_node *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan) {
+bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan) {
     bcj_bound_query bound = bcj_bind_sealed(p, query, (bcj_surroundings){0});
     if (bound.columns.n > BCJ_MAX_COLUMNS)
         bcj_refuse(p, query->span, "the result has more than %d columns", BCJ_MAX_COLUMNS);

@@ -157,7 +157,7 @@ static bool any_aggregate(bcj_terms terms, bool only_distinct) {
 
 static void start_grouping(selection *s, bcj_terms order, bcj_slot first_input) {
     bcj_planner *p = s->p;
-    s->result.node = bcj_node_new(p, BCJ_NODE_AGGREGATE, s->result.node);
+    s->result.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, s->result.node);
     s->grouping = (bcj_grouping){.node = s->result.node, .first_input = first_input, .end_input = p->slots.n};
     s->grouping.has_distinct =
         any_aggregate(s->items, true) || any_aggregate(order, true) || bcj_has_aggregate(s->query->condition, true);
@@ -193,7 +193,7 @@ static void bind_items(selection *s) {
     s->scope.clause = "SELECT";
     for (uint32_t i = 0; i < s->items.n; i++)
         BCJ_PUSH(p->arena, s->computed, s->key_of[i] ? s->grouping.key_slots.items[s->key_of[i] - 1] : bind_item(s, i));
-    bcj_node *project = bcj_node_new(p, BCJ_NODE_PROJECT, s->result.node);
+    bcj_logical *project = bcj_logical_new(p, BCJ_NODE_PROJECT, s->result.node);
     for (uint32_t i = 0; i < s->items.n; i++) {
         bcj_column *column = &s->result.columns.items[i];
         column->expr = bcj_project_add(p, project, column->name, s->computed.items[i]);
@@ -229,9 +229,9 @@ static sort_keys bind_sort_keys(bcj_planner *p, const bcj_scope *scope, bcj_term
     return keys;
 }
 
-static bcj_node *sort_over(bcj_planner *p, bcj_node *child, sort_keys keys) {
+static bcj_logical *sort_over(bcj_planner *p, bcj_logical *child, sort_keys keys) {
     if (!keys.n) return child;
-    bcj_node *node = bcj_limit_over(p, child, 0, BCJ_NO_LIMIT);
+    bcj_logical *node = bcj_limit_over(p, child, 0, BCJ_NO_LIMIT);
     node->kind = BCJ_NODE_SORT;
     node->order.n_keys = keys.n;
     node->order.keys = keys.items;

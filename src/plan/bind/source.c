@@ -32,7 +32,7 @@ static void add_column(bcj_planner *p, bcj_bound_query *bound, const char *name,
 }
 
 static bcj_bound_query bind_stored(bcj_planner *p, bcj_catalog_entry source) {
-    bcj_bound_query bound = {.node = bcj_node_new(p, source.dataset ? BCJ_NODE_DATASET : BCJ_NODE_SCAN, NULL)};
+    bcj_bound_query bound = {.node = bcj_logical_new(p, source.dataset ? BCJ_NODE_DATASET : BCJ_NODE_SCAN, NULL)};
     bcj_schema schema =
         source.dataset ? bcj_dataset_describe(source.dataset)->schema : bcj_table_describe(source.table)->schema;
     uint32_t *columns = BCJ_ARENA_NEW(p->arena, uint32_t, schema.n_fields);
@@ -64,8 +64,7 @@ static bcj_bound_query bind_source(bcj_planner *p, const bcj_query *query, bcj_s
 
 bcj_bound_query bcj_bind_table(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     bcj_bound_query bound = bind_source(p, query, surroundings);
-    bcj_operator *op = bcj_operator_of(bound.node);
-    if (!op->name || bound.node->kind == BCJ_NODE_VALUES) op->name = query->name;
+    if (!bound.node->name || bound.node->kind == BCJ_NODE_VALUES) bound.node->name = query->name;
     if (query->kind == BCJ_QUERY_FILES) return bound;
     for (uint32_t i = 0; i < bound.columns.n; i++) bound.columns.items[i].qualifier = query->name;
     BCJ_PUSH(p->arena, p->named, {query->name, NULL, bound.node});
@@ -109,7 +108,7 @@ bcj_bound_query bcj_bind_values(bcj_planner *p, const bcj_query *query) {
 
 bcj_bound_query bcj_bind_function(bcj_planner *p, const bcj_query *query) {
     bcj_terms args = query->terms;
-    bcj_bound_query bound = {.node = bcj_node_new(p, BCJ_NODE_RANGE, NULL)};
+    bcj_bound_query bound = {.node = bcj_logical_new(p, BCJ_NODE_RANGE, NULL)};
     if (!bcj_word_in(query->name, "range"))
         bcj_error_hint(bcj_refuse(p, query->span, "the table function %s() is not supported", query->name),
                        "Tables come from range(n), VALUES, parquet.`path` and -t NAME=PATH.");

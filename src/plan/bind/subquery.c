@@ -11,17 +11,17 @@ typedef struct {
 } binding;
 
 /* One row is all that EXISTS asks for. */
-static bcj_node *without_limit(bcj_node *node) {
+static bcj_logical *without_limit(bcj_logical *node) {
     bool is_harmless = node->kind == BCJ_NODE_LIMIT && node->order.offset == 0 && node->order.limit > 0;
     return is_harmless ? node->children[0] : node;
 }
 
 /* A correlated LIMIT 1 picks a row for each outer row, as an aggregate can. */
 static void pick_first_row(bcj_planner *p, bcj_subquery *subquery) {
-    bcj_node *limit = subquery->node, *sort = limit->kind == BCJ_NODE_LIMIT ? limit->children[0] : NULL;
+    bcj_logical *limit = subquery->node, *sort = limit->kind == BCJ_NODE_LIMIT ? limit->children[0] : NULL;
     if (!sort || limit->order.offset != 0 || limit->order.limit != 1) return;
     bool is_sorted = sort->kind == BCJ_NODE_SORT;
-    bcj_grouping grouping = {.node = bcj_node_new(p, BCJ_NODE_AGGREGATE, sort)};
+    bcj_grouping grouping = {.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, sort)};
     bcj_sort_key key = {0};
     if (is_sorted) key = bcj_merge_sort_keys(p, sort->order.keys, sort->order.n_keys, subquery->span);
     const bcj_expr *first =
@@ -55,22 +55,22 @@ static void bind_inside(binding *b) {
 }
 
 /* In an outer join's condition, the subquery is joined to the side that it refers to. */
-static bcj_node *attach(binding *b, bcj_join_type type, bcj_exprs conditions) {
+static bcj_logical *attach(binding *b, bcj_join_type type, bcj_exprs conditions) {
     bcj_planner *p = b->p;
-    bcj_node **input = b->scope->inputs[0], **other = b->scope->inputs[1];
+    bcj_logical **input = b->scope->inputs[0], **other = b->scope->inputs[1];
     if (other) {
         uint64_t sides =
-            bcj_tags_of_all(p, conditions, bcj_tag_nodes(p, (bcj_node *[]){*input, *other}, 2)) & BCJ_ON_BOTH;
+            bcj_tags_of_all(p, conditions, bcj_tag_nodes(p, (bcj_logical *[]){*input, *other}, 2)) & BCJ_ON_BOTH;
         if (sides == BCJ_ON_RIGHT) input = other;
         if (sides == BCJ_ON_BOTH)
             bcj_refuse(p, b->term->span, "a subquery that refers to both sides of an outer join is not supported");
     }
     *input = bcj_join_new(p, type, *input, b->subquery.node, conditions);
-    bcj_operator_of(*input)->is_subquery = true;
+    (*input)->is_subquery = true;
     return *input;
 }
 
-static const bcj_expr *mark_of(bcj_planner *p, bcj_node *join) {
+static const bcj_expr *mark_of(bcj_planner *p, bcj_logical *join) {
     const bcj_expr *mark = bcj_slot_new(p, "exists", bcj_type_of(BCJ_BOOLEAN));
     join->join.mark = mark->slot;
     return mark;
@@ -108,7 +108,7 @@ static const bcj_expr *join_scalar(binding *b) {
     assert(subquery->values.n == 1 && subquery->values.items);
     const bcj_expr *value = subquery->values.items[0];
     bool uses_outer = bcj_find_slot(value, 0, subquery->first_slot);
-    subquery->node = bcj_node_new(p, BCJ_NODE_PROJECT, subquery->node);
+    subquery->node = bcj_logical_new(p, BCJ_NODE_PROJECT, subquery->node);
     const bcj_expr *slot =
         bcj_project_add(p, subquery->node, "subquery", uses_outer ? bcj_constant(p, BCJ_BOOLEAN, true) : value);
     if (!subquery->conditions.n) subquery->node = bcj_limit_over(p, subquery->node, 0, 2);
@@ -126,7 +126,7 @@ static const bcj_expr *join_marked(binding *b, bool or_unknown) {
 static const bcj_expr *join_null_aware(binding *b) {
     bcj_planner *p = b->p;
     bcj_join_key key = {b->operands.items[0], b->subquery.values.items[0], false};
-    bcj_node *join = attach(b, BCJ_JOIN_MARK, b->operands);
+    bcj_logical *join = attach(b, BCJ_JOIN_MARK, b->operands);
     if (!p->failed) bcj_planner_check(p, bcj_expr_comparable(p->arena, &key.left, &key.right, b->term->span, p->err));
     join->join.residual = (bcj_exprs){0};
     join->join.null_aware = true;

@@ -64,7 +64,7 @@ static range range_of(const bcj_expr *condition, const bcj_expr *column) {
     return result;
 }
 
-void bcj_bound_scan(bcj_planner *p, bcj_node *node, bcj_exprs conjuncts) {
+void bcj_bound_scan(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts) {
     bcj_scan *scan = &node->scan.scan;
     for (uint32_t i = 0; i < BCJ_MIN(scan->n_columns, BCJ_MAX_PARTS / conjuncts.n); i++) {
         const bcj_expr *column = bcj_slot_expr(p, node->outputs.items[i]);

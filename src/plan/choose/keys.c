@@ -24,7 +24,7 @@ static bool add_key(const search *s, bcj_join_keys *keys, const bcj_expr *conjun
     return true;
 }
 
-void bcj_find_keys(bcj_planner *p, bcj_node *node) {
+void bcj_find_keys(bcj_planner *p, bcj_logical *node) {
     search s = {p, &node->join, bcj_tag_children(p, node), false};
     bcj_exprs all = node->join.residual;
     node->join.residual = (bcj_exprs){0};
@@ -151,7 +151,7 @@ static bcj_interval pair_ends(const limits *ends) {
     return (bcj_interval){low.build, low.probe, high.build, high.probe};
 }
 
-void bcj_find_index(bcj_planner *p, bcj_node *node) {
+void bcj_find_index(bcj_planner *p, bcj_logical *node) {
     bcj_join *join = &node->join;
     search s = {p, join, bcj_tag_children(p, node), join->keys.n > 0};
     limits ends[2] = {{0}};

@@ -14,21 +14,19 @@ enum { NO_SIDE = -1, LEFT, RIGHT };
 typedef struct {
     bcj_planner *p;
     const bcj_join_settings *settings;
-    bcj_node *node;
+    bcj_logical *node;
     bcj_join *join;
     const bcj_hint *hints[2]; /* those not yet applied or explained */
     bool is_auto;
 } choice;
 
-static double spark_bytes(const choice *c, int side) {
-    return round(bcj_operator_of(c->node->children[side])->spark_bytes);
-}
+static double spark_bytes(const choice *c, int side) { return round(bcj_spark_bytes(c->node->children[side])); }
 
 static bcj_short_text size_text(double bytes) { return bcj_size_text((uint64_t)BCJ_MIN(bytes, 1e19)); }
 
 /* Our own estimate is only for a choice that measuring can still correct. */
 static double estimate_bytes(const choice *c, int side) {
-    double own = c->node->children[side]->estimated_bytes;
+    double own = bcj_estimated_bytes(c->node->children[side]);
     return !c->is_auto ? spark_bytes(c, side) : c->settings->adaptive ? own : BCJ_MAX(own, spark_bytes(c, side));
 }
 
@@ -183,14 +181,14 @@ static void choose_without_keys(choice *c) {
     }
 }
 
-static const char *name_of(const bcj_node *node) {
-    while (!bcj_operator_of(node)->name && node->n_children)
-        node = node->kind == BCJ_NODE_JOIN ? bcj_join_probe_child(node) : node->children[0];
-    if (bcj_operator_of(node)->name) return bcj_operator_of(node)->name;
+static const char *name_of(const bcj_logical *node) {
+    while (!node->name && node->n_children)
+        node = node->kind == BCJ_NODE_JOIN ? bcj_probe_side(node) : node->children[0];
+    if (node->name) return node->name;
     return node->kind == BCJ_NODE_RANGE ? "range" : "VALUES";
 }
 
-static void warn_of_all_pairs(const bcj_planner *p, const bcj_node *node) {
+static void warn_of_all_pairs(const bcj_planner *p, const bcj_logical *node) {
     double n_pairs = bcj_all_pairs(node);
     if (n_pairs <= ALL_PAIRS_WARNING || !p->options->will_run || !p->options->warnings) return;
     bcj_warn(p->options->warnings,
@@ -200,17 +198,17 @@ static void warn_of_all_pairs(const bcj_planner *p, const bcj_node *node) {
              bcj_count_text((uint64_t)BCJ_MIN(n_pairs, 1e19)).text);
 }
 
-void bcj_choose_strategy(bcj_planner *p, bcj_node *node) {
-    const bcj_operator *op = bcj_operator_of(node);
+void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
     choice c = {p,
                 &p->options->settings,
                 node,
                 &node->join,
-                {op->side_hints[0], op->side_hints[1]},
+                {node->side_hints[0], node->side_hints[1]},
                 p->options->settings.threshold_bytes == BCJ_THRESHOLD_AUTO};
     c.join->fallback = c.is_auto ? BCJ_SHUFFLED_HASH_JOIN : BCJ_SORT_MERGE_JOIN;
     bcj_find_keys(p, node);
-    if (op->is_expand) settle(&c, BCJ_BROADCAST_NESTED_LOOP_JOIN, RIGHT, "expand", "it repeats rows for an aggregate");
+    if (node->is_expand)
+        settle(&c, BCJ_BROADCAST_NESTED_LOOP_JOIN, RIGHT, "expand", "it repeats rows for an aggregate");
     else if (c.join->keys.n) choose_with_keys(&c);
     else choose_without_keys(&c);
     for (int side = 0; side < 2; side++) {
@@ -219,8 +217,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_node *node) {
                                                               : c.join->why;
         bcj_hint_unused(p, c.hints[side]->text, why, NULL);
     }
-    c.join->build_name = name_of(bcj_join_build_child(node));
-    c.join->stats = BCJ_ARENA_NEW(p->arena, bcj_join_stats, 1);
+    c.join->build_name = name_of(bcj_build_side(node));
     bcj_find_index(p, node);
     warn_of_all_pairs(p, node);
 }

@@ -8,7 +8,7 @@ typedef uint64_t table_set;
 
 /* One table, or several that are joined already. */
 typedef struct {
-    bcj_node *node;
+    bcj_logical *node;
     table_set tables;
     const bcj_hint *hint;
 } part;
@@ -32,7 +32,7 @@ typedef struct {
     bool makes_snowflakes;
 } cluster;
 
-static bool has_cross_join(bcj_planner *p, const bcj_node *node) {
+static bool has_cross_join(bcj_planner *p, const bcj_logical *node) {
     return bcj_is_inner_join(node) &&
            (!bcj_join_has_key(p, node) || has_cross_join(p, node->children[0]) || has_cross_join(p, node->children[1]));
 }
@@ -45,27 +45,27 @@ static bool can_fail(const bcj_join *join) {
 
 /* A hint for a shuffle is about the join as written. A condition that can fail may rely on the joins below it to drop
  * rows, unless those are cross joins, which Spark reorders too. */
-static bool is_movable(bcj_planner *p, const bcj_node *node) {
+static bool is_movable(bcj_planner *p, const bcj_logical *node) {
     if (!bcj_is_inner_join(node)) return false;
     for (int side = 0; side < 2; side++) {
-        const bcj_hint *hint = bcj_operator_of(node)->side_hints[side];
+        const bcj_hint *hint = node->side_hints[side];
         if (hint && hint->kind != BCJ_HINT_BROADCAST) return false;
     }
     return !can_fail(&node->join) || has_cross_join(p, node->children[0]) || has_cross_join(p, node->children[1]);
 }
 
-static void gather(cluster *c, bcj_node *node, const bcj_hint *hint) {
+static void gather(cluster *c, bcj_logical *node, const bcj_hint *hint) {
     if (hint || c->tables.n > BCJ_MAX_TAGS || !is_movable(c->p, node)) {
         BCJ_PUSH(c->p->arena, c->tables, {node, UINT64_C(1) << c->tables.n % 64, hint});
         return;
     }
-    for (int side = 0; side < 2; side++) gather(c, node->children[side], bcj_operator_of(node)->side_hints[side]);
+    for (int side = 0; side < 2; side++) gather(c, node->children[side], node->side_hints[side]);
     for (uint32_t i = 0; i < node->join.residual.n; i++)
         BCJ_PUSH(c->p->arena, c->conditions, {.expr = node->join.residual.items[i]});
 }
 
 static void locate_conditions(cluster *c) {
-    bcj_node *nodes[BCJ_MAX_TAGS];
+    bcj_logical *nodes[BCJ_MAX_TAGS];
     for (uint32_t i = 0; i < c->tables.n; i++) nodes[i] = c->tables.items[i].node;
     uint32_t first = bcj_tag_nodes(c->p, nodes, c->tables.n);
     for (uint32_t i = 0; i < c->conditions.n; i++) {
@@ -100,15 +100,15 @@ static part join_parts(cluster *c, part main, part added) {
         at->expr = NULL;
     }
     bool is_right = __builtin_ctzll(added.tables) > __builtin_ctzll(main.tables);
-    bcj_node *node =
+    bcj_logical *node =
         bcj_join_new(c->p, BCJ_JOIN_INNER, (is_right ? main : added).node, (is_right ? added : main).node, conjuncts);
-    bcj_operator_of(node)->side_hints[is_right] = added.hint;
+    node->side_hints[is_right] = added.hint;
     bcj_estimate_node(c->p, node);
     return (part){node, tables, main.hint};
 }
 
-static double size_of(part table) { return bcj_operator_of(table.node)->unfiltered_rows; }
-static double share_kept(part table) { return table.node->estimated_rows / BCJ_MAX(size_of(table), 1); }
+static double size_of(part table) { return table.node->estimate.unfiltered_rows; }
+static double share_kept(part table) { return table.node->estimate.rows / BCJ_MAX(size_of(table), 1); }
 
 static void sort_parts(part *parts, uint32_t n, double (*measure)(part)) {
     for (uint32_t i = 1; i < n; i++) {
@@ -168,7 +168,7 @@ static uint32_t heaviest(const cluster *c) {
     return best;
 }
 
-static bcj_node *rejoin(cluster *c, uint32_t stream) {
+static bcj_logical *rejoin(cluster *c, uint32_t stream) {
     for (uint32_t i = 0; i < c->tables.n; i++) c->tables.items[i].node = bcj_order_joins(c->p, c->tables.items[i].node);
     locate_conditions(c);
     part tree = c->tables.items[stream];
@@ -181,19 +181,18 @@ static bcj_node *rejoin(cluster *c, uint32_t stream) {
 }
 
 /* Moves a semi or anti join onto the one dimension that it refers to, so that less is built. */
-static bcj_node *sink_onto_dimension(bcj_planner *p, bcj_node *node) {
-    if (can_fail(&node->join) || bcj_operator_of(node)->side_hints[0]) return node;
+static bcj_logical *sink_onto_dimension(bcj_planner *p, bcj_logical *node) {
+    if (can_fail(&node->join) || node->side_hints[0]) return node;
     bcj_exprs used = {0};
     bcj_add_exprs(p, &used, node->join.residual);
     if (node->join.keys.n) BCJ_PUSH(p->arena, used, node->join.keys.items[0].left);
-    bcj_node *top = node->children[0], **link = &top;
+    bcj_logical *top = node->children[0], **link = &top;
     while (bcj_is_inner_join(*link)) {
         uint64_t sides = bcj_tags_of_all(p, used, bcj_tag_children(p, *link)) & BCJ_ON_BOTH;
         if (sides != BCJ_ON_LEFT && sides != BCJ_ON_RIGHT) break;
         link = &(*link)->children[sides == BCJ_ON_RIGHT];
     }
-    if (bcj_operator_of(*link)->unfiltered_rows >= bcj_operator_of(top)->unfiltered_rows || bcj_is_inner_join(*link))
-        return node;
+    if ((*link)->estimate.unfiltered_rows >= top->estimate.unfiltered_rows || bcj_is_inner_join(*link)) return node;
     node->children[0] = *link;
     node->outputs = (*link)->outputs;
     *link = node;
@@ -201,14 +200,14 @@ static bcj_node *sink_onto_dimension(bcj_planner *p, bcj_node *node) {
     return top;
 }
 
-bcj_node *bcj_sink_semi_joins(bcj_planner *p, bcj_node *node) {
+bcj_logical *bcj_sink_semi_joins(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) node->children[i] = bcj_sink_semi_joins(p, node->children[i]);
     bool is_filter =
         node->kind == BCJ_NODE_JOIN && (node->join.type == BCJ_JOIN_SEMI || node->join.type == BCJ_JOIN_ANTI);
     return is_filter ? sink_onto_dimension(p, node) : node;
 }
 
-bcj_node *bcj_order_joins(bcj_planner *p, bcj_node *node) {
+bcj_logical *bcj_order_joins(bcj_planner *p, bcj_logical *node) {
     /* Spark's estimate of a join is the product of its sides, so by estimates alone no snowflake would be broadcast. */
     const bcj_join_settings *settings = &p->options->settings;
     cluster c = {.p = p, .makes_snowflakes = settings->adaptive || settings->threshold_bytes == BCJ_THRESHOLD_AUTO};

@@ -7,18 +7,18 @@
 typedef struct {
     bcj_planner *p;
     uint32_t n, first_tag;
-    bcj_node *joins[BCJ_MAX_TAGS];
+    bcj_logical *joins[BCJ_MAX_TAGS];
 } probe_chain;
 
-static bool is_worth_computing_first(const bcj_node *node) {
+static bool is_worth_computing_first(const bcj_logical *node) {
     const bcj_join *join = &node->join;
     bool is_broadcast = join->strategy == BCJ_BROADCAST_HASH_JOIN || join->strategy == BCJ_BROADCAST_NESTED_LOOP_JOIN;
-    return is_broadcast && !bcj_cache_under(bcj_join_build_child(node)) &&
-           bcj_join_build_child(node)->estimated_rows * MIN_PROBES_PER_BUILD_ROW <= node->estimated_rows;
+    return is_broadcast && !bcj_cache_under(bcj_build_side(node)) &&
+           bcj_build_side(node)->estimate.rows * MIN_PROBES_PER_BUILD_ROW <= node->estimate.rows;
 }
 
-static void find_chain(probe_chain *chain, bcj_node *node) {
-    bcj_node *builds[BCJ_MAX_TAGS];
+static void find_chain(probe_chain *chain, bcj_logical *node) {
+    bcj_logical *builds[BCJ_MAX_TAGS];
     while (chain->n < BCJ_MAX_TAGS) {
         if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT) {
             node = node->children[0];
@@ -26,10 +26,10 @@ static void find_chain(probe_chain *chain, bcj_node *node) {
         }
         if (node->kind != BCJ_NODE_JOIN || bcj_join_keeps(node->join.type, !node->join.build_left)) break;
         if (is_worth_computing_first(node)) {
-            builds[chain->n] = bcj_join_build_child(node);
+            builds[chain->n] = bcj_build_side(node);
             chain->joins[chain->n++] = node;
         }
-        node = bcj_join_probe_child(node);
+        node = bcj_probe_side(node);
     }
     chain->first_tag = bcj_tag_nodes(chain->p, builds, chain->n);
 }
@@ -45,15 +45,15 @@ static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr
     if (at >= chain->n || tags != UINT64_C(1) << at ||
         (chain->joins[at]->join.type != BCJ_JOIN_INNER && !bcj_is_null_with(p, expr, chain->first_tag + at)))
         return bcj_map_args(p, expr, compute_on_build_side, chain);
-    bcj_node **build = &chain->joins[at]->children[!chain->joins[at]->join.build_left];
-    if (!bcj_operator_of(*build)->is_precomputed) *build = bcj_node_new(p, BCJ_NODE_PROJECT, *build);
-    bcj_operator_of(*build)->is_precomputed = true;
+    bcj_logical **build = &chain->joins[at]->children[!chain->joins[at]->join.build_left];
+    if (!(*build)->is_precomputed) *build = bcj_logical_new(p, BCJ_NODE_PROJECT, *build);
+    (*build)->is_precomputed = true;
     uint32_t known = bcj_find_expr((*build)->project.exprs, expr);
     if (known < (*build)->project.exprs.n) return bcj_slot_expr(p, (*build)->project.slots.items[known]);
     return bcj_project_add(p, *build, "value", expr);
 }
 
-static void compute_early(bcj_planner *p, bcj_node *node) {
+static void compute_early(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) compute_early(p, node->children[i]);
     if (node->kind != BCJ_NODE_PROJECT && node->kind != BCJ_NODE_AGGREGATE) return;
     probe_chain chain = {.p = p};
@@ -62,7 +62,7 @@ static void compute_early(bcj_planner *p, bcj_node *node) {
 }
 
 /* Above an inner join, the probe side's key serves for the build side's. Not for reals: -0.0 matches 0.0. */
-static void use_probe_keys(bcj_planner *p, bcj_node *node) {
+static void use_probe_keys(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) use_probe_keys(p, node->children[i]);
     bcj_replace_in_node(p, node);
     for (uint32_t i = 0; bcj_is_inner_join(node) && i < node->join.keys.n; i++) {
@@ -75,9 +75,9 @@ static void use_probe_keys(bcj_planner *p, bcj_node *node) {
     }
 }
 
-void bcj_shrink_payloads(bcj_planner *p, bcj_plan *plan) {
-    compute_early(p, plan->root);
-    use_probe_keys(p, plan->root);
-    plan->result = bcj_replaced_slots(p, (bcj_slots){plan->schema.n_fields, plan->result}).items;
+void bcj_shrink_payloads(bcj_planner *p, bcj_subplan *subplan) {
+    compute_early(p, subplan->root);
+    use_probe_keys(p, subplan->root);
+    subplan->columns = bcj_replaced_slots(p, subplan->columns);
     bcj_end_replacing(p);
 }

@@ -1,0 +1,55 @@
+/* Copies the finished logical plan into the physical one. */
+#include "plan/planner.h"
+
+static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out);
+
+static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
+    bcj_subplan *subplan = node->shared.subplan;
+    if (!subplan->lowered) {
+        bcj_shared_plan *plan = subplan->lowered = BCJ_ARENA_NEW(p->arena, bcj_shared_plan, 1);
+        plan->id = out->plan.n_shared++;
+        plan->root = lower(p, subplan->root, out);
+        for (uint32_t c = 0; c < subplan->columns.n; c++)
+            if (subplan->is_read[c]) BCJ_PUSH(p->arena, plan->columns, subplan->columns.items[c]);
+        node->n_children = 1;
+        node->children = &plan->root;
+    }
+    uint32_t *columns = BCJ_ARENA_NEW(p->arena, uint32_t, node->outputs.n);
+    for (uint32_t i = 0; i < node->outputs.n; i++)
+        for (uint32_t c = 0; c < node->shared.columns[i]; c++) columns[i] += subplan->is_read[c];
+    node->shared = (bcj_shared_scan){.plan = subplan->lowered, .columns = columns};
+}
+
+static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj_planned *out) {
+    node->join.stats = BCJ_ARENA_NEW(p->arena, bcj_join_stats, 1);
+    node->join.signature = bcj_sign_relation(p, logical);
+    node->join.cache = bcj_cache_under(bcj_build_side(logical));
+    if (!logical->is_expand && !node->join.is_runtime_filter)
+        out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));
+}
+
+static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out) {
+    if (logical->kind == BCJ_NODE_FILTER && logical->children[0]->kind == BCJ_NODE_SCAN)
+        bcj_bound_scan(p, logical->children[0], logical->filter);
+    bcj_node *node = BCJ_ARENA_NEW(p->arena, bcj_node, 1);
+    *node = (bcj_node){.kind = logical->kind,
+                       .n_children = logical->n_children,
+                       .children = BCJ_ARENA_NEW(p->arena, bcj_node *, logical->n_children),
+                       .outputs = logical->outputs,
+                       .estimated_rows = logical->estimate.rows,
+                       .estimated_bytes = bcj_estimated_bytes(logical),
+                       .measured_rows = BCJ_ARENA_NEW(p->arena, uint64_t, 1),
+                       .origin = logical,
+                       .details = logical->details};
+    for (uint32_t i = 0; i < node->n_children; i++) node->children[i] = lower(p, logical->children[i], out);
+    if (node->kind == BCJ_NODE_SHARED) lower_reader(p, node, out);
+    if (node->kind == BCJ_NODE_JOIN) lower_join(p, logical, node, out);
+    return node;
+}
+
+void bcj_lower(bcj_planner *p, const bcj_subplan *statement, bcj_planned *out) {
+    out->plan.root = lower(p, statement->root, out);
+    out->plan.result = statement->columns.items;
+    out->plan.n_slots = p->fields.n;
+    out->plan.slots = p->fields.items;
+}
