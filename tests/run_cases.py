@@ -3,7 +3,8 @@
 
 Each line is a case: `name`, `query`, and optionally `setup` (statements that come first) and `tables` (names and paths
 relative to the file). The answer is either `columns` and `rows`, spelled as --format jsonl spells them and compared in
-order if `ordered` is set, or `error`, a text that the message of a run that ends with status 1 must hold.
+order if `ordered` is set, or `error`, a text that the message of a run that ends with status 1 must hold. A case
+with rows may also have `or_error`: its input can be doubted, so a refusal that holds this text is right too.
 """
 
 import argparse
@@ -86,7 +87,7 @@ def compare_rows(output: str, case: dict[str, Any]) -> str | None:
 
 
 def judge(case: dict[str, Any], outcome: Outcome) -> str | None:
-    refusal = case.get("error")
+    refusal = case.get("error", case.get("or_error") if outcome.status else None)
     if outcome.status != (0 if refusal is None else 1) or "Sanitizer" in outcome.messages:
         return f"status {outcome.status}: {outcome.messages}"
     if refusal is None:
