@@ -1,0 +1,192 @@
+#include "column/nested_view.h"
+
+#include "column/nested.h"
+
+#define HEADER_BYTES sizeof(uint32_t)
+
+static bcj_string row_of(const bcj_vector *packed, size_t row) {
+    if (packed->nulls && packed->nulls[row]) return bcj_string_empty();
+    if (packed->dictionary) return ((const bcj_string *)packed->dictionary->entries)[packed->codes[row]];
+    return ((const bcj_string *)packed->values)[row];
+}
+
+size_t bcj_nested_count(bcj_type type, bcj_string packed) {
+    size_t n_items = 0;
+    for (size_t at = 0; at + HEADER_BYTES <= packed.size; n_items++) {
+        uint32_t size = bcj_load32(packed.data + at);
+        /* A branch, not a select: predicted, it frees the next load from waiting for this one. */
+        if (BCJ_LIKELY(size == 8)) at += HEADER_BYTES + 8;
+        else if (size == 4) at += HEADER_BYTES + 4;
+        else at += HEADER_BYTES + (size == BCJ_NESTED_NULL ? 0 : size);
+    }
+    return type.kind == BCJ_MAP ? n_items / 2 : n_items;
+}
+
+uint32_t bcj_nested_rows_within(bcj_type type, const bcj_vector *packed, uint32_t n_rows, size_t max_entries) {
+    size_t n_bytes = 0, n_entries = 0;
+    for (uint32_t i = 0; i < n_rows; i++) n_bytes += row_of(packed, i).size;
+    if (n_bytes / HEADER_BYTES <= max_entries) return n_rows;
+    for (uint32_t i = 0; i < n_rows; i++)
+        if ((n_entries += bcj_nested_count(type, row_of(packed, i))) > max_entries) return BCJ_MAX(i, 1);
+    return n_rows;
+}
+
+/* Moves the first item of `items` to values[entry], and returns whether it is NULL. A width of 0 stands for strings. */
+BCJ_INLINE bool take_item(bcj_string *items, size_t width, void *values, size_t entry) {
+    bool is_there = items->size >= HEADER_BYTES;
+    uint32_t size = is_there ? bcj_load32(items->data) : BCJ_NESTED_NULL;
+    bool is_null = size == BCJ_NESTED_NULL;
+    const char *item = items->data + (is_there ? HEADER_BYTES : 0);
+    if (BCJ_UNLIKELY(is_null)) {
+        if (width) memset((char *)values + entry * width, 0, width);
+        else ((bcj_string *)values)[entry] = (bcj_string){item, 0};
+        size = 0;
+    } else if (width) {
+        memcpy((char *)values + entry * width, item, width);
+        size = (uint32_t)width;
+    } else {
+        ((bcj_string *)values)[entry] = (bcj_string){item, size};
+    }
+    assert(!is_there || HEADER_BYTES + size <= items->size);
+    *items = (bcj_string){item + size, items->size - (size_t)(item + size - items->data)};
+    return is_null;
+}
+
+/* Runs `body` with the width of a layout as a constant, which is 0 for strings. */
+#define WITH_WIDTH(layout, body)                                                                                       \
+    switch ((layout) == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(layout)) {                                             \
+    case 0: body(0); break;                                                                                            \
+    case 1: body(1); break;                                                                                            \
+    case 4: body(4); break;                                                                                            \
+    case 8: body(8); break;                                                                                            \
+    default: body(16);                                                                                                 \
+    }
+
+static void unpack_lists(const bcj_vector *packed, const bcj_nested_view *view, void *values, uint8_t *nulls) {
+#define EACH_ELEMENT(width)                                                                                            \
+    for (uint32_t row = 0; row < view->n_rows; row++) {                                                                \
+        bcj_string items = row_of(packed, row);                                                                        \
+        for (size_t i = view->offsets[row], end = view->offsets[row + 1]; i < end; i++)                                \
+            nulls[i] = take_item(&items, width, values, i);                                                            \
+    }
+    WITH_WIDTH(view->children[0].layout, EACH_ELEMENT)
+}
+
+static void unpack_maps(const bcj_vector *packed, const bcj_nested_view *view) {
+    for (uint32_t row = 0; row < view->n_rows; row++) {
+        bcj_string items = row_of(packed, row);
+        for (size_t i = view->offsets[row]; i < view->offsets[row + 1]; i++)
+            for (const bcj_vector *side = view->children; side < view->children + 2; side++) {
+#define ONE_SIDE(width) ((uint8_t *)side->nulls)[i] = take_item(&items, width, (void *)side->values, i)
+                WITH_WIDTH(side->layout, ONE_SIDE)
+            }
+    }
+}
+
+static bool unpack_structs(const bcj_vector *packed, const bcj_nested_view *view, bcj_arena *scratch) {
+    bcj_string *rest = bcj_arena_vector(scratch, view->n_rows, sizeof *rest);
+    if (!rest) return false;
+    for (uint32_t row = 0; row < view->n_rows; row++) rest[row] = row_of(packed, row);
+    for (const bcj_vector *field = view->children; field < view->children + view->n_children; field++) {
+        uint8_t *nulls = (uint8_t *)field->nulls;
+        void *values = (void *)field->values;
+#define EACH_ROW(width)                                                                                                \
+    for (uint32_t row = 0; row < view->n_rows; row++) nulls[row] = take_item(&rest[row], width, values, row)
+        WITH_WIDTH(field->layout, EACH_ROW)
+    }
+    return true;
+}
+
+static const uint32_t *count_entries(bcj_type type, const bcj_vector *packed, uint32_t n_rows, bcj_arena *scratch) {
+    uint32_t *offsets = bcj_arena_vector(scratch, (size_t)n_rows + 1, sizeof *offsets);
+    if (!offsets) return NULL;
+    size_t total = offsets[0] = 0;
+    for (uint32_t row = 0; row < n_rows; row++)
+        offsets[row + 1] = (uint32_t)(total += bcj_nested_count(type, row_of(packed, row)));
+    return total <= UINT32_MAX ? offsets : NULL;
+}
+
+bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, uint32_t n_rows, bcj_arena *scratch,
+                       bcj_nested_view *out) {
+    assert(bcj_type_is_nested(type));
+    *out = (bcj_nested_view){.n_rows = n_rows, .nulls = packed->nulls, .n_children = type.n_fields};
+    if (type.kind != BCJ_STRUCT && !(out->offsets = count_entries(type, packed, n_rows, scratch))) return false;
+    if (!(out->children = BCJ_ARENA_NEW(scratch, bcj_vector, type.n_fields))) return false;
+    size_t n_entries = bcj_nested_n_entries(out);
+    for (uint32_t i = 0; i < type.n_fields; i++) {
+        bcj_vector *child = &out->children[i];
+        child->layout = bcj_type_layout(type.fields[i].type);
+        child->nulls = bcj_arena_vector(scratch, n_entries, 1);
+        child->values = bcj_arena_vector(scratch, n_entries, bcj_layout_width(child->layout));
+        if (!child->nulls || !child->values) return false;
+    }
+    if (type.kind == BCJ_LIST)
+        unpack_lists(packed, out, (void *)out->children->values, (uint8_t *)out->children->nulls);
+    else if (type.kind == BCJ_MAP) unpack_maps(packed, out);
+    else if (!unpack_structs(packed, out, scratch)) return false;
+    for (uint32_t i = 0; i < type.n_fields; i++)
+        if (!memchr(out->children[i].nulls, 1, n_entries)) out->children[i].nulls = NULL;
+    return true;
+}
+
+/* Writes up to 32 bytes past the item. */
+BCJ_INLINE char *put_item(const bcj_vector *flat, size_t width, size_t entry, char *at) {
+    if (flat->nulls && flat->nulls[entry]) return (char *)memset(at, 0xff, HEADER_BYTES) + HEADER_BYTES;
+    uint32_t size = (uint32_t)(width ? width : ((const bcj_string *)flat->values)[entry].size);
+    memcpy(at, &size, HEADER_BYTES);
+    if (width) memcpy(at + HEADER_BYTES, (const char *)flat->values + entry * width, width);
+    else bcj_string_copy(at + HEADER_BYTES, ((const bcj_string *)flat->values)[entry]);
+    return at + HEADER_BYTES + size;
+}
+
+static char *put_entries(const bcj_vector *children, uint32_t n_children, size_t first, size_t end, char *at) {
+    if (n_children == 1) {
+        bcj_vector only = *children;
+#define EACH_ITEM(width)                                                                                               \
+    for (size_t i = first; i < end; i++) at = put_item(&only, width, i, at)
+        WITH_WIDTH(only.layout, EACH_ITEM)
+        return at;
+    }
+    for (size_t i = first; i < end; i++)
+        for (const bcj_vector *child = children; child < children + n_children; child++) {
+#define ONE_ITEM(width) at = put_item(child, width, i, at)
+            WITH_WIDTH(child->layout, ONE_ITEM)
+        }
+    return at;
+}
+
+static size_t most_bytes(const bcj_vector *flat, size_t n) {
+    if (flat->layout != BCJ_LAYOUT_BYTES) return n * (HEADER_BYTES + bcj_layout_width(flat->layout));
+    size_t size = n * HEADER_BYTES;
+    for (size_t i = 0; i < n; i++) size += ((const bcj_string *)flat->values)[i].size;
+    return size;
+}
+
+bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector *out) {
+    bcj_vector *children = BCJ_ARENA_NEW(scratch, bcj_vector, view->n_children);
+    bcj_string *rows = bcj_arena_vector(scratch, view->n_rows, sizeof *rows);
+    if (!children || !rows) return false;
+    size_t size = 0;
+    for (uint32_t i = 0, n = bcj_nested_n_entries(view); i < view->n_children; i++) {
+        if (!bcj_vector_flatten(&view->children[i], n, scratch, &children[i])) return false;
+        size += most_bytes(&children[i], n);
+    }
+    char *at = bcj_arena_vector(scratch, size, 1);
+    if (!at) return false;
+    for (uint32_t row = 0; row < view->n_rows; row++) {
+        size_t first = view->offsets ? view->offsets[row] : row, end = view->offsets ? view->offsets[row + 1] : row + 1;
+        char *start = at;
+        if (!view->nulls || !view->nulls[row]) at = put_entries(children, view->n_children, first, end, at);
+        rows[row] = (bcj_string){start, (size_t)(at - start)};
+        if (rows[row].size >= BCJ_NESTED_NULL) return false;
+    }
+    *out = (bcj_vector){.layout = BCJ_LAYOUT_BYTES, .nulls = view->nulls, .values = rows};
+    return true;
+}
+
+const uint32_t *bcj_nested_parents(const bcj_nested_view *view, bcj_arena *scratch) {
+    uint32_t *parents = bcj_arena_vector(scratch, bcj_nested_n_entries(view), sizeof *parents);
+    for (uint32_t row = 0; parents && row < view->n_rows; row++)
+        for (size_t i = view->offsets[row], end = view->offsets[row + 1]; i < end; i++) parents[i] = row;
+    return parents;
+}
