@@ -15,8 +15,9 @@ static bcj_value random_value(bcj_layout layout, uint64_t *seed) {
 }
 
 static void check_round_trip(bcj_type type, uint64_t seed) {
-    bcj_arena arena = {0};
-    bcj_buffer bytes = {0};
+    bcj_budget budget = {0};
+    bcj_arena arena = {.budget = &budget};
+    bcj_buffer bytes = {.budget = &budget};
     bcj_string rows[N_ROWS];
     uint8_t nulls[N_ROWS];
     size_t lengths[N_ROWS];
