@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "column/ddl.h"
+
 bcj_error *bcj_parser_fail(bcj_parser *parser, bcj_span span, const char *format, ...) {
     bcj_error *err = parser->failed ? &parser->later_error : parser->err;
     *err = (bcj_error){.status = BCJ_FAILED, .span = span};
@@ -65,10 +67,9 @@ const bcj_term *bcj_make_cast(bcj_parser *parser, bcj_span span, const char *fun
                               const char *type, bcj_span type_span) {
     const char *name = bcj_word_in(function, "cast") ? "cast" : "try_cast";
     bcj_term *term = bcj_make_term(parser, BCJ_TERM_CAST, span, name, value, NULL, NULL);
-    if (!bcj_type_parse((bcj_string){type, strlen(type)}, &term->type))
-        bcj_error_hint(bcj_parser_fail(parser, type_span, "cannot cast to the type \"%s\"", type),
-                       "Types are BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p, s) of up to 38 "
-                       "digits, STRING, BINARY, DATE and TIMESTAMP.");
+    bcj_error problem;
+    if (bcj_ddl_parse_type(parser->arena, type, &term->type, &problem) != BCJ_OK)
+        bcj_error_hint(bcj_parser_fail(parser, type_span, "cannot cast: %s", problem.message), "%s", problem.hint);
     return term;
 }
 

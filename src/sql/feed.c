@@ -121,7 +121,7 @@ static bcj_token signed_number(bcj_parser *parser, bcj_token minus, bcj_token nu
     return number;
 }
 
-/* A nested or an interval type is one token, for bcj_type_parse to read. */
+/* A nested or an interval type is one token, for bcj_ddl_parse_type to read. */
 static bool starts_long_type(const bcj_parser *parser, bcj_token word, bcj_token next) {
     bool is_nested =
         bcj_word_in(word.text.data, "array map struct") && (next.kind == TOKEN_LESS || next.kind == TOKEN_UNEQUAL);
