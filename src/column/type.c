@@ -35,6 +35,7 @@ static const struct {
     {"TIMESTAMP_LTZ", {.kind = BCJ_TIMESTAMP}},
     {"TIMESTAMP_NTZ", {.kind = BCJ_TIMESTAMP, .zoneless = true}},
     {"TIMESTAMP_NS", {.kind = BCJ_TIMESTAMP_NS}},
+    {"INTERVAL", {.kind = BCJ_INTERVAL}},
     {"STRING", {.kind = BCJ_STRING}},
     {"VARCHAR", {.kind = BCJ_STRING}},
     {"CHAR", {.kind = BCJ_STRING}},
@@ -45,10 +46,13 @@ static const struct {
     {"MAP", {.kind = BCJ_MAP}},
 };
 
+static const char *const unit_names[] = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"};
+
 static const char *field_name(const bcj_field *field) { return field->name ? field->name : ""; }
 
 bool bcj_type_equal(bcj_type a, bcj_type b) {
-    if (a.kind != b.kind) return false;
+    if (a.kind != b.kind || a.zoneless != b.zoneless) return false;
+    if (a.first_unit != b.first_unit || a.last_unit != b.last_unit) return false;
     if (a.kind == BCJ_DECIMAL) return a.precision == b.precision && a.scale == b.scale;
     if (a.n_fields != b.n_fields) return false;
     for (uint32_t i = 0; i < a.n_fields; i++) {
@@ -58,9 +62,45 @@ bool bcj_type_equal(bcj_type a, bcj_type b) {
     return true;
 }
 
+uint64_t bcj_type_hash(bcj_type type) {
+    bool is_decimal = type.kind == BCJ_DECIMAL;
+    uint8_t traits[] = {(uint8_t)type.kind, type.zoneless, is_decimal ? type.precision : type.first_unit,
+                        is_decimal ? type.scale : type.last_unit};
+    uint64_t hash = bcj_hash_combine(type.n_fields, bcj_load32(traits));
+    for (uint32_t i = 0; i < type.n_fields; i++) {
+        if (type.kind == BCJ_STRUCT) hash = bcj_hash_combine(hash, bcj_name_hash(field_name(&type.fields[i])));
+        hash = bcj_hash_combine(hash, bcj_type_hash(type.fields[i].type));
+    }
+    return hash;
+}
+
+bcj_type bcj_type_in_zone(bcj_arena *arena, bcj_type type, const bcj_zone *zone) {
+    type.zone = bcj_type_is_timestamp(type) && !type.zoneless ? zone : NULL;
+    bcj_field *changed = NULL;
+    for (uint32_t i = 0; i < type.n_fields; i++) {
+        bcj_type inner = bcj_type_in_zone(arena, type.fields[i].type, zone);
+        if (inner.zone == type.fields[i].type.zone && inner.fields == type.fields[i].type.fields) continue;
+        if (!changed) {
+            changed = BCJ_ARENA_NEW(arena, bcj_field, type.n_fields);
+            type.fields = memcpy(changed, type.fields, type.n_fields * sizeof *changed);
+        }
+        changed[i].type = inner;
+    }
+    return type;
+}
+
 static void spell(bcj_type type, void (*add)(void *out, const char *text), void *out) {
+    if (type.kind == BCJ_YEAR_MONTH || type.kind == BCJ_DAY_TIME) {
+        add(out, "INTERVAL ");
+        add(out, unit_names[type.first_unit]);
+        if (type.last_unit == type.first_unit) return;
+        add(out, " TO ");
+        add(out, unit_names[type.last_unit]);
+        return;
+    }
     size_t at = 0;
     while (names[at].type.kind != type.kind) at++;
+    while (type.kind == BCJ_TIMESTAMP && names[at].type.zoneless != type.zoneless) at++;
     add(out, names[at].name);
     if (type.kind == BCJ_DECIMAL) {
         char size[16];
@@ -124,7 +164,9 @@ bool bcj_type_parse(bcj_string text, bcj_type *out) {
     *bracket = '\0';
     size_t at = 0;
     while (at < BCJ_COUNT(names) && !bcj_name_equal(word, names[at].name)) at++;
-    if (n_sizes < 0 || at == BCJ_COUNT(names) || bcj_type_is_nested(names[at].type)) return false;
+    if (n_sizes < 0 || at == BCJ_COUNT(names) || names[at].type.kind == BCJ_INTERVAL ||
+        bcj_type_is_nested(names[at].type))
+        return false;
     *out = names[at].type;
     if (n_sizes == 0) return true;
     if (out->kind != BCJ_DECIMAL) return n_sizes == 1 && (out->kind == BCJ_STRING || out->kind == BCJ_TIME);
@@ -133,13 +175,17 @@ bool bcj_type_parse(bcj_string text, bcj_type *out) {
 }
 
 typedef struct {
-    uint8_t kind, precision, scale, flags;
+    uint8_t kind, precision, scale, flags; /* an interval's units stand in for precision and scale */
     uint32_t n_fields;
 } packed_type;
 
 void bcj_type_pack(bcj_type type, bcj_buffer *out) {
     packed_type packed = {(uint8_t)type.kind, type.precision, type.scale, (uint8_t)(type.zoneless | type.is_bytes << 1),
                           type.n_fields};
+    if (bcj_type_is_interval(type)) {
+        packed.precision = type.first_unit;
+        packed.scale = type.last_unit;
+    }
     bcj_buffer_add(out, &packed, sizeof packed);
     for (uint32_t i = 0; i < type.n_fields; i++) {
         const char *name = field_name(&type.fields[i]);
@@ -150,6 +196,8 @@ void bcj_type_pack(bcj_type type, bcj_buffer *out) {
 
 static bool is_sound(packed_type packed) {
     if (packed.kind > BCJ_MAP || packed.precision > BCJ_MAX_PRECISION || packed.scale > BCJ_MAX_PRECISION) return false;
+    if (bcj_type_is_interval(bcj_type_of(packed.kind)) && BCJ_MAX(packed.precision, packed.scale) > BCJ_SECOND)
+        return false;
     return packed.kind == BCJ_STRUCT || packed.n_fields == (packed.kind == BCJ_MAP ? 2U : packed.kind == BCJ_LIST);
 }
 
@@ -166,8 +214,13 @@ static bool unpack(bcj_cursor *cursor, bcj_arena *arena, unsigned depth, bcj_typ
         fields[i].name = bcj_arena_copy(arena, name.data, name.size);
         if (!fields[i].name || !unpack(cursor, arena, depth + 1, &fields[i].type)) return false;
     }
-    *out = (bcj_type){packed.kind,      packed.precision, packed.scale, packed.flags & 1,
-                      packed.flags & 2, packed.n_fields,  fields};
+    *out = (bcj_type){.kind = packed.kind,
+                      .zoneless = packed.flags & 1,
+                      .is_bytes = packed.flags & 2,
+                      .n_fields = packed.n_fields,
+                      .fields = fields};
+    *(bcj_type_is_interval(*out) ? &out->first_unit : &out->precision) = packed.precision;
+    *(bcj_type_is_interval(*out) ? &out->last_unit : &out->scale) = packed.scale;
     return true;
 }
 

@@ -23,6 +23,9 @@ typedef enum {
     BCJ_TIME,         /* nanoseconds since midnight */
     BCJ_TIMESTAMP,    /* microseconds since 1970, UTC */
     BCJ_TIMESTAMP_NS, /* nanoseconds */
+    BCJ_YEAR_MONTH,   /* an interval in months */
+    BCJ_DAY_TIME,     /* an interval in microseconds */
+    BCJ_INTERVAL,     /* months, days and microseconds, as interval.h packs them. It has no order. */
     BCJ_STRING,
     BCJ_BINARY,
     BCJ_LIST,   /* one field: the element */
@@ -32,22 +35,30 @@ typedef enum {
 
 typedef enum {
     BCJ_LAYOUT_BOOL, /* uint8_t, 0 or 1: BOOLEAN, VOID */
-    BCJ_LAYOUT_I32,  /* TINYINT, SMALLINT, INT, DATE */
-    BCJ_LAYOUT_I64,  /* BIGINT, times, DECIMAL of up to 18 digits */
-    BCJ_LAYOUT_I128, /* wider DECIMAL */
+    BCJ_LAYOUT_I32,  /* TINYINT, SMALLINT, INT, DATE, YEAR_MONTH */
+    BCJ_LAYOUT_I64,  /* BIGINT, times, DAY_TIME, DECIMAL of up to 18 digits */
+    BCJ_LAYOUT_I128, /* wider DECIMAL, INTERVAL */
     BCJ_LAYOUT_F32,
     BCJ_LAYOUT_F64,
     BCJ_LAYOUT_BYTES, /* bcj_string: STRING, BINARY, and nested values as nested.h encodes them */
 } bcj_layout;
 
+/* The units that an interval's type names, as in INTERVAL DAY TO SECOND. */
+typedef enum { BCJ_YEAR, BCJ_MONTH, BCJ_DAY, BCJ_HOUR, BCJ_MINUTE, BCJ_SECOND } bcj_interval_unit;
+
+/* A time zone; see zone.h. NULL is UTC. */
+typedef struct bcj_zone bcj_zone;
+
 /* Passed by value. `fields` is borrowed from whoever made the type. */
 typedef struct {
     bcj_kind kind;
     uint8_t precision, scale;
-    bool zoneless; /* a timestamp declared without a zone. It acts like any other and is written back the same way. */
-    bool is_bytes; /* likewise a decimal that came in the fewest whole bytes, so that its chunks can be copied */
+    uint8_t first_unit, last_unit; /* of YEAR_MONTH and DAY_TIME */
+    bool zoneless;                 /* TIMESTAMP_NTZ: a reading of the clock, counted as if in UTC, and not an instant */
+    bool is_bytes; /* a decimal that came in the fewest whole bytes. It is written back so, and its chunks copied. */
     uint32_t n_fields;
     const struct bcj_field *fields;
+    const bcj_zone *zone; /* in which an instant is shown: the session's, within a plan */
 } bcj_type;
 
 typedef struct bcj_field {
@@ -80,9 +91,19 @@ BCJ_INLINE bcj_type bcj_type_of(bcj_kind kind) { return (bcj_type){.kind = kind}
 BCJ_INLINE bcj_type bcj_type_decimal(unsigned precision, unsigned scale) {
     return (bcj_type){.kind = BCJ_DECIMAL, .precision = (uint8_t)precision, .scale = (uint8_t)scale};
 }
+BCJ_INLINE bcj_type bcj_type_timestamp_ntz(void) { return (bcj_type){.kind = BCJ_TIMESTAMP, .zoneless = true}; }
+BCJ_INLINE bcj_type bcj_type_interval(bcj_interval_unit first, bcj_interval_unit last) {
+    bcj_kind kind = first <= BCJ_MONTH ? BCJ_YEAR_MONTH : BCJ_DAY_TIME;
+    return (bcj_type){.kind = kind, .first_unit = (uint8_t)first, .last_unit = (uint8_t)last};
+}
 BCJ_INLINE bool bcj_type_is_integer(bcj_type type) { return type.kind >= BCJ_TINYINT && type.kind <= BCJ_BIGINT; }
 BCJ_INLINE bool bcj_type_is_real(bcj_type type) { return type.kind == BCJ_FLOAT || type.kind == BCJ_DOUBLE; }
 BCJ_INLINE bool bcj_type_is_number(bcj_type type) { return type.kind >= BCJ_TINYINT && type.kind <= BCJ_DECIMAL; }
+BCJ_INLINE bool bcj_type_is_timestamp(bcj_type type) {
+    return type.kind == BCJ_TIMESTAMP || type.kind == BCJ_TIMESTAMP_NS;
+}
+BCJ_INLINE bool bcj_type_is_datetime(bcj_type type) { return type.kind == BCJ_DATE || bcj_type_is_timestamp(type); }
+BCJ_INLINE bool bcj_type_is_interval(bcj_type type) { return type.kind >= BCJ_YEAR_MONTH && type.kind <= BCJ_INTERVAL; }
 BCJ_INLINE bool bcj_type_is_nested(bcj_type type) { return type.kind >= BCJ_LIST; }
 
 BCJ_INLINE bcj_layout bcj_type_layout(bcj_type type) {
@@ -92,11 +113,14 @@ BCJ_INLINE bcj_layout bcj_type_layout(bcj_type type) {
     case BCJ_TINYINT:
     case BCJ_SMALLINT:
     case BCJ_INT:
+    case BCJ_YEAR_MONTH:
     case BCJ_DATE: return BCJ_LAYOUT_I32;
     case BCJ_BIGINT:
     case BCJ_TIME:
     case BCJ_TIMESTAMP:
-    case BCJ_TIMESTAMP_NS: return BCJ_LAYOUT_I64;
+    case BCJ_TIMESTAMP_NS:
+    case BCJ_DAY_TIME: return BCJ_LAYOUT_I64;
+    case BCJ_INTERVAL: return BCJ_LAYOUT_I128;
     case BCJ_DECIMAL: return type.precision <= 18 ? BCJ_LAYOUT_I64 : BCJ_LAYOUT_I128;
     case BCJ_FLOAT: return BCJ_LAYOUT_F32;
     case BCJ_DOUBLE: return BCJ_LAYOUT_F64;
@@ -109,8 +133,12 @@ BCJ_INLINE size_t bcj_layout_width(bcj_layout layout) {
     return widths[layout];
 }
 
-/* Deep, and blind to `zoneless`, `is_bytes` and to the letter case of field names. */
+/* Deep, and blind to `zone`, `is_bytes` and to the letter case of field names. */
 bool bcj_type_equal(bcj_type a, bcj_type b);
+/* The same for equal types, on every rank. */
+uint64_t bcj_type_hash(bcj_type type);
+/* The type with every instant in it shown in `zone`. The arena must be guarded. */
+bcj_type bcj_type_in_zone(bcj_arena *arena, bcj_type type, const bcj_zone *zone);
 
 typedef struct {
     char text[160];

@@ -90,20 +90,25 @@ bcj_status bcj_put_buffer(bcj_call *call, size_t row) {
 }
 
 bcj_status bcj_call_fail(bcj_call *call, size_t row, const char *problem) {
+    return bcj_call_fail_as(call, row, call->expr->function->condition, problem);
+}
+
+bcj_status bcj_call_fail_as(bcj_call *call, size_t row, const char *condition, const char *problem) {
     const bcj_expr *expr = call->expr;
     call->buffer->size = 0;
-    if (expr->function->nulls_on_failure) return bcj_put_null(call, row);
+    if (expr->nulls_on_failure) return bcj_put_null(call, row);
     bcj_value *values = BCJ_ARENA_NEW(call->scratch, bcj_value, expr->n_args);
     for (size_t i = 0; i < expr->n_args; i++) values[i] = bcj_arg_value(call, i, row);
     bcj_expr_print_with_values(expr, values, call->buffer);
     BCJ_TRY(bcj_buffer_check(call->buffer, call->err));
     bcj_status st = bcj_fail_at(call->err, expr->span, "%s: %s", problem, bcj_buffer_text(call->buffer));
     call->buffer->size = 0;
+    if (condition) bcj_error_condition(call->err, condition);
     return expr->function->hint ? bcj_error_hint(call->err, "%s", expr->function->hint) : st;
 }
 
 bcj_status bcj_call_overflow(bcj_call *call, size_t row) {
-    if (call->expr->function->nulls_on_failure) return bcj_call_fail(call, row, "");
+    if (call->expr->nulls_on_failure) return bcj_call_fail(call, row, "");
     return bcj_call_fail(call, row,
                          bcj_arena_printf(call->scratch, "%s overflow", bcj_type_name(call->expr->type).text));
 }

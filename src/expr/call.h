@@ -114,9 +114,11 @@ bcj_status bcj_put_value(bcj_call *call, size_t row, bcj_value value);
 /* Takes what `call->buffer` holds, and empties it. */
 BCJ_NODISCARD bcj_status bcj_put_buffer(bcj_call *call, size_t row);
 
-/* Fails with the problem and the call as it stands at that row: "division by zero: 5 / 0". In a try_ function the
- * row becomes NULL instead. */
+/* Fails with the problem and the call as it stands at that row: "division by zero: 5 / 0". If the call gives
+ * NULL on failure, the row becomes NULL instead. */
 BCJ_NODISCARD bcj_status bcj_call_fail(bcj_call *call, size_t row, const char *problem);
+/* The same with another condition than the function's. */
+BCJ_NODISCARD bcj_status bcj_call_fail_as(bcj_call *call, size_t row, const char *condition, const char *problem);
 BCJ_NODISCARD bcj_status bcj_call_overflow(bcj_call *call, size_t row);
 
 /* Whether an integer, unscaled decimal, date or timestamp is within the type's range. */
@@ -125,6 +127,7 @@ BCJ_INLINE bool bcj_type_holds(bcj_type type, bcj_int128 value) {
     case BCJ_TINYINT: return value == (int8_t)value;
     case BCJ_SMALLINT: return value == (int16_t)value;
     case BCJ_INT:
+    case BCJ_YEAR_MONTH:
     case BCJ_DATE: return value == (int32_t)value;
     case BCJ_DECIMAL: {
         bcj_int128 limit = bcj_power_of_ten(type.precision);

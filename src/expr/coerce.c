@@ -31,33 +31,34 @@ static bcj_type common_number(bcj_type a, bcj_type b) {
 }
 
 /* Whether `wide` has the shape of `narrow` and is the common type at each of its leaves. */
-static bool covers(bcj_type wide, bcj_type narrow) {
+static bool covers(const bcj_expr_context *context, bcj_type wide, bcj_type narrow) {
     bcj_type common;
     if (!bcj_type_is_nested(wide) || wide.kind != narrow.kind)
-        return bcj_type_common(wide, narrow, &common) && bcj_type_equal(common, wide);
+        return bcj_type_common(context, wide, narrow, &common) && bcj_type_equal(common, wide);
     if (wide.n_fields != narrow.n_fields) return false;
     for (uint32_t i = 0; i < wide.n_fields; i++)
-        if (!covers(wide.fields[i].type, narrow.fields[i].type)) return false;
+        if (!covers(context, wide.fields[i].type, narrow.fields[i].type)) return false;
     return true;
 }
 
-bool bcj_type_common(bcj_type a, bcj_type b, bcj_type *out) {
-    if (a.kind > b.kind) return bcj_type_common(b, a, out);
+bool bcj_type_common(const bcj_expr_context *context, bcj_type a, bcj_type b, bcj_type *out) {
+    if (a.kind > b.kind) return bcj_type_common(context, b, a, out);
     if (a.kind == BCJ_VOID) {
         *out = b;
     } else if (bcj_type_equal(a, b)) {
         *out = a;
-        out->zoneless &= b.zoneless;
     } else if (bcj_type_is_nested(b)) {
-        *out = a.kind == b.kind && covers(a, b) ? a : b;
-        return a.kind == b.kind && (out->fields == a.fields || covers(b, a));
+        *out = a.kind == b.kind && covers(context, a, b) ? a : b;
+        return a.kind == b.kind && (out->fields == a.fields || covers(context, b, a));
     } else if (bcj_type_is_number(a) && bcj_type_is_number(b)) {
         *out = common_number(a, b);
     } else if (b.kind == BCJ_STRING) {
         *out = !bcj_type_is_number(a) ? a : bcj_type_of(bcj_type_is_integer(a) ? BCJ_BIGINT : BCJ_DOUBLE);
-    } else if ((a.kind == BCJ_STRING && b.kind == BCJ_BINARY) ||
-               ((a.kind == BCJ_DATE || a.kind == BCJ_TIMESTAMP) && bcj_type_is_timestamp(b))) {
+    } else if (a.kind == BCJ_STRING && b.kind == BCJ_BINARY) {
         *out = b;
+    } else if (bcj_type_is_datetime(a) && bcj_type_is_timestamp(b)) {
+        *out = b;
+        out->zoneless &= a.zoneless || a.kind == BCJ_DATE;
     } else {
         return false;
     }
@@ -68,7 +69,7 @@ bcj_status bcj_bind_common(bcj_binding *binding, uint32_t first) {
     bcj_type common = bcj_type_of(BCJ_VOID);
     for (uint32_t i = first; i < binding->n_args; i++) {
         bcj_type so_far = common, next = binding->args[i]->type;
-        if (bcj_type_common(so_far, next, &common)) continue;
+        if (bcj_type_common(binding->context, so_far, next, &common)) continue;
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "\"%s\" cannot mix %s and %s",
                       binding->function->name, bcj_type_name(so_far).text, bcj_type_name(next).text);
         bcj_error_hint(binding->err, "CAST one of them to the other's type.");
@@ -104,10 +105,10 @@ static bcj_status to_instant(const bcj_binding *binding, const bcj_expr **expr) 
     return bcj_bind_call(binding, "coalesce", (const bcj_expr *[]){fine, *expr}, 2, expr);
 }
 
-static bool comparison_type(const bcj_expr *left, const bcj_expr *right, bcj_type *out) {
+static bool comparison_type(const bcj_binding *binding, const bcj_expr *left, const bcj_expr *right, bcj_type *out) {
     if (left->type.kind == BCJ_DECIMAL || right->type.kind == BCJ_DECIMAL)
-        return bcj_type_common(bcj_expr_decimal_type(left), bcj_expr_decimal_type(right), out);
-    return bcj_type_common(left->type, right->type, out) && out->kind != BCJ_MAP;
+        return bcj_type_common(binding->context, bcj_expr_decimal_type(left), bcj_expr_decimal_type(right), out);
+    return bcj_type_common(binding->context, left->type, right->type, out) && out->kind != BCJ_MAP;
 }
 
 bcj_status bcj_bind_order_keys(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right) {
@@ -122,7 +123,7 @@ static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, 
         BCJ_TRY(is_number ? to_number_key(binding, left) : to_instant(binding, left));
         return is_number ? to_number_key(binding, right) : to_instant(binding, right);
     }
-    if (!comparison_type(*left, *right, &common)) {
+    if (!comparison_type(binding, *left, *right, &common)) {
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "cannot compare %s with %s", bcj_type_name(a).text,
                       bcj_type_name(b).text);
         bcj_error_hint(binding->err, "CAST one side to the other's type.");
@@ -135,11 +136,11 @@ static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, 
 }
 
 /* Whether no value of `other` but the one nearest the literal comes to equal it when both are widened. */
-static bool widens_exactly(const bcj_expr *other, const bcj_expr *literal) {
+static bool widens_exactly(const bcj_binding *binding, const bcj_expr *other, const bcj_expr *literal) {
     bcj_type type = other->type, common;
     if (type.kind == BCJ_STRING || type.kind == BCJ_VOID || bcj_type_is_nested(type)) return false;
     if (bcj_types_compare_specially(type, literal->type)) return true;
-    if (!comparison_type(other, literal, &common)) return false;
+    if (!comparison_type(binding, other, literal, &common)) return false;
     if (common.kind == BCJ_DECIMAL) return common.scale >= type.scale;
     if (common.kind != BCJ_DOUBLE) return true;
     if (type.kind == BCJ_BIGINT) return literal->value.real > -0x1p53 && literal->value.real < 0x1p53;
@@ -148,7 +149,8 @@ static bool widens_exactly(const bcj_expr *other, const bcj_expr *literal) {
 
 bcj_status bcj_bind_narrow(const bcj_binding *binding, const bcj_expr *other, const bcj_expr **literal) {
     const bcj_expr *wide = *literal, *narrow = wide;
-    if (wide->kind != BCJ_EXPR_LITERAL || bcj_type_equal(wide->type, other->type) || !widens_exactly(other, wide))
+    if (wide->kind != BCJ_EXPR_LITERAL || bcj_type_equal(wide->type, other->type) ||
+        !widens_exactly(binding, other, wide))
         return BCJ_OK;
     BCJ_TRY(bcj_bind_apply(binding, &bcj_function_try_cast, other->type, &narrow));
     const bcj_expr *back = narrow;
@@ -162,9 +164,9 @@ bcj_status bcj_bind_narrow(const bcj_binding *binding, const bcj_expr *other, co
     return BCJ_OK;
 }
 
-bcj_status bcj_expr_comparable(bcj_arena *arena, const bcj_expr **left, const bcj_expr **right, bcj_span span,
+bcj_status bcj_expr_comparable(bcj_expr_context *context, const bcj_expr **left, const bcj_expr **right, bcj_span span,
                                bcj_error *err) {
-    bcj_binding binding = {.arena = arena, .span = span, .err = err};
+    bcj_binding binding = bcj_binding_start(context, span, err);
     BCJ_TRY(bcj_bind_narrow(&binding, *left, right));
     BCJ_TRY(bcj_bind_narrow(&binding, *right, left));
     return widen_both(&binding, left, right);

@@ -11,11 +11,11 @@ typedef struct {
 } bound;
 
 static bool as_bound(const bcj_expr *test, bound *out) {
-    bool is_strict = bcj_expr_is_call(test, "<") || bcj_expr_is_call(test, ">");
-    if (!is_strict && !bcj_expr_is_call(test, "<=") && !bcj_expr_is_call(test, ">=")) return false;
+    bool is_strict = test->op == BCJ_OP_LESS || test->op == BCJ_OP_GREATER;
+    if (!is_strict && test->op != BCJ_OP_LESS_EQUAL && test->op != BCJ_OP_GREATER_EQUAL) return false;
     bcj_layout layout = bcj_type_layout(test->args[0]->type);
     if (!bcj_expr_is_value(test->args[1]) || (layout != BCJ_LAYOUT_I32 && layout != BCJ_LAYOUT_I64)) return false;
-    bool is_upper = test->function->name[0] == '<';
+    bool is_upper = test->op == BCJ_OP_LESS || test->op == BCJ_OP_LESS_EQUAL;
     *out = (bound){test->args[0], is_upper, test->args[1]->value.integer + (is_upper ? -is_strict : is_strict)};
     return true;
 }
@@ -37,6 +37,7 @@ static bool join_bounds(const bcj_expr **test, const bcj_expr *later, bcj_arena 
     const bcj_expr **args;
     bcj_expr *range = copy_call(*test, 3, &args, arena);
     range->function = &bcj_function_between;
+    range->op = BCJ_OP_OTHER;
     args[0] = a.value;
     args[1] = bcj_expr_literal(arena, a.value->type, (bcj_value){.integer = low});
     args[2] = bcj_expr_literal(arena, a.value->type, (bcj_value){.integer = high});
@@ -100,10 +101,10 @@ static bool is_cheap_call(const bcj_expr *call) {
     return is_cheap;
 }
 
-/* Returns whether the expression reads several slots. */
+/* Returns whether the expression reads several slots, or is volatile. */
 static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) {
-    if (bcj_expr_is_call(expr, "and")) expr = with_ranges(expr, arena);
-    if (bcj_expr_is_call(expr, "case")) expr = with_labels(node, expr, arena);
+    if (expr->op == BCJ_OP_AND) expr = with_ranges(expr, arena);
+    if (expr->op == BCJ_OP_CASE) expr = with_labels(node, expr, arena);
     node->expr = expr;
     node->sole_slot = expr->kind == BCJ_EXPR_SLOT ? expr : NULL;
     node->is_cheap = expr->kind != BCJ_EXPR_CALL || is_cheap_call(expr);
@@ -114,7 +115,7 @@ static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) 
     node->args = BCJ_ARENA_NEW(arena, bcj_compiled, expr->n_args);
     node->n_args = expr->n_args;
     node->release = expr->function->release;
-    bool has_several = false;
+    bool has_several = expr->function->is_volatile;
     for (uint32_t i = 0; i < expr->n_args; i++) {
         bcj_compiled *arg = &node->args[i];
         has_several |= compile(arg, expr->args[i], arena);

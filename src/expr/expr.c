@@ -1,4 +1,5 @@
 /* Builds expression trees, folding the constant ones. */
+#include "base/hash.h"
 #include "expr/evaluator.h"
 #include "expr/function.h"
 
@@ -40,22 +41,39 @@ const bcj_expr *bcj_expr_as_folded(bcj_arena *arena, const bcj_expr *expr) {
     return copy;
 }
 
-static bcj_expr *new_call(bcj_arena *arena, const bcj_function *function, const bcj_expr *const *args, uint32_t n_args,
-                          bcj_type type, bcj_span span) {
-    const bcj_expr **own_args = BCJ_ARENA_NEW(arena, const bcj_expr *, n_args);
+/* Kernels find the session's zone in the types of their arguments. */
+static const bcj_expr *in_zone(bcj_arena *arena, const bcj_expr *expr, const bcj_zone *zone) {
+    bcj_type type = bcj_type_in_zone(arena, expr->type, zone);
+    if (type.zone == expr->type.zone && type.fields == expr->type.fields) return expr;
+    bcj_expr *copy = new_expr(arena, *expr);
+    copy->type = type;
+    return copy;
+}
+
+/* A call of the function, type and settings of `model`. */
+static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_expr *const *args) {
+    const bcj_function *function = model->function;
+    const bcj_expr **own_args = BCJ_ARENA_NEW(arena, const bcj_expr *, model->n_args);
     bcj_expr *call = new_expr(arena, (bcj_expr){.kind = BCJ_EXPR_CALL,
-                                                .type = type,
-                                                .span = span,
+                                                .type = bcj_type_in_zone(arena, model->type, model->settings.zone),
+                                                .span = model->span,
+                                                .is_volatile = function->is_volatile,
                                                 .function = function,
-                                                .n_args = n_args,
+                                                .op = function->op,
+                                                .settings = model->settings,
+                                                .nulls_on_failure = model->nulls_on_failure,
+                                                .n_args = model->n_args,
                                                 .args = own_args});
-    for (uint32_t i = 0; i < n_args; i++) {
-        own_args[i] = args[i];
+    for (uint32_t i = 0; i < call->n_args; i++) {
+        own_args[i] = in_zone(arena, args[i], call->settings.zone);
         call->can_fail |= args[i]->can_fail;
+        call->is_volatile |= args[i]->is_volatile;
         call->depth = BCJ_MAX(call->depth, args[i]->depth + 1);
         call->n_nodes = BCJ_MIN(call->n_nodes + args[i]->n_nodes + 1, BCJ_EXPR_MAX_NODES + 1);
     }
-    call->can_fail |= function->can_fail && !function->nulls_on_failure && function->can_fail(call);
+    if (!function->can_fail || !function->can_fail(call)) return call;
+    if (call->nulls_on_failure) call->op = BCJ_OP_OTHER;
+    else call->can_fail = true;
     return call;
 }
 
@@ -72,7 +90,7 @@ static bcj_status evaluate_constant(bcj_arena *arena, const bcj_expr *call, bcj_
 
 /* Fails only for want of memory, and then leaves the call as it is. */
 static bcj_status fold(bcj_arena *arena, bcj_expr *call, bcj_error *err) {
-    bool is_constant = true, has_null = false;
+    bool is_constant = !call->is_volatile, has_null = false;
     for (uint32_t i = 0; i < call->n_args; i++) {
         const bcj_expr *arg = call->args[i];
         is_constant &= arg->kind == BCJ_EXPR_LITERAL;
@@ -87,15 +105,24 @@ static bcj_status fold(bcj_arena *arena, bcj_expr *call, bcj_error *err) {
         if (st != BCJ_OK) return BCJ_OK;
     }
     /* A minus sign is part of the literal that it stands before. */
-    bool is_written = bcj_expr_is_call(call, "negative") && !call->args[0]->is_folded;
+    bool is_written = call->function->op == BCJ_OP_NEGATE && !call->args[0]->is_folded;
     *call = (bcj_expr){
         .kind = BCJ_EXPR_LITERAL, .type = call->type, .span = call->span, .value = value, .is_folded = !is_written};
     return BCJ_OK;
 }
 
 bcj_status bcj_binding_finish(const bcj_binding *binding, const bcj_expr **out) {
-    bcj_expr *call =
-        new_call(binding->arena, binding->function, binding->args, binding->n_args, binding->type, binding->span);
+    const bcj_function *function = binding->function;
+    bcj_expr model = {.type = binding->type,
+                      .span = binding->span,
+                      .function = function,
+                      .settings = binding->context->settings,
+                      .n_args = binding->n_args};
+    model.settings.is_lenient &=
+        !function->nulls_on_failure; /* try_add is NULL where ANSI mode fails, in either mode */
+    model.nulls_on_failure = binding->nulls_on_failure || function->nulls_on_failure ||
+                             (function->nulls_if_lenient && model.settings.is_lenient);
+    bcj_expr *call = new_call(binding->arena, &model, binding->args);
     BCJ_TRY(bcj_expr_check_size(call, binding->err));
     BCJ_TRY(fold(binding->arena, call, binding->err));
     *out = call;
@@ -111,7 +138,7 @@ bcj_status bcj_expr_check_size(const bcj_expr *expr, bcj_error *err) {
 }
 
 const bcj_expr *bcj_expr_with_args(bcj_arena *arena, const bcj_expr *call, const bcj_expr *const *args) {
-    bcj_expr *copy = new_call(arena, call->function, args, call->n_args, call->type, call->span);
+    bcj_expr *copy = new_call(arena, call, args);
     bcj_error ignored;
     fold(arena, copy, &ignored); /* unfolded, it means the same */
     return copy;
@@ -128,8 +155,10 @@ static bool reads_only(const bcj_expr *expr, const bcj_expr **slot) {
 const bcj_expr *bcj_expr_fuse_conditions(bcj_arena *arena, const bcj_expr *first, const bcj_expr *second) {
     const bcj_expr *slot = NULL, *both;
     bcj_error ignored; /* apart, they mean the same */
-    if (first->can_fail || second->can_fail || !reads_only(first, &slot) || !reads_only(second, &slot)) return NULL;
-    bcj_status st = bcj_expr_call(arena, "and", (const bcj_expr *[]){first, second}, 2, first->span, &both, &ignored);
+    if (first->can_fail || second->can_fail || first->is_volatile || second->is_volatile) return NULL;
+    if (!reads_only(first, &slot) || !reads_only(second, &slot)) return NULL;
+    bcj_status st = bcj_expr_call(&(bcj_expr_context){.arena = arena}, "and", (const bcj_expr *[]){first, second}, 2,
+                                  first->span, &both, &ignored);
     return st == BCJ_OK ? both : NULL;
 }
 
@@ -151,8 +180,28 @@ bool bcj_expr_equal(const bcj_expr *a, const bcj_expr *b) {
     if (a->kind == BCJ_EXPR_SLOT) return a->slot == b->slot;
     if (!bcj_type_equal(a->type, b->type)) return false;
     if (a->kind == BCJ_EXPR_LITERAL) return same_value(a->type, a->value, b->value);
+    if (a->is_volatile || a->nulls_on_failure != b->nulls_on_failure) return false;
     if (a->function != b->function || a->n_args != b->n_args || a->n_nodes != b->n_nodes) return false;
     for (uint32_t i = 0; i < a->n_args; i++)
         if (!bcj_expr_equal(a->args[i], b->args[i])) return false;
     return true;
+}
+
+static uint64_t hash_value(bcj_type type, bcj_value value) {
+    if (value.is_null) return 0;
+    if (bcj_type_is_real(type)) return bcj_hash_bytes(&value.real, sizeof value.real);
+    if (bcj_type_layout(type) == BCJ_LAYOUT_BYTES) return bcj_hash_bytes(value.string.data, value.string.size);
+    return bcj_hash_bytes(&value.integer, sizeof value.integer);
+}
+
+uint64_t bcj_expr_hash(const bcj_expr *expr, bcj_slot_numberer number_slot, void *context) {
+    uint64_t hash = bcj_hash_combine(bcj_type_hash(expr->type), expr->kind);
+    if (expr->kind == BCJ_EXPR_SLOT)
+        return bcj_hash_combine(hash, number_slot ? number_slot(context, expr) : expr->slot);
+    if (expr->kind == BCJ_EXPR_LITERAL) return bcj_hash_combine(hash, hash_value(expr->type, expr->value));
+    hash = bcj_hash_combine(hash, bcj_name_hash(expr->function->name));
+    hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 1 | expr->nulls_on_failure);
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        hash = bcj_hash_combine(hash, bcj_expr_hash(expr->args[i], number_slot, context));
+    return hash;
 }

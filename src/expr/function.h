@@ -7,7 +7,8 @@
 
 /* A call while it is being typed. */
 typedef struct {
-    bcj_arena *arena;
+    bcj_expr_context *context;
+    bcj_arena *arena; /* the context's */
     const bcj_function *function;
     const bcj_expr **args;
     uint32_t n_args;
@@ -15,7 +16,12 @@ typedef struct {
     bcj_type type;
     const bcj_expr *replacement; /* set if the call stands for another expression */
     bcj_error *err;
+    bool nulls_on_failure; /* makes this one call do so, whatever its function does */
 } bcj_binding;
+
+BCJ_INLINE bcj_binding bcj_binding_start(bcj_expr_context *context, bcj_span span, bcj_error *err) {
+    return (bcj_binding){.context = context, .arena = context->arena, .span = span, .err = err};
+}
 
 /* The evaluator itself runs all but plain functions, since they choose the rows that their arguments see, or do not
  * need their values. */
@@ -43,6 +49,7 @@ struct bcj_function {
     /* Optional: goes on from there, and may change any part of the binding. */
     bcj_status (*bind)(bcj_binding *binding);
 
+    bcj_op op;
     bcj_form form;
     bcj_status (*kernel)(bcj_call *call); /* bcj_call_rows if NULL */
     bcj_status (*row)(bcj_call *call, size_t row);
@@ -52,7 +59,10 @@ struct bcj_function {
 
     bool (*can_fail)(const bcj_expr *call); /* NULL: never */
     const char *hint;                       /* advice for when it does */
-    bool nulls_on_failure;
+    const char *condition;                  /* Spark's name for that failure */
+    bool nulls_on_failure;                  /* always, as a try_ function. Kernels ask the call, not the function. */
+    bool nulls_if_lenient;                  /* the same, when ANSI mode is off */
+    bool is_volatile;
     bool sees_nulls; /* a NULL argument need not make it NULL */
     bool is_cheap;   /* on narrow values, computing a row costs less than picking it out */
     bool is_infix;
@@ -84,10 +94,6 @@ bool bcj_always(const bcj_expr *call);
 bcj_type bcj_type_list(bcj_arena *arena, bcj_type element);
 /* The smallest decimal that holds every value of an integer type; a decimal itself. */
 bcj_type bcj_type_as_decimal(bcj_type type);
-BCJ_INLINE bool bcj_type_is_timestamp(bcj_type type) {
-    return type.kind == BCJ_TIMESTAMP || type.kind == BCJ_TIMESTAMP_NS;
-}
-BCJ_INLINE bool bcj_type_is_datetime(bcj_type type) { return type.kind == BCJ_DATE || bcj_type_is_timestamp(type); }
 BCJ_INLINE bool bcj_type_is_exact(bcj_type type) { return bcj_type_is_integer(type) || type.kind == BCJ_DECIMAL; }
 BCJ_INLINE int64_t bcj_ticks_per_second(bcj_type type) { return type.kind == BCJ_TIMESTAMP ? 1000000 : 1000000000; }
 

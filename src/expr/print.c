@@ -81,7 +81,7 @@ static void print_expr(const printer *to, const bcj_expr *expr);
 /* An operator gives a literal the type of its first argument, so the literal need not show it. */
 static void print_arg(const printer *to, const bcj_expr *call, uint32_t i) {
     const bcj_expr *arg = call->args[i], *first = call->args[0];
-    bool is_implied = (is_operator(call) || bcj_expr_is_call(call, "in")) && first->kind != BCJ_EXPR_LITERAL &&
+    bool is_implied = (is_operator(call) || call->op == BCJ_OP_IN) && first->kind != BCJ_EXPR_LITERAL &&
                       (arg->type.kind != BCJ_DECIMAL || call->type.kind == BCJ_BOOLEAN);
     if (arg->kind == BCJ_EXPR_LITERAL && is_implied) print_plain(arg->type, arg->value, to->out);
     else print_expr(to, arg);
@@ -113,11 +113,11 @@ static void print_operator_name(const bcj_expr *call, bcj_buffer *out) {
 
 static void print_operator(const printer *to, const bcj_expr *call) {
     bcj_form form = call->function->form;
-    bcj_buffer_add_text(to->out, bcj_expr_is_call(call, "not") ? "(NOT " : "(");
+    bcj_buffer_add_text(to->out, call->op == BCJ_OP_NOT ? "(NOT " : "(");
     print_arg(to, call, 0);
     if (form == BCJ_FORM_IS_NULL || form == BCJ_FORM_IS_NOT_NULL) {
         bcj_buffer_add_text(to->out, form == BCJ_FORM_IS_NULL ? " IS NULL" : " IS NOT NULL");
-    } else if (bcj_expr_is_call(call, "in")) {
+    } else if (call->op == BCJ_OP_IN) {
         print_operator_name(call, to->out);
         print_list(to, call, 1);
     } else {
@@ -142,7 +142,7 @@ static void print_expr(const printer *to, const bcj_expr *expr) {
         end_cast(expr->type, to->out);
     } else if (expr->function->form == BCJ_FORM_CASE) {
         print_case(to, expr);
-    } else if (is_operator(expr) || bcj_expr_is_call(expr, "in") || bcj_expr_is_call(expr, "not")) {
+    } else if (is_operator(expr) || expr->op == BCJ_OP_IN || expr->op == BCJ_OP_NOT) {
         print_operator(to, expr);
     } else {
         bcj_buffer_add_text(to->out, expr->function->name);

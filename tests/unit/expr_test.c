@@ -16,6 +16,7 @@ static const char *const column_types[] = {"int",  "int",       "bigint",       
 
 static bcj_budget budget;
 static bcj_arena arena = {.budget = &budget};
+static bcj_expr_context binding_context = {.arena = &arena};
 static bcj_vector columns[sizeof letters];
 static bcj_error err;
 
@@ -61,8 +62,8 @@ static const bcj_expr *read_expr(const char **text) {
     while (**text != ']') args[n++] = read_expr(text);
     *text += 1 + ((*text)[1] == ' ');
     bcj_span span = {7, 3};
-    ASSERT_OK(type ? bcj_expr_cast(&arena, args[0], type_named(type), false, span, &call, &err)
-                   : bcj_expr_call(&arena, name, args, n, span, &call, &err),
+    ASSERT_OK(type ? bcj_expr_cast(&binding_context, args[0], type_named(type), false, span, &call, &err)
+                   : bcj_expr_call(&binding_context, name, args, n, span, &call, &err),
               &err);
     return call;
 }
@@ -396,8 +397,9 @@ TEST(expr, timestamps_of_two_units_compare_exactly) {
 
 TEST(expr, an_average_keeps_digits_that_a_quotient_would_lose) {
     const bcj_expr *sum = parse("[as decimal(38,10) 2]"), *average;
-    ASSERT_OK(bcj_expr_average(&arena, sum, parse("l"), bcj_type_decimal(38, 14), (bcj_span){0, 0}, &average, &err),
-              &err);
+    ASSERT_OK(
+        bcj_expr_average(&binding_context, sum, parse("l"), bcj_type_decimal(38, 14), (bcj_span){0, 0}, &average, &err),
+        &err);
     *(int64_t *)set_flat('l', 2) = 3;
     bcj_vector out;
     ASSERT_OK(run(average, 2, &out), &err);
@@ -462,15 +464,17 @@ static const bcj_expr *edge_value(size_t kind, uint64_t *seed) {
     const char *text = NULL;
     while (!text && test_random(seed) % 24) text = edges[kind][1 + test_random(seed) % N_EDGES];
     const bcj_expr *value = leaf(text ? bcj_arena_printf(&arena, "'%s", text) : "null");
-    ASSERT_OK(bcj_expr_cast(&arena, value, type_named(edges[kind][0]), false, (bcj_span){0, 0}, &value, &err), &err);
+    ASSERT_OK(bcj_expr_cast(&binding_context, value, type_named(edges[kind][0]), false, (bcj_span){0, 0}, &value, &err),
+              &err);
     CU_ASSERT_FATAL(value->kind == BCJ_EXPR_LITERAL);
     return value;
 }
 
 static bcj_status bind_named(const char *name, bcj_type cast_type, const bcj_expr *const *args, uint32_t n,
                              const bcj_expr **out) {
-    if (!strstr(name, "cast")) return bcj_expr_call(&arena, name, args, n, (bcj_span){0, 0}, out, &err);
-    return n ? bcj_expr_cast(&arena, args[0], cast_type, name[0] == 't', (bcj_span){0, 0}, out, &err) : BCJ_FAILED;
+    if (!strstr(name, "cast")) return bcj_expr_call(&binding_context, name, args, n, (bcj_span){0, 0}, out, &err);
+    return n ? bcj_expr_cast(&binding_context, args[0], cast_type, name[0] == 't', (bcj_span){0, 0}, out, &err)
+             : BCJ_FAILED;
 }
 
 static bool is_malformed(const bcj_expr *literal) {

@@ -112,7 +112,7 @@ static bcj_status bind_binary(bcj_binding *binding) {
     bcj_operation operation = binding->function->variant;
     bcj_type a = binding->args[0]->type, b = binding->args[1]->type, common;
     if (operation <= BCJ_SUBTRACT && (bcj_type_is_datetime(a) || bcj_type_is_datetime(b))) return bind_dates(binding);
-    if (!bcj_type_common(a, b, &common)) return bcj_bind_refuse(binding);
+    if (!bcj_type_common(binding->context, a, b, &common)) return bcj_bind_refuse(binding);
     if (common.kind == BCJ_DECIMAL) return bind_decimals(binding);
     bool has_null = a.kind == BCJ_VOID || b.kind == BCJ_VOID;
     if (!bcj_type_is_number(common) && common.kind != BCJ_VOID && !(common.kind == BCJ_STRING && has_null))
@@ -137,11 +137,15 @@ static bcj_status bind_positive(bcj_binding *binding) {
     .kernel = bcj_arithmetic_kernel, .row = bcj_arithmetic_row, .variant = (operation), .can_fail = can_fail
 #define BINARY(operation) ARITHMETIC(operation), .takes = "xx", .bind = bind_binary
 
-bcj_status bcj_expr_average(bcj_arena *arena, const bcj_expr *sum, const bcj_expr *count, bcj_type type, bcj_span span,
-                            const bcj_expr **out, bcj_error *err) {
+bcj_status bcj_expr_average(bcj_expr_context *context, const bcj_expr *sum, const bcj_expr *count, bcj_type type,
+                            bcj_span span, const bcj_expr **out, bcj_error *err) {
     static const bcj_function average = {.name = "average", ARITHMETIC(BCJ_DIVIDE)};
     const bcj_expr *args[] = {sum, count};
-    bcj_binding binding = {arena, &average, args, 2, span, type, NULL, err};
+    bcj_binding binding = bcj_binding_start(context, span, err);
+    binding.function = &average;
+    binding.args = args;
+    binding.n_args = 2;
+    binding.type = type;
     BCJ_TRY(bcj_bind_call(&binding, "nullifzero", &count, 1, &args[1]));
     return bcj_binding_finish(&binding, out);
 }
@@ -149,14 +153,18 @@ bcj_status bcj_expr_average(bcj_arena *arena, const bcj_expr *sum, const bcj_exp
 // clang-format off
 static const bcj_function rows[] = {
     {"+", "a + b", "The sum; with a date, that many days later. Overflow is an error.",
+     .op = BCJ_OP_ADD,
      BINARY(BCJ_ADD), .hint = "CAST to a wider type, or use try_add to get NULL.", .is_cheap = true, .is_infix = true},
     {"-", "a - b", "The difference; with a date, that many days earlier.",
+     .op = BCJ_OP_SUBTRACT,
      BINARY(BCJ_SUBTRACT), .hint = "CAST to a wider type, or use try_subtract to get NULL.", .is_cheap = true,
      .is_infix = true},
     {"*", "a * b", "The product.",
+     .op = BCJ_OP_MULTIPLY,
      BINARY(BCJ_MULTIPLY), .hint = "CAST to a wider type, or use try_multiply to get NULL.", .is_cheap = true,
      .is_infix = true},
     {"/", "a / b", "The quotient: a DECIMAL of decimals, else a DOUBLE. Division by zero is an error.",
+     .op = BCJ_OP_DIVIDE,
      BINARY(BCJ_DIVIDE), .hint = "Use try_divide to get NULL.", .is_cheap = true, .is_infix = true},
     {"div", "a DIV b", "The quotient's whole part, as a BIGINT.",
      BINARY(BCJ_WHOLE_DIVIDE), .hint = "Divide by nullif(b, 0) to get NULL for zero.", .is_infix = true},
@@ -165,10 +173,12 @@ static const bcj_function rows[] = {
     {"pmod", "pmod(a, b)", "The remainder, not negative if `b` is positive.",
      BINARY(BCJ_MODULO), .hint = "Divide by nullif(b, 0) to get NULL for zero."},
     {"negative", "-a", "The opposite. Also `negative(a)`.",
+     .op = BCJ_OP_NEGATE,
      ARITHMETIC(BCJ_NEGATE), .takes = "n", .hint = "CAST to a wider type.", .is_cheap = true},
     {"positive", "positive(a)", "`a` itself.",
      .takes = "n", .bind = bind_positive},
     {"abs", "abs(a)", "The magnitude.",
+     .op = BCJ_OP_ABS,
      ARITHMETIC(BCJ_ABSOLUTE), .takes = "n", .hint = "CAST to a wider type.", .is_cheap = true},
     {"try_add", "try_add(a, b)", "`a + b`, or NULL on overflow.",
      BINARY(BCJ_ADD), .nulls_on_failure = true},

@@ -21,6 +21,7 @@ static bool always_converts(bcj_type from, bcj_type to) {
     }
     if (from.kind == BCJ_STRING) return false;
     if (to.kind == BCJ_BOOLEAN || bcj_type_is_real(to) || bcj_type_equal(from, to)) return true;
+    if (bcj_type_is_timestamp(from) && from.kind == to.kind) return true;
     if (from.kind == BCJ_BOOLEAN) return whole_digits(to) > 0;
     if (bcj_type_is_timestamp(from))
         return to.kind == BCJ_DECIMAL ? whole_digits(to) >= 13 : to.kind >= BCJ_BIGINT && to.kind != BCJ_TIMESTAMP_NS;
@@ -33,7 +34,7 @@ static bool can_fail(const bcj_expr *call) { return !always_converts(call->args[
 
 static bcj_status refuse_value(bcj_call *call, size_t row, bcj_conversion outcome) {
     if (outcome == BCJ_OUT_OF_RANGE) return bcj_call_overflow(call, row);
-    if (call->expr->function->nulls_on_failure) return bcj_call_fail(call, row, "");
+    if (call->expr->nulls_on_failure) return bcj_call_fail(call, row, "");
     const char *type = bcj_arena_printf(call->scratch, "not a valid %s", bcj_type_name(call->expr->type).text);
     return bcj_call_fail(call, row, type);
 }
@@ -179,7 +180,9 @@ static bool is_text(bcj_type type) { return type.kind == BCJ_STRING || type.kind
 
 /* False if the rows are still to be done. */
 static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
-    if (bcj_type_equal(from, to) || (is_text(from) && is_text(to))) bcj_call_same(call);
+    if (bcj_type_equal(from, to) || (from.kind == to.kind && bcj_type_is_timestamp(to)) ||
+        (is_text(from) && is_text(to)))
+        bcj_call_same(call);
     else if (bcj_type_is_integer(from) && to.kind == BCJ_STRING) print_integers(call);
     else if (bcj_type_is_exact(from) || from.kind == BCJ_BOOLEAN) return cast_exact(call, from, to);
     else if (from.kind == BCJ_STRING && bcj_type_is_integer(to)) return parse_integers(call);
@@ -215,6 +218,7 @@ static bcj_status cast(bcj_call *call) {
 }
 
 const bcj_function bcj_function_cast = {.name = "cast",
+                                        .op = BCJ_OP_CAST,
                                         .kernel = cast,
                                         .row = cast_row,
                                         .can_fail = can_fail,
@@ -223,19 +227,24 @@ const bcj_function bcj_function_cast = {.name = "cast",
 const bcj_function bcj_function_try_cast = {
     .name = "try_cast", .kernel = cast, .row = cast_row, .nulls_on_failure = true};
 
-bcj_status bcj_expr_cast(bcj_arena *arena, const bcj_expr *expr, bcj_type type, bool null_on_failure, bcj_span span,
-                         const bcj_expr **out, bcj_error *err) {
+bcj_status bcj_expr_cast(bcj_expr_context *context, const bcj_expr *expr, bcj_type type, bool null_on_failure,
+                         bcj_span span, const bcj_expr **out, bcj_error *err) {
     if (!bcj_can_convert(expr->type, type))
         return bcj_fail_at(err, span, "cannot cast %s to %s", bcj_type_name(expr->type).text, bcj_type_name(type).text);
-    *out = bcj_expr_as_folded(arena, expr);
-    if (bcj_type_equal(expr->type, type) && expr->type.zoneless == type.zoneless) return BCJ_OK;
-    bcj_binding binding = {.arena = arena, .span = span, .err = err};
+    *out = bcj_expr_as_folded(context->arena, expr);
+    if (bcj_type_equal(expr->type, type)) return BCJ_OK;
+    bcj_binding binding = bcj_binding_start(context, span, err);
     return bcj_bind_apply(&binding, null_on_failure ? &bcj_function_try_cast : &bcj_function_cast, type, out);
+}
+
+bcj_status bcj_bind_cast(const bcj_binding *binding, const bcj_expr **expr, bcj_type type) {
+    if (bcj_type_equal((*expr)->type, type)) return BCJ_OK;
+    return bcj_bind_apply(binding, &bcj_function_cast, type, expr);
 }
 
 static bcj_status bind_named(bcj_binding *binding) {
     bcj_type type = binding->type.kind == BCJ_DECIMAL ? bcj_type_decimal(10, 0) : binding->type;
-    return bcj_expr_cast(binding->arena, binding->args[0], type, false, binding->span, &binding->replacement,
+    return bcj_expr_cast(binding->context, binding->args[0], type, false, binding->span, &binding->replacement,
                          binding->err);
 }
 

@@ -103,7 +103,7 @@ static bcj_status bind_comparison(bcj_binding *binding) {
     if (args[0]->kind == BCJ_EXPR_LITERAL && args[1]->kind != BCJ_EXPR_LITERAL)
         return bcj_bind_replace(binding, relation & BCJ_LESS ? mirrors[relation] : binding->function->name,
                                 (const bcj_expr *[]){args[1], args[0]}, 2);
-    BCJ_TRY(bcj_expr_comparable(binding->arena, &args[0], &args[1], binding->span, binding->err));
+    BCJ_TRY(bcj_expr_comparable(binding->context, &args[0], &args[1], binding->span, binding->err));
     bool needs_keys = (relation & BCJ_LESS) && bcj_type_is_nested(args[0]->type);
     return needs_keys ? bcj_bind_order_keys(binding, &args[0], &args[1]) : BCJ_OK;
 }
@@ -140,18 +140,25 @@ static bcj_status extreme(bcj_call *call) {
 // clang-format off
 static const bcj_function rows[] = {
     {"=", "a = b", "Equal. NaN equals NaN, and strings compare as bytes.",
+     .op = BCJ_OP_EQUAL,
      .aliases = {"=="}, COMPARISON, .kernel = compare, .variant = BCJ_EQUAL},
     {"<>", "a <> b", "Not equal.",
+     .op = BCJ_OP_NOT_EQUAL,
      .aliases = {"!="}, COMPARISON, .kernel = compare, .variant = BCJ_EQUAL | BCJ_NEGATED},
     {"<", "a < b", "Less. NaN is above every other number.",
+     .op = BCJ_OP_LESS,
      COMPARISON, .kernel = compare, .variant = BCJ_LESS},
     {"<=", "a <= b", "Less or equal.",
+     .op = BCJ_OP_LESS_EQUAL,
      COMPARISON, .kernel = compare, .variant = BCJ_LESS | BCJ_SWAPPED | BCJ_NEGATED},
     {">", "a > b", "Greater.",
+     .op = BCJ_OP_GREATER,
      COMPARISON, .kernel = compare, .variant = BCJ_LESS | BCJ_SWAPPED},
     {">=", "a >= b", "Greater or equal.",
+     .op = BCJ_OP_GREATER_EQUAL,
      COMPARISON, .kernel = compare, .variant = BCJ_LESS | BCJ_NEGATED},
     {"<=>", "a <=> b", "Equal, with NULL equal to NULL. Never NULL.",
+     .op = BCJ_OP_NULL_SAFE_EQUAL,
      .aliases = {"equal_null"}, COMPARISON, .kernel = compare_with_nulls, .variant = BCJ_EQUAL, .sees_nulls = true},
     {"greatest", "greatest(a, b, ...)", "The largest argument that is not NULL.",
      .takes = "xx*", .bind = bind_extreme, .kernel = extreme, .variant = BCJ_LESS | BCJ_SWAPPED, .sees_nulls = true,

@@ -42,7 +42,7 @@ static bcj_status format(bcj_call *call, size_t row) {
 static bcj_status parse(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
     bcj_status st = pattern_at(call, row, &pattern);
-    if (st != BCJ_OK) return st == BCJ_FAILED && call->expr->function->nulls_on_failure ? bcj_put_null(call, row) : st;
+    if (st != BCJ_OK) return st == BCJ_FAILED && call->expr->nulls_on_failure ? bcj_put_null(call, row) : st;
     int64_t seconds;
     int32_t nanos;
     if (!bcj_pattern_parse(pattern, bcj_arg_string(call, 0, row), &seconds, &nanos))
@@ -62,7 +62,7 @@ static bcj_status bind_parse(bcj_binding *binding) {
         return check_pattern(binding);
     }
     if (binding->type.kind == BCJ_DATE && bcj_type_is_number(from)) BCJ_TRY(bcj_bind_letter(binding, 0, 's'));
-    return bcj_expr_cast(binding->arena, binding->args[0], binding->type, binding->function->nulls_on_failure,
+    return bcj_expr_cast(binding->context, binding->args[0], binding->type, binding->function->nulls_on_failure,
                          binding->span, &binding->replacement, binding->err);
 }
 

@@ -160,6 +160,7 @@ static bcj_status bind_in(bcj_binding *binding) {
 // clang-format off
 static const bcj_function rows[] = {
     {"in", "x IN (a, ...)", "Whether `x` equals an item. NULL if it equals none and an item is NULL.",
+     .op = BCJ_OP_IN,
      .takes = "xx*", .bind = bind_in, .kernel = in_list, .sees_nulls = true, .is_cheap = true,
      .needs_first_vector = true},
 };

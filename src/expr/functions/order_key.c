@@ -13,6 +13,7 @@ static bcj_status order_key(bcj_call *call, size_t row) {
 bcj_status bcj_expr_order_key(bcj_arena *arena, const bcj_expr **expr, bool descending, bcj_span span, bcj_error *err) {
     static const bcj_function functions[] = {{.name = "order_key", .row = order_key},
                                              {.name = "reverse_order_key", .row = order_key, .variant = true}};
-    bcj_binding binding = {.arena = arena, .span = span, .err = err};
+    bcj_expr_context context = {.arena = arena};
+    bcj_binding binding = bcj_binding_start(&context, span, err);
     return bcj_bind_apply(&binding, &functions[descending], bcj_type_of(BCJ_BINARY), expr);
 }

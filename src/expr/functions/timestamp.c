@@ -219,6 +219,7 @@ static const bcj_function rows[] = {
      .takes = "st", .gives = BCJ_TIMESTAMP, .kernel = truncate},
     {"add_interval", "x + INTERVAL n unit",
      "A date or timestamp that much later. A date stays one unless hours or less are added.",
+     .op = BCJ_OP_ADD_INTERVAL,
      .takes = "xiil", .bind = bind_add_interval, .kernel = add_intervals, .row = add_interval, .can_fail = bcj_always},
     {"timestampadd", "timestampadd(unit, n, timestamp)", "`n` units later, from `YEAR` down to `MICROSECOND`.",
      .takes = "slt", .gives = BCJ_TIMESTAMP, .bind = bind_unit, .row = add_units, .can_fail = bcj_always},
