@@ -44,6 +44,11 @@ bcj_status bcj_error_hint(bcj_error *err, const char *format, ...) {
     return err->status;
 }
 
+bcj_status bcj_error_condition(bcj_error *err, const char *condition) {
+    snprintf(err->condition, sizeof err->condition, "%s", condition);
+    return err->status;
+}
+
 bcj_status bcj_error_prefix(bcj_error *err, const char *format, ...) {
     char whole[sizeof err->message];
     va_list args;

@@ -24,6 +24,7 @@ typedef struct {
     bcj_span span;
     char message[1024]; /* one line that states the cause */
     char hint[512];     /* what to do about it, or empty */
+    char condition[96]; /* Spark's name for this kind of error, such as DIVIDE_BY_ZERO, or empty */
 } bcj_error;
 
 #define BCJ_TRY(call)                                                                                                  \
@@ -48,6 +49,9 @@ void bcj_error_set_memory(bcj_error *err) __attribute__((cold));
 /* Add advice, or put context such as a file's name before the message. Both return err->status. */
 bcj_status bcj_error_hint(bcj_error *err, const char *format, ...) BCJ_PRINTF(2, 3);
 bcj_status bcj_error_prefix(bcj_error *err, const char *format, ...) BCJ_PRINTF(2, 3);
+
+/* Names the condition of an error that is set. Returns err->status. */
+bcj_status bcj_error_condition(bcj_error *err, const char *condition);
 
 /* Where warnings go. Every rank may warn alike: only the driver's receiver passes them on. */
 typedef struct {

@@ -27,7 +27,9 @@ static bool is_repeatable(const bcj_node *node) {
     return true;
 }
 
-bool bcj_plan_is_resumable(const bcj_plan *plan) { return streaming_scan(plan->root) && is_repeatable(plan->root); }
+bool bcj_plan_is_resumable(const bcj_plan *plan) {
+    return streaming_scan(plan->root) && !plan->is_volatile && is_repeatable(plan->root);
+}
 
 /* Lists the addresses of the counts that each rank has only its own share of. */
 static void list_counters(const bcj_node *node, bcj_buffer *counters) {
@@ -105,7 +107,7 @@ static bcj_status write_dataset(const bcj_engine *engine, bcj_dataset *dataset, 
                      .outputs = {schema.n_fields, columns},
                      .measured_rows = &n_rows,
                      .dataset = {dataset, columns}};
-    bcj_plan plan = {&node, schema.n_fields, schema.fields, schema, columns, 0};
+    bcj_plan plan = {&node, schema.n_fields, schema.fields, schema, columns, 0, false};
     bcj_outcome outcome;
     bcj_status st = run(engine, &plan, &(bcj_destination){.output = output}, &outcome, err);
     engine->stats->rows_scanned = n_scanned;

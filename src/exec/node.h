@@ -36,6 +36,7 @@ typedef struct {
     bcj_schema schema;      /* of the result */
     const bcj_slot *result; /* the slot of each of its columns: among the root's outputs, maybe more than once */
     uint32_t n_shared;
+    bool is_volatile; /* it calls a function such as rand() */
 } bcj_plan;
 
 BCJ_INLINE bcj_node *bcj_join_build_child(const bcj_node *node) { return node->children[!node->join.build_left]; }

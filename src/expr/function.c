@@ -117,11 +117,14 @@ static bcj_status bind_letters(bcj_binding *binding) {
     return BCJ_OK;
 }
 
-bcj_status bcj_expr_call(bcj_arena *arena, const char *name, const bcj_expr *const *args, uint32_t n_args,
+bcj_status bcj_expr_call(bcj_expr_context *context, const char *name, const bcj_expr *const *args, uint32_t n_args,
                          bcj_span span, const bcj_expr **out, bcj_error *err) {
     const bcj_function *function = find(name);
     if (!function) return refuse_name(name, span, err);
-    bcj_binding binding = {.arena = arena, .function = function, .n_args = n_args, .span = span, .err = err};
+    bcj_arena *arena = context->arena;
+    bcj_binding binding = bcj_binding_start(context, span, err);
+    binding.function = function;
+    binding.n_args = n_args;
     binding.args = BCJ_ARENA_NEW(arena, const bcj_expr *, n_args);
     for (uint32_t i = 0; i < n_args; i++) binding.args[i] = args[i];
     BCJ_TRY(bind_letters(&binding));
@@ -134,7 +137,7 @@ bcj_status bcj_expr_call(bcj_arena *arena, const char *name, const bcj_expr *con
 
 bcj_status bcj_bind_call(const bcj_binding *binding, const char *name, const bcj_expr *const *args, uint32_t n_args,
                          const bcj_expr **out) {
-    return bcj_expr_call(binding->arena, name, args, n_args, binding->span, out, binding->err);
+    return bcj_expr_call(binding->context, name, args, n_args, binding->span, out, binding->err);
 }
 
 bcj_status bcj_bind_replace(bcj_binding *binding, const char *name, const bcj_expr *const *args, uint32_t n_args) {
@@ -143,13 +146,12 @@ bcj_status bcj_bind_replace(bcj_binding *binding, const char *name, const bcj_ex
 
 bcj_status bcj_bind_apply(const bcj_binding *binding, const bcj_function *function, bcj_type type,
                           const bcj_expr **expr) {
-    bcj_binding inner = {binding->arena, function, expr, 1, binding->span, type, NULL, binding->err};
+    bcj_binding inner = bcj_binding_start(binding->context, binding->span, binding->err);
+    inner.function = function;
+    inner.args = expr;
+    inner.n_args = 1;
+    inner.type = type;
     return bcj_binding_finish(&inner, expr);
-}
-
-bcj_status bcj_bind_cast(const bcj_binding *binding, const bcj_expr **expr, bcj_type type) {
-    if (bcj_type_equal((*expr)->type, type)) return BCJ_OK;
-    return bcj_bind_apply(binding, &bcj_function_cast, type, expr);
 }
 
 bcj_status bcj_bind_word(const bcj_binding *binding, uint32_t arg, bcj_string *out) {

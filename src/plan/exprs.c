@@ -15,7 +15,7 @@ const bcj_expr *bcj_text(bcj_planner *p, const char *text) {
 
 const bcj_expr *bcj_call_list(bcj_planner *p, bcj_span span, const char *name, bcj_exprs args) {
     const bcj_expr *call = NULL;
-    if (!p->failed) bcj_planner_check(p, bcj_expr_call(p->arena, name, args.items, args.n, span, &call, p->err));
+    if (!p->failed) bcj_planner_check(p, bcj_expr_call(&p->context, name, args.items, args.n, span, &call, p->err));
     return p->failed ? bcj_null(p, bcj_type_of(BCJ_VOID)) : call;
 }
 
@@ -26,7 +26,7 @@ const bcj_expr *bcj_connect(bcj_planner *p, bcj_span span, const char *name, bcj
 
 const bcj_expr *bcj_cast(bcj_planner *p, bcj_span span, const bcj_expr *expr, bcj_type type) {
     const bcj_expr *cast = NULL;
-    if (!p->failed) bcj_planner_check(p, bcj_expr_cast(p->arena, expr, type, false, span, &cast, p->err));
+    if (!p->failed) bcj_planner_check(p, bcj_expr_cast(&p->context, expr, type, false, span, &cast, p->err));
     return p->failed ? bcj_null(p, type) : cast;
 }
 

@@ -49,6 +49,7 @@ static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out) {
 
 void bcj_lower(bcj_planner *p, const bcj_subplan *statement, bcj_planned *out) {
     out->plan.root = lower(p, statement->root, out);
+    out->plan.is_volatile = bcj_tree_has(p, statement->root, bcj_is_volatile);
     out->plan.result = statement->columns.items;
     out->plan.n_slots = p->fields.n;
     out->plan.slots = p->fields.items;

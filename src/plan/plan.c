@@ -56,7 +56,7 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     for_each_subplan(p, statement, bcj_shrink_payloads);
     prune_and_estimate(p, statement);
     bcj_lower(p, statement, job->out);
-    job->out->clock_hash = p->clock_hash;
+    job->out->clock_hash = p->context.clock_hash;
     return p->failed ? err->status : BCJ_OK;
 }
 
@@ -64,6 +64,8 @@ bcj_status bcj_query_plan(bcj_arena *arena, const bcj_query *query, const bcj_pl
                           bcj_error *err) {
     *out = (bcj_planned){0};
     planning job = {{.arena = arena, .options = options, .err = err, .text = {.budget = arena->budget}}, query, out};
+    job.planner.context =
+        (bcj_expr_context){.arena = arena, .settings = options->sql, .now_micros = options->now_micros};
     bcj_references checked; /* the binder relies on that walk's checks */
     BCJ_TRY(bcj_query_references(arena, query, options->catalog, &checked, err));
     bcj_status st = bcj_arena_guard(arena, run_passes, &job, err);

@@ -43,6 +43,7 @@ typedef enum { BCJ_EXPLAIN_PLAIN, BCJ_EXPLAIN_EXTENDED, BCJ_EXPLAIN_COST, BCJ_EX
 typedef struct {
     const bcj_catalog *catalog; /* every reference is open */
     bcj_join_settings settings;
+    bcj_sql_settings sql;
     uint32_t n_ranks;
     int64_t now_micros;             /* for current_timestamp(): since 1970, and the same on every rank */
     uint64_t broadcast_limit_bytes; /* about what a relation may take: the memory fraction of the least node's limit */

@@ -47,6 +47,7 @@ const char *bcj_planner_take_text(bcj_planner *p) {
 }
 
 const bcj_expr *bcj_slot_new(bcj_planner *p, const char *name, bcj_type type) {
+    type = bcj_type_in_zone(p->arena, type, p->context.settings.zone);
     const bcj_expr *expr = bcj_expr_slot(p->arena, p->slots.n, name, type);
     BCJ_PUSH(p->arena, p->fields, {name, type});
     BCJ_PUSH(p->arena, p->slots, {.expr = expr});

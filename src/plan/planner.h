@@ -34,6 +34,7 @@ typedef struct {
 struct bcj_planner {
     bcj_arena *arena;
     const bcj_plan_options *options;
+    bcj_expr_context context;
     bcj_error *err, later_error;
     bool failed;
     bcj_buffer text; /* scratch */
@@ -56,7 +57,6 @@ struct bcj_planner {
     } named; /* what a hint can see */
     uint32_t depth, n_joins;
     uint64_t n_parts;
-    uint64_t clock_hash;
 };
 
 /* planner.c: errors, limits and slots */
@@ -171,6 +171,8 @@ bcj_logical *bcj_logical_clone(bcj_planner *p, const bcj_logical *node);
 
 /* Whether `test` holds for the node or one below it, in the subplans that it reads too. */
 bool bcj_tree_has(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *p, bcj_logical *node));
+/* Whether one of the node's own expressions is. */
+bool bcj_is_volatile(bcj_planner *p, bcj_logical *node);
 /* Adds the slots that the node itself defines. */
 void bcj_add_defined(bcj_planner *p, bcj_slots *slots, const bcj_logical *node);
 

@@ -14,7 +14,7 @@ static uint64_t bit_of(uint32_t step) { return UINT64_C(1) << step % 64; }
 
 /* Adds what evaluating `expr` needs, risks and costs. */
 static void weigh(const bcj_program *program, const bcj_expr *expr, bcj_variable *total) {
-    total->can_fail |= expr->can_fail;
+    total->can_fail |= expr->can_fail || expr->is_volatile;
     if (expr->kind == BCJ_EXPR_SLOT) {
         const bcj_variable *variable = &program->variables[program->variable_of_slot[expr->slot]];
         total->needs |= variable->needs;
@@ -134,8 +134,11 @@ static void add_link(bcj_program *program, const bcj_link *link, bcj_arena *aren
     if (node->kind == BCJ_NODE_GENERATE) add_generator(program, node);
     if (node->kind == BCJ_NODE_NUMBER) add_numbering(program, link);
     if (node->kind == BCJ_NODE_FILTER) add_filters(program, node, arena);
-    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
+    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++) {
+        /* Computed on demand, a volatile value could differ among the copies that a later join makes of its row. */
+        if (node->project.exprs.items[i]->is_volatile) add_defining_step(program, node);
         add_definition(program, node->project.slots.items[i], node->project.exprs.items[i]);
+    }
     for (uint32_t i = 0; node->kind == BCJ_NODE_UNION && i < node->outputs.n; i++)
         program->variable_of_slot[node->outputs.items[i]] =
             program->variable_of_slot[node->union_inputs[link->child].items[i]];

@@ -21,14 +21,15 @@ typedef struct {
 } bcj_variable;
 
 typedef struct {
-    const bcj_node *node; /* a filter, join, generator or numbering */
+    const bcj_node *node; /* a filter, join, generator, numbering or volatile projection */
     bcj_join_run *join;
     /* A filter's condition; or a probe's keys, then the low and high of its interval, then its residual. */
     uint32_t first_formula;
     uint32_t build_rows, mark; /* variables */
-    uint32_t first_defined;    /* likewise: a row's number, or a generator's position and then its items */
-    uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
-    bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
+    uint32_t
+        first_defined; /* likewise: a row's number, a volatile value, or a generator's position and then its items */
+    uint64_t first_morsel; /* of a numbering: the place of this rank's morsel 0 among all that pass it */
+    bool is_movable;       /* it neither fails nor adds rows, so its place among such steps is free */
     uint64_t needs;
     unsigned cost;
 } bcj_step;

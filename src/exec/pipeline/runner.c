@@ -80,6 +80,9 @@ bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *fra
         case BCJ_NODE_JOIN: BCJ_TRY(bcj_probe(runner, position, &frame, err)); break;
         case BCJ_NODE_GENERATE: BCJ_TRY(bcj_generate(runner, position, &frame, err)); break;
         case BCJ_NODE_NUMBER: BCJ_TRY(bcj_number(runner, position, frame, err)); break;
+        case BCJ_NODE_PROJECT:
+            BCJ_TRY(bcj_frame_fetch(frame, program->steps[number].first_defined, &(bcj_vector){0}, err));
+            break;
         default: BCJ_TRY(bcj_frame_filter(&frame, program->steps[number].first_formula, err));
         }
         uint32_t n_out = frame ? frame->n_rows : 0;

@@ -70,7 +70,8 @@ static bcj_status bind_search(bcj_binding *binding, bcj_kind kind) {
     BCJ_TRY(need_kind(binding, kind, kind));
     bcj_type type = binding->args[0]->type;
     bcj_field fields[2] = {type.fields[0], type.fields[type.n_fields - 1]};
-    if (!bcj_type_common(fields[0].type, binding->args[1]->type, &fields[0].type)) return bcj_bind_refuse(binding);
+    if (!bcj_type_common(binding->context, fields[0].type, binding->args[1]->type, &fields[0].type))
+        return bcj_bind_refuse(binding);
     BCJ_TRY(bcj_bind_cast(binding, &binding->args[0], nested_type(binding->arena, type.kind, fields, type.n_fields)));
     return bcj_bind_cast(binding, &binding->args[1], fields[0].type);
 }

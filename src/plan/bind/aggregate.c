@@ -127,7 +127,7 @@ static const bcj_expr *bind_average(const invocation *in, int variant) {
         return divided(in, request_of(in, BCJ_AGGREGATE_SUM, as_double(in), bcj_type_of(BCJ_DOUBLE)), count, 0);
     const bcj_expr *sum = bind_sum(in, variant), *average = sum;
     bcj_type type = widened(arg->type, 4, 4);
-    if (!p->failed) bcj_planner_check(p, bcj_expr_average(p->arena, sum, count, type, in->span, &average, p->err));
+    if (!p->failed) bcj_planner_check(p, bcj_expr_average(&p->context, sum, count, type, in->span, &average, p->err));
     return p->failed ? sum : average;
 }
 

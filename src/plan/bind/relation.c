@@ -77,7 +77,7 @@ static void widen_column(bcj_planner *p, const bcj_query *query, bcj_bound_query
     bcj_type type = first->expr->type;
     for (uint32_t i = 1; i < query->inputs.n; i++) {
         bcj_type so_far = type, other = inputs[i].columns.items[column].expr->type;
-        if (bcj_type_common(so_far, other, &type)) continue;
+        if (bcj_type_common(&p->context, so_far, other, &type)) continue;
         bcj_refuse(p, query->span, "column %u, \"%s\", is %s in one query and %s in another", column + 1, first->name,
                    bcj_type_name(so_far).text, bcj_type_name(other).text);
         return;

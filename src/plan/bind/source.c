@@ -80,7 +80,7 @@ static void bind_values_column(bcj_planner *p, bcj_terms rows, uint32_t column, 
         const bcj_term *term = bcj_members_of(&rows.items[i]).items[column];
         const bcj_expr *cell = cells[i * width + column] = bcj_bind_expr(p, &scope, term);
         bcj_type so_far = type;
-        if (!bcj_type_common(so_far, cell->type, &type))
+        if (!bcj_type_common(&p->context, so_far, cell->type, &type))
             bcj_refuse(p, term->span, "column %u of VALUES mixes %s and %s", column + 1, bcj_type_name(so_far).text,
                        bcj_type_name(cell->type).text);
     }

@@ -127,7 +127,8 @@ static const bcj_expr *join_null_aware(binding *b) {
     bcj_planner *p = b->p;
     bcj_join_key key = {b->operands.items[0], b->subquery.values.items[0], false};
     bcj_logical *join = attach(b, BCJ_JOIN_MARK, b->operands);
-    if (!p->failed) bcj_planner_check(p, bcj_expr_comparable(p->arena, &key.left, &key.right, b->term->span, p->err));
+    if (!p->failed)
+        bcj_planner_check(p, bcj_expr_comparable(&p->context, &key.left, &key.right, b->term->span, p->err));
     join->join.residual = (bcj_exprs){0};
     join->join.null_aware = true;
     BCJ_PUSH(p->arena, join->join.keys, key);

@@ -141,7 +141,7 @@ static const bcj_expr *bind_clock(bcj_planner *p, const bcj_term *call) {
                                             : is_seconds ? BCJ_MICROS_PER_SECOND
                                                          : 1);
     if (call->args.n) bcj_refuse(p, call->span, "%s() takes no arguments", call->name);
-    p->clock_hash = bcj_hash_combine(p->clock_hash, (uint64_t)now);
+    p->context.clock_hash = bcj_hash_combine(p->context.clock_hash, (uint64_t)now);
     return bcj_constant(p, is_date ? BCJ_DATE : is_seconds ? BCJ_BIGINT : BCJ_TIMESTAMP, now);
 }
 
@@ -221,7 +221,8 @@ static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const b
     const bcj_expr *value =
         is_difference ? bind_difference_as_integer(p, scope, operand) : bcj_bind_term(p, scope, operand);
     bool tries = strcmp(term->name, "try_cast") == 0;
-    if (!p->failed) bcj_planner_check(p, bcj_expr_cast(p->arena, value, term->type, tries, term->span, &value, p->err));
+    if (!p->failed)
+        bcj_planner_check(p, bcj_expr_cast(&p->context, value, term->type, tries, term->span, &value, p->err));
     return p->failed ? nothing(p) : value;
 }
 

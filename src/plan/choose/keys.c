@@ -11,7 +11,7 @@ typedef struct {
 } search;
 
 static bool make_comparable(bcj_planner *p, const bcj_expr **a, const bcj_expr **b, bcj_span span) {
-    return !p->failed && bcj_planner_check(p, bcj_expr_comparable(p->arena, a, b, span, p->err));
+    return !p->failed && bcj_planner_check(p, bcj_expr_comparable(&p->context, a, b, span, p->err));
 }
 
 static bool add_key(const search *s, bcj_join_keys *keys, const bcj_expr *conjunct) {

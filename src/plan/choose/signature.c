@@ -8,37 +8,25 @@
 typedef struct {
     bcj_visitor visitor;
     uint32_t first_tag;
+    bool is_volatile;
 } signing;
 
 static void add_word(bcj_visitor *v, uint64_t word) { bcj_buffer_add_u64(&v->p->text, word); }
 
-static void add_slot(bcj_visitor *v, bcj_slot *slot) {
-    uint32_t *tag = &v->p->slots.items[*slot].tag, first_tag = ((signing *)v)->first_tag;
-    if (*tag < first_tag) *tag = ++v->p->last_tag;
-    add_word(v, *tag - first_tag);
-    bcj_type_pack(v->p->fields.items[*slot].type, &v->p->text);
+static uint64_t number_slot(void *context, const bcj_expr *slot) {
+    signing *s = context;
+    uint32_t *tag = &s->visitor.p->slots.items[slot->slot].tag;
+    if (*tag < s->first_tag) *tag = ++s->visitor.p->last_tag;
+    return *tag - s->first_tag;
 }
 
 static void add_expr(bcj_visitor *v, const bcj_expr **expr) {
-    const bcj_expr *at = *expr;
-    add_word(v, at->kind);
-    if (at->kind == BCJ_EXPR_SLOT) {
-        add_slot(v, &(bcj_slot){at->slot});
-        return;
-    }
-    bcj_type_pack(at->type, &v->p->text);
-    add_word(v, (uintptr_t)at->function);
-    bcj_visit_exprs(v, &(bcj_exprs){at->n_args, at->args});
-    if (at->kind != BCJ_EXPR_LITERAL) return;
-    add_word(v, at->value.is_null);
-    if (at->value.is_null) return;
-    bcj_layout layout = bcj_type_layout(at->type);
-    bcj_string bytes = layout == BCJ_LAYOUT_BYTES ? at->value.string
-                       : bcj_type_is_real(at->type)
-                           ? (bcj_string){(const char *)&at->value.real, sizeof(double)}
-                           : (bcj_string){(const char *)&at->value.integer, sizeof(bcj_int128)};
-    add_word(v, bytes.size);
-    bcj_buffer_add(&v->p->text, bytes.data, bytes.size);
+    ((signing *)v)->is_volatile |= (*expr)->is_volatile;
+    add_word(v, bcj_expr_hash(*expr, number_slot, v));
+}
+
+static void add_slot(bcj_visitor *v, bcj_slot *slot) {
+    add_word(v, bcj_expr_hash(bcj_slot_expr(v->p, *slot), number_slot, v));
 }
 
 static void add_node(bcj_visitor *v, bcj_logical *node) {
@@ -66,7 +54,7 @@ bcj_dataset *bcj_cache_under(const bcj_logical *node) {
 const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node) {
     if (!bcj_fast_path_is_on(p->options->settings.fast_paths_off, BCJ_FAST_RELATION_REUSE)) return NULL;
     bcj_join *join = &node->join;
-    signing s = {{p, false, add_expr, add_slot, add_word}, p->last_tag + 1};
+    signing s = {{p, false, add_expr, add_slot, add_word}, p->last_tag + 1, false};
     bcj_visitor *v = &s.visitor;
     add_node(v, bcj_build_side(node));
     add_build_keys(v, join->keys, join->build_left);
@@ -76,5 +64,5 @@ const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node) {
     if (!bcj_planner_check(p, bcj_buffer_check(&p->text, bcj_planner_error(p)))) return NULL;
     XXH128_hash_t hash = XXH3_128bits(p->text.data, p->text.size);
     p->text.size = 0;
-    return bcj_arena_printf(p->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    return s.is_volatile ? NULL : bcj_arena_printf(p->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }

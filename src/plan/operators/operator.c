@@ -97,6 +97,21 @@ void bcj_add_defined(bcj_planner *p, bcj_slots *slots, const bcj_logical *node) 
     bcj_methods_of(node->kind)->visit(&list.visitor, (bcj_logical *)node);
 }
 
+typedef struct {
+    bcj_visitor visitor;
+    bool is_volatile;
+} volatility;
+
+static void note_volatile(bcj_visitor *v, const bcj_expr **expr) {
+    ((volatility *)v)->is_volatile |= (*expr)->is_volatile;
+}
+
+bool bcj_is_volatile(bcj_planner *p, bcj_logical *node) {
+    volatility found = {{.p = p, .reads = note_volatile}, false};
+    bcj_methods_of(node->kind)->visit(&found.visitor, node);
+    return found.is_volatile;
+}
+
 static bool search(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *, bcj_logical *), uint32_t visit) {
     if (test(p, node)) return true;
     if (node->kind == BCJ_NODE_SHARED && node->shared.subplan->visit != visit) {

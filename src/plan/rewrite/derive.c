@@ -37,7 +37,9 @@ static const bcj_expr *implied_on(bcj_planner *p, bcj_exprs disjuncts, uint64_t 
 void bcj_derive_from_ors(bcj_planner *p, bcj_exprs *conjuncts, uint32_t first_tag) {
     for (uint32_t i = 0, n = conjuncts->n; i < n && conjuncts->n < n + MAX_DERIVED; i++) {
         const bcj_expr *disjunction = conjuncts->items[i];
-        if (!bcj_expr_is_call(disjunction, "or") || bcj_tags_of(p, disjunction, first_tag) != BCJ_ON_BOTH) continue;
+        if (!bcj_expr_is_call(disjunction, "or") || disjunction->is_volatile ||
+            bcj_tags_of(p, disjunction, first_tag) != BCJ_ON_BOTH)
+            continue;
         bcj_exprs factors = conjuncts_of(&disjunction->args[0]);
         for (uint32_t j = 0; j < BCJ_MIN(factors.n, MAX_FACTORS); j++) {
             const bcj_expr *factor = factors.items[j];

@@ -39,8 +39,9 @@ static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr
     probe_chain *chain = context;
     bcj_planner *p = chain->p;
     bool is_widening = bcj_expr_is_call(expr, "cast") && bcj_type_is_number(expr->type);
-    uint64_t tags =
-        expr->kind != BCJ_EXPR_CALL || expr->can_fail || is_widening ? 0 : bcj_tags_of(p, expr, chain->first_tag);
+    uint64_t tags = expr->kind != BCJ_EXPR_CALL || expr->can_fail || expr->is_volatile || is_widening
+                        ? 0
+                        : bcj_tags_of(p, expr, chain->first_tag);
     uint32_t at = tags ? (uint32_t)__builtin_ctzll(tags) : BCJ_MAX_TAGS;
     if (at >= chain->n || tags != UINT64_C(1) << at ||
         (chain->joins[at]->join.type != BCJ_JOIN_INNER && !bcj_is_null_with(p, expr, chain->first_tag + at)))

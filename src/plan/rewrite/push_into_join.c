@@ -38,7 +38,7 @@ typedef struct {
 
 /* 0 or 1 if the conjunct is over that side alone, else -1. Constants go to `preferred`. */
 static int side_of(const distribution *d, const bcj_expr *conjunct, int preferred) {
-    uint64_t tags = bcj_tags_of(d->p, conjunct, d->first_tag);
+    uint64_t tags = conjunct->is_volatile ? BCJ_ON_BOTH : bcj_tags_of(d->p, conjunct, d->first_tag);
     return tags == BCJ_ON_LEFT ? 0 : tags == BCJ_ON_RIGHT ? 1 : tags ? -1 : preferred;
 }
 

@@ -33,7 +33,7 @@ bcj_exprs bcj_take_inlined(bcj_planner *p, bcj_exprs *conjuncts,
         const bcj_expr *conjunct = conjuncts->items[i], *below = bcj_replaced(p, conjunct);
         bool is_small =
             below->n_nodes <= BCJ_MAX(conjunct->n_nodes, MAX_INLINED_PARTS) && below->depth <= BCJ_MAX_NESTING;
-        if (is_small && !(below->can_fail && kept.n) && (!can_pass || can_pass(p, conjunct)))
+        if (is_small && !below->is_volatile && !(below->can_fail && kept.n) && (!can_pass || can_pass(p, conjunct)))
             bcj_add_conjuncts(p, &inlined, below);
         else BCJ_PUSH(p->arena, kept, conjunct);
     }
@@ -51,7 +51,8 @@ bool bcj_is_over_keys(const bcj_planner *p, const bcj_expr *expr) {
 
 bcj_logical *bcj_push(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts, const bcj_applied_later *later) {
     const bcj_operator_methods *methods = bcj_methods_of(node->kind);
-    if (methods->push) return methods->push(p, node, conjuncts, later);
+    if (methods->push && (node->kind != BCJ_NODE_FILTER || !bcj_is_volatile(p, node)))
+        return methods->push(p, node, conjuncts, later);
     for (uint32_t i = 0; i < node->n_children; i++)
         node->children[i] = bcj_push(p, node->children[i], (bcj_exprs){0}, NULL);
     return bcj_stop_at(p, node, conjuncts);

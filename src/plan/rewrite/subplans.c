@@ -24,15 +24,15 @@ bcj_subplans bcj_list_subplans(bcj_planner *p, bcj_subplan *statement) {
     return list;
 }
 
-static bool is_costly(const bcj_logical *node) {
+static bool is_costly(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++)
-        if (is_costly(node->children[i])) return true;
-    return bcj_methods_of(node->kind)->is_costly;
+        if (is_costly(p, node->children[i])) return true;
+    return bcj_methods_of(node->kind)->is_costly || bcj_is_volatile(p, node);
 }
 
 /* A copy takes each reader's own filters and columns, and streams into it. */
-static bool is_copied(const bcj_planner *p, const bcj_subplan *subplan) {
-    return p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2 && !is_costly(subplan->root);
+static bool is_copied(bcj_planner *p, const bcj_subplan *subplan) {
+    return p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2 && !is_costly(p, subplan->root);
 }
 
 static void count_new_readers(const bcj_logical *node) {
