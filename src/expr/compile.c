@@ -115,7 +115,7 @@ static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) 
     node->args = BCJ_ARENA_NEW(arena, bcj_compiled, expr->n_args);
     node->n_args = expr->n_args;
     node->release = expr->function->release;
-    bool has_several = expr->function->is_volatile;
+    bool has_several = expr->is_volatile;
     for (uint32_t i = 0; i < expr->n_args; i++) {
         bcj_compiled *arg = &node->args[i];
         has_several |= compile(arg, expr->args[i], arena);

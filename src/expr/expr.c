@@ -50,6 +50,13 @@ static const bcj_expr *in_zone(bcj_arena *arena, const bcj_expr *expr, const bcj
     return copy;
 }
 
+static void include(bcj_expr *call, const bcj_expr *part) {
+    call->can_fail |= part->can_fail;
+    call->is_volatile |= part->is_volatile;
+    call->depth = BCJ_MAX(call->depth, part->depth + 1);
+    call->n_nodes = BCJ_MIN(call->n_nodes + part->n_nodes + 1, BCJ_EXPR_MAX_NODES + 1);
+}
+
 /* A call of the function, type and settings of `model`. */
 static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_expr *const *args) {
     const bcj_function *function = model->function;
@@ -63,14 +70,13 @@ static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_exp
                                                 .settings = model->settings,
                                                 .nulls_on_failure = model->nulls_on_failure,
                                                 .n_args = model->n_args,
-                                                .args = own_args});
+                                                .args = own_args,
+                                                .lambda = model->lambda});
     for (uint32_t i = 0; i < call->n_args; i++) {
         own_args[i] = in_zone(arena, args[i], call->settings.zone);
-        call->can_fail |= args[i]->can_fail;
-        call->is_volatile |= args[i]->is_volatile;
-        call->depth = BCJ_MAX(call->depth, args[i]->depth + 1);
-        call->n_nodes = BCJ_MIN(call->n_nodes + args[i]->n_nodes + 1, BCJ_EXPR_MAX_NODES + 1);
+        include(call, args[i]);
     }
+    if (call->lambda) include(call, call->lambda->body);
     if (!function->can_fail || !function->can_fail(call)) return call;
     if (call->nulls_on_failure) call->op = BCJ_OP_OTHER;
     else call->can_fail = true;
@@ -117,7 +123,8 @@ bcj_status bcj_binding_finish(const bcj_binding *binding, const bcj_expr **out) 
                       .span = binding->span,
                       .function = function,
                       .settings = binding->context->settings,
-                      .n_args = binding->n_args};
+                      .n_args = binding->n_args,
+                      .lambda = binding->lambda};
     model.settings.is_lenient &=
         !function->nulls_on_failure; /* try_add is NULL where ANSI mode fails, in either mode */
     model.nulls_on_failure = binding->nulls_on_failure || function->nulls_on_failure ||
@@ -184,7 +191,8 @@ bool bcj_expr_equal(const bcj_expr *a, const bcj_expr *b) {
     if (a->function != b->function || a->n_args != b->n_args || a->n_nodes != b->n_nodes) return false;
     for (uint32_t i = 0; i < a->n_args; i++)
         if (!bcj_expr_equal(a->args[i], b->args[i])) return false;
-    return true;
+    if (!a->lambda || !b->lambda) return a->lambda == b->lambda;
+    return a->lambda->n_operands == b->lambda->n_operands && bcj_expr_equal(a->lambda->body, b->lambda->body);
 }
 
 static uint64_t hash_value(bcj_type type, bcj_value value) {
@@ -203,5 +211,5 @@ uint64_t bcj_expr_hash(const bcj_expr *expr, bcj_slot_numberer number_slot, void
     hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 1 | expr->nulls_on_failure);
     for (uint32_t i = 0; i < expr->n_args; i++)
         hash = bcj_hash_combine(hash, bcj_expr_hash(expr->args[i], number_slot, context));
-    return hash;
+    return expr->lambda ? bcj_hash_combine(hash, bcj_expr_hash(expr->lambda->body, NULL, NULL)) : hash;
 }

@@ -59,6 +59,13 @@ typedef struct {
     uint64_t clock_hash; /* of what calls have read from that clock; 0 if none has */
 } bcj_expr_context;
 
+/* A function of a collection's items, given to a call such as transform. Walks over arguments do not enter it. */
+typedef struct {
+    const char *parameters;      /* as written, for printing */
+    uint32_t n_operands;         /* the call's arguments after these are values that the body captures */
+    const struct bcj_expr *body; /* reads slots of its own: see lambda.h */
+} bcj_lambda;
+
 typedef struct bcj_expr {
     bcj_expr_kind kind;
     bcj_type type;
@@ -76,6 +83,7 @@ typedef struct bcj_expr {
     bool nulls_on_failure;     /* the call gives NULL where it would fail */
     uint32_t n_args;
     const struct bcj_expr *const *args;
+    const bcj_lambda *lambda;
     bool is_folded;          /* a literal that was computed: beside a decimal it counts as its type, not its digits */
     uint32_t depth, n_nodes; /* below this one */
 } bcj_expr;

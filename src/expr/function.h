@@ -17,6 +17,7 @@ typedef struct {
     const bcj_expr *replacement; /* set if the call stands for another expression */
     bcj_error *err;
     bool nulls_on_failure; /* makes this one call do so, whatever its function does */
+    const bcj_lambda *lambda;
 } bcj_binding;
 
 BCJ_INLINE bcj_binding bcj_binding_start(bcj_expr_context *context, bcj_span span, bcj_error *err) {

@@ -93,6 +93,10 @@ static void print_list(const printer *to, const bcj_expr *call, uint32_t first) 
         if (i > first) bcj_buffer_add_text(to->out, ", ");
         print_arg(to, call, i);
     }
+    if (call->lambda) {
+        bcj_buffer_printf(to->out, ", %s -> ", call->lambda->parameters);
+        bcj_expr_print(call->lambda->body, NULL, NULL, to->out);
+    }
     bcj_buffer_add_byte(to->out, ')');
 }
 
