@@ -131,7 +131,7 @@ static bool take_item(item it, reading *r) {
         r->nanos = bcj_text_take_nanos(scan, it.count);
         return found;
     case 'G': return (r->is_before_christ = bcj_text_take_word(scan, "BC", 2)) || bcj_text_take_word(scan, "AD", 2);
-    default: return bcj_text_take_zone(scan, &r->offset);
+    default: return bcj_text_take_offset(scan, &r->offset);
     }
 }
 

@@ -7,12 +7,21 @@
 #define BCJ_MICROS_PER_SECOND INT64_C(1000000)
 #define BCJ_NANOS_PER_SECOND INT64_C(1000000000)
 #define BCJ_SECONDS_PER_DAY INT64_C(86400)
+#define BCJ_MICROS_PER_MINUTE (60 * BCJ_MICROS_PER_SECOND)
+#define BCJ_MICROS_PER_HOUR (60 * BCJ_MICROS_PER_MINUTE)
+#define BCJ_MICROS_PER_DAY (24 * BCJ_MICROS_PER_HOUR)
 
 typedef struct {
     int32_t year, month, day;
 } bcj_civil;
 
 BCJ_INLINE int64_t bcj_floor_divide(int64_t n, int64_t by) { return n / by - (n % by < 0); }
+BCJ_INLINE int64_t bcj_floor_modulo(int64_t n, int64_t by) { return n % by + (n % by < 0 ? by : 0); }
+
+/* Of a TIME or a timestamp. */
+BCJ_INLINE int64_t bcj_ticks_per_second(bcj_type type) {
+    return type.kind == BCJ_TIMESTAMP ? BCJ_MICROS_PER_SECOND : BCJ_NANOS_PER_SECOND;
+}
 
 /* Both count in 400-year eras of years that begin in March, so that a leap day comes last. */
 BCJ_INLINE bcj_civil bcj_civil_from_days(int32_t days) {
@@ -40,6 +49,9 @@ BCJ_INLINE bool bcj_civil_is_valid(bcj_civil civil) {
     return civil.month >= 1 && civil.month <= 12 && civil.day >= 1 &&
            civil.day <= bcj_days_in_month(civil.year, civil.month);
 }
+
+/* From Monday, which is 0. */
+BCJ_INLINE int32_t bcj_weekday(int64_t days) { return (int32_t)((days % 7 + 10) % 7); }
 
 typedef struct bcj_pattern bcj_pattern;
 

@@ -9,7 +9,6 @@
 #define MAX_EXACT_DIGITS 19     /* that fit 64 bits */
 #define MAX_TELLING_DIGITS 768  /* no midpoint between two doubles has more */
 #define MAX_EXPONENT 4000000000 /* saturates far beyond any text's length */
-#define MAX_ZONE_SECONDS (18 * 3600)
 
 bool bcj_text_take_word(bcj_text_scan *scan, const char *word, size_t size) {
     if ((size_t)(scan->end - scan->at) < size) return false;
@@ -173,25 +172,6 @@ BCJ_INLINE bool take_clock(bcj_text_scan *scan, int32_t *seconds, int32_t *nanos
     return hour < 24 && minute < 60 && second < 60;
 }
 
-bool bcj_text_take_zone(bcj_text_scan *scan, int32_t *offset_seconds) {
-    *offset_seconds = 0;
-    if (bcj_text_take(scan, 'Z')) return true;
-    bool is_named =
-        bcj_text_take_word(scan, "UTC", 3) || bcj_text_take_word(scan, "GMT", 3) || bcj_text_take_word(scan, "UT", 2);
-    bool is_west = bcj_text_take(scan, '-');
-    if (!is_west && !bcj_text_take(scan, '+')) return is_named;
-    int32_t parts[3] = {0, 0, 0};
-    if (!bcj_text_take_number(scan, 1, 2, &parts[0])) return false;
-    for (int i = 1; i < 3; i++) {
-        bool has_colon = bcj_text_take(scan, ':');
-        if (!has_colon && !bcj_text_at_digit(scan)) break;
-        if (!bcj_text_take_number(scan, has_colon ? 1 : 2, 2, &parts[i]) || parts[i] > 59) return false;
-    }
-    int32_t seconds = (parts[0] * 60 + parts[1]) * 60 + parts[2];
-    *offset_seconds = is_west ? -seconds : seconds;
-    return seconds <= MAX_ZONE_SECONDS;
-}
-
 bool bcj_parse_date(bcj_string text, int32_t *days) {
     bcj_text_scan scan = bcj_text_scan_of(text);
     int64_t wide;
@@ -218,7 +198,7 @@ bool bcj_parse_timestamp(bcj_string text, int64_t per_second, int64_t *ticks) {
         !((bcj_text_take(&scan, ' ') || bcj_text_take(&scan, 'T')) && take_clock(&scan, &seconds, &nanos)))
         return false;
     while (bcj_text_take(&scan, ' ')) continue;
-    if (!bcj_text_is_done(&scan) && !(bcj_text_take_zone(&scan, &offset) && bcj_text_is_done(&scan))) return false;
+    if (!bcj_text_is_done(&scan) && !(bcj_text_take_offset(&scan, &offset) && bcj_text_is_done(&scan))) return false;
     bcj_int128 whole = (bcj_int128)(days * BCJ_SECONDS_PER_DAY + seconds - offset) * per_second;
     return !__builtin_add_overflow(whole, nanos * per_second / BCJ_NANOS_PER_SECOND, ticks);
 }

@@ -41,6 +41,6 @@ bool bcj_text_take_word(bcj_text_scan *scan, const char *word, size_t size);
 /* Takes up to `max` digits that follow a decimal point. */
 int32_t bcj_text_take_nanos(bcj_text_scan *scan, unsigned max);
 /* Takes "Z", "UTC", "GMT", or an offset such as "+01:30", "-0800" or "UTC+2". */
-bool bcj_text_take_zone(bcj_text_scan *scan, int32_t *offset_seconds);
+bool bcj_text_take_offset(bcj_text_scan *scan, int32_t *offset_seconds);
 
 #endif

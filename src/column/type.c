@@ -150,6 +150,19 @@ static int parse_sizes(const char *text, unsigned sizes[2]) {
     return -1;
 }
 
+/* `word` has no spaces. */
+static bool parse_interval(const char *word, bcj_type *out) {
+    for (bcj_interval_unit first = BCJ_YEAR; first <= BCJ_SECOND; first++)
+        for (bcj_interval_unit last = first; last <= (first <= BCJ_MONTH ? BCJ_MONTH : BCJ_SECOND); last++) {
+            char name[MAX_SPELLING];
+            snprintf(name, sizeof name, "INTERVAL%s%s%s", unit_names[first], last == first ? "" : "TO",
+                     last == first ? "" : unit_names[last]);
+            *out = bcj_type_interval(first, last);
+            if (bcj_name_equal(word, name)) return true;
+        }
+    return false;
+}
+
 bool bcj_type_parse(bcj_string text, bcj_type *out) {
     char word[MAX_SPELLING] = "";
     size_t size = 0;
@@ -164,9 +177,8 @@ bool bcj_type_parse(bcj_string text, bcj_type *out) {
     *bracket = '\0';
     size_t at = 0;
     while (at < BCJ_COUNT(names) && !bcj_name_equal(word, names[at].name)) at++;
-    if (n_sizes < 0 || at == BCJ_COUNT(names) || names[at].type.kind == BCJ_INTERVAL ||
-        bcj_type_is_nested(names[at].type))
-        return false;
+    if (n_sizes == 0 && at == BCJ_COUNT(names)) return parse_interval(word, out);
+    if (n_sizes < 0 || at == BCJ_COUNT(names) || bcj_type_is_nested(names[at].type)) return false;
     *out = names[at].type;
     if (n_sizes == 0) return true;
     if (out->kind != BCJ_DECIMAL) return n_sizes == 1 && (out->kind == BCJ_STRING || out->kind == BCJ_TIME);
@@ -176,17 +188,19 @@ bool bcj_type_parse(bcj_string text, bcj_type *out) {
 
 typedef struct {
     uint8_t kind, precision, scale, flags; /* an interval's units stand in for precision and scale */
-    uint32_t n_fields;
+    uint32_t n_fields, doubted_uses;
 } packed_type;
 
 void bcj_type_pack(bcj_type type, bcj_buffer *out) {
-    packed_type packed = {(uint8_t)type.kind, type.precision, type.scale, (uint8_t)(type.zoneless | type.is_bytes << 1),
-                          type.n_fields};
+    packed_type packed = {(uint8_t)type.kind, type.precision,
+                          type.scale,         (uint8_t)(type.zoneless | type.is_bytes << 1),
+                          type.n_fields,      type.doubted_uses};
     if (bcj_type_is_interval(type)) {
         packed.precision = type.first_unit;
         packed.scale = type.last_unit;
     }
     bcj_buffer_add(out, &packed, sizeof packed);
+    if (type.doubted_uses) bcj_buffer_add_sized(out, type.doubt, strlen(type.doubt));
     for (uint32_t i = 0; i < type.n_fields; i++) {
         const char *name = field_name(&type.fields[i]);
         bcj_buffer_add_sized(out, name, strlen(name));
@@ -207,6 +221,11 @@ static bool unpack(bcj_cursor *cursor, bcj_arena *arena, unsigned depth, bcj_typ
     bcj_cursor_read(cursor, &packed, sizeof packed);
     if (cursor->failed || !is_sound(packed) || packed.n_fields > cursor->left || depth > BCJ_MAX_TYPE_DEPTH + 1)
         return false;
+    const char *doubt = NULL;
+    if (packed.doubted_uses) {
+        bcj_bytes text = bcj_cursor_sized(cursor);
+        if (!(doubt = bcj_arena_copy(arena, text.data, text.size))) return false;
+    }
     bcj_field *fields = NULL;
     if (packed.n_fields && !(fields = BCJ_ARENA_NEW(arena, bcj_field, packed.n_fields))) return false;
     for (uint32_t i = 0; i < packed.n_fields; i++) {
@@ -218,7 +237,9 @@ static bool unpack(bcj_cursor *cursor, bcj_arena *arena, unsigned depth, bcj_typ
                       .zoneless = packed.flags & 1,
                       .is_bytes = packed.flags & 2,
                       .n_fields = packed.n_fields,
-                      .fields = fields};
+                      .fields = fields,
+                      .doubt = doubt,
+                      .doubted_uses = (uint8_t)packed.doubted_uses};
     *(bcj_type_is_interval(*out) ? &out->first_unit : &out->precision) = packed.precision;
     *(bcj_type_is_interval(*out) ? &out->last_unit : &out->scale) = packed.scale;
     return true;

@@ -49,6 +49,14 @@ typedef enum { BCJ_YEAR, BCJ_MONTH, BCJ_DAY, BCJ_HOUR, BCJ_MINUTE, BCJ_SECOND } 
 /* A time zone; see zone.h. NULL is UTC. */
 typedef struct bcj_zone bcj_zone;
 
+/* What a type that was guessed from a text file may be unfit for. */
+typedef enum {
+    BCJ_USE_ORDER = 1,      /* sorts, min, max, < */
+    BCJ_USE_KEY = 2,        /* joins and groups */
+    BCJ_USE_NUMBER = 4,     /* any cast to a number */
+    BCJ_USE_NUMBER_KEY = 8, /* a join with numbers */
+} bcj_use;
+
 /* Passed by value. `fields` is borrowed from whoever made the type. */
 typedef struct {
     bcj_kind kind;
@@ -56,9 +64,11 @@ typedef struct {
     uint8_t first_unit, last_unit; /* of YEAR_MONTH and DAY_TIME */
     bool zoneless;                 /* TIMESTAMP_NTZ: a reading of the clock, counted as if in UTC, and not an instant */
     bool is_bytes; /* a decimal that came in the fewest whole bytes. It is written back so, and its chunks copied. */
+    uint8_t doubted_uses; /* bcj_use flags */
     uint32_t n_fields;
     const struct bcj_field *fields;
     const bcj_zone *zone; /* in which an instant is shown: the session's, within a plan */
+    const char *doubt;    /* NULL, or why the type is unfit: a cause, a line feed and a hint */
 } bcj_type;
 
 typedef struct bcj_field {
@@ -133,7 +143,7 @@ BCJ_INLINE size_t bcj_layout_width(bcj_layout layout) {
     return widths[layout];
 }
 
-/* Deep, and blind to `zone`, `is_bytes` and to the letter case of field names. */
+/* Deep, and blind to `zone`, doubts, `is_bytes` and to the letter case of field names. */
 bool bcj_type_equal(bcj_type a, bcj_type b);
 /* The same for equal types, on every rank. */
 uint64_t bcj_type_hash(bcj_type type);
@@ -148,7 +158,7 @@ typedef struct {
 bcj_type_text bcj_type_name(bcj_type type);
 /* The same, whole. */
 void bcj_type_print(bcj_type type, bcj_buffer *out);
-/* A flat type by any of Spark's names for it, in any case: "int", "decimal(10, 2)", "varchar(20)". */
+/* A flat type by any of Spark's names for it, in any case: "int", "decimal(10, 2)", "interval day to hour". */
 BCJ_NODISCARD bool bcj_type_parse(bcj_string text, bcj_type *out);
 
 /* To send a type to another rank, or to copy it into `arena`. Unpacking fails on bad bytes or no memory. */

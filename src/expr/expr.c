@@ -1,5 +1,7 @@
 /* Builds expression trees, folding the constant ones. */
 #include "base/hash.h"
+#include "column/calendar.h"
+#include "column/zone.h"
 #include "expr/evaluator.h"
 #include "expr/function.h"
 
@@ -68,6 +70,7 @@ static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_exp
                                                 .function = function,
                                                 .op = function->op,
                                                 .settings = model->settings,
+                                                .today = model->today,
                                                 .nulls_on_failure = model->nulls_on_failure,
                                                 .n_args = model->n_args,
                                                 .args = own_args,
@@ -125,6 +128,8 @@ bcj_status bcj_binding_finish(const bcj_binding *binding, const bcj_expr **out) 
                       .settings = binding->context->settings,
                       .n_args = binding->n_args,
                       .lambda = binding->lambda};
+    int64_t local_now = bcj_zone_to_local(model.settings.zone, binding->context->now_micros, BCJ_MICROS_PER_SECOND);
+    model.today = (int32_t)bcj_floor_divide(local_now, BCJ_MICROS_PER_DAY);
     model.settings.is_lenient &=
         !function->nulls_on_failure; /* try_add is NULL where ANSI mode fails, in either mode */
     model.nulls_on_failure = binding->nulls_on_failure || function->nulls_on_failure ||
@@ -208,7 +213,9 @@ uint64_t bcj_expr_hash(const bcj_expr *expr, bcj_slot_numberer number_slot, void
         return bcj_hash_combine(hash, number_slot ? number_slot(context, expr) : expr->slot);
     if (expr->kind == BCJ_EXPR_LITERAL) return bcj_hash_combine(hash, hash_value(expr->type, expr->value));
     hash = bcj_hash_combine(hash, bcj_name_hash(expr->function->name));
-    hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 1 | expr->nulls_on_failure);
+    hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 2 | (uint64_t)expr->settings.is_lenient << 1 |
+                                      expr->nulls_on_failure);
+    if (expr->settings.zone) hash = bcj_hash_combine(hash, bcj_name_hash(bcj_zone_name(expr->settings.zone)));
     for (uint32_t i = 0; i < expr->n_args; i++)
         hash = bcj_hash_combine(hash, bcj_expr_hash(expr->args[i], number_slot, context));
     return expr->lambda ? bcj_hash_combine(hash, bcj_expr_hash(expr->lambda->body, NULL, NULL)) : hash;

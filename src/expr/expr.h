@@ -80,6 +80,7 @@ typedef struct bcj_expr {
     const bcj_function *function;
     bcj_op op;
     bcj_sql_settings settings; /* that the call was bound under */
+    int32_t today;             /* likewise the date, for text that gives only a time of day */
     bool nulls_on_failure;     /* the call gives NULL where it would fail */
     uint32_t n_args;
     const struct bcj_expr *const *args;

@@ -96,7 +96,6 @@ bcj_type bcj_type_list(bcj_arena *arena, bcj_type element);
 /* The smallest decimal that holds every value of an integer type; a decimal itself. */
 bcj_type bcj_type_as_decimal(bcj_type type);
 BCJ_INLINE bool bcj_type_is_exact(bcj_type type) { return bcj_type_is_integer(type) || type.kind == BCJ_DECIMAL; }
-BCJ_INLINE int64_t bcj_ticks_per_second(bcj_type type) { return type.kind == BCJ_TIMESTAMP ? 1000000 : 1000000000; }
 
 BCJ_INLINE bool bcj_expr_is_value(const bcj_expr *expr) {
     return expr->kind == BCJ_EXPR_LITERAL && !expr->value.is_null;

@@ -4,8 +4,6 @@
 
 #include "column/calendar.h"
 
-#define BCJ_MICROS_PER_DAY (BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND)
-
 /* A unit of time is a number of months, or else of microseconds. Both are 0 if the name is unknown. */
 typedef struct {
     int64_t months, micros;
@@ -13,9 +11,6 @@ typedef struct {
 
 /* Takes the names that trunc, date_trunc and timestampadd do, in any case. */
 bcj_time_unit bcj_time_unit_named(bcj_string name);
-
-/* From Monday, which is 0. */
-BCJ_INLINE int32_t bcj_weekday(int64_t days) { return (int32_t)((days % 7 + 10) % 7); }
 
 /* A day that the new month lacks becomes its last. */
 int64_t bcj_add_months(int32_t days, int32_t months);
