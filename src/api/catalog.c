@@ -1,5 +1,7 @@
 #include "api/catalog.h"
 
+#include <strings.h>
+
 #include "api/actions.h"
 #include "api/session.h"
 
@@ -14,6 +16,7 @@ static view *first_view(const bcj_session *session) { return (view *)session->vi
 static size_t count_views(const bcj_session *session) { return session->views.size / sizeof(view); }
 
 static view *find_view(const bcj_session *session, const char *name) {
+    if (!strncasecmp(name, "default.", strlen("default."))) name += strlen("default.");
     uint64_t hash = bcj_name_hash(name);
     view *views = first_view(session);
     for (size_t i = 0, n = count_views(session); i < n; i++)

@@ -112,6 +112,7 @@ static bcj_status run_statement(bcj_df *script, const bcj_statement *statement, 
     case BCJ_STATEMENT_RESET: return configure(script->session, statement, err);
     case BCJ_STATEMENT_CREATE_VIEW:
     case BCJ_STATEMENT_CREATE_USING: return create_view(script, statement, err);
+    case BCJ_STATEMENT_CATALOG: return bcj_fail_at(err, statement->span, "CREATE TABLE and INSERT are not supported");
     default: return change_view(script, statement, err);
     }
 }
