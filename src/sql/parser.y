@@ -15,7 +15,7 @@
 %expect 0
 
 %code requires {
-#include "sql/actions.h"
+#include "sql/catalog_statement.h"
 }
 
 %code provides {
@@ -58,6 +58,9 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 #define QUERY(kind, span, input) bcj_query_new(parser->arena, BCJ_QUERY_##kind, span, input, NULL)
 #define STATEMENT(kind, name, span, query) bcj_make_statement(parser, BCJ_STATEMENT_##kind, name, span, query)
 #define REFUSE(span, feature) do { bcj_parser_refuse(parser, span, feature); YYABORT; } while (0)
+#define CLAUSES(...) ((bcj_catalog_clauses){__VA_ARGS__})
+#define ON_TABLE(verb, table, clauses) bcj_make_catalog_statement(parser, BCJ_##verb, table, clauses)
+#define ON_DATABASE(verb, path, clauses) bcj_make_database_statement(parser, BCJ_##verb, path, clauses)
 #define NO_TERMS ((bcj_terms){0})
 }
 
@@ -80,6 +83,8 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %token POSITION PRECEDING QUALIFY QUERY RANGE RECURSION RECURSIVE REGEXP REPEATABLE REPLACE RESET RESPECT RIGHT RLIKE ROLLUP
 %token ROW ROWS SEMI SET SETS SOME SORT STREAM TABLE TABLESAMPLE TEMP TEMPORARY TO TRAILING UNBOUNDED UNCACHE UNKNOWN
 %token UNPIVOT USING VALUES VIEW WINDOW WITHIN
+%token CASCADE CLEAR COMMENT DATABASE DATABASES DIRECTORY EXTERNAL INSERT INTO LOCAL LOCATION MSCK OVERWRITE
+%token PARTITIONED PURGE REFRESH REPAIR RESTRICT SCHEMA SCHEMAS SHOW STORED TABLES TBLPROPERTIES TRUNCATE USE
 %token WITH
 
 %precedence SHORTER /* a rule that gives way to a longer one */
@@ -100,6 +105,12 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %precedence SIGN
 
 %type <bcj_statement *> statement view_head
+%type <bcj_statement *> catalog_statement table_head insert insert_head
+%type <bcj_catalog_clauses> table_clauses table_clause
+%type <bcj_terms> partition partition_values
+%type <const bcj_term *> partition_value in_database
+%type <const char *> pattern directory
+%type <bool> cascade
 %type <bcj_explain_mode> explain_mode
 %type <bcj_options> options option_list
 %type <const char *> option_key option_value type like quantifier trim_side amount amounts
@@ -153,8 +164,9 @@ statement:
   | DROP VIEW if_exists NAME               { $$ = STATEMENT(DROP_VIEW, $4, @4, NULL); $$->if_exists = $3; }
   | view_head columns AS query { $$ = $1; $$->query = $2.n ? bcj_make_alias(parser, @2, $4, LIST(NAME, @2, NULL, NULL, $2)) : $4; }
   | view_head columns USING NAME options   { $$ = $1; bcj_make_table_spec(parser, $$, $4, @4, $2, $5); }
-  | CREATE or_replace lasting  { $$ = NULL; REFUSE(@$, "CREATE of anything but a TEMPORARY VIEW"); }
-  | DROP NAME                  { $$ = NULL; REFUSE(@$, "DROP of anything but a VIEW"); }
+  | catalog_statement
+  | CREATE or_replace lasting  { $$ = NULL; REFUSE(@$, "CREATE of anything but a TABLE, a DATABASE or a TEMPORARY VIEW"); }
+  | DROP NAME                  { $$ = NULL; REFUSE(@$, "DROP of anything but a TABLE, a DATABASE or a VIEW"); }
   | NAME                       { $$ = NULL; bcj_refuse_statement(parser, @1, $1); YYABORT; }
   ;
 
@@ -185,7 +197,8 @@ if_exists: %empty { $$ = false; } | IF EXISTS { $$ = true; } ;
 if_not_exists: %empty { $$ = false; } | IF NOT EXISTS { $$ = true; } ;
 
 columns: %empty { $$ = NO_TERMS; } | "(" column_list ")" { $$ = $2; } ;
-column_list: column { $$ = NO_TERMS; PUSH($$, $1); } | column_list "," column { $$ = $1; PUSH($$, $3); } ;
+column_list: column remarks { $$ = NO_TERMS; PUSH($$, $1); } | column_list "," column remarks { $$ = $1; PUSH($$, $3); } ;
+remarks: %empty | remarks NOT NULL | remarks COMMENT STRING ; /* as in Spark, a column of files may always be NULL */
 column: name | NAME type { $$ = TERM(NAME, @$, $1, TERM(NAME, @2, $2, NULL, NULL, NULL), NULL, NULL); } ;
 
 options: %empty { $$ = (bcj_options){0}; } | OPTIONS "(" option_list ")" { $$ = $3; } ;
@@ -196,6 +209,74 @@ option_list:
 equals: %empty | "=" ;
 option_key: NAME | STRING { $$ = $1.data; } | option_key "." NAME { $$ = bcj_arena_printf(parser->arena, "%s.%s", $1, $3); } ;
 option_value: STRING { $$ = $1.data; } | NUMBER | TRUE { $$ = "true"; } | FALSE { $$ = "false"; } ;
+
+/* Tables and databases */
+
+catalog_statement:
+    table_head
+  | table_head AS query                 { $$ = $1; $$->query = $3; }
+  | insert
+  | WITH recursive named_queries insert { $$ = $4; $$->query = bcj_make_with(parser, @$, $2, $3, $4->query); }
+  | TRUNCATE TABLE table                { $$ = ON_TABLE(TRUNCATE_TABLE, $3, CLAUSES(0)); }
+  | DROP TABLE if_exists table purge    { $$ = ON_TABLE(DROP_TABLE, $4, CLAUSES(0)); $$->if_exists = $3; }
+  | REFRESH TABLE table                 { $$ = ON_TABLE(REFRESH_TABLE, $3, CLAUSES(0)); }
+  | MSCK REPAIR TABLE table             { $$ = ON_TABLE(REFRESH_TABLE, $4, CLAUSES(0)); }
+  | CLEAR CACHE                         { $$ = ON_TABLE(CLEAR_CACHE, NULL, CLAUSES(0)); }
+  | CREATE or_replace database if_not_exists path table_clauses {
+        $$ = ON_DATABASE(CREATE_DATABASE, $5, $6);
+        $$->or_replace = $2;
+        $$->if_exists = $4;
+    }
+  | DROP database if_exists path cascade { $$ = ON_DATABASE(DROP_DATABASE, $4, CLAUSES(.cascades = $5)); $$->if_exists = $3; }
+  | USE path                            { $$ = ON_DATABASE(USE_DATABASE, $2, CLAUSES(0)); }
+  | USE database path                   { $$ = ON_DATABASE(USE_DATABASE, $3, CLAUSES(0)); }
+  | SHOW TABLES in_database pattern     { $$ = ON_DATABASE(SHOW_TABLES, $3, CLAUSES(.pattern = $4)); }
+  | SHOW databases pattern              { $$ = ON_DATABASE(SHOW_DATABASES, NULL, CLAUSES(.pattern = $3)); }
+  ;
+table_head:
+    CREATE or_replace external TABLE if_not_exists table columns table_clauses {
+        $8.columns = $7;
+        $$ = ON_TABLE(CREATE_TABLE, $6, $8);
+        $$->or_replace = $2;
+        $$->if_exists = $5;
+    } ;
+table_clauses: %empty { $$ = CLAUSES(0); } | table_clauses table_clause { $$ = bcj_join_clauses(parser, @2, $1, $2); } ;
+table_clause:
+    USING NAME                         { $$ = CLAUSES(.format = $2); }
+  | STORED AS NAME                     { $$ = CLAUSES(.format = $3); }
+  | OPTIONS "(" option_list ")"        { $$ = CLAUSES(.options = $3); }
+  | PARTITIONED BY "(" column_list ")" { $$ = CLAUSES(.partition_by = $4); }
+  | LOCATION STRING                    { $$ = CLAUSES(.location = $2.data); }
+  | COMMENT STRING                     { $$ = CLAUSES(0); }
+  | TBLPROPERTIES "(" option_list ")"  { $$ = CLAUSES(0); }
+  ;
+insert:
+    insert_head query               { $$ = $1; $$->query = $2; }
+  | insert_head "(" names ")" query { $$ = $1; $$->catalog->columns = $3; $$->query = $5; }
+  ;
+insert_head:
+    INSERT INTO the_table table partition      { $$ = ON_TABLE(INSERT_INTO, $4, CLAUSES(.partition_by = $5)); }
+  | INSERT OVERWRITE the_table table partition { $$ = ON_TABLE(INSERT_OVERWRITE, $4, CLAUSES(.partition_by = $5)); }
+  | INSERT OVERWRITE directory table_clauses {
+        $$ = ON_TABLE(INSERT_DIRECTORY, NULL, bcj_join_clauses(parser, @4, CLAUSES(.location = $3), $4));
+    }
+  ;
+directory: local_directory { $$ = NULL; } | local_directory STRING { $$ = $2.data; } ;
+local_directory: DIRECTORY | LOCAL DIRECTORY ;
+partition: %empty { $$ = NO_TERMS; } | PARTITION "(" partition_values ")" { $$ = $3; } ;
+partition_values:
+    partition_value                      { $$ = NO_TERMS; PUSH($$, $1); }
+  | partition_values "," partition_value { $$ = $1; PUSH($$, $3); }
+  ;
+partition_value: name | NAME "=" literal { $$ = TERM(NAME, @$, $1, $3, NULL, NULL); } ;
+in_database: %empty { $$ = NULL; } | IN path { $$ = $2; } | FROM path { $$ = $2; } ;
+pattern: %empty { $$ = NULL; } | STRING { $$ = $1.data; } | LIKE STRING { $$ = $2.data; } ;
+cascade: %empty { $$ = false; } | RESTRICT { $$ = false; } | CASCADE { $$ = true; } ;
+database: DATABASE | SCHEMA ;
+databases: DATABASES | SCHEMAS ;
+external: %empty | EXTERNAL ;
+the_table: %empty | TABLE ;
+purge: %empty | PURGE ;
 
 /* Queries. Those in parentheses are kept apart, so that ((SELECT 1)) has one reading wherever it stands. */
 

@@ -15,7 +15,7 @@ const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path) {
     if (!catalog && bcj_word_in(database->name, "parquet csv")) {
         query->kind = BCJ_QUERY_FILES;
         query->format = bcj_word_in(database->name, "csv") ? BCJ_FORMAT_CSV : BCJ_FORMAT_PARQUET;
-    } else if (!bcj_word_in(database->name, "default")) {
+    } else {
         query->database = database->name;
         query->name = bcj_arena_printf(parser->arena, "%s.%s", database->name, path->name);
     }

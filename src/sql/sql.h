@@ -21,6 +21,7 @@ typedef enum {
     BCJ_STATEMENT_CREATE_VIEW,  /* `name` AS `query`, which carries any list of column names */
     BCJ_STATEMENT_CREATE_USING, /* `name`, from `table` */
     BCJ_STATEMENT_DROP_VIEW,    /* `name` */
+    BCJ_STATEMENT_CATALOG,      /* as sql/catalog_statement.h says */
 } bcj_statement_kind;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     bcj_explain_mode explain;
     /* `path` is taken out of the options. A list of columns and types becomes the option "schema", in DDL. */
     bcj_table_spec table;
+    struct bcj_catalog_clauses *catalog;
     bool extended;              /* of DESCRIBE */
     bool or_replace, if_exists; /* the latter also stands for IF NOT EXISTS */
 } bcj_statement;
