@@ -28,16 +28,24 @@ size_t bcj_frame_pack(bcj_bytes raw, bool compress, uint8_t *out) {
     return sizeof head + head.stored_size;
 }
 
-static bool unpack(bcj_bytes frame, uint8_t *out, size_t raw_size) {
+static bool is_sound(bcj_bytes frame, size_t raw_size) {
     header head;
     if (frame.size < sizeof head) return false;
     memcpy(&head, frame.data, sizeof head);
-    const uint8_t *stored = frame.data + sizeof head;
-    if (head.raw_size != raw_size || head.stored_size != frame.size - sizeof head) return false;
-    if (head.checksum != checksum(head, stored)) return false;
-    if (head.stored_size != head.raw_size)
-        return LZ4_decompress_safe((const char *)stored, (char *)out, (int)head.stored_size, (int)raw_size) ==
-               (int)raw_size;
+    return head.raw_size == raw_size && head.stored_size == frame.size - sizeof head &&
+           head.checksum == checksum(head, frame.data + sizeof head);
+}
+
+const uint8_t *bcj_frame_view(bcj_bytes frame, size_t raw_size) {
+    return frame.size == sizeof(header) + raw_size && is_sound(frame, raw_size) ? frame.data + sizeof(header) : NULL;
+}
+
+static bool unpack(bcj_bytes frame, uint8_t *out, size_t raw_size) {
+    if (!is_sound(frame, raw_size)) return false;
+    const uint8_t *stored = frame.data + sizeof(header);
+    size_t stored_size = frame.size - sizeof(header);
+    if (stored_size != raw_size)
+        return LZ4_decompress_safe((const char *)stored, (char *)out, (int)stored_size, (int)raw_size) == (int)raw_size;
     if (raw_size) memcpy(out, stored, raw_size);
     return true;
 }

@@ -14,4 +14,7 @@ size_t bcj_frame_pack(bcj_bytes raw, bool compress, uint8_t *out);
 BCJ_NODISCARD bcj_status bcj_frame_unpack(bcj_bytes frame, uint8_t *out, size_t raw_size, const char *what,
                                           bcj_error *err);
 
+/* The contents in place, if they were stored as they are and are sound. Else NULL. */
+const uint8_t *bcj_frame_view(bcj_bytes frame, size_t raw_size);
+
 #endif

@@ -1,6 +1,6 @@
 /* A job ends with two votes, during which every rank keeps serving the others. A rank casts the first when its workers
  * have ended and all it has sent has been taken up; once that vote is complete, nothing new can be sent. It casts the
- * second, the real one, when it has also delivered all it has taken up. */
+ * second, the real one, when it has also delivered all it has taken up, and its workers have unpacked that. */
 #include "exchange/job.h"
 
 #include "base/units.h"
@@ -20,6 +20,7 @@ struct bcj_job {
     bcj_notes notes;
     bool has_spread_stop, may_speak;
 
+    _Atomic unsigned n_producing; /* workers that may still send */
     _Atomic bool is_stopping, is_cancelled;
     pthread_mutex_t lock; /* over what follows */
     bcj_status status;
@@ -70,19 +71,35 @@ bool bcj_job_next(bcj_job *job, uint64_t *morsel) {
 }
 
 bcj_status bcj_job_send(bcj_job *job, unsigned to, uint64_t label, bcj_bytes message, bcj_error *err) {
-    return bcj_post_send(&job->post, to, label, message, err);
+    assert(job->spec->receive);
+    return bcj_post_send(&job->post, 0, to, label, message, err);
+}
+
+bcj_status bcj_job_send_to_workers(bcj_job *job, unsigned thread, unsigned to, bcj_bytes message, bcj_error *err) {
+    assert(job->spec->unpacker.unpack);
+    return bcj_post_send(&job->post, thread, to, 0, message, err);
+}
+
+bcj_status bcj_job_unpack_arrivals(bcj_job *job, unsigned thread, bcj_error *err) {
+    return job->post.has_arrivals ? bcj_post_unpack(&job->post, thread, false, err) : BCJ_OK;
 }
 
 static void work(void *context, unsigned thread) {
     bcj_job *job = context;
+    const bcj_unpacker *unpacker = &job->spec->unpacker;
     bcj_error err;
-    record(job, job->spec->work(job->spec->context, job, thread, &err), &err);
+    if (thread < job->morsels.n_workers) record(job, job->spec->work(job->spec->context, job, thread, &err), &err);
+    if (!unpacker->unpack) return;
+    if (--job->n_producing == 0) bcj_bell_ring(job->cluster->wire.bell);
+    record(job, bcj_post_unpack(&job->post, thread, true, &err), &err);
+    if (!job->is_cancelled) record(job, unpacker->end(unpacker->context, thread, &err), &err);
 }
 
 static void start_workers(bcj_job *job) {
     bcj_cluster *cluster = job->cluster;
     bcj_error err;
-    record(job, bcj_pool_begin(cluster->team.pool, job->morsels.n_workers, work, job, cluster->wire.bell, &err), &err);
+    job->n_producing = job->spec->unpacker.unpack ? bcj_pool_n_threads(cluster->team.pool) : job->morsels.n_workers;
+    record(job, bcj_pool_begin(cluster->team.pool, job->n_producing, work, job, cluster->wire.bell, &err), &err);
 }
 
 static void run_alone(bcj_job *job) {
@@ -122,19 +139,21 @@ static bcj_status serve(bcj_job *job, bcj_vote *vote, bcj_error *err) {
     bcj_cluster *cluster = job->cluster;
     for (bcj_pace pace = bcj_pace_begin(&cluster->wire);;) {
         BCJ_TRY(bcj_wire_check(&cluster->wire, err));
-        bool is_idle = bcj_pool_is_idle(cluster->team.pool), progressed = read_notes(job);
+        bool is_idle = bcj_pool_is_idle(cluster->team.pool) || (job->may_speak && job->n_producing == 0);
+        bool progressed = read_notes(job);
         if (is_idle) bcj_morsels_close(&job->morsels);
         bool is_asking = bcj_morsels_fetch(&job->morsels, &job->notes);
         record(job, bcj_post_advance(&job->post, &progressed, err), err);
         if (job->may_speak) attend(job);
         spread_stop(job);
+        if (!job->may_speak && !vote && bcj_post_is_quiet(&job->post)) bcj_post_close_inbox(&job->post);
         if (vote ? bcj_wire_test(&cluster->wire, &vote->request)
                  : is_idle && !is_asking && bcj_post_is_quiet(&job->post) && bcj_notes_are_delivered(&job->notes))
             return BCJ_OK;
-        bool expects_little = !is_idle && !is_asking && !job->spec->receive;
+        bool expects_little = !is_idle && !is_asking && !job->spec->receive && !job->spec->unpacker.unpack;
         pace.longest_sleep_seconds =
             BCJ_MAX(cluster->wire.longest_sleep_seconds, expects_little ? QUIET_SLEEP_SECONDS : 0);
-        bcj_pace_rest(&pace, progressed, !is_idle);
+        bcj_pace_rest(&pace, progressed, !bcj_pool_is_idle(cluster->team.pool));
     }
 }
 
@@ -156,6 +175,7 @@ static bcj_status run_together(bcj_job *job, bcj_error *err) {
 
 bcj_status bcj_job_run(bcj_cluster *cluster, bcj_status mine, const bcj_job_spec *spec, bcj_error *err) {
     bool is_alone = cluster->team.n_ranks == 1;
+    assert(!spec->unpacker.unpack || (!spec->receive && !is_alone));
     if (mine != BCJ_OK) return bcj_agree(&cluster->team, mine, err);
     bcj_job job = {cluster, spec, .next_tick_seconds = bcj_now_seconds() + TICK_SECONDS,
                    .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -5,7 +5,8 @@
 #include "base/frame.h"
 #include "base/hash.h"
 
-#define MAX_BYTES_UNDER_WAY (16 * BCJ_MIB)
+#define MIN_BYTES_UNDER_WAY (16 * BCJ_MIB) /* unless memory is short */
+#define BYTES_UNDER_WAY_PER_THREAD BCJ_MIB
 #define MAX_PARCELS_UNDER_WAY 32
 #define PIECE_BYTES (64 * BCJ_MIB)
 
@@ -20,7 +21,7 @@ struct bcj_parcel {
     unsigned peer;
     bool is_outside_budget;
     size_t size_bytes, reserved_bytes;
-    uint8_t data[];
+    _Alignas(16) uint8_t data[];
 };
 
 static void push(bcj_parcel_queue *queue, bcj_parcel *parcel) {
@@ -50,21 +51,24 @@ static void discard(bcj_parcel_queue *queue) {
 }
 
 void bcj_post_init(bcj_post *post, bcj_cluster *cluster, const bcj_job_spec *spec) {
+    size_t useful_bytes =
+        BCJ_MAX(MIN_BYTES_UNDER_WAY, bcj_pool_n_threads(cluster->team.pool) * BYTES_UNDER_WAY_PER_THREAD);
     *post = (bcj_post){cluster,
                        spec,
-                       BCJ_MIN(MAX_BYTES_UNDER_WAY, cluster->least_rank_memory / 32),
-                       .unpacked = {.budget = &cluster->budget},
+                       BCJ_MIN(useful_bytes, cluster->least_rank_memory / 32),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .has_room = PTHREAD_COND_INITIALIZER};
+                       .has_room = PTHREAD_COND_INITIALIZER,
+                       .has_mail = PTHREAD_COND_INITIALIZER};
 }
 
 void bcj_post_free(bcj_post *post) {
     discard(&post->waiting);
     discard(&post->sending);
     discard(&post->receiving);
-    bcj_buffer_free(&post->unpacked);
+    discard(&post->inbox);
     pthread_mutex_destroy(&post->lock);
     pthread_cond_destroy(&post->has_room);
+    pthread_cond_destroy(&post->has_mail);
 }
 
 static size_t packed_bound(size_t size_bytes) {
@@ -86,32 +90,88 @@ static size_t pack(uint64_t label, bcj_bytes message, bool compress, uint8_t *ou
     return bcj_align_up(size, BCJ_UNIT_BYTES);
 }
 
-static bcj_status unpack(const bcj_parcel *parcel, uint64_t *label, bcj_buffer *out, bcj_error *err) {
+/* *out lies in the parcel if it came uncompressed, and else in `spare`. */
+static bcj_status unpack(const bcj_parcel *parcel, uint64_t *label, bcj_buffer *spare, bcj_bytes *out, bcj_error *err) {
     bcj_cursor cursor = bcj_cursor_over((bcj_bytes){parcel->data, parcel->size_bytes});
     envelope head;
     bcj_cursor_read(&cursor, &head, sizeof head);
     if (head.checksum != bcj_hash_combine(head.label, head.size_bytes))
         return bcj_fail(err, "a shuffle block is corrupt: its checksum is wrong");
     *label = head.label;
-    out->size = 0;
-    if (!bcj_buffer_extend(out, head.size_bytes)) return bcj_fail_memory(err);
+    *out = (bcj_bytes){parcel->data, head.size_bytes};
     for (size_t at = 0; at < head.size_bytes; at += PIECE_BYTES) {
         size_t frame_size = bcj_cursor_u64(&cursor);
         const uint8_t *frame = bcj_cursor_take(&cursor, frame_size);
-        BCJ_TRY(bcj_frame_unpack((bcj_bytes){frame, frame ? frame_size : 0}, out->data + at,
-                                 BCJ_MIN(PIECE_BYTES, head.size_bytes - at), "shuffle", err));
+        bcj_bytes piece = {frame, frame ? frame_size : 0};
+        if (!at && (out->data = bcj_frame_view(piece, head.size_bytes))) break;
+        if (!at && !(out->data = bcj_buffer_extend(spare, head.size_bytes))) return bcj_fail_memory(err);
+        BCJ_TRY(bcj_frame_unpack(piece, spare->data + at, BCJ_MIN(PIECE_BYTES, head.size_bytes - at), "shuffle", err));
     }
     return BCJ_OK;
 }
 
-static bool reserve_room(bcj_post *post, size_t size_bytes) {
-    pthread_mutex_lock(&post->lock);
-    while (!post->is_cancelled && post->outgoing_bytes && post->outgoing_bytes + size_bytes > post->max_bytes)
-        pthread_cond_wait(&post->has_room, &post->lock);
-    bool is_open = !post->is_cancelled;
-    if (is_open) post->outgoing_bytes += size_bytes;
+/* Frees the parcel. */
+static bcj_status deliver(bcj_post *post, unsigned thread, bcj_parcel *parcel, bcj_error *err) {
+    const bcj_job_spec *spec = post->spec;
+    bcj_buffer spare = {.budget = &post->cluster->budget};
+    uint64_t label;
+    bcj_bytes message;
+    bcj_status st = unpack(parcel, &label, &spare, &message, err);
+    if (st == BCJ_OK)
+        st = spec->receive ? spec->receive(spec->context, parcel->peer, label, message, err)
+                           : spec->unpacker.unpack(spec->unpacker.context, thread, message, err);
+    bcj_buffer_free(&spare);
+    free_parcel(parcel);
+    return st;
+}
+
+/* Under the lock, which it releases meanwhile. */
+static bcj_status unpack_one(bcj_post *post, unsigned thread, bcj_error *err) {
+    bool was_full = post->inbox.size_bytes > post->max_bytes / 2;
+    bcj_parcel *parcel = pop(&post->inbox);
+    post->has_arrivals = post->inbox.first;
     pthread_mutex_unlock(&post->lock);
-    return is_open;
+    if (was_full) bcj_bell_ring(post->cluster->wire.bell);
+    bcj_status st = deliver(post, thread, parcel, err);
+    pthread_mutex_lock(&post->lock);
+    return st;
+}
+
+bcj_status bcj_post_unpack(bcj_post *post, unsigned thread, bool until_closed, bcj_error *err) {
+    bcj_status st = BCJ_OK;
+    pthread_mutex_lock(&post->lock);
+    while (st == BCJ_OK && (post->inbox.first || (until_closed && !post->is_inbox_closed))) {
+        if (post->inbox.first) st = unpack_one(post, thread, err);
+        else {
+            post->n_awaiting_mail++;
+            pthread_cond_wait(&post->has_mail, &post->lock);
+            post->n_awaiting_mail--;
+        }
+    }
+    pthread_mutex_unlock(&post->lock);
+    return st;
+}
+
+void bcj_post_close_inbox(bcj_post *post) {
+    pthread_mutex_lock(&post->lock);
+    post->is_inbox_closed = true;
+    pthread_cond_broadcast(&post->has_mail);
+    pthread_mutex_unlock(&post->lock);
+}
+
+/* A sender that waits unpacks, or ranks whose workers all send could wait for each other for ever. */
+static bcj_status reserve_room(bcj_post *post, unsigned thread, size_t size_bytes, bcj_error *err) {
+    bcj_status st = BCJ_OK;
+    pthread_mutex_lock(&post->lock);
+    while (st == BCJ_OK && !post->is_cancelled && post->outgoing_bytes &&
+           post->outgoing_bytes + size_bytes > post->max_bytes) {
+        if (post->inbox.first) st = unpack_one(post, thread, err);
+        else pthread_cond_wait(&post->has_room, &post->lock);
+    }
+    if (st == BCJ_OK && post->is_cancelled) st = bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
+    if (st == BCJ_OK) post->outgoing_bytes += size_bytes;
+    pthread_mutex_unlock(&post->lock);
+    return st;
 }
 
 static void release_room(bcj_post *post, size_t size_bytes) {
@@ -121,11 +181,12 @@ static void release_room(bcj_post *post, size_t size_bytes) {
     pthread_mutex_unlock(&post->lock);
 }
 
-bcj_status bcj_post_send(bcj_post *post, unsigned to, uint64_t label, bcj_bytes message, bcj_error *err) {
+bcj_status bcj_post_send(bcj_post *post, unsigned thread, unsigned to, uint64_t label, bcj_bytes message,
+                         bcj_error *err) {
     bcj_cluster *cluster = post->cluster;
-    assert(post->spec->receive && to != cluster->team.rank && to < cluster->team.n_ranks);
+    assert(to != cluster->team.rank && to < cluster->team.n_ranks);
     size_t reserved_bytes = sizeof(bcj_parcel) + packed_bound(message.size);
-    if (!reserve_room(post, reserved_bytes)) return bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
+    BCJ_TRY(reserve_room(post, thread, reserved_bytes, err));
     bcj_parcel *parcel = bcj_alloc(&cluster->budget, reserved_bytes);
     if (!parcel) {
         release_room(post, reserved_bytes);
@@ -148,15 +209,10 @@ void bcj_post_cancel(bcj_post *post) {
     pthread_mutex_lock(&post->lock);
     post->is_cancelled = true;
     discard(&post->waiting);
+    discard(&post->inbox);
     pthread_cond_broadcast(&post->has_room);
     pthread_mutex_unlock(&post->lock);
-}
-
-static bool is_cancelled(bcj_post *post) {
-    pthread_mutex_lock(&post->lock);
-    bool answer = post->is_cancelled;
-    pthread_mutex_unlock(&post->lock);
-    return answer;
+    bcj_post_close_inbox(post);
 }
 
 static void start_sends(bcj_post *post, bool *progressed) {
@@ -214,7 +270,10 @@ static bcj_status start_receive(bcj_post *post, MPI_Message *message, const MPI_
 
 static bcj_status start_receives(bcj_post *post, bool *progressed, bcj_error *err) {
     bcj_wire *wire = &post->cluster->wire;
-    while (post->receiving.n < MAX_PARCELS_UNDER_WAY && post->receiving.size_bytes <= post->max_bytes) {
+    pthread_mutex_lock(&post->lock);
+    size_t inbox_bytes = post->inbox.size_bytes;
+    pthread_mutex_unlock(&post->lock);
+    while (post->receiving.n < MAX_PARCELS_UNDER_WAY && inbox_bytes + post->receiving.size_bytes <= post->max_bytes) {
         int found;
         MPI_Message message;
         MPI_Status status;
@@ -226,27 +285,32 @@ static bcj_status start_receives(bcj_post *post, bool *progressed, bcj_error *er
     return BCJ_OK;
 }
 
-/* One at a time, so that a slow receiver leaves the loop free for its other duties. */
-static bcj_status deliver_one(bcj_post *post, bool *progressed, bcj_error *err) {
-    if (!post->receiving.first || !bcj_wire_test(&post->cluster->wire, &post->receiving.first->request)) return BCJ_OK;
-    bcj_parcel *parcel = pop(&post->receiving);
-    unsigned from = parcel->peer;
-    bcj_cluster_ring(post->cluster, from);
-    *progressed = true;
-    uint64_t label = 0;
-    bool is_wanted = !is_cancelled(post);
-    bcj_status st = is_wanted ? unpack(parcel, &label, &post->unpacked, err) : BCJ_OK;
-    free_parcel(parcel);
-    if (st != BCJ_OK || !is_wanted) return st;
-    return post->spec->receive(post->spec->context, from, label, bcj_buffer_bytes(&post->unpacked), err);
+/* In order. The loop itself delivers one at a time, so that a slow receiver leaves it free for its other duties. */
+static bcj_status finish_receives(bcj_post *post, bool *progressed, bcj_error *err) {
+    while (post->receiving.first && bcj_wire_test(&post->cluster->wire, &post->receiving.first->request)) {
+        bcj_parcel *parcel = pop(&post->receiving);
+        bcj_cluster_ring(post->cluster, parcel->peer);
+        *progressed = true;
+        pthread_mutex_lock(&post->lock);
+        bool is_wanted = !post->is_cancelled && !parcel->is_outside_budget;
+        if (is_wanted && !post->spec->receive) {
+            push(&post->inbox, parcel);
+            post->has_arrivals = true;
+            pthread_cond_signal(post->n_awaiting_mail ? &post->has_mail : &post->has_room);
+        }
+        pthread_mutex_unlock(&post->lock);
+        if (!is_wanted) free_parcel(parcel);
+        else if (post->spec->receive) return deliver(post, 0, parcel, err);
+    }
+    return BCJ_OK;
 }
 
 bcj_status bcj_post_advance(bcj_post *post, bool *progressed, bcj_error *err) {
-    if (!post->spec->receive) return BCJ_OK;
+    if (!post->spec->receive && !post->spec->unpacker.unpack) return BCJ_OK;
     finish_sends(post, progressed);
     start_sends(post, progressed);
     BCJ_TRY(start_receives(post, progressed, err));
-    return deliver_one(post, progressed, err);
+    return finish_receives(post, progressed, err);
 }
 
 bool bcj_post_is_quiet(bcj_post *post) {

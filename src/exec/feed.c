@@ -16,6 +16,12 @@ static bool keep_order(const bcj_link *links) {
     return true;
 }
 
+static bcj_order_placement wanted_placement(const bcj_link *links, const bcj_sink *sink) {
+    if (!keep_order(links)) return BCJ_ORDER_BY_RANK;
+    if (sink->takes_order_in_turns) return BCJ_ORDER_IN_TURNS;
+    return sink->wants_order_on_driver ? BCJ_ORDER_ON_DRIVER : BCJ_ORDER_BY_RANK;
+}
+
 static bcj_status open_source(bcj_query_state *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,
                               bcj_source **out, bcj_error *err) {
     switch (node->kind) {
@@ -24,8 +30,8 @@ static bcj_status open_source(bcj_query_state *query, const bcj_node *node, cons
         return bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err);
     case BCJ_NODE_SHARED: return bcj_shared_open(query, node, out, err);
     case BCJ_NODE_AGGREGATE: return bcj_aggregate_open(query, node, out, err);
-    case BCJ_NODE_SORT: return bcj_sort_open(query, node, sink->wants_order_on_driver && keep_order(links), out, err);
-    case BCJ_NODE_LIMIT: return bcj_limit_open(query, node, out, err);
+    case BCJ_NODE_SORT: return bcj_sort_open(query, node, wanted_placement(links, sink), out, err);
+    case BCJ_NODE_LIMIT: return bcj_limit_open(query, node, wanted_placement(links, sink), out, err);
     default: return bcj_generated_source_new(query, node, out, err);
     }
 }

@@ -84,7 +84,8 @@ bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char
     double start = bcj_now_seconds();
     watched_job watched = {
         .query = query, .phase = phase, .spec = spec, .start_seconds = start, .advanced_seconds = start};
-    bcj_job_spec outer = {spec->sharing, spec->n_morsels, &watched, work, spec->receive ? receive : NULL, tick};
+    bcj_job_spec outer = {spec->sharing, spec->n_morsels, &watched, work, spec->receive ? receive : NULL,
+                          tick,          spec->unpacker};
     query->n_scanned = 0;
     bcj_status st = bcj_job_run(query->cluster, mine, &outer, err);
     add_phase(query, phase, start, (double)watched.busy_nanoseconds * 1e-9 / query->n_threads);

@@ -91,14 +91,15 @@ static bcj_status receive(void *context, unsigned from, uint64_t label, bcj_byte
     return BCJ_OK;
 }
 
-bcj_status bcj_shuffle(bcj_query_state *query, bcj_status mine, const char *phase, bcj_store *store, const uint32_t *owners,
-                       uint64_t *sent_bytes, bcj_error *err) {
+bcj_status bcj_shuffle(bcj_query_state *query, bcj_status mine, const char *phase, bcj_store *store,
+                       const uint32_t *owners, uint64_t *sent_bytes, bcj_error *err) {
     const bcj_team *team = query->team;
     if (team->n_ranks == 1) return bcj_agree(team, mine, err);
     size_t room_bytes = bcj_query_thread_memory(query) / 4 / team->n_ranks;
     shuffle all = {team, store, .owners = owners, .message_bytes = BCJ_MIN(room_bytes, MESSAGE_BYTES)};
     if (mine == BCJ_OK) mine = bcj_store_detach(store, &all.outgoing, &all.names, &all.n_names, err);
-    bcj_job_spec spec = {BCJ_MORSELS_LOCAL, bcj_divide_up(all.n_names, CHUNKS_PER_MORSEL), &all, work, receive, NULL};
+    bcj_job_spec spec = {BCJ_MORSELS_LOCAL, bcj_divide_up(all.n_names, CHUNKS_PER_MORSEL), &all, work,
+                         .receive = receive};
     bcj_status st = bcj_query_run_job(query, mine, phase, &spec, err);
     if (sent_bytes) *sent_bytes += all.sent_bytes;
     bcj_free(all.names);

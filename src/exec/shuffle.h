@@ -2,21 +2,8 @@
 #ifndef BCJ_EXEC_SHUFFLE_H
 #define BCJ_EXEC_SHUFFLE_H
 
+#include "exec/shuffle/scatter.h"
 #include "exec/stage.h"
-#include "exec/store.h"
-
-/* One thread's way into a store. It gathers rows until each partition has enough for a block of useful size. */
-typedef struct bcj_scatter bcj_scatter;
-
-/* Holds about `max_bytes` at most. */
-BCJ_NODISCARD bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budget, bcj_scatter **out,
-                                         bcj_error *err);
-void bcj_scatter_free(bcj_scatter *scatter);
-/* `partitions` has one entry per row, or is NULL for partition 0; BCJ_NO_PARTITION drops a row. The rows of a
- * partition keep their order. */
-BCJ_NODISCARD bcj_status bcj_scatter_add(bcj_scatter *scatter, const bcj_batch *batch, const uint32_t *partitions,
-                                         bcj_arena *scratch, bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_scatter_flush(bcj_scatter *scatter, bcj_error *err);
 
 #define BCJ_OWNER_EACH UINT32_MAX        /* each rank keeps its own rows */
 #define BCJ_OWNER_EVERY (UINT32_MAX - 1) /* every rank gets all the rows */

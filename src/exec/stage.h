@@ -45,14 +45,21 @@ typedef struct {
     uint64_t part, first_morsel, end_morsel;
 } bcj_task;
 
+/* Where ordered rows lie. Each rank's morsels are its own, and in order. */
+typedef enum {
+    BCJ_ORDER_BY_RANK,   /* all of rank 0's, then all of rank 1's, and so on */
+    BCJ_ORDER_ON_DRIVER, /* likewise, but only rank 0 has any */
+    BCJ_ORDER_IN_TURNS,  /* each rank's first morsel, then each one's second; all have as many, some maybe empty */
+} bcj_order_placement;
+
 typedef struct bcj_source bcj_source;
 
 struct bcj_source {
     bcj_slots slots; /* its columns */
     bcj_sharing sharing;
     uint64_t n_morsels;
-    /* The rows' order counts: morsel by morsel, and (morsels being local) rank by rank. */
-    bool is_ordered;
+    bool is_ordered; /* the rows' order counts */
+    bcj_order_placement placement;
     bcj_status (*start)(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err);
     /* As bcj_reader_next and bcj_reader_column. */
     bcj_status (*next)(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err);
@@ -66,6 +73,7 @@ struct bcj_source {
 };
 
 typedef struct bcj_sink bcj_sink;
+typedef struct bcj_exchange bcj_exchange;
 
 /* A sink may be fed by several stages in turn (a union; a join's unmatched rows), or by none. */
 struct bcj_sink {
@@ -83,7 +91,9 @@ struct bcj_sink {
     bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */
     bcj_status (*receive)(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err);
 
-    bool wants_order_on_driver; /* ordered rows must all be there, because they make one file */
+    bcj_exchange *exchange;     /* if the sink adds rows to one, up to and including `end_thread` */
+    bool wants_order_on_driver; /* ordered rows must all be there */
+    bool takes_order_in_turns;  /* a sort's rows may come that way instead, so that all ranks work on one stream */
 
     /* The sink that writes files has these. Copying is as in bcj_encoder_begin_copy, and ends with the morsel. */
     bcj_status (*begin_task)(bcj_sink *sink, bcj_worker worker, uint64_t part, bcj_error *err);
@@ -107,12 +117,12 @@ double bcj_query_note_phase(bcj_query_state *query, const char *phase, double st
 /* An expression for each slot, in `arena`; `items` is NULL if that fails. */
 bcj_exprs bcj_query_slot_exprs(const bcj_query_state *query, bcj_slots slots, bcj_arena *arena);
 
-/* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs.
- * `on_driver` asks for all the rows there, because their order must reach one file. */
+/* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs. */
 BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out,
                                             bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bool on_driver, bcj_source **out,
-                                       bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement,
+                                       bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement,
+                                        bcj_source **out, bcj_error *err);
 
 #endif

@@ -1,21 +1,22 @@
-/* Chunks are carved out of slabs that all partitions share. Each store has a spill file of its own, whose room comes
- * back when the store is freed. */
+/* Chunks are carved out of slabs that all partitions share. What a store has of the spill file comes back when the
+ * store is freed. */
 #include "exec/store.h"
-
-#include <pthread.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/frame.h"
-#include "base/slab.h"
+#include "exec/rows.h"
+#include "exec/spill_file.h"
 
 #define UNSPILLED_BYTES (32 * BCJ_KIB) /* a store this small is never worth a file */
+#define MIN_EXTENT_BYTES (16 * BCJ_KIB)
+#define MAX_EXTENT_BYTES (4 * BCJ_MIB)
 
 typedef struct {
     uint8_t *blocks; /* NULL unless it is in memory */
     uint64_t offset, sequence;
     uint32_t size_bytes, n_rows;
     uint32_t frame_bytes; /* 0 unless it is in the file */
+    uint32_t partition;
 } chunk_entry;
 
 typedef struct {
@@ -25,11 +26,11 @@ typedef struct {
 
 typedef struct {
     partition_entry *partitions;
-    uint64_t n_chunks, size_bytes;
-    bcj_carver carver;
-    bool has_file, is_file_in_memory;
-    int fd;
-    uint64_t file_bytes;
+    uint64_t n_chunks;
+    _Atomic uint64_t size_bytes;
+    bcj_store_writer writer; /* for bcj_store_add, under the lock */
+    bcj_buffer extents;
+    _Atomic uint64_t charged_file_bytes;
 } contents;
 
 struct bcj_store {
@@ -37,7 +38,7 @@ struct bcj_store {
     bcj_budget *budget;
     bcj_store *next;
     uint32_t n_partitions;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock, extents_lock;
     contents held;
 };
 
@@ -45,17 +46,21 @@ struct bcj_spill {
     const bcj_team *team;
     pthread_mutex_t lock;
     bcj_store *stores;
+    bcj_spill_file file;
 };
 
 bcj_status bcj_spill_new(const bcj_team *team, bcj_spill **out, bcj_error *err) {
     *out = BCJ_NEW(team->budget, bcj_spill, 1);
     if (!*out) return bcj_fail_memory(err);
     **out = (bcj_spill){.team = team, .lock = PTHREAD_MUTEX_INITIALIZER};
+    bcj_spill_file_init(&(*out)->file, team->temp_dir, team->budget);
     return BCJ_OK;
 }
 
 void bcj_spill_free(bcj_spill *spill) {
-    assert(!spill || !spill->stores);
+    if (!spill) return;
+    assert(!spill->stores);
+    bcj_spill_file_close(&spill->file);
     bcj_free(spill);
 }
 
@@ -75,7 +80,9 @@ bcj_status bcj_store_new(bcj_spill *spill, uint32_t n_partitions, bcj_store **ou
                          spill->stores,
                          n_partitions,
                          PTHREAD_MUTEX_INITIALIZER,
-                         {.partitions = partitions, .carver.budget = budget}};
+                         PTHREAD_MUTEX_INITIALIZER,
+                         {.partitions = partitions, .extents.budget = budget}};
+    store->held.writer = bcj_store_writer_on(store);
     spill->stores = store;
     pthread_mutex_unlock(&spill->lock);
     return BCJ_OK;
@@ -92,6 +99,21 @@ void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk) {
     entry->blocks = NULL;
 }
 
+void bcj_store_clear(bcj_store *store) {
+    contents *held = &store->held;
+    for (uint32_t p = 0; p < store->n_partitions; p++) {
+        for (uint64_t c = 0; c < held->partitions[p].size.n_chunks; c++) bcj_store_release(store, p, c);
+        bcj_buffer_free(&held->partitions[p].chunks);
+        held->partitions[p].size = (bcj_store_size){0};
+    }
+    bcj_store_writer_free(&held->writer);
+    for (size_t i = 0; i < held->extents.size / sizeof(bcj_spill_extent); i++)
+        bcj_spill_file_release(&store->spill->file, ((const bcj_spill_extent *)held->extents.data)[i]);
+    bcj_buffer_free(&held->extents);
+    bcj_budget_refund(store->budget, held->charged_file_bytes);
+    *held = (contents){held->partitions, .writer = bcj_store_writer_on(store), .extents.budget = store->budget};
+}
+
 void bcj_store_free(bcj_store *store) {
     if (!store) return;
     pthread_mutex_lock(&store->spill->lock);
@@ -99,48 +121,74 @@ void bcj_store_free(bcj_store *store) {
     while (*link != store) link = &(*link)->next;
     *link = store->next;
     pthread_mutex_unlock(&store->spill->lock);
-    contents *held = &store->held;
-    for (uint32_t p = 0; p < store->n_partitions; p++) {
-        for (uint64_t c = 0; c < held->partitions[p].size.n_chunks; c++) bcj_store_release(store, p, c);
-        bcj_buffer_free(&held->partitions[p].chunks);
-    }
-    bcj_carver_close(&held->carver);
-    if (held->has_file) close(held->fd);
-    if (held->is_file_in_memory) bcj_budget_refund(store->budget, held->file_bytes);
-    bcj_free(held->partitions);
+    bcj_store_clear(store);
+    bcj_free(store->held.partitions);
     bcj_free(store);
 }
 
-/* Under the lock. */
-static bcj_status claim_file_room(bcj_store *store, chunk_entry *chunk, bcj_error *err) {
-    contents *held = &store->held;
-    const char *folder = store->spill->team->temp_dir;
-    if (!held->has_file) {
-        BCJ_TRY(bcj_open_unnamed(folder, &held->fd, err));
-        held->has_file = true;
-        held->is_file_in_memory = bcj_folder_is_in_memory(folder);
-    }
-    if (held->is_file_in_memory && !bcj_budget_charge(store->budget, chunk->frame_bytes)) {
+bcj_store_writer bcj_store_writer_on(bcj_store *store) {
+    return (bcj_store_writer){store, .carver.budget = store->budget, .chunks.budget = store->budget};
+}
+
+void bcj_store_writer_free(bcj_store_writer *writer) {
+    for (size_t i = 0; i < writer->chunks.size / sizeof(chunk_entry); i++)
+        bcj_carved_free(((chunk_entry *)writer->chunks.data)[i].blocks);
+    bcj_buffer_free(&writer->chunks);
+    bcj_carver_close(&writer->carver);
+}
+
+static bcj_status claim_extent(bcj_store_writer *writer, uint32_t frame_bytes, bcj_error *err) {
+    bcj_store *store = writer->store;
+    size_t wanted = BCJ_MIN(BCJ_MAX(writer->n_written_bytes / 2, MIN_EXTENT_BYTES), MAX_EXTENT_BYTES);
+    bcj_spill_extent extent;
+    BCJ_TRY(bcj_spill_file_claim(&store->spill->file, (uint32_t)BCJ_MAX(wanted, frame_bytes), &extent, err));
+    writer->file_at = extent.offset;
+    writer->file_end = extent.offset + extent.size_bytes;
+    pthread_mutex_lock(&store->extents_lock);
+    bcj_buffer_add(&store->held.extents, &extent, sizeof extent);
+    bcj_status st = bcj_buffer_check(&store->held.extents, err);
+    pthread_mutex_unlock(&store->extents_lock);
+    return st;
+}
+
+static bcj_status claim_file_room(bcj_store_writer *writer, chunk_entry *chunk, bcj_error *err) {
+    bcj_store *store = writer->store;
+    const bcj_spill_file *file = &store->spill->file;
+    if (chunk->frame_bytes > writer->file_end - writer->file_at) BCJ_TRY(claim_extent(writer, chunk->frame_bytes, err));
+    if (file->is_in_memory && !bcj_budget_charge(store->budget, chunk->frame_bytes)) {
         bcj_error_set_memory(err);
         bcj_error_hint(err, "\"%s\" is in memory, so what spills there counts too. Name a disk with --temp-dir.",
-                       folder);
+                       file->folder);
         return BCJ_NO_MEMORY;
     }
-    chunk->offset = held->file_bytes;
-    held->file_bytes += chunk->frame_bytes;
+    if (file->is_in_memory) store->held.charged_file_bytes += chunk->frame_bytes;
+    chunk->offset = writer->file_at;
+    writer->file_at += chunk->frame_bytes;
+    writer->n_written_bytes += chunk->frame_bytes;
     return BCJ_OK;
 }
 
+/* The store's own writer is shared, and is locked only while room is claimed. */
+static void lock_if_shared(bcj_store_writer *writer) {
+    if (writer == &writer->store->held.writer) pthread_mutex_lock(&writer->store->lock);
+}
+
+static void unlock_if_shared(bcj_store_writer *writer) {
+    if (writer == &writer->store->held.writer) pthread_mutex_unlock(&writer->store->lock);
+}
+
 /* Sets the chunk's place in the file. */
-static bcj_status write_chunk(bcj_store *store, bcj_bytes blocks, chunk_entry *chunk, bcj_error *err) {
+static bcj_status write_chunk(bcj_store_writer *writer, bcj_bytes blocks, chunk_entry *chunk, bcj_error *err) {
+    bcj_store *store = writer->store;
+    const bcj_spill_file *file = &store->spill->file;
     uint8_t *frame = bcj_alloc(store->budget, BCJ_FRAME_HEADER_BYTES + blocks.size);
     if (!frame) return bcj_fail_memory(err);
     chunk->frame_bytes = (uint32_t)bcj_frame_pack(blocks, true, frame);
-    pthread_mutex_lock(&store->lock);
-    bcj_status st = claim_file_room(store, chunk, err);
-    pthread_mutex_unlock(&store->lock);
+    lock_if_shared(writer);
+    bcj_status st = claim_file_room(writer, chunk, err);
+    unlock_if_shared(writer);
     if (st == BCJ_OK) {
-        st = bcj_write_at(store->held.fd, store->spill->team->temp_dir, frame, chunk->frame_bytes, chunk->offset, err);
+        st = bcj_write_at(file->fd, file->folder, frame, chunk->frame_bytes, chunk->offset, err);
         if (st == BCJ_OK) store->budget->spilled_bytes += chunk->frame_bytes;
         else bcj_error_hint(err, "Rows that do not fit in memory spill there. Name a larger disk with --temp-dir.");
     }
@@ -148,60 +196,89 @@ static bcj_status write_chunk(bcj_store *store, bcj_bytes blocks, chunk_entry *c
     return st;
 }
 
-/* Under the lock. Leaves chunk->blocks NULL if the chunk belongs in the file. */
-static bcj_status claim_memory(bcj_store *store, chunk_entry *chunk, bcj_error *err) {
-    contents *held = &store->held;
-    size_t growth = bcj_carver_growth(&held->carver, chunk->size_bytes), limit = store->budget->limit_bytes;
-    bool is_small = held->size_bytes + chunk->size_bytes <= UNSPILLED_BYTES;
-    if (growth && limit && !is_small && store->budget->used_bytes + growth > limit / 2) return BCJ_OK;
-    chunk->blocks = bcj_carve(&held->carver, chunk->size_bytes);
+/* Leaves chunk->blocks NULL if the chunk belongs in the file. */
+static bcj_status claim_memory(bcj_store_writer *writer, chunk_entry *chunk, bcj_error *err) {
+    const bcj_store *store = writer->store;
+    size_t growth = bcj_carver_growth(&writer->carver, chunk->size_bytes), limit = store->budget->limit_bytes;
+    if (growth && limit && store->budget->used_bytes + growth > limit / 2 &&
+        store->held.size_bytes + writer->size_bytes + chunk->size_bytes > UNSPILLED_BYTES)
+        return BCJ_OK;
+    chunk->blocks = bcj_carve(&writer->carver, chunk->size_bytes);
     return chunk->blocks ? BCJ_OK : bcj_fail_memory(err);
 }
 
-/* Under the lock. */
-static bcj_status list_chunk(bcj_store *store, uint32_t partition, chunk_entry *chunk, bcj_error *err) {
-    partition_entry *entry = &store->held.partitions[partition];
-    chunk->sequence = store->held.n_chunks;
-    bcj_buffer_add(&entry->chunks, chunk, sizeof *chunk);
-    if (entry->chunks.failed) {
-        bcj_carved_free(chunk->blocks);
-        return bcj_fail_memory(err);
+/* Copies the blocks to memory or to the file. */
+static bcj_status make_chunk(bcj_store_writer *writer, uint32_t partition, bcj_bytes blocks, chunk_entry *out,
+                             bcj_error *err) {
+    assert(partition < writer->store->n_partitions && blocks.size % 16 == 0);
+    if (blocks.size > BCJ_FRAME_MAX_BYTES) return bcj_fail(err, "a row is too large to keep: the limit is about 2 GB");
+    *out = (chunk_entry){.size_bytes = (uint32_t)blocks.size, .partition = partition};
+    for (size_t at = 0; at < blocks.size; at += bcj_block_size(blocks.data + at))
+        out->n_rows += bcj_block_n_rows(blocks.data + at);
+    lock_if_shared(writer);
+    bcj_status st = claim_memory(writer, out, err);
+    unlock_if_shared(writer);
+    if (out->blocks) memcpy(out->blocks, blocks.data, blocks.size);
+    return st == BCJ_OK && !out->blocks ? write_chunk(writer, blocks, out, err) : st;
+}
+
+/* Takes over the chunks, even if it fails. */
+static bcj_status list_chunks(bcj_store *store, chunk_entry *chunks, size_t n, bcj_error *err) {
+    bcj_status st = BCJ_OK;
+    uint64_t size_bytes = 0;
+    pthread_mutex_lock(&store->lock);
+    for (chunk_entry *chunk = chunks; chunk < chunks + n; chunk++) {
+        partition_entry *entry = &store->held.partitions[chunk->partition];
+        chunk->sequence = store->held.n_chunks;
+        if (!entry->chunks.failed) bcj_buffer_add(&entry->chunks, chunk, sizeof *chunk);
+        if (entry->chunks.failed) {
+            bcj_carved_free(chunk->blocks);
+            st = bcj_fail_memory(err);
+            continue;
+        }
+        entry->size.n_chunks++;
+        entry->size.n_rows += chunk->n_rows;
+        entry->size.size_bytes += chunk->size_bytes;
+        store->held.n_chunks++;
+        size_bytes += chunk->size_bytes;
     }
-    entry->size.n_chunks++;
-    entry->size.n_rows += chunk->n_rows;
-    entry->size.size_bytes += chunk->size_bytes;
-    store->held.n_chunks++;
-    store->held.size_bytes += chunk->size_bytes;
-    return BCJ_OK;
+    store->held.size_bytes += size_bytes;
+    pthread_mutex_unlock(&store->lock);
+    return st;
 }
 
 bcj_status bcj_store_add(bcj_store *store, uint32_t partition, bcj_bytes blocks, bcj_error *err) {
-    assert(partition < store->n_partitions && blocks.size % 16 == 0);
     if (blocks.size == 0) return BCJ_OK;
-    if (blocks.size > BCJ_FRAME_MAX_BYTES) return bcj_fail(err, "a row is too large to keep: the limit is about 2 GB");
-    chunk_entry chunk = {.size_bytes = (uint32_t)blocks.size};
-    for (size_t at = 0; at < blocks.size; at += bcj_block_size(blocks.data + at))
-        chunk.n_rows += bcj_block_n_rows(blocks.data + at);
-    pthread_mutex_lock(&store->lock);
-    bcj_status st = claim_memory(store, &chunk, err);
-    if (st == BCJ_OK && !chunk.blocks) {
-        pthread_mutex_unlock(&store->lock);
-        BCJ_TRY(write_chunk(store, blocks, &chunk, err));
-        pthread_mutex_lock(&store->lock);
-    }
-    if (st == BCJ_OK) st = list_chunk(store, partition, &chunk, err);
-    pthread_mutex_unlock(&store->lock);
-    if (st == BCJ_OK && chunk.blocks) memcpy(chunk.blocks, blocks.data, blocks.size);
+    chunk_entry chunk;
+    BCJ_TRY(make_chunk(&store->held.writer, partition, blocks, &chunk, err));
+    return list_chunks(store, &chunk, 1, err);
+}
+
+bcj_status bcj_store_writer_add(bcj_store_writer *writer, uint32_t partition, bcj_bytes blocks, bcj_error *err) {
+    if (blocks.size == 0) return BCJ_OK;
+    chunk_entry *chunk = (chunk_entry *)bcj_buffer_reserve(&writer->chunks, sizeof *chunk);
+    if (!chunk) return bcj_fail_memory(err);
+    BCJ_TRY(make_chunk(writer, partition, blocks, chunk, err));
+    writer->chunks.size += sizeof *chunk;
+    writer->size_bytes += blocks.size;
+    return BCJ_OK;
+}
+
+bcj_status bcj_store_writer_flush(bcj_store_writer *writer, bcj_error *err) {
+    size_t n = writer->chunks.size / sizeof(chunk_entry);
+    bcj_status st = n ? list_chunks(writer->store, (chunk_entry *)writer->chunks.data, n, err) : BCJ_OK;
+    writer->chunks.size = writer->size_bytes = 0;
+    bcj_store_writer_free(writer);
     return st;
 }
 
 static bcj_status write_store(bcj_store *store, bcj_error *err) {
-    bcj_carver_close(&store->held.carver);
+    bcj_carver_close(&store->held.writer.carver);
     for (uint32_t p = 0; p < store->n_partitions; p++)
         for (uint64_t c = 0; c < store->held.partitions[p].size.n_chunks; c++) {
             chunk_entry *chunk = chunk_at(store, p, c), written = *chunk;
             if (!chunk->blocks) continue;
-            BCJ_TRY(write_chunk(store, (bcj_bytes){chunk->blocks, chunk->size_bytes}, &written, err));
+            BCJ_TRY(write_chunk(&store->held.writer, (bcj_bytes){chunk->blocks, chunk->size_bytes}, &written, err));
             *chunk = written;
             bcj_store_release(store, p, c);
         }
@@ -238,7 +315,8 @@ bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, 
     uint8_t *blocks = bcj_buffer_reserve(spare, (size_t)entry->size_bytes + entry->frame_bytes);
     if (!blocks) return bcj_fail_memory(err);
     uint8_t *frame = blocks + entry->size_bytes;
-    BCJ_TRY(bcj_read_at(store->held.fd, store->spill->team->temp_dir, frame, entry->frame_bytes, entry->offset, err));
+    BCJ_TRY(
+        bcj_read_at(store->spill->file.fd, store->spill->file.folder, frame, entry->frame_bytes, entry->offset, err));
     spare->size = entry->size_bytes;
     *out = bcj_buffer_bytes(spare);
     return bcj_frame_unpack((bcj_bytes){frame, entry->frame_bytes}, blocks, entry->size_bytes, "spilled", err);
@@ -271,6 +349,30 @@ bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block
     return BCJ_OK;
 }
 
+bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out,
+                                       bcj_error *err) {
+    const uint8_t *block;
+    *out = (bcj_batch){0};
+    bcj_arena_reset(scratch);
+    BCJ_TRY(bcj_store_cursor_next(cursor, &block, err));
+    return !block || bcj_batch_of_block(block, n_columns, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+bcj_status bcj_store_absorb(bcj_store *store, bcj_store *from, bcj_error *err) {
+    assert(store->spill == from->spill && store->n_partitions >= from->n_partitions);
+    bcj_buffer_add(&store->held.extents, from->held.extents.data, from->held.extents.size);
+    bcj_status st = bcj_buffer_check(&store->held.extents, err);
+    if (st == BCJ_OK) from->held.extents.size = 0;
+    store->held.charged_file_bytes += atomic_exchange(&from->held.charged_file_bytes, 0);
+    for (partition_entry *moved = from->held.partitions;
+         st == BCJ_OK && moved < from->held.partitions + from->n_partitions; moved++) {
+        if (moved->size.n_chunks) st = list_chunks(store, (chunk_entry *)moved->chunks.data, moved->size.n_chunks, err);
+        moved->size.n_chunks = 0;
+    }
+    bcj_store_clear(from);
+    return st;
+}
+
 bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **names, uint64_t *n_names,
                             bcj_error *err) {
     *names = NULL;
@@ -286,9 +388,11 @@ bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **
     for (uint32_t p = 0; p < store->n_partitions; p++)
         for (uint64_t c = 0; c < store->held.partitions[p].size.n_chunks; c++)
             (*names)[chunk_at(store, p, c)->sequence] = (bcj_chunk_name){p, c};
-    bcj_carver_close(&store->held.carver);
+    bcj_carver_close(&store->held.writer.carver);
     contents empty = (*out)->held;
     (*out)->held = store->held;
     store->held = empty;
+    store->held.writer.store = store;
+    (*out)->held.writer.store = *out;
     return BCJ_OK;
 }

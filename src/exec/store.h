@@ -3,6 +3,7 @@
 #ifndef BCJ_EXEC_STORE_H
 #define BCJ_EXEC_STORE_H
 
+#include "base/slab.h"
 #include "column/block.h"
 #include "topo/team.h"
 
@@ -25,6 +26,24 @@ void bcj_store_free(bcj_store *store);
 
 /* Thread-safe. Copies whole blocks into a new chunk at the partition's end. */
 BCJ_NODISCARD bcj_status bcj_store_add(bcj_store *store, uint32_t partition, bcj_bytes blocks, bcj_error *err);
+
+/* One thread's way of adding many chunks: it has its own slabs, its own stretch of the file and its own list, so it
+ * takes no lock until it is flushed. Zeroed, it is empty and can only be flushed and freed. */
+typedef struct {
+    bcj_store *store;
+    bcj_carver carver;
+    uint64_t file_at, file_end, n_written_bytes;
+    bcj_buffer chunks;   /* that the store does not list yet */
+    uint64_t size_bytes; /* of those */
+} bcj_store_writer;
+
+bcj_store_writer bcj_store_writer_on(bcj_store *store);
+BCJ_NODISCARD bcj_status bcj_store_writer_add(bcj_store_writer *writer, uint32_t partition, bcj_bytes blocks,
+                                              bcj_error *err);
+/* Puts the chunks at their partitions' ends. */
+BCJ_NODISCARD bcj_status bcj_store_writer_flush(bcj_store_writer *writer, bcj_error *err);
+/* Drops what was not flushed. The store may be gone. */
+void bcj_store_writer_free(bcj_store_writer *writer);
 
 typedef struct {
     uint64_t n_chunks, n_rows, size_bytes;
@@ -55,6 +74,15 @@ void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t 
                            uint64_t end);
 /* *block lasts until the next call, and is NULL at the end. */
 BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err);
+
+/* The same as a view of the first `n_columns` columns, with no rows at the end. Resets `scratch`. */
+BCJ_NODISCARD bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_columns, bcj_arena *scratch,
+                                                     bcj_batch *out, bcj_error *err);
+
+/* Between jobs. Moves the chunks of `from`, a store on the same spill, to the ends of the same partitions. */
+BCJ_NODISCARD bcj_status bcj_store_absorb(bcj_store *store, bcj_store *from, bcj_error *err);
+/* Between jobs. Leaves the store empty. */
+void bcj_store_clear(bcj_store *store);
 
 typedef struct {
     uint32_t partition;

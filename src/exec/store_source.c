@@ -1,6 +1,6 @@
 #include "exec/store_source.h"
 
-#include "exec/shuffle.h"
+#include "exec/shuffle/scatter.h"
 
 #define MORSEL_ROWS 65536
 #define MORSEL_BYTES (4 * BCJ_MIB)
@@ -120,8 +120,8 @@ static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) 
     return scatter ? bcj_scatter_flush(scatter, err) : BCJ_OK;
 }
 
-bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec, bcj_sink **out,
-                              bcj_error *err) {
+bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec,
+                              bcj_sink **out, bcj_error *err) {
     store_sink *self =
         bcj_alloc_zeroed(query->team->budget, 1, sizeof *self + query->n_threads * sizeof(bcj_scatter *));
     *out = (bcj_sink *)self;

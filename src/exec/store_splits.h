@@ -3,6 +3,7 @@
 #ifndef BCJ_EXEC_STORE_SPLITS_H
 #define BCJ_EXEC_STORE_SPLITS_H
 
+#include "exec/shuffle/layout.h"
 #include "exec/store.h"
 
 #define BCJ_MAX_SPLITS 12
@@ -20,9 +21,6 @@ BCJ_NODISCARD bcj_status bcj_splits_push(bcj_splits *splits, bcj_spill *spill, u
 bool bcj_splits_next(bcj_splits *splits, bcj_store **store, uint32_t *partition);
 void bcj_splits_clear(bcj_splits *splits);
 
-/* The most partitions that a thread can fill at once, in chunks of useful size, with that much memory. */
-BCJ_INLINE uint32_t bcj_split_fan_out(size_t thread_memory_bytes) {
-    return (uint32_t)BCJ_MIN(BCJ_MAX(thread_memory_bytes / (64 * BCJ_KIB), 16), 512);
-}
+#define bcj_split_fan_out bcj_layout_fan_out
 
 #endif

@@ -88,7 +88,7 @@ static bcj_status tally_receive(void *context, unsigned from, uint64_t label, bc
 }
 
 static bcj_status run(bcj_sharing sharing, uint64_t n_morsels, tally *counts) {
-    bcj_job_spec spec = {sharing, n_morsels, counts, tally_work, counts->sends ? tally_receive : NULL, NULL};
+    bcj_job_spec spec = {sharing, n_morsels, counts, tally_work, .receive = counts->sends ? tally_receive : NULL};
     return bcj_job_run(cluster, BCJ_OK, &spec, &error);
 }
 

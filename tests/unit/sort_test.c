@@ -117,7 +117,7 @@ TEST(sort, rows_fall_between_their_splitters) {
         bcj_error err;
         make_example(&e, seed);
         bcj_rows splitters = {.budget = &e.budget};
-        ASSERT_OK(bcj_splitters_choose(e.order, &e.rows, (uint32_t)seed + 2, &splitters, &err), &err);
+        ASSERT_OK(bcj_splitters_choose(e.order, &e.rows, (uint32_t)seed + 2, 1, &splitters, &err), &err);
         uint32_t lows[N_ROWS], highs[N_ROWS], n_wrong = 0;
         bcj_batch batch = {300, N_KEYS, e.rows.columns};
         CU_ASSERT_FATAL(

@@ -1,7 +1,7 @@
 #include "harness.h"
 
 #include "exec/rows.h"
-#include "exec/shuffle.h"
+#include "exec/shuffle/scatter.h"
 
 enum { N_PARTITIONS = 37, N_BATCHES = 60 };
 

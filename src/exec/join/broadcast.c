@@ -1,7 +1,7 @@
 /* Collect, build, broadcast: the staged rows go to the driver, which builds the relation in its final place. */
 #include "base/units.h"
 #include "exec/join/resident.h"
-#include "exec/shuffle.h"
+#include "exec/shuffle/exchange.h"
 
 /* Below this, waking threads and borrowing cores costs more than it gains. */
 #define PARALLEL_BUILD_ROWS 50000
@@ -82,8 +82,7 @@ bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *
     bcj_query_state *query = join->query;
     bcj_join_stats *stats = join->node->join.stats;
     double start = bcj_now_seconds();
-    if (!join->is_staged_on_driver)
-        BCJ_TRY(bcj_shuffle(query, BCJ_OK, "collect", join->staged, &(uint32_t){0}, NULL, err));
+    if (!join->is_staged_on_driver) BCJ_TRY(bcj_exchange_gather(query, "collect", join->staged, err));
     stats->collect_seconds += bcj_now_seconds() - start;
 
     building run = {.join = join, .max_bytes = max_bytes};

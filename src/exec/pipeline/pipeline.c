@@ -1,4 +1,5 @@
 #include "exec/pipeline/runner.h"
+#include "exec/shuffle/exchange.h"
 
 typedef struct {
     bcj_program program;
@@ -24,6 +25,8 @@ static bcj_status work(void *context, bcj_job *job, unsigned thread, bcj_error *
         st = tasks ? run_task(&runner, tasks[next], err) : bcj_runner_run_morsel(&runner, next, err);
     if (st == BCJ_OK && program->sink->end_thread)
         st = program->sink->end_thread(program->sink, runner.context.worker, err);
+    if (st == BCJ_OK && program->sink->exchange)
+        st = bcj_exchange_flush(program->sink->exchange, runner.context.worker, err);
     for (uint32_t s = 0; st == BCJ_OK && s <= program->n_steps; s++) {
         run->totals[s][0] += runner.counts[s].n_in;
         run->totals[s][1] += runner.counts[s].n_out;
@@ -93,6 +96,7 @@ bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_n
     bcj_job_spec job = {.context = &run, .work = work, .receive = sink->receive ? receive : NULL};
     mine = place_morsels(query, mine, source, links, err);
     if (mine == BCJ_OK) {
+        job.unpacker = bcj_exchange_unpacker(sink->exchange);
         job.sharing = source->sharing;
         job.n_morsels = source->n_morsels;
         mine = prepare(&run, links, &arena, err);

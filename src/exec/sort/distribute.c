@@ -1,15 +1,30 @@
+/* Splitters from a sample cut the order into ranges, which the exchange takes to their ranks. If there are too many
+ * ranks to cut finely enough at once, each rank gets one range, and cuts that again by a sample of its own. */
 #include "exec/sort/distribute.h"
 
+#include "exec/shuffle/exchange.h"
 #include "exec/sort/splitters.h"
-#include "exec/store_splits.h"
 
-#define CHUNKS_PER_MORSEL 16
+#define CHUNKS_PER_TASK 8
+#define RANGES_PER_THREAD 2
+#define MOST_RANGES_IN_TURN 4096
+#define SAMPLES_PER_RANK 1024 /* so that the ranks' shares differ by a few percent */
+/* The ranges cover a little more than the rows within a limit seem to need, so that the rest is seldom wanted. */
+#define LIMIT_MARGIN 1.2
+#define LIMIT_MARGIN_SAMPLES 32.0
 
 typedef struct {
     bcj_query_state *query;
     const bcj_sort_spec *spec;
-    bcj_store *unsorted, *ranged;
+    bcj_exchange_spec exchange_spec;
+    bcj_exchange *exchange;
+    bcj_store *unsorted;
+    bcj_store_size total;
+    double wanted_share; /* of the order, from its start */
+    uint32_t n_ranges;
     bcj_rows splitters;
+    uint64_t *counts;     /* by range; NULL unless some rows are unwanted */
+    uint32_t *partitions; /* by range, in the exchange */
 } dealing;
 
 /* Collective. Leaves every rank with the samples of all. */
@@ -34,93 +49,150 @@ static bcj_status share_sample(const bcj_team *team, bcj_status mine, bcj_rows *
     return st;
 }
 
-/* Collective, but the status is this rank's. */
-static bcj_status choose_splitters(dealing *all, bcj_store_size total, uint32_t n_ranges, bcj_error *err) {
-    bcj_order order = all->spec->order;
-    uint64_t n_samples = bcj_splitters_sample_size(total, n_ranges, bcj_query_thread_memory(all->query) / 4);
-    bcj_rows sample = {.budget = all->splitters.budget};
-    bcj_status st =
-        bcj_splitters_sample(order, all->unsorted, 0, (double)n_samples / (double)total.n_rows, &sample, err);
-    st = share_sample(all->query->team, st, &sample, order.n_keys, err);
-    if (st == BCJ_OK) st = bcj_splitters_choose(order, &sample, n_ranges, &all->splitters, err);
+/* Collective unless the exchange is local, but the status is this rank's. */
+static bcj_status choose_splitters(dealing *all, bcj_status mine, bcj_error *err) {
+    if (!all->total.n_rows) return mine;
+    const bcj_team *team = all->query->team;
+    bcj_order order = all->spec->layout.order;
+    bool is_local = all->exchange_spec.kind == BCJ_EXCHANGE_LOCAL;
+    uint32_t fineness =
+        is_local ? all->n_ranges : BCJ_MAX(all->n_ranges, team->n_ranks * SAMPLES_PER_RANK / BCJ_SAMPLES_PER_RANGE);
+    double n_samples = (double)bcj_splitters_sample_size(all->total, fineness, bcj_query_thread_memory(all->query) / 4);
+    bcj_rows sample = {.budget = team->budget};
+    if (mine == BCJ_OK)
+        mine = bcj_splitters_sample(order, all->unsorted, 0, n_samples / (double)all->total.n_rows, &sample, err);
+    if (!is_local) mine = share_sample(team, mine, &sample, order.n_keys, err);
+    double share = all->wanted_share * LIMIT_MARGIN + LIMIT_MARGIN_SAMPLES / n_samples;
+    if (mine == BCJ_OK) mine = bcj_splitters_choose(order, &sample, all->n_ranges, share, &all->splitters, err);
     bcj_rows_free(&sample);
-    return st;
+    return mine;
 }
 
-static bcj_status deal_morsels(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
-    (void)thread;
-    const dealing *all = context;
-    bcj_budget *budget = all->splitters.budget;
-    bcj_store_cursor cursor = {.spare.budget = budget};
-    bcj_arena scratch = {.budget = budget};
-    bcj_scatter *scatter;
-    bcj_status st = bcj_scatter_new(all->ranged, bcj_query_thread_memory(all->query), budget, &scatter, err);
-    for (uint64_t morsel; st == BCJ_OK && bcj_job_next(job, &morsel);) {
-        uint64_t first = morsel * CHUNKS_PER_MORSEL;
-        bcj_store_cursor_seek(&cursor, all->unsorted, 0, first, first + CHUNKS_PER_MORSEL);
-        st = bcj_splitters_deal(all->spec->order, &all->splitters, &cursor, all->spec->n_columns, scatter, &scratch,
-                                err);
-        for (uint64_t c = first; c < cursor.end_chunk; c++) bcj_store_release(all->unsorted, 0, c);
+/* Without an exchange, only counts. Either way a row gets the same range. */
+static bcj_status deal_batch(const dealing *all, bcj_worker worker, const bcj_batch *batch, uint64_t seed,
+                             bcj_arena *scratch, bcj_error *err) {
+    uint32_t ranges[BCJ_BATCH_ROWS + BCJ_PADDING], partitions[BCJ_BATCH_ROWS + BCJ_PADDING];
+    if (!bcj_splitters_assign(all->spec->layout.order, &all->splitters, batch, seed, scratch, ranges))
+        return bcj_fail_memory(err);
+    if (all->exchange) {
+        bcj_gather(all->partitions, sizeof *partitions, ranges, batch->n_rows, partitions);
+        return bcj_exchange_add(all->exchange, worker, batch, partitions, scratch, err);
     }
-    if (st == BCJ_OK) st = bcj_scatter_flush(scatter, err);
-    bcj_scatter_free(scatter);
-    bcj_arena_free(&scratch);
+    uint32_t *counts = BCJ_ARENA_NEW(scratch, uint32_t, all->n_ranges);
+    if (!counts) return bcj_fail_memory(err);
+    for (size_t i = 0; i < batch->n_rows; i++) counts[ranges[i]]++;
+    for (uint32_t r = 0; r < all->n_ranges; r++)
+        if (counts[r]) __atomic_fetch_add(&all->counts[r], counts[r], __ATOMIC_RELAXED);
+    return BCJ_OK;
+}
+
+static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scratch, bcj_error *err) {
+    const dealing *all = context;
+    const bcj_sort_layout *layout = &all->spec->layout;
+    uint64_t first = worker.morsel * CHUNKS_PER_TASK;
+    bcj_store_cursor cursor = {.spare.budget = scratch->budget};
+    bcj_store_cursor_seek(&cursor, all->unsorted, 0, first, first + CHUNKS_PER_TASK);
+    bcj_status st;
+    bcj_batch batch;
+    while ((st = bcj_store_cursor_next_batch(&cursor, all->exchange ? layout->n_columns : layout->order.n_keys, scratch,
+                                             &batch, err)) == BCJ_OK &&
+           batch.n_rows)
+        if ((st = deal_batch(all, worker, &batch, cursor.next_chunk, scratch, err)) != BCJ_OK) break;
+    for (uint64_t c = first; all->exchange && c < cursor.end_chunk; c++) bcj_store_release(all->unsorted, 0, c);
     bcj_buffer_free(&cursor.spare);
     return st;
 }
 
-/* Collective. */
-static bcj_status deal_ranges(bcj_query_state *query, const bcj_sort_spec *spec, bcj_store_size total, uint32_t n_ranges,
-                              bcj_store **store, bcj_error *err) {
-    dealing all = {query, spec, *store, .splitters.budget = query->team->budget};
-    bcj_status st = choose_splitters(&all, total, n_ranges, err);
-    if (st == BCJ_OK) st = bcj_store_new(query->spill, n_ranges, &all.ranged, err);
-    uint64_t n_morsels = bcj_divide_up(bcj_store_measure(all.unsorted, 0).n_chunks, CHUNKS_PER_MORSEL);
-    st = bcj_query_run_job(query, st, "sort into ranges",
-                           &(bcj_job_spec){BCJ_MORSELS_LOCAL, n_morsels, &all, .work = deal_morsels}, err);
-    bcj_rows_free(&all.splitters);
-    bcj_store_free(all.unsorted);
-    *store = all.ranged;
-    return st;
+static bcj_status run_pass(dealing *all, bcj_status mine, const char *phase, bcj_error *err) {
+    uint64_t n_tasks = bcj_divide_up(bcj_store_measure(all->unsorted, 0).n_chunks, CHUNKS_PER_TASK);
+    return bcj_exchange_run(all->query, mine, all->exchange, phase, n_tasks, deal_chunks, all, err);
 }
 
-/* Turns the ranges' sizes into their first rows, and shares the wanted rows evenly among `n_owners` ranks. */
-static void assign_owners(const bcj_sort_spec *spec, uint64_t n_rows, unsigned n_owners, unsigned rank, uint64_t *rows,
-                          uint32_t *owners, bcj_ranges *ranges) {
-    uint64_t end_row = BCJ_MIN(spec->end_row, n_rows), start = 0;
-    for (uint32_t p = 0; p < bcj_store_n_partitions(ranges->store); p++) {
-        uint64_t first = BCJ_MAX(start, spec->first_row), size = rows[p];
-        rows[p] = start;
-        start += size;
-        owners[p] = BCJ_OWNER_EACH;
-        if (first >= BCJ_MIN(start, end_row)) continue;
-        owners[p] = (uint32_t)((bcj_uint128)(first - spec->first_row) * n_owners / (end_row - spec->first_row));
-        if (owners[p] != rank) continue;
-        if (ranges->n == 0) ranges->first = p;
-        ranges->n = p + 1 - ranges->first;
+/* Numbers the ranges in the exchange, leaves out those without a wanted row, and notes where this rank's begin. */
+static void place_ranges(dealing *all, bool is_in_turns, uint64_t *first_rows) {
+    const bcj_team *team = all->query->team;
+    uint32_t n_partitions = all->exchange_spec.n_partitions;
+    uint64_t start = 0;
+    for (uint32_t r = 0; r < all->n_ranges; r++) {
+        uint32_t partition = all->partitions[r] =
+            is_in_turns ? r % team->n_ranks * n_partitions + r / team->n_ranks : r;
+        if (!all->counts) continue;
+        if (partition / n_partitions == team->rank) first_rows[partition % n_partitions] = start;
+        if (start >= all->spec->end_row || start + all->counts[r] <= all->spec->first_row)
+            all->partitions[r] = BCJ_NO_PARTITION;
+        start += all->counts[r];
     }
 }
 
-bcj_status bcj_sort_distribute(bcj_query_state *query, const bcj_sort_spec *spec, bool on_driver, bcj_arena *arena,
-                               bcj_ranges *ranges, bcj_error *err) {
-    const bcj_team *team = query->team;
-    bcj_store_size mine = bcj_store_measure(ranges->store, 0);
-    uint64_t sums[] = {mine.n_rows, mine.size_bytes};
-    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_SUM, sums, BCJ_COUNT(sums), err));
-    bcj_store_size total = {.n_rows = sums[0], .size_bytes = sums[1]};
-    uint32_t most =
-        BCJ_MAX(bcj_split_fan_out(bcj_query_thread_memory(query)), 2 * bcj_cluster_total_threads(query->cluster));
-    uint32_t n_ranges = bcj_ranges_needed(query, spec, total, most);
-    if (n_ranges > 1) BCJ_TRY(deal_ranges(query, spec, total, n_ranges, &ranges->store, err));
+/* Collective. Replaces ranges->store. */
+static bcj_status deal_ranges(dealing *all, bool counts_first, bcj_arena *arena, bcj_ranges *ranges, bcj_error *err) {
+    bcj_query_state *query = all->query;
+    bool is_spread = all->exchange_spec.kind == BCJ_EXCHANGE_SPREAD;
+    uint32_t n_partitions = all->exchange_spec.n_partitions;
+    all->n_ranges = n_partitions * (is_spread ? query->team->n_ranks : 1);
+    all->unsorted = ranges->store;
+    all->splitters.budget = query->team->budget;
+    all->partitions = BCJ_ARENA_NEW(arena, uint32_t, all->n_ranges + BCJ_PADDING);
+    uint64_t *counts = BCJ_ARENA_NEW(arena, uint64_t, all->n_ranges);
+    ranges->first_rows = BCJ_ARENA_NEW(arena, uint64_t, n_partitions);
+    bcj_status st =
+        choose_splitters(all, all->partitions && counts && ranges->first_rows ? BCJ_OK : bcj_fail_memory(err), err);
+    if (counts_first) {
+        all->counts = counts;
+        st = run_pass(all, st, "count ranges", err);
+        if (st == BCJ_OK) st = bcj_cluster_reduce(query->cluster, st, BCJ_REDUCE_SUM, counts, all->n_ranges, err);
+    }
+    if (st == BCJ_OK || !counts_first) {
+        if (st == BCJ_OK) place_ranges(all, is_spread && ranges->placement == BCJ_ORDER_IN_TURNS, ranges->first_rows);
+        if (st == BCJ_OK) st = bcj_exchange_new(query, &all->exchange_spec, &all->exchange, err);
+        st = run_pass(all, st, "sort into ranges", err);
+    }
+    bcj_rows_free(&all->splitters);
+    if (st == BCJ_OK) {
+        bcj_store_free(ranges->store);
+        ranges->store = bcj_exchange_take_store(all->exchange);
+    }
+    bcj_exchange_free(all->exchange);
+    return st;
+}
 
-    uint64_t *rows = BCJ_ARENA_NEW(arena, uint64_t, n_ranges);
-    uint32_t *owners = BCJ_ARENA_NEW(arena, uint32_t, n_ranges);
-    bcj_status st = rows && owners ? BCJ_OK : bcj_fail_memory(err);
-    for (uint32_t p = 0; st == BCJ_OK && p < n_ranges; p++)
-        rows[p] = n_ranges > 1 ? bcj_store_measure(ranges->store, p).n_rows : total.n_rows;
-    if (n_ranges > 1) BCJ_TRY(bcj_cluster_reduce(query->cluster, st, BCJ_REDUCE_SUM, rows, n_ranges, err));
-    if (st == BCJ_OK)
-        assign_owners(spec, total.n_rows, on_driver ? 1 : team->n_ranks, team->rank, rows, owners, ranges);
-    ranges->first_rows = rows;
-    return bcj_shuffle(query, st, "exchange ranges", ranges->store, owners, NULL, err);
+/* Collective. Cuts the one range that each rank has. */
+static bcj_status cut_own_range(bcj_query_state *query, const bcj_sort_spec *spec, uint32_t most, bcj_arena *arena,
+                                bcj_ranges *ranges, bcj_error *err) {
+    dealing own = {query, spec, .total = bcj_store_measure(ranges->store, 0), .wanted_share = 1};
+    uint32_t n_ranges = (uint32_t)BCJ_MIN(bcj_sort_ranges_needed(query, &spec->layout, own.total), most);
+    own.exchange_spec = (bcj_exchange_spec){BCJ_EXCHANGE_LOCAL, .n_partitions = n_ranges};
+    uint64_t start = ranges->first_rows[0];
+    BCJ_TRY(deal_ranges(&own, false, arena, ranges, err));
+    for (uint32_t r = 0; r < n_ranges; start += bcj_store_measure(ranges->store, r++).n_rows)
+        ranges->first_rows[r] = start;
+    return BCJ_OK;
+}
+
+bcj_status bcj_sort_distribute(bcj_query_state *query, const bcj_sort_spec *spec, bcj_arena *arena, bcj_ranges *ranges,
+                               bcj_error *err) {
+    bcj_store_size mine = bcj_store_measure(ranges->store, 0);
+    uint64_t sums[] = {mine.n_rows, mine.size_bytes, query->team->rank ? mine.n_rows : 0};
+    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_SUM, sums, BCJ_COUNT(sums), err));
+    dealing all = {query, spec, .total = {.n_rows = sums[0], .size_bytes = sums[1]}};
+    uint64_t n_needed = bcj_sort_ranges_needed(query, &spec->layout, all.total);
+    if (n_needed == 1) {
+        ranges->placement = BCJ_ORDER_ON_DRIVER;
+        return sums[2] ? bcj_exchange_gather(query, "gather", ranges->store, err) : BCJ_OK;
+    }
+    all.wanted_share = BCJ_MIN((double)spec->end_row / (double)all.total.n_rows, 1);
+    n_needed = (uint64_t)((double)n_needed * all.wanted_share) + 2;
+
+    bcj_job_size job = bcj_query_job_size(query);
+    unsigned n_owners = ranges->placement == BCJ_ORDER_ON_DRIVER ? 1 : job.n_ranks;
+    uint32_t most = BCJ_MAX(bcj_layout_fan_out(job.thread_memory_bytes), RANGES_PER_THREAD * job.n_threads);
+    uint32_t most_each =
+        BCJ_MAX((ranges->placement == BCJ_ORDER_IN_TURNS && n_owners > 1 ? MOST_RANGES_IN_TURN : most) / n_owners, 1);
+    uint64_t n_each = bcj_divide_up(n_needed, n_owners);
+    bool cuts_twice =
+        ranges->placement == BCJ_ORDER_BY_RANK && n_each > most_each && most_each < RANGES_PER_THREAD * job.n_threads;
+    all.exchange_spec = (bcj_exchange_spec){n_owners > 1 ? BCJ_EXCHANGE_SPREAD : BCJ_EXCHANGE_GATHER,
+                                            .n_partitions = cuts_twice ? 1 : (uint32_t)BCJ_MIN(n_each, most_each)};
+    BCJ_TRY(deal_ranges(&all, spec->first_row || spec->end_row < all.total.n_rows, arena, ranges, err));
+    return cuts_twice ? cut_own_range(query, spec, most, arena, ranges, err) : BCJ_OK;
 }

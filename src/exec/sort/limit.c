@@ -37,6 +37,7 @@ static bcj_status begin_stage(bcj_sink *sink, const bcj_source *source, bcj_erro
     const bcj_team *team = all->sort.query->team;
     all->n_stages++;
     all->needs_first_rows = source->is_ordered || team->n_ranks == 1;
+
     all->may_stop = !source->is_ordered || team->rank == 0;
     all->n_leading = all->n_rows;
     all->next_morsel = all->finished.size = 0;
@@ -109,10 +110,11 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return BCJ_OK;
 }
 
-bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
+bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement, bcj_source **out,
+                          bcj_error *err) {
     static const bcj_sort_key position[N_KEYS];
     bcj_sink sink = {.phase = "limit", .consume = consume, .begin_stage = begin_stage, .end_morsel = end_morsel};
-    limit all = {{sink, query, node, .spec.order = {N_KEYS, position}},
+    limit all = {{sink, query, node, .spec.layout.order = {N_KEYS, position}},
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .finished.budget = query->team->budget};
     bcj_status st = bcj_sort_prepare(&all.sort, err);
@@ -123,5 +125,5 @@ bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_sour
     uint64_t has_stopped = all.has_stopped;
     if (st == BCJ_OK) st = bcj_cluster_reduce(query->cluster, st, BCJ_REDUCE_OR, &has_stopped, 1, err);
     if (has_stopped) query->read_inputs_whole = false;
-    return bcj_sort_finish(&all.sort, st, true, out, err);
+    return bcj_sort_finish(&all.sort, st, placement, out, err);
 }

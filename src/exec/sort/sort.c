@@ -1,7 +1,7 @@
 #include "exec/sort/sort.h"
 
 #include "column/nested_key.h"
-#include "exec/shuffle.h"
+#include "exec/shuffle/scatter.h"
 #include "exec/sort/distribute.h"
 #include "exec/sort/top.h"
 
@@ -69,21 +69,23 @@ static uint32_t column_of_key(bcj_order order, bcj_slot slot) {
 static bool choose_columns(bcj_sort *sort) {
     bcj_sort_spec *spec = &sort->spec;
     bcj_exprs outputs = bcj_query_slot_exprs(sort->query, spec->outputs, &sort->arena);
-    const bcj_expr **inputs = BCJ_ARENA_NEW(&sort->arena, const bcj_expr *, spec->order.n_keys + spec->outputs.n);
+    const bcj_expr **inputs =
+        BCJ_ARENA_NEW(&sort->arena, const bcj_expr *, spec->layout.order.n_keys + spec->outputs.n);
     uint32_t *columns = BCJ_ARENA_NEW(&sort->arena, uint32_t, spec->outputs.n), n_inputs = 0;
     if (!outputs.items || !inputs || !columns) return false;
-    for (; spec->n_columns < spec->order.n_keys; spec->n_columns++)
-        if (spec->order.keys[spec->n_columns].expr) inputs[n_inputs++] = spec->order.keys[spec->n_columns].expr;
+    for (; spec->layout.n_columns < spec->layout.order.n_keys; spec->layout.n_columns++)
+        if (spec->layout.order.keys[spec->layout.n_columns].expr)
+            inputs[n_inputs++] = spec->layout.order.keys[spec->layout.n_columns].expr;
     for (uint32_t i = 0; i < outputs.n; i++) {
-        columns[i] = column_of_key(spec->order, spec->outputs.items[i]);
+        columns[i] = column_of_key(spec->layout.order, spec->outputs.items[i]);
         if (columns[i] != UINT32_MAX) continue;
-        columns[i] = spec->n_columns++;
+        columns[i] = spec->layout.n_columns++;
         inputs[n_inputs++] = outputs.items[i];
     }
     spec->output_columns = columns;
-    spec->extra_row_bytes = BCJ_SORT_BYTES_PER_ROW;
+    spec->layout.extra_row_bytes = BCJ_SORT_BYTES_PER_ROW;
     for (uint32_t i = 0; i < n_inputs; i++)
-        if (bcj_type_layout(inputs[i]->type) == BCJ_LAYOUT_BYTES) spec->extra_row_bytes += sizeof(bcj_string);
+        if (bcj_type_layout(inputs[i]->type) == BCJ_LAYOUT_BYTES) spec->layout.extra_row_bytes += sizeof(bcj_string);
     sort->sink.inputs = (bcj_exprs){n_inputs, inputs};
     return true;
 }
@@ -99,7 +101,7 @@ bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err) {
     sort->threads = BCJ_ARENA_NEW(&sort->arena, sort_thread, query->n_threads);
     if (!sort->threads || !choose_columns(sort)) return bcj_fail_memory(err);
     for (unsigned t = 0; t < query->n_threads; t++)
-        sort->threads[t] = (sort_thread){{spec->order, spec->end_row, .rows.budget = query->team->budget},
+        sort->threads[t] = (sort_thread){{spec->layout.order, spec->end_row, .rows.budget = query->team->budget},
                                          .stores_all = spec->end_row > MAX_TOP_ROWS};
     return bcj_store_new(query->spill, 1, &sort->store, err);
 }
@@ -110,15 +112,16 @@ bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err) {
     return bcj_agree(sort->query->team, mine, err);
 }
 
-bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bool on_driver, bcj_source **out, bcj_error *err) {
+bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bcj_order_placement placement, bcj_source **out,
+                           bcj_error *err) {
     *out = NULL;
     for (unsigned t = 0; sort->threads && t < sort->query->n_threads; t++) {
         bcj_rows_free(&sort->threads[t].top.rows);
         bcj_scatter_free(sort->threads[t].scatter);
     }
-    bcj_ranges ranges = {.store = sort->store};
+    bcj_ranges ranges = {sort->store, .placement = placement};
     bcj_status st = agreed;
-    if (st == BCJ_OK) st = bcj_sort_distribute(sort->query, &sort->spec, on_driver, &sort->arena, &ranges, err);
+    if (st == BCJ_OK) st = bcj_sort_distribute(sort->query, &sort->spec, &sort->arena, &ranges, err);
     if (st == BCJ_OK)
         st = bcj_agree(sort->query->team,
                        bcj_range_source_new(sort->query, &sort->spec, ranges, &sort->arena, out, err), err);
@@ -135,7 +138,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, batch->n_columns);
     if (!columns) return bcj_fail_memory(err);
     memcpy(columns, batch->columns, batch->n_columns * sizeof *columns);
-    for (uint32_t k = 0; k < sort->spec.order.n_keys; k++)
+    for (uint32_t k = 0; k < sort->spec.layout.order.n_keys; k++)
         if (!bcj_nested_order_keys(sink->inputs.items[k]->type, &columns[k], batch->n_rows, scratch, &columns[k]))
             return bcj_fail_memory(err);
     return bcj_sort_add(sort, worker.thread, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, scratch, err);
@@ -150,11 +153,14 @@ static bcj_status screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *fi
     return is_ok ? BCJ_OK : bcj_fail_memory(err);
 }
 
-bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bool on_driver, bcj_source **out, bcj_error *err) {
+bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement, bcj_source **out,
+                         bcj_error *err) {
     assert(node->order.n_keys);
-    bcj_sort sort = {
-        {.phase = "sort", .consume = consume}, query, node, .spec.order = {node->order.n_keys, node->order.keys}};
+    bcj_sort sort = {{.phase = "sort", .consume = consume},
+                     query,
+                     node,
+                     .spec.layout.order = {node->order.n_keys, node->order.keys}};
     if (node->order.limit != BCJ_NO_LIMIT) sort.sink.screen = screen;
     bcj_status st = bcj_sort_feed(&sort, bcj_sort_prepare(&sort, err), err);
-    return bcj_sort_finish(&sort, st, on_driver, out, err);
+    return bcj_sort_finish(&sort, st, placement, out, err);
 }

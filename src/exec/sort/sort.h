@@ -5,7 +5,8 @@
 
 #include "exec/sort/ranges.h"
 
-/* An operator's sink begins with one. Start it as `(bcj_sort){.query = query, .node = node, .spec.order = order}`. */
+/* An operator's sink begins with one. Start it as `(bcj_sort){.query = query, .node = node, .spec.layout.order =
+ * order}`. */
 typedef struct {
     bcj_sink sink;
     bcj_query_state *query;
@@ -24,7 +25,7 @@ BCJ_NODISCARD bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj
 /* Collective. Feeds the node's child into the sink, unless no row is wanted. */
 BCJ_NODISCARD bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err);
 /* Collective, after `agreed` is. Frees the sort whatever happens. */
-BCJ_NODISCARD bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bool on_driver, bcj_source **out,
-                                         bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bcj_order_placement placement,
+                                         bcj_source **out, bcj_error *err);
 
 #endif

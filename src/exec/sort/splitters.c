@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 
-#define SAMPLES_PER_RANGE 48
 #define SAMPLES_PER_READ 4 /* at least, so that sampling reads a small part of a large spill file */
 #define GUESS_BITS 11
 #define GUESS_MIN_SPLITTERS 16
@@ -10,7 +9,7 @@
 
 uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
     uint64_t affordable = max_bytes / (size.size_bytes / size.n_rows + BCJ_SORT_BYTES_PER_ROW + sizeof(bcj_string));
-    return BCJ_MAX(BCJ_MIN((uint64_t)SAMPLES_PER_RANGE * n_ranges, affordable), 1);
+    return BCJ_MAX(BCJ_MIN((uint64_t)BCJ_SAMPLES_PER_RANGE * n_ranges, affordable), 1);
 }
 
 static bool sample_block(bcj_order order, const uint8_t *block, uint32_t n, bcj_arena *scratch, bcj_rows *sample) {
@@ -42,14 +41,14 @@ bcj_status bcj_splitters_sample(bcj_order order, bcj_store *store, uint32_t part
     return st;
 }
 
-bcj_status bcj_splitters_choose(bcj_order order, const bcj_rows *sample, uint32_t n_ranges, bcj_rows *splitters,
-                                bcj_error *err) {
+bcj_status bcj_splitters_choose(bcj_order order, const bcj_rows *sample, uint32_t n_ranges, double share,
+                                bcj_rows *splitters, bcj_error *err) {
     bcj_buffer space = {.budget = sample->budget};
     const uint32_t *sorted = bcj_order_sort(order, sample, &space);
     bool is_ok = sorted;
+    uint64_t n_cut = (uint64_t)(sample->n_rows * BCJ_MIN(share, 1));
     for (uint64_t i = 1; is_ok && i < n_ranges; i++)
-        is_ok =
-            bcj_rows_append_picked(splitters, sample->columns, order.n_keys, &sorted[i * sample->n_rows / n_ranges], 1);
+        is_ok = bcj_rows_append_picked(splitters, sample->columns, order.n_keys, &sorted[i * n_cut / n_ranges], 1);
     bcj_buffer_free(&space);
     return is_ok ? BCJ_OK : bcj_fail_memory(err);
 }
@@ -162,21 +161,12 @@ bool bcj_splitters_locate(bcj_order order, const bcj_vector *splitters, uint32_t
     return true;
 }
 
-bcj_status bcj_splitters_deal(bcj_order order, const bcj_rows *splitters, bcj_store_cursor *cursor, uint32_t n_columns,
-                              bcj_scatter *scatter, bcj_arena *scratch, bcj_error *err) {
-    while (true) {
-        const uint8_t *block;
-        BCJ_TRY(bcj_store_cursor_next(cursor, &block, err));
-        if (!block) return BCJ_OK;
-        bcj_arena_reset(scratch);
-        bcj_batch batch;
-        uint32_t ranges[BCJ_BATCH_ROWS], highs[BCJ_BATCH_ROWS];
-        if (!bcj_batch_of_block(block, n_columns, scratch, &batch) ||
-            !bcj_splitters_locate(order, splitters->columns, splitters->n_rows, &batch, scratch, ranges, highs))
-            return bcj_fail_memory(err);
-        uint64_t lot = bcj_hash_word(cursor->next_chunk);
-        for (size_t i = 0; i < batch.n_rows; i++)
-            ranges[i] += bcj_hash_reduce(lot + i * GOLDEN, highs[i] - ranges[i] + 1);
-        BCJ_TRY(bcj_scatter_add(scatter, &batch, ranges, scratch, err));
-    }
+bool bcj_splitters_assign(bcj_order order, const bcj_rows *splitters, const bcj_batch *batch, uint64_t seed,
+                          bcj_arena *scratch, uint32_t *ranges) {
+    uint32_t highs[BCJ_BATCH_ROWS];
+    if (!bcj_splitters_locate(order, splitters->columns, splitters->n_rows, batch, scratch, ranges, highs))
+        return false;
+    uint64_t lot = bcj_hash_word(seed);
+    for (size_t i = 0; i < batch->n_rows; i++) ranges[i] += bcj_hash_reduce(lot + i * GOLDEN, highs[i] - ranges[i] + 1);
+    return true;
 }

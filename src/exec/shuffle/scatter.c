@@ -1,40 +1,57 @@
 /* Each partition has an equal stretch of one row buffer. Rows are written straight to their stretch, and a stretch that
  * fills becomes a block. The stretches start short, so that a few rows cost little. */
+#include "exec/shuffle/scatter.h"
+
 #include "exec/rows.h"
-#include "exec/shuffle.h"
 
 #define GOOD_CHUNK_BYTES (16 * BCJ_KIB)
 #define CACHED_BYTES (512 * BCJ_KIB) /* with few partitions, chunks grow until the buffer is this large */
 #define UNGATHERED_ROWS 1024         /* a batch of this many for one partition is a block as it is */
+#define GOOD_CHUNK_ROWS 128          /* however wide they are: each column costs a block about 32 bytes and a call */
 #define GROWTH 8
 
 struct bcj_scatter {
-    bcj_store *store;
+    bcj_scatter_outlet outlet;
+    bcj_store_writer writer; /* if that is the outlet */
     uint32_t n_partitions;
     uint32_t stretch, longest_stretch; /* in rows; 0 while there is no buffer */
-    size_t max_bytes;                  /* for the arrays, and again for the strings */
+    size_t useful_bytes, max_bytes;    /* for the arrays, and again for the strings */
     bcj_rows rows;
     bcj_buffer views, block;
     uint32_t counts[];
 };
 
-bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budget, bcj_scatter **out, bcj_error *err) {
-    uint32_t n_partitions = bcj_store_n_partitions(store);
-    *out = bcj_alloc_zeroed(budget, 1, sizeof **out + n_partitions * sizeof *(*out)->counts);
+bcj_status bcj_scatter_new_into(bcj_scatter_outlet outlet, size_t max_bytes, bcj_budget *budget, bcj_scatter **out,
+                                bcj_error *err) {
+    *out = bcj_alloc_zeroed(budget, 1, sizeof **out + outlet.n_partitions * sizeof *(*out)->counts);
     if (!*out) return bcj_fail_memory(err);
-    size_t useful_bytes = BCJ_MAX(n_partitions * GOOD_CHUNK_BYTES, CACHED_BYTES);
-    **out = (bcj_scatter){store,
-                          n_partitions,
-                          .max_bytes = BCJ_MIN(max_bytes / 3, useful_bytes),
+    **out = (bcj_scatter){outlet,
+                          .n_partitions = outlet.n_partitions,
+                          .useful_bytes =
+                              BCJ_MIN(max_bytes / 3, BCJ_MAX(outlet.n_partitions * GOOD_CHUNK_BYTES, CACHED_BYTES)),
+                          .max_bytes = max_bytes / 3,
                           .rows.budget = budget,
                           .views.budget = budget,
                           .block.budget = budget};
     return BCJ_OK;
 }
 
+static bcj_status write_block(void *writer, uint32_t partition, bcj_bytes block, bcj_error *err) {
+    return bcj_store_writer_add(writer, partition, block, err);
+}
+
+bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budget, bcj_scatter **out, bcj_error *err) {
+    BCJ_TRY(bcj_scatter_new_into((bcj_scatter_outlet){bcj_store_n_partitions(store), write_block, NULL}, max_bytes,
+                                 budget, out, err));
+    (*out)->writer = bcj_store_writer_on(store);
+    (*out)->outlet.context = &(*out)->writer;
+    return BCJ_OK;
+}
+
 void bcj_scatter_free(bcj_scatter *scatter) {
     if (!scatter) return;
     bcj_rows_free(&scatter->rows);
+    bcj_store_writer_free(&scatter->writer);
     bcj_buffer_free(&scatter->views);
     bcj_buffer_free(&scatter->block);
     bcj_free(scatter);
@@ -48,7 +65,7 @@ static bcj_status store_block(bcj_scatter *scatter, uint32_t partition, const bc
     scatter->block.size = 0;
     bcj_block_pack(columns, batch->n_columns, NULL, batch->n_rows, &scatter->block);
     BCJ_TRY(bcj_buffer_check(&scatter->block, err));
-    return bcj_store_add(scatter->store, partition, bcj_buffer_bytes(&scatter->block), err);
+    return scatter->outlet.take(scatter->outlet.context, partition, bcj_buffer_bytes(&scatter->block), err);
 }
 
 static bcj_status flush_partition(bcj_scatter *scatter, uint32_t partition, bcj_error *err) {
@@ -69,14 +86,18 @@ bcj_status bcj_scatter_flush(bcj_scatter *scatter, bcj_error *err) {
     BCJ_TRY(flush_partitions(scatter, err));
     bcj_rows_free(&scatter->rows);
     scatter->stretch = 0;
-    return BCJ_OK;
+    return bcj_store_writer_flush(&scatter->writer, err);
 }
 
 /* Flushes, and makes stretches of about `wanted` rows with the batch's layouts. */
 static bcj_status lay_out(bcj_scatter *scatter, const bcj_batch *batch, size_t wanted, bcj_error *err) {
-    BCJ_TRY(bcj_scatter_flush(scatter, err));
+    BCJ_TRY(flush_partitions(scatter, err));
+    bcj_rows_free(&scatter->rows);
+    scatter->stretch = 0;
     if (!bcj_rows_reserve(&scatter->rows, batch->columns, batch->n_columns, 0)) return bcj_fail_memory(err);
-    size_t longest = scatter->max_bytes / scatter->n_partitions / BCJ_MAX(scatter->rows.row_bytes, 1);
+    size_t layer_bytes = scatter->n_partitions * BCJ_MAX(scatter->rows.row_bytes, 1);
+    size_t longest =
+        BCJ_MAX(scatter->useful_bytes / layer_bytes, BCJ_MIN(scatter->max_bytes / layer_bytes, GOOD_CHUNK_ROWS));
     longest = BCJ_MIN(BCJ_MAX(longest, 1), BCJ_BATCH_ROWS);
     /* Stretches a power of two apart would all fall in the same sets of the cache. */
     if (longest >= 64) longest = (longest - 16) / 32 * 32 + 16;
@@ -120,7 +141,7 @@ static bcj_status gather_rows(bcj_scatter *scatter, const bcj_batch *batch, cons
         if (scatter->stretch == scatter->longest_stretch) BCJ_TRY(flush_partition(scatter, partitions[first], err));
         else BCJ_TRY(lay_out(scatter, batch, (size_t)GROWTH * scatter->stretch, err));
     }
-    return scatter->rows.string_bytes > scatter->max_bytes ? flush_partitions(scatter, err) : BCJ_OK;
+    return scatter->rows.string_bytes > scatter->useful_bytes ? flush_partitions(scatter, err) : BCJ_OK;
 }
 
 BCJ_CLONES static void find_extremes(const uint32_t *partitions, uint32_t n, uint32_t *least, uint32_t *greatest) {
@@ -159,7 +180,7 @@ bcj_status bcj_scatter_add(bcj_scatter *scatter, const bcj_batch *batch, const u
     if (least == BCJ_NO_PARTITION) return BCJ_OK;
     if (greatest == BCJ_NO_PARTITION && !drop_rows(&kept, &partitions, scratch)) return bcj_fail_memory(err);
     for (uint32_t first = 0, n; first < kept.n_rows; first += n) {
-        n = bcj_batch_rows_within(&kept, first, scatter->max_bytes);
+        n = bcj_batch_rows_within(&kept, first, scatter->useful_bytes);
         if (least == greatest && n >= UNGATHERED_ROWS) {
             BCJ_TRY(flush_partition(scatter, least, err));
             BCJ_TRY(store_block(scatter, least, &(bcj_batch){n, kept.n_columns, kept.columns}, first, err));
