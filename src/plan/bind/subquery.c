@@ -1,5 +1,6 @@
 /* Turns a subquery in an expression into a join with the rows that the expression is over. IN and EXISTS become mark
  * joins; pushing filters later makes those semi or anti joins where it can. */
+#include "expr/doubt.h"
 #include "plan/bind/bind.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
 #include "base/hash.h"
 #include "column/calendar.h"
+#include "expr/doubt.h"
 #include "plan/bind/bind.h"
 
 static const bcj_expr *nothing(bcj_planner *p) { return bcj_null(p, bcj_type_of(BCJ_VOID)); }
@@ -289,6 +290,7 @@ bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_t
 }
 
 void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span) {
+    bcj_planner_check(p, bcj_doubt_check(type, BCJ_USE_ORDER, span, bcj_planner_error(p)));
     if (type.kind == BCJ_MAP) bcj_refuse(p, span, "values of %s have no order", bcj_type_name(type).text);
     for (uint32_t i = 0; i < type.n_fields; i++) bcj_require_order(p, type.fields[i].type, span);
 }
