@@ -40,8 +40,8 @@ void bcj_json_match(bcj_json_converter *converter, bcj_json_target *target, cons
 bool bcj_base64_decode(bcj_string text, bool skips_junk, bcj_buffer *out) {
     uint32_t bits = 0, n_bits = 0, n_pads = 0;
     for (size_t i = 0; i < text.size; i++) {
-        uint8_t c = (uint8_t)text.data[i];
-        int digit = c - 'A' < 26U ? c - 'A' : c - 'a' < 26U ? c - 'a' + 26 : c - '0' < 10U ? c - '0' + 52 : -1;
+        unsigned c = (uint8_t)text.data[i];
+        int digit = (int)(c - 'A' < 26 ? c - 'A' : c - 'a' < 26 ? c - 'a' + 26 : c - '0' < 10 ? c - '0' + 52 : -1U);
         if (c == '+' || c == '/') digit = c == '+' ? 62 : 63;
         n_pads += c == '=';
         if (digit < 0 ? c > ' ' && c != '=' && !skips_junk : n_pads > 0) return false;
