@@ -130,7 +130,7 @@ BCJ_API bcj_df *bcj_read_local(bcj_session *session, const char *path, const cha
  * also on failure. Arrays are used in place where they can be, so their memory must not change until they are
  * released, which is when no frame or view needs them any more. */
 BCJ_API bcj_df *bcj_read_arrow(bcj_session *session, struct ArrowArrayStream *stream);
-/* One query. `SELECT * FROM name` gives a view. */
+/* One query, whose ${variables} are replaced as in a script. `SELECT * FROM name` gives a view. */
 BCJ_API bcj_df *bcj_sql(bcj_session *session, const char *query);
 
 /* Names the frame for qualified columns ("s.region") and hints. */

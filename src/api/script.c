@@ -3,6 +3,7 @@
 #include "api/catalog.h"
 #include "api/listing.h"
 #include "api/session.h"
+#include "api/variables.h"
 #include "base/suggest.h"
 #include "sql/sql.h"
 
@@ -21,10 +22,13 @@ static bcj_status build_script(bcj_df *df, const void *context, bcj_error *err) 
 static bcj_status load_script(bcj_df *script, const char *text, bcj_script *out, bcj_error *err) {
     const bcj_team *team = script->session->team;
     bcj_arena arena = {.budget = team->budget};
-    bcj_bytes mine = {0};
+    bcj_buffer mine = {.budget = team->budget};
     const bcj_bytes *all;
-    if (team->rank == 0) mine = (bcj_bytes){(const uint8_t *)(text ? text : ""), text ? strlen(text) + 1 : 1};
-    bcj_status st = team->share(team, BCJ_OK, mine, &arena, &all, err);
+    bcj_status st = BCJ_OK;
+    if (team->rank == 0)
+        st = bcj_substitute_variables(&script->session->settings, text ? text : "", &team->warnings, &mine, err);
+    st = team->share(team, st, (bcj_bytes){mine.data, mine.data ? mine.size + 1 : 0}, &arena, &all, err);
+    bcj_buffer_free(&mine);
     if (st == BCJ_OK) {
         bcj_df_build(script, build_script, &(parsing){(const char *)all[0].data, out});
         st = bcj_agree(team, bcj_df_check(script, err), err);

@@ -106,8 +106,7 @@ unsigned bcj_session_rank(const bcj_session *session) { return session->team->ra
 unsigned bcj_session_n_ranks(const bcj_session *session) { return session->team->n_ranks; }
 
 bcj_status bcj_session_configure(bcj_session *session, const char *key, const char *value, bcj_error *err) {
-    if (key) BCJ_TRY(bcj_settings_set(&session->settings, key, value, &session->team->warnings, err));
-    else bcj_settings_reset_all(&session->settings);
+    BCJ_TRY(bcj_settings_set(&session->settings, key, value, &session->team->warnings, err));
     bcj_cluster_set_peer_timeout(session->cluster, session->settings.peer_timeout_seconds);
     return BCJ_OK;
 }

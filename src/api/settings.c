@@ -21,6 +21,9 @@ typedef struct {
 #define TIMEOUT(field)                                                                                                 \
     VALUE(duration, field), .expected = "seconds, a time such as 5min, or -1 for none", .changes_no_plan = true
 
+/* The first rows of the table, which must keep their places. */
+#define N_ALWAYS_HASHED 13
+
 static const setting known[] = {
     {"spark.sql.autoBroadcastJoinThreshold", "auto", THRESHOLD(join.threshold_bytes)},
     {"spark.sql.adaptive.enabled", "true", FLAG(join.adaptive)},
@@ -43,6 +46,7 @@ static const setting known[] = {
     {"bcjoin.join.duplicateKeys", "allow", VALUE(flag, join.fail_on_duplicate_keys), .expected = "allow|fail"},
     {"bcjoin.fastPaths.disabled", "none", VALUE(fast_paths, join.fast_paths_off),
      .expected = "none, all, or names from the manual such as joinOrder,runtimeFilters"},
+    {"spark.sql.variable.substitute", "true", FLAG(substitutes_variables)},
     {"spark.sql.broadcastTimeout", "300", TIMEOUT(join.broadcast.timeout_seconds)},
     {"bcjoin.network.timeout", "60", TIMEOUT(peer_timeout_seconds)},
 };
@@ -99,6 +103,12 @@ static const fixed_setting *find_fixed(const char *key) {
     for (size_t i = 0; i < BCJ_COUNT(fixed); i++)
         if (!strcasecmp(key, fixed[i].key)) return &fixed[i];
     return starts_with(key, "spark.sql.") && strcasestr(key, "legacy") ? &legacy : NULL;
+}
+
+static const char *stored_key(const char *key) {
+    if (starts_with(key, "hivevar:") || starts_with(key, "hiveconf:")) key = strchr(key, ':') + 1;
+    const setting *row = find_known(key);
+    return row ? row->key : key;
 }
 
 static size_t n_given(const bcj_settings *settings) { return settings->given.size / sizeof(given_value); }
@@ -180,19 +190,37 @@ static bcj_status check_other(const char *key, const bcj_warnings *warnings, bcj
     return BCJ_OK;
 }
 
-bcj_status bcj_settings_set(bcj_settings *settings, const char *key, const char *value, const bcj_warnings *warnings,
-                            bcj_error *err) {
+bcj_status bcj_settings_copy(const bcj_settings *from, bcj_settings *to, bcj_error *err) {
+    for (size_t i = 0; i < n_given(from); i++) BCJ_TRY(keep(to, given_at(from, i)->key, given_at(from, i)->value, err));
+    derive(to);
+    return BCJ_OK;
+}
+
+/* A setting's value may be written in quotes. A variable's quotes are part of it. */
+static char *unquoted(const char *value, bcj_arena *arena) {
+    size_t size = strlen(value), n_quotes = size >= 2 && strchr("'\"", *value) && value[size - 1] == *value;
+    return bcj_arena_copy(arena, value + n_quotes, size - 2 * n_quotes);
+}
+
+static bcj_status check_and_keep(bcj_settings *settings, const char *key, const char *value,
+                                 const bcj_warnings *warnings, bcj_error *err) {
     const setting *row = find_known(key);
     const fixed_setting *fixed_row = find_fixed(key);
-    if (row) key = row->key;
-    if (value) {
-        if (row) BCJ_TRY(check_known(row, value, err));
-        else if (fixed_row) BCJ_TRY(check_fixed(fixed_row, key, value, err));
-        else BCJ_TRY(check_other(key, warnings, err));
-        BCJ_TRY(keep(settings, key, value, err));
-    } else {
-        forget(settings, key);
-    }
+    bcj_arena arena = {.budget = settings->given.budget};
+    bcj_status st;
+    if ((row || fixed_row) && !(value = unquoted(value, &arena))) st = bcj_fail_memory(err);
+    else if (row) st = check_known(row, value, err);
+    else st = fixed_row ? check_fixed(fixed_row, key, value, err) : check_other(key, warnings, err);
+    if (st == BCJ_OK) st = keep(settings, key, value, err);
+    bcj_arena_free(&arena);
+    return st;
+}
+
+bcj_status bcj_settings_set(bcj_settings *settings, const char *key, const char *value, const bcj_warnings *warnings,
+                            bcj_error *err) {
+    if (!key) bcj_settings_reset_all(settings);
+    else if (value) BCJ_TRY(check_and_keep(settings, stored_key(key), value, warnings, err));
+    else forget(settings, stored_key(key));
     derive(settings);
     return BCJ_OK;
 }
@@ -206,18 +234,20 @@ const char *bcj_settings_key(const bcj_settings *settings, size_t index) {
 }
 
 const char *bcj_settings_get(const bcj_settings *settings, const char *key) {
-    const setting *row = find_known(key);
+    const setting *row = find_known(key = stored_key(key));
     if (row) return value_of(settings, row);
     const given_value *given = find_given(settings, key);
     const fixed_setting *fixed_row = find_fixed(key);
     return given ? given->value : fixed_row ? fixed_row->value : NULL;
 }
 
+/* A release may add a setting without making its jobs differ from those that an earlier one left to be resumed. */
 uint64_t bcj_settings_fingerprint(const bcj_settings *settings) {
     uint64_t hash = 0;
     for (size_t i = 0; i < BCJ_COUNT(known); i++) {
-        const char *value = known[i].changes_no_plan ? "" : value_of(settings, &known[i]);
-        hash = bcj_hash_combine(hash, bcj_hash_bytes(value, strlen(value)));
+        const char *value = value_of(settings, &known[i]);
+        if (i >= N_ALWAYS_HASHED && (known[i].changes_no_plan || !strcmp(value, known[i].initial))) continue;
+        hash = bcj_hash_combine(hash, bcj_hash_bytes(value, strlen(value)) + (i < N_ALWAYS_HASHED ? 0 : i));
     }
     return hash;
 }

@@ -9,10 +9,13 @@ typedef struct {
     bcj_buffer given; /* each key and value that was set */
     bcj_join_settings join;
     double peer_timeout_seconds;
+    bool substitutes_variables;
 } bcj_settings;
 
 void bcj_settings_reset_all(bcj_settings *settings);
-/* A NULL `value` restores the default. A failure changes nothing. */
+/* Sets in `to` what was set in `from`. */
+BCJ_NODISCARD bcj_status bcj_settings_copy(const bcj_settings *from, bcj_settings *to, bcj_error *err);
+/* A NULL `value` restores the default, and a NULL `key` all of them. A failure changes nothing. */
 BCJ_NODISCARD bcj_status bcj_settings_set(bcj_settings *settings, const char *key, const char *value,
                                           const bcj_warnings *warnings, bcj_error *err);
 

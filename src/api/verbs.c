@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "api/session.h"
+#include "api/variables.h"
 #include "base/hash.h"
 #include "sql/sql.h"
 
@@ -154,7 +155,13 @@ static bcj_status build_sql(bcj_df *df, const void *text, bcj_error *err) {
 }
 
 bcj_df *bcj_sql(bcj_session *session, const char *query) {
-    return bcj_df_build(bcj_df_new(session, NULL, NULL), build_sql, query);
+    bcj_error err;
+    bcj_buffer text = {.budget = session->team->budget};
+    bcj_df *df = bcj_substitute_variables(&session->settings, query, &session->team->warnings, &text, &err) == BCJ_OK
+                     ? bcj_df_build(bcj_df_new(session, NULL, NULL), build_sql, text.data)
+                     : bcj_df_of_failure(session, &err);
+    bcj_buffer_free(&text);
+    return df;
 }
 
 static bcj_status take_options(const char *const *given, bcj_table_spec *spec, bcj_option *options, bcj_error *err) {

@@ -1,5 +1,6 @@
 #include "cli/figures.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -23,7 +24,38 @@ static bool is_in_output(const bcj_command *command, const char *path) {
     return output && *output && output[strlen(output) - 1] == '/' && strncmp(path, output, strlen(output)) == 0;
 }
 
-static const char *other_use(const bcj_command *command, const bcj_session *session, const char *path) {
+typedef struct {
+    const char *option, *path;
+    const char *opening; /* how every such file begins, blanks aside; * is any text */
+    bool (*write)(FILE *out, const char *json);
+} figures;
+
+/* Standard output or error, which may have been sent to a file that already holds this run's rows. */
+static FILE *own_stream(const char *path) {
+    if (strncmp(path, "/dev/", strlen("/dev/")) != 0) return NULL;
+    if (is_same_file(path, "/dev/stdout")) return stdout;
+    return is_same_file(path, "/dev/stderr") ? stderr : NULL;
+}
+
+static bool holds_something_else(const figures *file) {
+    struct stat about;
+    if (stat(file->path, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size || own_stream(file->path))
+        return false;
+    FILE *in = fopen(file->path, "re");
+    if (!in) return true;
+    const char *rest = file->opening;
+    for (int byte; *rest && (byte = fgetc(in)) != EOF;) {
+        if (*rest == '*' && byte != rest[1]) continue;
+        rest += *rest == '*';
+        if (byte == *rest) rest++;
+        else if (!isspace(byte)) break;
+    }
+    fclose(in);
+    return *rest;
+}
+
+static const char *other_use(const bcj_command *command, const bcj_session *session, const figures *file) {
+    const char *path = file->path;
     if (bcj_session_has_read(session, path)) return "an input"; /* perhaps of another node alone */
     if (bcj_session_rank(session) != 0) return NULL;
     for (size_t i = 0; i < command->n_arguments; i++) {
@@ -33,7 +65,8 @@ static const char *other_use(const bcj_command *command, const bcj_session *sess
     }
     if (is_same_file(path, command->target.path)) return "the output";
     if (is_in_output(command, path)) return "inside the output";
-    return is_same_file(command->metrics_path, command->report_path) ? "the other's file" : NULL;
+    if (is_same_file(command->metrics_path, command->report_path)) return "the other's file";
+    return holds_something_else(file) ? "a file of another kind" : NULL;
 }
 
 static bool is_writable(const char *path) {
@@ -48,32 +81,41 @@ static bool is_writable(const char *path) {
     return access(dirname(folder), W_OK | X_OK) == 0;
 }
 
-static bcj_code check_place(const bcj_command *command, bcj_session *session, const char *option, const char *path) {
-    if (!path) return BCJ_SUCCESS;
+static bcj_code check_place(const bcj_command *command, bcj_session *session, figures file) {
+    if (!file.path) return BCJ_SUCCESS;
     bool is_driver = bcj_session_rank(session) == 0;
-    const char *use = other_use(command, session, path);
-    if (!use) return bcj_command_check(session, !is_driver || is_writable(path), "write", path);
+    const char *use = other_use(command, session, &file);
+    if (!use) return bcj_command_check(session, !is_driver || is_writable(file.path), "write", file.path);
     char failure[1024];
-    snprintf(failure, sizeof failure, "%s may not write \"%s\", which is %s", option, path, use);
+    snprintf(failure, sizeof failure, "%s may not write \"%s\", which is %s", file.option, file.path, use);
     return bcj_session_agree(session, failure);
-}
-
-bcj_code bcj_figures_check_places(const bcj_command *command, bcj_session *session) {
-    bcj_code code = check_place(command, session, "--metrics", command->metrics_path);
-    return code == BCJ_SUCCESS ? check_place(command, session, "--report", command->report_path) : code;
 }
 
 static bool write_metrics(FILE *out, const char *json) { return fputs(json, out) >= 0; }
 
-static bcj_code save(bcj_session *session, const char *path, bool (*write)(FILE *, const char *), const char *json) {
-    if (!path) return BCJ_SUCCESS;
+static figures metrics_of(const bcj_command *command) {
+    return (figures){"--metrics", command->metrics_path, "{\"version\":\"*\",\"ranks\":*,\"nodes\":", write_metrics};
+}
+
+static figures report_of(const bcj_command *command) {
+    return (figures){"--report", command->report_path,
+                     "<!DOCTYPEhtml><htmllang=en><metacharset=utf-8><title>bcjoinrun<", bcj_report_write};
+}
+
+bcj_code bcj_figures_check_places(const bcj_command *command, bcj_session *session) {
+    bcj_code code = check_place(command, session, metrics_of(command));
+    return code == BCJ_SUCCESS ? check_place(command, session, report_of(command)) : code;
+}
+
+static bcj_code save(bcj_session *session, figures file, const char *json) {
+    if (!file.path) return BCJ_SUCCESS;
     bool is_saved = true;
     if (bcj_session_rank(session) == 0) {
-        FILE *out = fopen(path, "w");
-        is_saved = out && write(out, json) && !ferror(out);
-        if (out && fclose(out) != 0) is_saved = false;
+        FILE *stream = own_stream(file.path), *out = stream ? stream : fopen(file.path, "we");
+        is_saved = out && file.write(out, json) && !ferror(out);
+        if (out && (stream ? fflush : fclose)(out) != 0) is_saved = false;
     }
-    return bcj_command_check(session, is_saved, "write", path);
+    return bcj_command_check(session, is_saved, "write", file.path);
 }
 
 bcj_code bcj_figures_save(const bcj_command *command, bcj_session *session) {
@@ -81,6 +123,6 @@ bcj_code bcj_figures_save(const bcj_command *command, bcj_session *session) {
     const char *json = "";
     bcj_code code = bcj_session_metrics(session, &json);
     if (code == BCJ_SUCCESS) code = bcj_figures_check_places(command, session); /* now that every input is known */
-    if (code == BCJ_SUCCESS) code = save(session, command->metrics_path, write_metrics, json);
-    return code == BCJ_SUCCESS ? save(session, command->report_path, bcj_report_write, json) : code;
+    if (code == BCJ_SUCCESS) code = save(session, metrics_of(command), json);
+    return code == BCJ_SUCCESS ? save(session, report_of(command), json) : code;
 }

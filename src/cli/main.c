@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/figures.h"
 #include "cli/run.h"
 #include "cli/signals.h"
 
@@ -40,6 +41,15 @@ static int conclude(bcj_code code) {
     return code == BCJ_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
+/* A run that fails saves its figures too, and then its own failure is the one to tell. */
+static int run(const bcj_command *command, bcj_session *session, bcj_messages *messages) {
+    bcj_code code = bcj_command_run(command, session, messages);
+    int status = conclude(code);
+    if (code == BCJ_ERROR_PEER_LOST || code == BCJ_ERROR_USAGE) return status;
+    bcj_code saved = bcj_figures_save(command, session);
+    return code == BCJ_SUCCESS ? conclude(saved) : status;
+}
+
 int main(int argc, char **argv) {
     static char error_buffer[BUFSIZ]; /* so that each message is one write, which a launcher does not split */
     occupy_closed_streams();
@@ -58,7 +68,7 @@ int main(int argc, char **argv) {
     bcj_session *session;
     bcj_code code = bcj_program_start(will_run ? &options : NULL, &session);
     int status;
-    if (will_run) status = conclude(code == BCJ_SUCCESS ? bcj_command_run(&command, session, &messages) : code);
+    if (will_run) status = code == BCJ_SUCCESS ? run(&command, session, &messages) : conclude(code);
     else status = *command.mistake ? refuse_usage(command.mistake) : introduce(&command);
 
     bcj_signals_watch(NULL);

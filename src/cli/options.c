@@ -25,6 +25,7 @@ const char bcj_command_help[] = "bcjoin -t sales=sales/ -t stores=stores.csv -o 
                                 "  --resume                  keep the finished parts of an interrupted run\n"
                                 "  --max-rows N              rows that the table format shows (100)\n"
                                 "  --conf KEY=VALUE          as SET KEY=VALUE; -e SET lists the settings\n"
+                                "  --hivevar KEY=VALUE       the value of ${KEY} in the SQL\n"
                                 "  --threads N               per rank (its share of the cores)\n"
                                 "  --memory-limit SIZE       per rank (its share of the memory)\n"
                                 "  --temp-dir DIR            for spill files ($TMPDIR)\n"
@@ -42,6 +43,7 @@ enum {
     RESUME,
     MAX_ROWS,
     CONF,
+    VARIABLE,
     THREADS,
     MEMORY_LIMIT,
     TEMP_DIR,
@@ -51,23 +53,15 @@ enum {
 };
 
 static const struct option long_options[] = {
-    {"table", required_argument, NULL, 't'},
-    {"local-table", required_argument, NULL, LOCAL_TABLE},
-    {"option", required_argument, NULL, OPTION},
-    {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, FORMAT},
-    {"overwrite", no_argument, NULL, OVERWRITE},
-    {"resume", no_argument, NULL, RESUME},
-    {"max-rows", required_argument, NULL, MAX_ROWS},
-    {"conf", required_argument, NULL, CONF},
-    {"threads", required_argument, NULL, THREADS},
-    {"memory-limit", required_argument, NULL, MEMORY_LIMIT},
-    {"temp-dir", required_argument, NULL, TEMP_DIR},
-    {"metrics", required_argument, NULL, METRICS},
-    {"report", required_argument, NULL, REPORT},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, VERSION},
-    {0},
+    {"table", required_argument, NULL, 't'},         {"local-table", required_argument, NULL, LOCAL_TABLE},
+    {"option", required_argument, NULL, OPTION},     {"output", required_argument, NULL, 'o'},
+    {"format", required_argument, NULL, FORMAT},     {"overwrite", no_argument, NULL, OVERWRITE},
+    {"resume", no_argument, NULL, RESUME},           {"max-rows", required_argument, NULL, MAX_ROWS},
+    {"conf", required_argument, NULL, CONF},         {"hivevar", required_argument, NULL, VARIABLE},
+    {"threads", required_argument, NULL, THREADS},   {"memory-limit", required_argument, NULL, MEMORY_LIMIT},
+    {"temp-dir", required_argument, NULL, TEMP_DIR}, {"metrics", required_argument, NULL, METRICS},
+    {"report", required_argument, NULL, REPORT},     {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION},         {0},
 };
 
 typedef struct {
@@ -128,6 +122,7 @@ static void take_option(parser *state, int option, const char *value) {
     case LOCAL_TABLE: add_pair(state, BCJ_ARGUMENT_LOCAL_TABLE, "--local-table NAME=PATH", value); break;
     case OPTION: add_pair(state, BCJ_ARGUMENT_OPTION, "--option NAME.KEY=VALUE", value); break;
     case CONF: add_pair(state, BCJ_ARGUMENT_SETTING, "--conf KEY=VALUE", value); break;
+    case VARIABLE: add_pair(state, BCJ_ARGUMENT_SETTING, "--hivevar KEY=VALUE", value); break;
     case 'e': add(command, (bcj_argument){BCJ_ARGUMENT_SQL, .value = value}); break;
     case 'f': add(command, (bcj_argument){BCJ_ARGUMENT_SQL_FILE, .value = value}); break;
     case 'o': set_path(command, "-o", &command->target.path, value); break;

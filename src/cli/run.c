@@ -151,8 +151,7 @@ bcj_code bcj_command_run(const bcj_command *command, bcj_session *session, bcj_m
     bcj_code code = declare(&run);
     if (code == BCJ_SUCCESS) code = bcj_figures_check_places(command, session);
     if (code == BCJ_SUCCESS) code = run_script(&run);
-    if (code != BCJ_SUCCESS) return code;
-    if (command->target.path && !run.has_written_output && bcj_session_rank(session) == 0)
+    if (code == BCJ_SUCCESS && command->target.path && !run.has_written_output && bcj_session_rank(session) == 0)
         bcj_show_warning(messages, "nothing was written to the place that -o names, as no statement is a query");
-    return bcj_figures_save(command, session);
+    return code;
 }

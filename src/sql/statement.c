@@ -3,6 +3,7 @@
 #include "sql/actions.h"
 
 #define SPACES " \t\r\n"
+#define QUOTES "'\"`"
 
 bcj_statement *bcj_make_statement(bcj_parser *parser, bcj_statement_kind kind, const char *name, bcj_span name_span,
                                   const bcj_query *query) {
@@ -11,14 +12,18 @@ bcj_statement *bcj_make_statement(bcj_parser *parser, bcj_statement_kind kind, c
     return statement;
 }
 
-/* Without the spaces and quotes around it, or a comment after it. */
-static const char *stripped(bcj_parser *parser, const char *text, size_t size) {
+/* Without the spaces around it, a comment after it, or one of `quotes` at both its ends. */
+static const char *stripped(bcj_parser *parser, const char *text, size_t size, const char *quotes) {
     const char *end = text + size;
-    for (const char *at = text + 1; at + 1 < end; at++)
-        if (at[0] == '-' && at[1] == '-' && strchr(SPACES, at[-1])) end = at;
+    char open_quote = 0;
+    for (const char *at = text; at + 1 < end; at++) {
+        if (*at == '\\') at++;
+        else if (open_quote ? *at == open_quote : *at == '\'' || *at == '"') open_quote ^= *at;
+        else if (!open_quote && at > text && at[0] == '-' && at[1] == '-' && strchr(SPACES, at[-1])) end = at;
+    }
     while (text < end && strchr(SPACES, *text)) text++;
     while (text < end && strchr(SPACES, end[-1])) end--;
-    if (end - text >= 2 && strchr("'\"`", *text) && end[-1] == *text) text++, end--;
+    if (end - text >= 2 && strchr(quotes, *text) && end[-1] == *text) text++, end--;
     return bcj_arena_copy(parser->arena, text, (size_t)(end - text));
 }
 
@@ -38,13 +43,13 @@ bcj_statement *bcj_make_setting(bcj_parser *parser, bcj_statement_kind kind, bcj
     const char *rest = text;
     if (take_word(parser, &rest, "time") && take_word(parser, &rest, "zone")) {
         statement->name = "spark.sql.session.timeZone";
-        statement->value = stripped(parser, rest, strlen(rest));
+        statement->value = stripped(parser, rest, strlen(rest), QUOTES);
         return statement;
     }
     size_t key_size = strcspn(text, "=");
-    const char *key = stripped(parser, text, key_size);
+    const char *key = stripped(parser, text, key_size, QUOTES);
     if (*key && strcmp(key, "-v") != 0) statement->name = key;
-    if (text[key_size]) statement->value = stripped(parser, text + key_size + 1, strlen(text + key_size + 1));
+    if (text[key_size]) statement->value = stripped(parser, text + key_size + 1, strlen(text + key_size + 1), "`");
     if (strpbrk(key, SPACES) || (statement->value && (!statement->name || kind == BCJ_STATEMENT_RESET)))
         bcj_parser_fail(parser, span, "syntax error: expected %s", kind == BCJ_STATEMENT_SET ? "KEY=VALUE" : "a key");
     return statement;
