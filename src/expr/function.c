@@ -2,6 +2,7 @@
 #include "expr/function.h"
 
 #include "base/suggest.h"
+#include "expr/doubt.h"
 
 static const bcj_function_rows *const table[] = {
     &bcj_logic_functions,     &bcj_comparison_functions, &bcj_in_functions,     &bcj_arithmetic_functions,
@@ -127,9 +128,11 @@ bcj_status bcj_expr_call(bcj_expr_context *context, const char *name, const bcj_
     binding.n_args = n_args;
     binding.args = BCJ_ARENA_NEW(arena, const bcj_expr *, n_args);
     for (uint32_t i = 0; i < n_args; i++) binding.args[i] = args[i];
+    BCJ_TRY(bcj_doubt_check_call(function->name, args, n_args, span, err));
     BCJ_TRY(bind_letters(&binding));
     binding.type = function->gives == BCJ_VOID && n_args ? binding.args[0]->type : bcj_type_of(function->gives);
     if (function->bind) BCJ_TRY(function->bind(&binding));
+    if (binding.type.kind != BCJ_STRING) binding.type.doubted_uses = 0; /* a computed number is no code */
     if (!binding.replacement) return bcj_binding_finish(&binding, out);
     *out = bcj_expr_as_folded(arena, binding.replacement);
     return BCJ_OK;
@@ -146,6 +149,7 @@ bcj_status bcj_bind_replace(bcj_binding *binding, const char *name, const bcj_ex
 
 bcj_status bcj_bind_apply(const bcj_binding *binding, const bcj_function *function, bcj_type type,
                           const bcj_expr **expr) {
+    if (bcj_type_is_number(type)) BCJ_TRY(bcj_doubt_check((*expr)->type, BCJ_USE_NUMBER, binding->span, binding->err));
     bcj_binding inner = bcj_binding_start(binding->context, binding->span, binding->err);
     inner.function = function;
     inner.args = expr;
