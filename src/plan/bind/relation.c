@@ -170,7 +170,8 @@ bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surro
     return bound;
 }
 
-bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan) {
+bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_planned *out) {
+    bcj_plan *plan = &out->plan;
     bcj_bound_query bound = bcj_bind_sealed(p, query, (bcj_surroundings){0});
     if (bound.columns.n > BCJ_MAX_COLUMNS)
         bcj_refuse(p, query->span, "the result has more than %d columns", BCJ_MAX_COLUMNS);
