@@ -39,8 +39,9 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     bcj_plan *plan = &job->out->plan;
     job->out->notes = p->notes = BCJ_ARENA_NEW(p->arena, struct bcj_plan_notes, 1);
 
-    bcj_logical *root = bcj_bind_statement(p, job->query, plan);
+    bcj_logical *root = bcj_bind_statement(p, job->query, job->out);
     if (!bcj_planner_spend(p, 0, job->query->span)) return err->status;
+    if (p->options->only_binds) return BCJ_OK;
     bcj_subplan *statement = bcj_share(p, root, (bcj_slots){plan->schema.n_fields, plan->result});
     bcj_inline_subplans(p, statement);
     for_each_subplan(p, statement, move_hints);

@@ -49,11 +49,13 @@ typedef struct {
     uint64_t broadcast_limit_bytes; /* about what a relation may take: the memory fraction of the least node's limit */
     const bcj_warnings *warnings;   /* about hints and all-pairs loops; NULL for none, as when binding again */
     bool will_run;                  /* false for DESCRIBE and for EXPLAIN without ANALYZE */
+    bool only_binds;                /* for the schema alone: the plan has no root */
     bool keep_logical_plans;        /* for EXPLAIN EXTENDED */
 } bcj_plan_options;
 
 typedef struct {
     bcj_plan plan;
+    const bool *is_nullable; /* per column of the result, as Spark reports it */
     uint32_t n_joins;
     const bcj_node *const *joins; /* children before parents, left before right: the order of the metrics */
     const struct bcj_plan_notes *notes;

@@ -55,6 +55,7 @@ struct bcj_planner {
         uint32_t n;
         bcj_named_node *items;
     } named; /* what a hint can see */
+    struct bcj_binder *binder;
     uint32_t depth, n_joins;
     uint64_t n_parts;
 };
@@ -188,8 +189,8 @@ bcj_subplans bcj_list_subplans(bcj_planner *p, bcj_subplan *statement);
 /* Puts a copy of a shared subplan in place of each reader, unless running it once is quicker or changes the answer. */
 void bcj_inline_subplans(bcj_planner *p, bcj_subplan *statement);
 
-/* Returns the root, and fills in the plan's schema and result. */
-bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan *plan);
+/* Returns the root, and fills in the plan's schema and result, and which columns may be NULL. */
+bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_planned *out);
 /* Applies HINT terms to the nodes named from `first_named` on, or to `whole`. */
 void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_logical *whole);
 void bcj_move_hints_to_joins(bcj_planner *p, bcj_logical *root);
