@@ -1,6 +1,6 @@
 /* What each operator does, as the logical and the physical plan both say it.
  *
- * Columns are named by slots. A slot is defined once in a plan, by one node, and keeps its number on the way up; the
+ * Columns are named by slots. A slot is defined once in a tree, by one node, and keeps its number on the way up; the
  * padded side of an outer join keeps its slots too. */
 #ifndef BCJ_EXEC_OPERATOR_H
 #define BCJ_EXEC_OPERATOR_H

@@ -30,15 +30,49 @@ const bcj_expr *bcj_cast(bcj_planner *p, bcj_span span, const bcj_expr *expr, bc
     return p->failed ? bcj_null(p, type) : cast;
 }
 
-bool bcj_is_equality(const bcj_expr *expr) { return bcj_expr_is_call(expr, "=") || bcj_expr_is_call(expr, "<=>"); }
+bool bcj_is_equality(const bcj_expr *expr) { return expr->op == BCJ_OP_EQUAL || expr->op == BCJ_OP_NULL_SAFE_EQUAL; }
 
 int bcj_inequality_sign(const bcj_expr *expr) {
-    if (bcj_expr_is_call(expr, ">") || bcj_expr_is_call(expr, ">=")) return 1;
-    return bcj_expr_is_call(expr, "<") || bcj_expr_is_call(expr, "<=") ? -1 : 0;
+    if (expr->op == BCJ_OP_GREATER || expr->op == BCJ_OP_GREATER_EQUAL) return 1;
+    return expr->op == BCJ_OP_LESS || expr->op == BCJ_OP_LESS_EQUAL ? -1 : 0;
+}
+
+bool bcj_can_only_overflow(const bcj_expr *expr) {
+    if (!expr->can_fail) return true;
+    switch (expr->op) {
+    case BCJ_OP_OTHER:
+    case BCJ_OP_DIVIDE: return false;
+    case BCJ_OP_CAST:
+        if (expr->args[0]->type.kind == BCJ_STRING || (!expr->args[0]->can_fail && bcj_type_is_number(expr->type)))
+            return false;
+        break;
+    default: break;
+    }
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!bcj_can_only_overflow(expr->args[i])) return false;
+    return true;
+}
+
+void bcj_add_slots_of(bcj_planner *p, bcj_exprs *slots, const bcj_expr *expr) {
+    if (expr->kind == BCJ_EXPR_SLOT && bcj_find_expr(*slots, expr) == slots->n) BCJ_PUSH(p->arena, *slots, expr);
+    for (uint32_t i = 0; i < expr->n_args; i++) bcj_add_slots_of(p, slots, expr->args[i]);
+}
+
+bool bcj_gives_all_slots(const bcj_logical *node, const bcj_expr *expr) {
+    if (expr->kind == BCJ_EXPR_SLOT) return bcj_position_of(node->outputs, expr->slot) < node->outputs.n;
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!bcj_gives_all_slots(node, expr->args[i])) return false;
+    return true;
+}
+
+uint32_t bcj_position_of(bcj_slots slots, bcj_slot slot) {
+    uint32_t at = 0;
+    while (at < slots.n && slots.items[at] != slot) at++;
+    return at;
 }
 
 void bcj_add_conjuncts(bcj_planner *p, bcj_exprs *list, const bcj_expr *condition) {
-    if (bcj_expr_is_call(condition, "and"))
+    if (condition->op == BCJ_OP_AND)
         for (uint32_t i = 0; i < condition->n_args; i++) bcj_add_conjuncts(p, list, condition->args[i]);
     else if (condition->kind != BCJ_EXPR_LITERAL || condition->value.is_null || !condition->value.integer)
         BCJ_PUSH(p->arena, *list, condition);
@@ -97,11 +131,8 @@ void bcj_end_replacing(bcj_planner *p) {
 static void tag_slot(bcj_visitor *v, bcj_slot *slot) { v->p->slots.items[*slot].tag = v->p->last_tag; }
 
 static void tag_visible(bcj_planner *p, bcj_logical *node) {
-    const bcj_operator_methods *methods = bcj_methods_of(node->kind);
-    methods->visit(&(bcj_visitor){.p = p, .defines = tag_slot}, node);
-    bool hides_right = node->kind == BCJ_NODE_JOIN && bcj_join_hides_right(node->join.type);
-    for (uint32_t i = 0; !methods->hides_input && i + hides_right < node->n_children; i++)
-        tag_visible(p, node->children[i]);
+    bcj_methods_of(node->kind)->visit(&(bcj_visitor){.p = p, .defines = tag_slot}, node);
+    for (uint32_t i = 0; i < bcj_n_visible_children(node); i++) tag_visible(p, node->children[i]);
 }
 
 uint32_t bcj_tag_nodes(bcj_planner *p, bcj_logical *const *nodes, uint32_t n) {
@@ -134,7 +165,7 @@ bool bcj_compares_sides(const bcj_planner *p, const bcj_expr *comparison, uint32
 
 bool bcj_is_null_with(const bcj_planner *p, const bcj_expr *expr, uint32_t tag) {
     if (expr->kind != BCJ_EXPR_CALL) return expr->kind == BCJ_EXPR_SLOT && p->slots.items[expr->slot].tag == tag;
-    uint32_t n_strict = bcj_expr_is_call(expr, "in") ? 1 : bcj_expr_propagates_nulls(expr) ? expr->n_args : 0;
+    uint32_t n_strict = expr->op == BCJ_OP_IN ? 1 : bcj_expr_propagates_nulls(expr) ? expr->n_args : 0;
     for (uint32_t i = 0; i < n_strict; i++)
         if (bcj_is_null_with(p, expr->args[i], tag)) return true;
     return false;

@@ -41,6 +41,7 @@ struct bcj_logical {
 
     bcj_estimate estimate;
     double row_bytes;
+    const struct bcj_column_estimate **column_estimates; /* per output */
 };
 
 /* A tree and the columns that are taken from it: the statement's, or one that SHARED nodes read. */
@@ -52,6 +53,7 @@ typedef struct bcj_subplan {
     uint32_t visit, n_readers;
     bool *is_read;     /* per column */
     bcj_exprs filters; /* of the readers so far, over `columns` */
+    bool has_runtime_filters;
     struct bcj_shared_plan *lowered;
 } bcj_subplan;
 
@@ -136,8 +138,8 @@ typedef struct {
     bcj_logical *(*push)(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts, const bcj_applied_later *later);
     /* `input` is the children's sum, which otherwise stands. */
     bcj_estimate (*estimate)(bcj_planner *p, const bcj_logical *node, bcj_estimate input);
-    /* For a slot that the node defines, an expression over the child with the same value, such that dropping the
-     * child's rows by that value drops just the node's rows with it. NULL if there is none. */
+    /* An expression over the child with the slot's value, such that dropping the child's rows by that value drops just
+     * the node's rows with it; or NULL. A node that acts row by row need answer only for the slots that it defines. */
     const bcj_expr *(*trace)(const bcj_planner *p, const bcj_logical *node, uint32_t child, bcj_slot slot);
 } bcj_operator_methods;
 

@@ -22,10 +22,6 @@ static void prune_and_estimate(bcj_planner *p, bcj_subplan *statement) {
     for_each_subplan(p, statement, estimate);
 }
 
-static void order_joins(bcj_planner *p, bcj_subplan *subplan) {
-    subplan->root = bcj_order_joins(p, bcj_sink_semi_joins(p, subplan->root));
-}
-
 static void choose_strategies_under(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) choose_strategies_under(p, node->children[i]);
     if (node->kind == BCJ_NODE_JOIN) bcj_choose_strategy(p, node);
@@ -44,16 +40,18 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     if (p->options->only_binds) return BCJ_OK;
     bcj_subplan *statement = bcj_share(p, root, (bcj_slots){plan->schema.n_fields, plan->result});
     bcj_inline_subplans(p, statement);
+    bcj_share_repeats(p, statement);
     for_each_subplan(p, statement, move_hints);
     if (p->options->keep_logical_plans) p->notes->analyzed = bcj_explain_logical(p, statement);
 
     bcj_push_filters(p, statement);
     prune_and_estimate(p, statement);
-    for_each_subplan(p, statement, order_joins);
+    for_each_subplan(p, statement, bcj_order_joins);
     prune_and_estimate(p, statement);
     if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, statement);
 
     for_each_subplan(p, statement, choose_strategies);
+    bcj_add_runtime_filters(p, statement);
     for_each_subplan(p, statement, bcj_shrink_payloads);
     prune_and_estimate(p, statement);
     bcj_lower(p, statement, job->out);

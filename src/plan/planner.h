@@ -5,6 +5,7 @@
 #ifndef BCJ_PLAN_PLANNER_H
 #define BCJ_PLAN_PLANNER_H
 
+#include "plan/cost/cost.h"
 #include "plan/list.h"
 #include "plan/logical.h"
 #include "plan/plan.h"
@@ -16,6 +17,7 @@
 typedef struct {
     const bcj_expr *expr, *replacement;
     uint32_t tag;
+    const bcj_column_estimate *estimate; /* at the node that is being estimated */
 } bcj_slot_facts;
 
 struct bcj_plan_notes {
@@ -76,6 +78,10 @@ const bcj_expr *bcj_slot_new(bcj_planner *p, const char *name, bcj_type type);
 const bcj_expr *bcj_slot_rename(bcj_planner *p, bcj_slot slot, const char *name);
 BCJ_INLINE const bcj_expr *bcj_slot_expr(const bcj_planner *p, bcj_slot slot) { return p->slots.items[slot].expr; }
 
+BCJ_INLINE bool bcj_planner_may_use(const bcj_planner *p, bcj_fast_path path) {
+    return bcj_fast_path_is_on(p->options->settings.fast_paths_off, path);
+}
+
 /* exprs.c: building and searching expressions */
 
 const bcj_expr *bcj_call_list(bcj_planner *p, bcj_span span, const char *name, bcj_exprs args);
@@ -92,6 +98,14 @@ BCJ_INLINE bcj_exprs bcj_args_of(const bcj_expr *call) { return (bcj_exprs){call
 bool bcj_is_equality(const bcj_expr *expr);
 /* 1 for > and >=, -1 for < and <=, 0 for anything else. */
 int bcj_inequality_sign(const bcj_expr *expr);
+/* Whether only an overflow could make it fail. No condition is written to guard against that. */
+bool bcj_can_only_overflow(const bcj_expr *expr);
+/* Adds those that the list lacks. */
+void bcj_add_slots_of(bcj_planner *p, bcj_exprs *slots, const bcj_expr *expr);
+/* Whether they are all among the node's outputs. */
+bool bcj_gives_all_slots(const bcj_logical *node, const bcj_expr *expr);
+/* slots.n if it is not there. */
+uint32_t bcj_position_of(bcj_slots slots, bcj_slot slot);
 /* Splits ANDs, and leaves out TRUE. */
 void bcj_add_conjuncts(bcj_planner *p, bcj_exprs *list, const bcj_expr *condition);
 void bcj_add_exprs(bcj_planner *p, bcj_exprs *list, bcj_exprs more);
@@ -153,6 +167,11 @@ void bcj_aggregate_place(bcj_planner *p, bcj_logical *aggregate, bcj_aggregate f
 BCJ_INLINE bool bcj_join_hides_right(bcj_join_type type) {
     return type == BCJ_JOIN_SEMI || type == BCJ_JOIN_ANTI || type == BCJ_JOIN_MARK;
 }
+/* The first so many children's slots can be used above the node. */
+BCJ_INLINE uint32_t bcj_n_visible_children(const bcj_logical *node) {
+    if (bcj_methods_of(node->kind)->hides_input) return 0;
+    return node->n_children - (node->kind == BCJ_NODE_JOIN && bcj_join_hides_right(node->join.type));
+}
 /* Whether the side's rows come out, or count, even without a match. */
 bool bcj_join_keeps(bcj_join_type type, int side);
 const char *bcj_aggregate_name(bcj_aggregate_kind kind);
@@ -160,6 +179,13 @@ const char *bcj_join_type_name(bcj_join_type type);
 BCJ_INLINE bool bcj_is_inner_join(const bcj_logical *node) {
     return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER && !node->is_expand;
 }
+/* Whether the child's rows go on through the node as they come. */
+BCJ_INLINE bool bcj_streams_input(const bcj_logical *node, uint32_t child) {
+    if (node->kind == BCJ_NODE_JOIN) return node->children[child] == bcj_probe_side(node);
+    return bcj_methods_of(node->kind)->is_row_by_row;
+}
+/* The table that the node's rows mostly come from, for messages. */
+const char *bcj_name_of(const bcj_logical *node);
 /* Whether the join has keys, or equalities that will become keys. Tags its children. */
 bool bcj_join_has_key(bcj_planner *p, const bcj_logical *node);
 /* Replaces each of the node's own expressions. */
@@ -174,6 +200,8 @@ bcj_logical *bcj_logical_clone(bcj_planner *p, const bcj_logical *node);
 bool bcj_tree_has(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *p, bcj_logical *node));
 /* Whether one of the node's own expressions is. */
 bool bcj_is_volatile(bcj_planner *p, bcj_logical *node);
+/* Adds the slots that the nodes above it can use. */
+void bcj_add_visible(bcj_planner *p, bcj_slots *slots, const bcj_logical *node);
 /* Adds the slots that the node itself defines. */
 void bcj_add_defined(bcj_planner *p, bcj_slots *slots, const bcj_logical *node);
 
@@ -208,24 +236,14 @@ const bcj_expr *bcj_compared_with_literals(const bcj_expr *conjunct);
 void bcj_derive_across_keys(bcj_planner *p, bcj_exprs conditions, bcj_exprs from, bcj_exprs *to, uint32_t to_tag);
 /* Sets every node's outputs, and drops what nothing uses. */
 void bcj_prune(bcj_planner *p, bcj_subplan *statement);
-void bcj_estimate_tree(bcj_planner *p, bcj_logical *root);
-void bcj_estimate_node(bcj_planner *p, bcj_logical *node);
-bcj_estimate bcj_estimate_exactly(double n_rows);
-bcj_estimate bcj_estimate_stored(uint64_t n_rows, double size_bytes, bcj_schema schema);
-bcj_estimate bcj_estimate_join(bcj_planner *p, const bcj_logical *node, bcj_estimate input);
-/* The share of rows that pass. */
-double bcj_selectivity(bcj_planner *p, bcj_exprs conjuncts);
-/* The groups that `n_rows` rows fall into. */
-double bcj_estimate_groups(bcj_planner *p, bcj_exprs keys, double n_rows);
-BCJ_INLINE double bcj_estimated_bytes(const bcj_logical *node) { return node->estimate.rows * node->row_bytes; }
-/* The size that Spark would compare with its threshold, which ignores filters. */
-double bcj_spark_bytes(const bcj_logical *node);
-/* What it would cost to build on the node's rows, to compare sides by. */
-double bcj_build_weight(const bcj_logical *node);
-/* The pairs that a join compares one by one, or 0 if it has a key or an index. */
-double bcj_all_pairs(const bcj_logical *node);
-bcj_logical *bcj_sink_semi_joins(bcj_planner *p, bcj_logical *node);
-bcj_logical *bcj_order_joins(bcj_planner *p, bcj_logical *node);
+/* Makes one subplan of the costly subtrees that are written alike. */
+void bcj_share_repeats(bcj_planner *p, bcj_subplan *statement);
+/* Turns the node into a reader that defines `columns`: of `twin`, or else of a new subplan that has what the node was.
+ */
+bcj_subplan *bcj_share_in_place(bcj_planner *p, bcj_logical *node, bcj_slots columns, bcj_subplan *twin);
+void bcj_order_joins(bcj_planner *p, bcj_subplan *subplan);
+void bcj_aggregate_eagerly(bcj_planner *p, bcj_subplan *subplan);
+void bcj_add_runtime_filters(bcj_planner *p, bcj_subplan *statement);
 void bcj_find_keys(bcj_planner *p, bcj_logical *node);
 void bcj_choose_strategy(bcj_planner *p, bcj_logical *node);
 /* Sets the interval or the alternatives, once the build side is known. */
@@ -234,6 +252,8 @@ void bcj_shrink_payloads(bcj_planner *p, bcj_subplan *subplan);
 void bcj_bound_scan(bcj_planner *p, bcj_logical *scan, bcj_exprs conjuncts);
 /* The cached table that alone feeds the node, or NULL. */
 bcj_dataset *bcj_cache_under(const bcj_logical *node);
+/* The same for trees that are alike but for their slots' numbers. NULL if it is volatile. */
+const char *bcj_sign_tree(bcj_planner *p, bcj_logical *node);
 /* Names the relation of a join by its structure. NULL if another run of the build side could give other rows. */
 const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node);
 /* Fills in the physical plan, but for its schema. */

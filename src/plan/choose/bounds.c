@@ -22,7 +22,7 @@ static range combine(bcj_layout layout, range a, range b, bool is_and) {
 
 /* Whether `expr` is the column, or a cast of it that keeps each value's representation. */
 static bool is_column(const bcj_expr *expr, const bcj_expr *column) {
-    if (bcj_expr_is_call(expr, "cast") && !expr->can_fail && expr->type.scale == column->type.scale &&
+    if (expr->op == BCJ_OP_CAST && !expr->can_fail && expr->type.scale == column->type.scale &&
         (bcj_type_is_integer(column->type) || column->type.kind == BCJ_DECIMAL) &&
         (bcj_type_is_integer(expr->type) || expr->type.kind == BCJ_DECIMAL))
         expr = expr->args[0];
@@ -47,13 +47,13 @@ static range range_of_all(bcj_exprs conditions, const bcj_expr *column, bool is_
 }
 
 static range range_of(const bcj_expr *condition, const bcj_expr *column) {
-    bool is_and = bcj_expr_is_call(condition, "and");
-    if (is_and || bcj_expr_is_call(condition, "or")) return range_of_all(bcj_args_of(condition), column, is_and);
+    bool is_and = condition->op == BCJ_OP_AND;
+    if (is_and || condition->op == BCJ_OP_OR) return range_of_all(bcj_args_of(condition), column, is_and);
     const bcj_expr *compared = bcj_compared_with_literals(condition);
     if (!compared || !is_column(compared, column)) return (range){0};
     bcj_layout layout = bcj_type_layout(column->type);
     int sign = bcj_inequality_sign(condition);
-    bool is_strict = bcj_expr_is_call(condition, "<") || bcj_expr_is_call(condition, ">");
+    bool is_strict = condition->op == BCJ_OP_LESS || condition->op == BCJ_OP_GREATER;
     range result = {0};
     for (uint32_t i = 1; i < condition->n_args; i++) {
         if (!bcj_type_equal(condition->args[i]->type, compared->type)) return (range){0};

@@ -18,7 +18,8 @@ static bool add_key(const search *s, bcj_join_keys *keys, const bcj_expr *conjun
     bcj_planner *p = s->p;
     if (!bcj_is_equality(conjunct) || !bcj_compares_sides(p, conjunct, s->first_tag)) return false;
     bool is_flipped = bcj_tags_of(p, conjunct->args[0], s->first_tag) == BCJ_ON_RIGHT;
-    bcj_join_key key = {conjunct->args[is_flipped], conjunct->args[!is_flipped], bcj_expr_is_call(conjunct, "<=>")};
+    bcj_join_key key = {conjunct->args[is_flipped], conjunct->args[!is_flipped],
+                        conjunct->op == BCJ_OP_NULL_SAFE_EQUAL};
     make_comparable(p, &key.left, &key.right, conjunct->span);
     BCJ_PUSH(p->arena, *keys, key);
     return true;
@@ -32,30 +33,17 @@ void bcj_find_keys(bcj_planner *p, bcj_logical *node) {
         if (!add_key(&s, &node->join.keys, all.items[i])) BCJ_PUSH(p->arena, node->join.residual, all.items[i]);
 }
 
-/* Whether only an overflow could make it fail. No condition is written to guard against that. */
-static bool can_only_overflow(const bcj_expr *expr) {
-    if (!expr->can_fail) return true;
-    bool is_arithmetic = bcj_expr_is_call(expr, "+") || bcj_expr_is_call(expr, "-") || bcj_expr_is_call(expr, "*") ||
-                         bcj_expr_is_call(expr, "add_interval") || bcj_expr_is_call(expr, "date_add") ||
-                         bcj_expr_is_call(expr, "date_sub") || bcj_expr_is_call(expr, "abs") || bcj_is_equality(expr) ||
-                         bcj_inequality_sign(expr) ||
-                         (bcj_expr_is_call(expr, "cast") && expr->args[0]->type.kind != BCJ_STRING &&
-                          (expr->args[0]->can_fail || !bcj_type_is_number(expr->type)));
-    for (uint32_t i = 0; i < expr->n_args && is_arithmetic; i++) is_arithmetic = can_only_overflow(expr->args[i]);
-    return is_arithmetic;
-}
-
 /* An index evaluates its expressions on every row of a side. */
 static bool is_safe(const search *s, const bcj_expr *comparison) {
-    return !s->is_guarded || can_only_overflow(comparison);
+    return !s->is_guarded || bcj_can_only_overflow(comparison);
 }
 
 /* The branches of an OR, or of x IN (a, b). */
 static bcj_exprs branches_of(bcj_planner *p, const bcj_expr *conjunct) {
     bcj_exprs branches = {0};
     if (conjunct->n_args > MAX_ALTERNATIVES) return branches;
-    if (bcj_expr_is_call(conjunct, "or")) return bcj_args_of(conjunct);
-    for (uint32_t i = 1; bcj_expr_is_call(conjunct, "in") && i < conjunct->n_args; i++)
+    if (conjunct->op == BCJ_OP_OR) return bcj_args_of(conjunct);
+    for (uint32_t i = 1; conjunct->op == BCJ_OP_IN && i < conjunct->n_args; i++)
         BCJ_PUSH(p->arena, branches, BCJ_CALL(p, conjunct->span, "=", conjunct->args[0], conjunct->args[i]));
     return branches;
 }
@@ -67,7 +55,7 @@ static bool find_alternatives(const search *s, const bcj_expr *conjunct) {
         bcj_exprs parts = {0};
         bcj_add_conjuncts(s->p, &parts, branches.items[i]);
         for (uint32_t j = 0; j < parts.n; j++)
-            if (can_only_overflow(parts.items[j]) || (i + j == 0 && !s->is_guarded))
+            if (bcj_can_only_overflow(parts.items[j]) || (i + j == 0 && !s->is_guarded))
                 add_key(s, &alternatives[i], parts.items[j]);
         if (!alternatives[i].n) return false;
     }
@@ -118,11 +106,11 @@ static void add_gap(const search *s, limits *ends, const bcj_expr *a, const bcj_
 static void add_band(const search *s, limits *ends, const bcj_expr *comparison, int sign) {
     bcj_planner *p = s->p;
     const bcj_expr *difference = comparison->args[0], *gap = comparison->args[1];
-    bool is_absolute = bcj_expr_is_call(difference, "abs"), is_real = bcj_type_is_real(gap->type);
+    bool is_absolute = difference->op == BCJ_OP_ABS, is_real = bcj_type_is_real(gap->type);
     if (is_absolute) difference = difference->args[0];
-    bool is_days = bcj_expr_is_call(difference, "datediff") && difference->n_args == 2 && gap->type.kind == BCJ_INT;
+    bool is_days = difference->op == BCJ_OP_DATEDIFF && difference->n_args == 2 && gap->type.kind == BCJ_INT;
     if (gap->value.is_null || (is_absolute ? sign > 0 : is_real) || !bcj_type_is_number(gap->type)) return;
-    if (!is_days && (!bcj_expr_is_call(difference, "-") || !bcj_type_is_number(difference->args[0]->type))) return;
+    if (!is_days && (difference->op != BCJ_OP_SUBTRACT || !bcj_type_is_number(difference->args[0]->type))) return;
     if (!is_real && (gap->value.integer > INT32_MAX / 2 || gap->value.integer < INT32_MIN / 2)) return;
     if (is_real) { /* a little wider, since the difference is rounded */
         if (!(gap->value.real >= 0 && gap->value.real < 1e300)) return;

@@ -6,8 +6,6 @@
 #include "plan/planner.h"
 
 #define ALL_PAIRS_WARNING 1e10
-/* Building a kept side costs marks and a last pass, and rules out copying the probe side's pages to the output. */
-#define KEPT_SIDE_PENALTY 2
 
 enum { NO_SIDE = -1, LEFT, RIGHT };
 
@@ -40,14 +38,16 @@ static bool is_kept(const choice *c, int side) { return bcj_join_keeps(c->join->
 
 static unsigned buildable(const choice *c) {
     bool is_fixed = c->join->type == BCJ_JOIN_MARK || c->join->type == BCJ_JOIN_SINGLE || c->join->null_aware;
-    return is_fixed ? BCJ_ON_RIGHT : BCJ_ON_BOTH;
+    return is_fixed ? BCJ_ON_RIGHT : c->join->unique_side ? c->join->unique_side : BCJ_ON_BOTH;
 }
 
 static unsigned not_kept(const choice *c) {
     return (is_kept(c, LEFT) ? 0 : BCJ_ON_LEFT) | (is_kept(c, RIGHT) ? 0 : BCJ_ON_RIGHT);
 }
 
-static unsigned broadcastable(const choice *c) { return c->settings->kept_side ? buildable(c) : not_kept(c); }
+static unsigned broadcastable(const choice *c) {
+    return buildable(c) & (c->settings->kept_side ? BCJ_ON_BOTH : not_kept(c));
+}
 
 static unsigned hinted(const choice *c, bcj_hint_kind kind) {
     unsigned sides = 0;
@@ -67,7 +67,8 @@ static unsigned small(const choice *c) {
 
 static double weight(const choice *c, int side) {
     if (!c->is_auto) return spark_bytes(c, side);
-    return bcj_build_weight(c->node->children[side]) * (is_kept(c, side) ? KEPT_SIDE_PENALTY : 1);
+    bcj_input_size build = bcj_size_of(c->node->children[side]);
+    return bcj_build_time(build, is_kept(c, side)) + bcj_probe_time(c->node->children[!side]->estimate.rows, build);
 }
 
 static int lighter(const choice *c, unsigned sides) {
@@ -123,7 +124,7 @@ static bool obey_side(choice *c, bcj_hint_kind kind, bcj_strategy strategy, unsi
 
 static bool obey_replicate(choice *c) {
     if (c->join->type == BCJ_JOIN_INNER)
-        return obey(c, BCJ_HINT_REPLICATE, BCJ_CARTESIAN_PRODUCT, lighter(c, BCJ_ON_BOTH));
+        return obey(c, BCJ_HINT_REPLICATE, BCJ_CARTESIAN_PRODUCT, lighter(c, buildable(c)));
     reject(c, BCJ_HINT_REPLICATE, "only an inner or cross join can be a Cartesian product", NULL);
     return false;
 }
@@ -181,21 +182,22 @@ static void choose_without_keys(choice *c) {
     }
 }
 
-static const char *name_of(const bcj_logical *node) {
-    while (!node->name && node->n_children)
-        node = node->kind == BCJ_NODE_JOIN ? bcj_probe_side(node) : node->children[0];
-    if (node->name) return node->name;
-    return node->kind == BCJ_NODE_RANGE ? "range" : "VALUES";
-}
-
 static void warn_of_all_pairs(const bcj_planner *p, const bcj_logical *node) {
     double n_pairs = bcj_all_pairs(node);
     if (n_pairs <= ALL_PAIRS_WARNING || !p->options->will_run || !p->options->warnings) return;
     bcj_warn(p->options->warnings,
              "the join of \"%s\" and \"%s\" compares all pairs of rows, about %s comparisons. An equality or a range "
              "between the two would let it look rows up.",
-             name_of(node->children[0]), name_of(node->children[1]),
+             bcj_name_of(node->children[0]), bcj_name_of(node->children[1]),
              bcj_count_text((uint64_t)BCJ_MIN(n_pairs, 1e19)).text);
+}
+
+/* Only a side that is built can be checked, so the side in question is: the hinted one, or else the right. */
+static void find_unique_side(const choice *c) {
+    bool emits_pairs = !bcj_join_hides_right(c->join->type) && !c->node->is_subquery;
+    if (!c->settings->fail_on_duplicate_keys || !emits_pairs || !c->join->keys.n) c->join->unique_side = 0;
+    else if (c->hints[LEFT] && !c->hints[RIGHT]) c->join->unique_side = BCJ_ON_LEFT;
+    else if (!c->join->unique_side) c->join->unique_side = BCJ_ON_RIGHT;
 }
 
 void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
@@ -207,6 +209,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
                 p->options->settings.threshold_bytes == BCJ_THRESHOLD_AUTO};
     c.join->fallback = c.is_auto ? BCJ_SHUFFLED_HASH_JOIN : BCJ_SORT_MERGE_JOIN;
     bcj_find_keys(p, node);
+    find_unique_side(&c);
     if (node->is_expand)
         settle(&c, BCJ_BROADCAST_NESTED_LOOP_JOIN, RIGHT, "expand", "it repeats rows for an aggregate");
     else if (c.join->keys.n) choose_with_keys(&c);
@@ -217,7 +220,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
                                                               : c.join->why;
         bcj_hint_unused(p, c.hints[side]->text, why, NULL);
     }
-    c.join->build_name = name_of(bcj_build_side(node));
+    c.join->build_name = bcj_name_of(bcj_build_side(node));
     bcj_find_index(p, node);
     warn_of_all_pairs(p, node);
 }

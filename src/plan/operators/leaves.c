@@ -122,8 +122,15 @@ static void visit_range(bcj_visitor *v, bcj_logical *node) {
 }
 
 static bcj_estimate estimate_range(bcj_planner *p, const bcj_logical *node, bcj_estimate input) {
-    (void)p, (void)input;
-    double n_rows = (double)node->range.n_rows;
+    (void)input;
+    double n_rows = (double)node->range.n_rows, first = (double)node->range.start;
+    double last = first + (n_rows - 1) * (double)node->range.step;
+    bcj_column_estimate ids = {.domain = n_rows,
+                               .distinct = n_rows,
+                               .has_range = true,
+                               .low = BCJ_MIN(first, last),
+                               .high = BCJ_MAX(first, last)};
+    if (node->outputs.n) bcj_set_column(p, node->outputs.items[0], ids);
     return (bcj_estimate){n_rows, n_rows, n_rows / 2};
 }
 
@@ -143,16 +150,32 @@ bcj_subplan *bcj_share(bcj_planner *p, bcj_logical *root, bcj_slots columns) {
     return subplan;
 }
 
+static void make_reader(bcj_planner *p, bcj_logical *node, bcj_subplan *subplan, bcj_slots outputs) {
+    uint32_t *columns = BCJ_ARENA_NEW(p->arena, uint32_t, outputs.n);
+    for (uint32_t i = 0; i < outputs.n; i++) columns[i] = i;
+    node->kind = BCJ_NODE_SHARED;
+    node->n_children = 0;
+    node->outputs = outputs;
+    node->shared = (bcj_shared_scan){.subplan = subplan, .columns = columns};
+}
+
 bcj_logical *bcj_read_shared(bcj_planner *p, bcj_subplan *subplan) {
-    bcj_logical *node = bcj_logical_new(p, BCJ_NODE_SHARED, NULL);
-    uint32_t *columns = BCJ_ARENA_NEW(p->arena, uint32_t, subplan->columns.n);
+    bcj_slots outputs = {0};
     for (uint32_t i = 0; i < subplan->columns.n; i++) {
         const bcj_expr *column = bcj_slot_expr(p, subplan->columns.items[i]);
-        BCJ_PUSH(p->arena, node->outputs, bcj_slot_new(p, column->name, column->type)->slot);
-        columns[i] = i;
+        BCJ_PUSH(p->arena, outputs, bcj_slot_new(p, column->name, column->type)->slot);
     }
-    node->shared = (bcj_shared_scan){.subplan = subplan, .columns = columns};
+    bcj_logical *node = bcj_logical_new(p, BCJ_NODE_SHARED, NULL);
+    make_reader(p, node, subplan, outputs);
     return node;
+}
+
+bcj_subplan *bcj_share_in_place(bcj_planner *p, bcj_logical *node, bcj_slots columns, bcj_subplan *twin) {
+    bcj_subplan *subplan = twin ? twin : bcj_share(p, bcj_array_copy(p->arena, node, 1, sizeof *node), columns);
+    subplan->root->hint = NULL;
+    *node = (bcj_logical){.name = node->name, .hint = node->hint};
+    make_reader(p, node, subplan, columns);
+    return subplan;
 }
 
 static void visit_shared(bcj_visitor *v, bcj_logical *node) {
@@ -172,8 +195,10 @@ static bcj_logical *push_into_shared(bcj_planner *p, bcj_logical *node, bcj_expr
     (void)later;
     bcj_subplan *subplan = node->shared.subplan;
     bcj_exprs wanted = {0};
-    for (uint32_t i = 0; i < node->outputs.n; i++)
-        bcj_replace(p, node->outputs.items[i], bcj_slot_expr(p, subplan->columns.items[node->shared.columns[i]]));
+    for (uint32_t i = 0; i < node->outputs.n; i++) {
+        bcj_slot column = subplan->columns.items[node->shared.columns[i]];
+        if (column != node->outputs.items[i]) bcj_replace(p, node->outputs.items[i], bcj_slot_expr(p, column));
+    }
     for (uint32_t i = 0; i < conjuncts.n; i++)
         if (!conjuncts.items[i]->can_fail) BCJ_PUSH(p->arena, wanted, bcj_replaced(p, conjuncts.items[i]));
     bcj_end_replacing(p);
@@ -182,8 +207,17 @@ static bcj_logical *push_into_shared(bcj_planner *p, bcj_logical *node, bcj_expr
 }
 
 static bcj_estimate estimate_shared(bcj_planner *p, const bcj_logical *node, bcj_estimate input) {
-    (void)p, (void)input;
-    return node->shared.subplan->root->estimate;
+    (void)input;
+    const bcj_subplan *subplan = node->shared.subplan;
+    const bcj_logical *root = subplan->root;
+    for (uint32_t i = 0; i < node->outputs.n; i++) {
+        uint32_t at = bcj_position_of(root->outputs, subplan->columns.items[node->shared.columns[i]]);
+        if (at == root->outputs.n) continue;
+        bcj_column_estimate column = *root->column_estimates[at];
+        if (column.distinct) column.distinct = bcj_distinct_among(column, root->estimate.rows);
+        bcj_set_column(p, node->outputs.items[i], column);
+    }
+    return root->estimate;
 }
 
 static void explain_shared(const bcj_printer *pr, const bcj_logical *node) {

@@ -97,6 +97,11 @@ void bcj_add_defined(bcj_planner *p, bcj_slots *slots, const bcj_logical *node) 
     bcj_methods_of(node->kind)->visit(&list.visitor, (bcj_logical *)node);
 }
 
+void bcj_add_visible(bcj_planner *p, bcj_slots *slots, const bcj_logical *node) {
+    bcj_add_defined(p, slots, node);
+    for (uint32_t i = 0; i < bcj_n_visible_children(node); i++) bcj_add_visible(p, slots, node->children[i]);
+}
+
 typedef struct {
     bcj_visitor visitor;
     bool is_volatile;
@@ -125,6 +130,15 @@ static bool search(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *
 
 bool bcj_tree_has(bcj_planner *p, bcj_logical *node, bool (*test)(bcj_planner *p, bcj_logical *node)) {
     return search(p, node, test, ++p->last_tag);
+}
+
+const char *bcj_name_of(const bcj_logical *node) {
+    while (!node->name && (node->n_children || node->kind == BCJ_NODE_SHARED))
+        node = !node->n_children             ? node->shared.subplan->root
+               : node->kind == BCJ_NODE_JOIN ? bcj_probe_side(node)
+                                             : node->children[0];
+    if (node->name) return node->name;
+    return node->kind == BCJ_NODE_RANGE ? "range" : "VALUES";
 }
 
 bcj_slots bcj_replaced_slots(bcj_planner *p, bcj_slots slots) {

@@ -26,7 +26,7 @@ static bcj_logical *push_into_filter(bcj_planner *p, bcj_logical *node, bcj_expr
 }
 
 static bcj_estimate estimate_filter(bcj_planner *p, const bcj_logical *node, bcj_estimate input) {
-    input.rows *= bcj_selectivity(p, node->filter);
+    input.rows *= bcj_apply_filter(p, node->filter, node->children[0]);
     return input;
 }
 

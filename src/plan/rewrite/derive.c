@@ -5,7 +5,7 @@
 #define MAX_DERIVED 64
 
 static bcj_exprs conjuncts_of(const bcj_expr *const *expr) {
-    return bcj_expr_is_call(*expr, "and") ? bcj_args_of(*expr) : (bcj_exprs){1, expr};
+    return (*expr)->op == BCJ_OP_AND ? bcj_args_of(*expr) : (bcj_exprs){1, expr};
 }
 
 static void add_new(bcj_planner *p, bcj_exprs *list, const bcj_expr *conjunct) {
@@ -37,7 +37,7 @@ static const bcj_expr *implied_on(bcj_planner *p, bcj_exprs disjuncts, uint64_t 
 void bcj_derive_from_ors(bcj_planner *p, bcj_exprs *conjuncts, uint32_t first_tag) {
     for (uint32_t i = 0, n = conjuncts->n; i < n && conjuncts->n < n + MAX_DERIVED; i++) {
         const bcj_expr *disjunction = conjuncts->items[i];
-        if (!bcj_expr_is_call(disjunction, "or") || disjunction->is_volatile ||
+        if (disjunction->op != BCJ_OP_OR || disjunction->is_volatile ||
             bcj_tags_of(p, disjunction, first_tag) != BCJ_ON_BOTH)
             continue;
         bcj_exprs factors = conjuncts_of(&disjunction->args[0]);
@@ -81,8 +81,7 @@ bcj_exprs bcj_wanted_by_any(bcj_planner *p, bcj_exprs conditions) {
 }
 
 const bcj_expr *bcj_compared_with_literals(const bcj_expr *conjunct) {
-    if (!bcj_expr_is_call(conjunct, "=") && !bcj_expr_is_call(conjunct, "in") && !bcj_inequality_sign(conjunct))
-        return NULL;
+    if (conjunct->op != BCJ_OP_EQUAL && conjunct->op != BCJ_OP_IN && !bcj_inequality_sign(conjunct)) return NULL;
     for (uint32_t i = 1; i < conjunct->n_args; i++)
         if (conjunct->args[i]->kind != BCJ_EXPR_LITERAL) return NULL;
     return conjunct->args[0];

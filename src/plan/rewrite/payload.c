@@ -38,7 +38,7 @@ static void find_chain(probe_chain *chain, bcj_logical *node) {
 static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr) {
     probe_chain *chain = context;
     bcj_planner *p = chain->p;
-    bool is_widening = bcj_expr_is_call(expr, "cast") && bcj_type_is_number(expr->type);
+    bool is_widening = expr->op == BCJ_OP_CAST && bcj_type_is_number(expr->type);
     uint64_t tags = expr->kind != BCJ_EXPR_CALL || expr->can_fail || expr->is_volatile || is_widening
                         ? 0
                         : bcj_tags_of(p, expr, chain->first_tag);

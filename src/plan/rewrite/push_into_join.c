@@ -2,14 +2,14 @@
 #include "plan/planner.h"
 
 static bool rejects_nulls(const bcj_planner *p, const bcj_expr *condition, uint32_t tag) {
-    bool is_and = bcj_expr_is_call(condition, "and");
-    if (is_and || bcj_expr_is_call(condition, "or")) {
+    bool is_and = condition->op == BCJ_OP_AND;
+    if (is_and || condition->op == BCJ_OP_OR) {
         for (uint32_t i = 0; i < condition->n_args; i++)
             if (rejects_nulls(p, condition->args[i], tag) == is_and) return is_and;
         return !is_and;
     }
-    if (bcj_expr_is_call(condition, "isnotnull")) return bcj_is_null_with(p, condition->args[0], tag);
-    if (bcj_expr_is_call(condition, "not") && bcj_expr_is_call(condition->args[0], "isnull"))
+    if (condition->op == BCJ_OP_IS_NOT_NULL) return bcj_is_null_with(p, condition->args[0], tag);
+    if (condition->op == BCJ_OP_NOT && condition->args[0]->op == BCJ_OP_IS_NULL)
         return bcj_is_null_with(p, condition->args[0]->args[0], tag);
     return bcj_is_null_with(p, condition, tag);
 }
@@ -75,7 +75,7 @@ static void distribute_filter(distribution *d, bcj_exprs conjuncts) {
 /* A filter on a mark makes the join a semi or an anti join, and the mark a constant. NULL if there is none. */
 static bcj_logical *resolve_mark(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts) {
     for (uint32_t i = 0; i < conjuncts.n; i++) {
-        bool is_negated = bcj_expr_is_call(conjuncts.items[i], "not");
+        bool is_negated = conjuncts.items[i]->op == BCJ_OP_NOT;
         const bcj_expr *mark = is_negated ? conjuncts.items[i]->args[0] : conjuncts.items[i];
         if (mark->kind != BCJ_EXPR_SLOT || mark->slot != node->join.mark) continue;
         node->join.type = is_negated ? BCJ_JOIN_ANTI : BCJ_JOIN_SEMI;

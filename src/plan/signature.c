@@ -1,4 +1,4 @@
-/* Names a relation by how it is made, so that joins which would build the same one can share it. */
+/* Names a tree or a relation by its structure, so that those which are made alike can be made once. */
 #include <inttypes.h>
 
 #include "base/hash.h"
@@ -32,7 +32,10 @@ static void add_slot(bcj_visitor *v, bcj_slot *slot) {
 static void add_node(bcj_visitor *v, bcj_logical *node) {
     add_word(v, node->kind);
     add_word(v, node->n_children);
-    for (uint32_t i = 0; i < node->n_children; i++) add_node(v, node->children[i]);
+    for (uint32_t i = 0; i < node->n_children; i++) {
+        add_word(v, node->children[i]->hint ? node->children[i]->hint->kind + 1 : 0);
+        add_node(v, node->children[i]);
+    }
     bcj_methods_of(node->kind)->visit(v, node);
     bcj_visit_all_defined(v, &node->outputs);
 }
@@ -51,18 +54,33 @@ bcj_dataset *bcj_cache_under(const bcj_logical *node) {
     return node->kind == BCJ_NODE_DATASET ? node->dataset.dataset : NULL;
 }
 
+static signing begin(bcj_planner *p) {
+    return (signing){{p, false, add_expr, add_slot, add_word}, p->last_tag + 1, false};
+}
+
+static const char *finish(const signing *s) {
+    bcj_planner *p = s->visitor.p;
+    if (!bcj_planner_check(p, bcj_buffer_check(&p->text, bcj_planner_error(p)))) return NULL;
+    XXH128_hash_t hash = XXH3_128bits(p->text.data, p->text.size);
+    p->text.size = 0;
+    return s->is_volatile ? NULL : bcj_arena_printf(p->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
+const char *bcj_sign_tree(bcj_planner *p, bcj_logical *node) {
+    signing s = begin(p);
+    add_node(&s.visitor, node);
+    return finish(&s);
+}
+
 const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node) {
-    if (!bcj_fast_path_is_on(p->options->settings.fast_paths_off, BCJ_FAST_RELATION_REUSE)) return NULL;
+    if (!bcj_planner_may_use(p, BCJ_FAST_RELATION_REUSE)) return NULL;
     bcj_join *join = &node->join;
-    signing s = {{p, false, add_expr, add_slot, add_word}, p->last_tag + 1, false};
+    signing s = begin(p);
     bcj_visitor *v = &s.visitor;
     add_node(v, bcj_build_side(node));
     add_build_keys(v, join->keys, join->build_left);
     for (uint32_t i = 0; i < join->n_alternatives; i++) add_build_keys(v, join->alternatives[i], join->build_left);
     bcj_visit_expr(v, &join->interval.build_low);
     bcj_visit_expr(v, &join->interval.build_high);
-    if (!bcj_planner_check(p, bcj_buffer_check(&p->text, bcj_planner_error(p)))) return NULL;
-    XXH128_hash_t hash = XXH3_128bits(p->text.data, p->text.size);
-    p->text.size = 0;
-    return s.is_volatile ? NULL : bcj_arena_printf(p->arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    return finish(&s);
 }
