@@ -193,16 +193,6 @@ static bool suspects_guesses(const bcj_execution *execution, bcj_status failure)
     return bcj_agree(session->team, st, &unused) == BCJ_OK;
 }
 
-static void add_misfits(const bcj_execution *execution, bcj_error *err) {
-    for (uint32_t i = 0; i < execution->n_tables; i++) {
-        const char *misfit = bcj_table_misfit(execution->tables[i]);
-        if (!misfit) continue;
-        bcj_error cause = *err;
-        bcj_error_set(err, cause.status, cause.span, 0, "%s; %s", cause.message, misfit);
-        bcj_error_hint(err, "%s", cause.hint);
-    }
-}
-
 static bcj_status attempt_until_sure(bcj_execution *execution, const bcj_action *action, bcj_error *err) {
     if (action->confirm_first) BCJ_TRY(confirm_guesses(execution, err));
     bool had_guesses = bcj_execution_has_guesses(execution);
@@ -214,7 +204,8 @@ static bcj_status attempt_until_sure(bcj_execution *execution, const bcj_action 
         if (execution->has_wrong_guess) st = plan_and_attempt(execution, action, err);
         else *err = first;
     }
-    if (st == BCJ_FAILED && !execution->is_failure_final) add_misfits(execution, err);
+    for (uint32_t i = 0; st == BCJ_FAILED && !execution->is_failure_final && i < execution->n_tables; i++)
+        bcj_table_explain_failure(execution->tables[i], err);
     return st;
 }
 

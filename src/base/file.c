@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -53,6 +55,23 @@ bcj_status bcj_open_unnamed(const char *folder, int *fd, bcj_error *err) {
     bcj_status st = bcj_fail_errno(err, errno, "cannot make a temporary file in \"%s\"", folder);
     bcj_error_hint(err, "Name a writable folder with --temp-dir.");
     return st;
+}
+
+bcj_status bcj_local_path(const char *path, const char **local, bcj_error *err) {
+    *local = path;
+    int n = isalpha((unsigned char)*path) != 0;
+    while (n && (isalnum((unsigned char)path[n]) || (path[n] && strchr("+-.", path[n])))) n++;
+    if (!n || strncmp(path + n, ":/", 2) != 0) return BCJ_OK;
+    if (n != 4 || strncasecmp(path, "file", 4) != 0) {
+        bcj_status st =
+            bcj_fail(err, "\"%.900s\" is not a file's path: the scheme %.*s: is not supported", path, n, path);
+        bcj_error_hint(err, "Only files are read and written: mount or copy the data first.");
+        return st;
+    }
+    *local += strlen("file:");
+    if (strncmp(*local, "//localhost/", strlen("//localhost/")) == 0) *local += strlen("//localhost");
+    else if (strncmp(*local, "//", 2) == 0) *local += 2;
+    return BCJ_OK;
 }
 
 bool bcj_folder_is_in_memory(const char *folder) {

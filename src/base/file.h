@@ -12,6 +12,8 @@ BCJ_NODISCARD bcj_status bcj_write_at(int fd, const char *path, const void *data
 BCJ_NODISCARD bcj_status bcj_write(int fd, const char *path, const void *data, size_t size, bcj_error *err);
 /* A private file in `folder` that has no name, so it vanishes however the process ends. */
 BCJ_NODISCARD bcj_status bcj_open_unnamed(const char *folder, int *fd, bcj_error *err);
+/* Passes over the "file:" of a URI, and refuses any other scheme, such as s3a://. *local points into `path`. */
+BCJ_NODISCARD bcj_status bcj_local_path(const char *path, const char **local, bcj_error *err);
 bool bcj_folder_is_in_memory(const char *folder);
 
 #endif

@@ -113,8 +113,8 @@ static unsigned count_shares(const bcj_query_state *query, const bcj_node *node,
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
     if (node == query->driver_scan) n_threads = query->n_threads;
-    if (table->format != BCJ_FORMAT_PARQUET || !table->n_morsels || n_threads == 1 || table->is_local ||
-        sink->begin_copy || node == query->parted_scan)
+    if (!table->has_indexed_rows || !table->n_morsels || n_threads == 1 || table->is_local || sink->begin_copy ||
+        node == query->parted_scan)
         return 1;
     return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, table->n_rows / MIN_SHARE_ROWS) / table->n_morsels,
                              1);

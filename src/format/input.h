@@ -1,8 +1,8 @@
-/* An input file as it was when its table was listed. Reading one that has changed since is an error. */
+/* An input file as it was when its table first opened it. Reading one that has changed since is an error. */
 #ifndef BCJ_FORMAT_INPUT_H
 #define BCJ_FORMAT_INPUT_H
 
-#include <time.h>
+#include <pthread.h>
 
 #include "base/error.h"
 
@@ -12,9 +12,12 @@ typedef struct {
     uint64_t modified_ns;
 } bcj_input_file;
 
-BCJ_INLINE uint64_t bcj_input_time(struct timespec time) {
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
+/* What tells one file from another, as far as two nodes can compare it. */
+typedef struct {
+    uint64_t inode, changed_ns;
+    uint64_t device;    /* of one running kernel; 0 on a file system that other machines may mount */
+    bool has_own_inode; /* false under FUSE, where each mount may number the same file anew */
+} bcj_file_identity;
 
 /* On failure *fd is -1. */
 BCJ_NODISCARD bcj_status bcj_input_open(const bcj_input_file *input, int *fd, bcj_error *err);
@@ -22,5 +25,27 @@ BCJ_NODISCARD bcj_status bcj_input_open(const bcj_input_file *input, int *fd, bc
 BCJ_NODISCARD bcj_status bcj_input_check(const bcj_input_file *input, int fd, bcj_error *err);
 /* Accepts -1, and leaves it. */
 void bcj_input_close(int *fd);
+
+/* Sets the size, the time and, unless it is NULL, the identity. It opens the file or folder unless given its `fd`,
+ * because NFS answers for a path from a cache that may be stale. */
+BCJ_NODISCARD bcj_status bcj_input_examine(bcj_input_file *input, int fd, bcj_file_identity *identity, bcj_error *err);
+
+/* A file's one descriptor, for all threads. After its last user it stays open while the process has plenty left. */
+typedef struct {
+    pthread_mutex_t lock;
+    int fd;
+    unsigned n_users;
+} bcj_descriptor;
+
+#define BCJ_CLOSED_DESCRIPTOR ((bcj_descriptor){PTHREAD_MUTEX_INITIALIZER, -1, 0})
+
+/* A file whose time is not known yet is not checked for changes. */
+BCJ_NODISCARD bcj_status bcj_descriptor_acquire(bcj_descriptor *descriptor, const bcj_input_file *input, int *fd,
+                                                bcj_error *err);
+void bcj_descriptor_release(bcj_descriptor *descriptor);
+/* It must have no users. */
+void bcj_descriptor_close(bcj_descriptor *descriptor);
+/* How many may be open although no thread is reading them: a part of `ulimit -n`. */
+unsigned bcj_descriptor_allowance(void);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "format/table.h"
 
+/* In place of a column's number, where a file lacks the column. */
+#define BCJ_ABSENT UINT32_MAX
+
 /* Rows whose value is NULL or outside [low, high] will be dropped by the caller, so the reader may skip any of them.
  * The values have the column's type; a NULL one is no limit. */
 typedef struct {
@@ -27,7 +30,8 @@ BCJ_NODISCARD bcj_status bcj_reader_new(bcj_table *table, const bcj_scan *scan, 
                                         bcj_error *err);
 void bcj_reader_free(bcj_reader *reader);
 
-/* Leaves the current morsel, finished or not. A morsel may be started again. One of Parquet may be read in shares. */
+/* Leaves the current morsel, finished or not. A morsel may be started again. One with indexed rows may be read in
+ * shares. */
 BCJ_NODISCARD bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share, unsigned n_shares,
                                           bcj_error *err);
 /* Moves to the next batch: 0 rows at the morsel's end. A guessed table's scanned columns are checked here in every

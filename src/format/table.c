@@ -1,168 +1,147 @@
 #include "format/table.h"
 
+#include "base/file.h"
 #include "base/hash.h"
-#include "base/units.h"
-#include "format/table/catalog.h"
-
-#define MAX_FOOTER_BYTES (256 * BCJ_MIB)
-#define FOOTER_SHARE_OF_BUDGET 32
+#include "format/table/methods.h"
 
 typedef struct {
     const bcj_table_spec *spec;
     const bcj_team *team;
     bcj_table *table;
-    bcj_arena arena; /* until the table is open */
-    const char *path;
-    bcj_inventory listed;
-    const bcj_bytes *inventories;
 } opening;
 
-static const char *expand_path(const char *path, const char *host, bcj_arena *arena) {
-    if (strncmp(path, "file://", 7) == 0) path += 7;
+static const char *expand_host(const char *path, const char *host, bcj_arena *arena) {
     const char *mark = strstr(path, "{host}");
     if (!mark) return path;
-    return bcj_arena_printf(arena, "%.*s%s%s", (int)(mark - path), path, host, expand_path(mark + 6, host, arena));
-}
-
-static bcj_status read_spec(void *context, bcj_error *err) {
-    opening *o = context;
-    bcj_table *table = o->table;
-    bcj_table_spec spec = *o->spec;
-    if (!spec.name) spec.name = spec.path;
-    table->info =
-        (bcj_table_info){bcj_arena_copy(&table->arena, spec.name, strlen(spec.name)), .is_local = spec.is_local};
-    table->misfit = BCJ_ARENA_NEW(&table->arena, bcj_buffer, 1);
-    table->misfit->budget = o->team->budget;
-    o->path = expand_path(spec.path, o->team->host, &table->arena);
-    if (spec.format == BCJ_FORMAT_JSONL) return bcj_fail(err, "table \"%s\": JSON cannot be read", spec.name);
-    return bcj_read_options_parse(&spec, &o->team->warnings, &table->arena, &table->options, err);
-}
-
-static bool make_room_for_footers(bcj_table *table, uint64_t n_files) {
-    if (!table->footers) table->footers = BCJ_ARENA_NEW(&table->arena, _Atomic(bcj_table_footer *), n_files);
-    if (table->footers) table->n_files = n_files;
-    return table->footers;
-}
-
-/* Every node lists, so that the listings can be compared, but a shared table's files are read by the driver alone. */
-static bcj_status take_inventory(opening *o, bcj_buffer *packed, bcj_error *err) {
-    o->table = BCJ_NEW(o->team->budget, bcj_table, 1);
-    if (!o->table) return bcj_fail_memory(err);
-    o->table->arena.budget = o->team->budget;
-    BCJ_TRY(bcj_arena_guard(&o->table->arena, read_spec, o, err));
-    if (o->team->rank_on_node) return BCJ_OK;
-    BCJ_TRY(bcj_list_files(o->path, &o->table->options, &o->arena, &o->listed, err));
-    if (o->team->rank && !o->spec->is_local) return BCJ_OK;
-    if (!make_room_for_footers(o->table, o->listed.n_files)) return bcj_fail_memory(err);
-    return bcj_inspect_files(o->table, o->team, &o->arena, &o->listed, packed, err);
+    return bcj_arena_printf(arena, "%.*s%s%s", (int)(mark - path), path, host, expand_host(mark + 6, host, arena));
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
     return bcj_hash_combine(hash, bcj_hash_bytes(text, strlen(text)));
 }
 
-static void summarise(bcj_table *table, const bcj_table_spec *spec) {
+static const char *copy_text(const char *text, bcj_arena *arena) { return bcj_arena_copy(arena, text, strlen(text)); }
+
+static bcj_table_spec copy_spec(bcj_table_spec spec, bcj_arena *arena) {
+    bcj_option *options = BCJ_ARENA_NEW(arena, bcj_option, spec.n_options);
+    for (uint32_t i = 0; i < spec.n_options; i++)
+        options[i] = (bcj_option){copy_text(spec.options[i].key, arena), copy_text(spec.options[i].value, arena)};
+    spec.options = options;
+    spec.path = copy_text(spec.path, arena);
+    spec.name = spec.name ? copy_text(spec.name, arena) : spec.path;
+    return spec;
+}
+
+static bcj_status read_spec(void *context, bcj_error *err) {
+    const opening *o = context;
+    bcj_table *table = o->table;
+    bcj_table_spec spec = table->spec = copy_spec(*o->spec, &table->arena);
+    table->info = (bcj_table_info){spec.name, .is_local = spec.is_local};
+    BCJ_TRY(bcj_local_path(spec.path, &table->path, err));
+    table->path = expand_host(table->path, o->team->host, &table->arena);
+    bcj_read_options *options = &table->options;
+    BCJ_TRY(bcj_read_options_parse(&spec, &o->team->warnings, &table->arena, options, err));
+    if (options->format != BCJ_FORMAT_AUTO && !bcj_format_methods_of(options->format))
+        return bcj_fail(err, "table \"%s\": %s cannot be read", spec.name, bcj_format_title(options->format));
+    return options->base_path ? bcj_local_path(options->base_path, &options->base_path, err) : BCJ_OK;
+}
+
+static bcj_status find_partitions(void *context, bcj_error *err) {
+    const opening *o = context;
+    if (o->table->all.n_files) return bcj_table_find_partitions(o->table, err);
+    bcj_status st = bcj_fail(err, "table \"%s\": no file found at \"%s\"%s", o->table->info.name, o->spec->path,
+                             o->spec->is_local ? " on any node" : "");
+    bcj_error_hint(err, "Check the path. Names that start with _ or . are skipped.");
+    return st;
+}
+
+static bcj_status open_format(void *context, bcj_error *err) {
+    const opening *o = context;
+    bcj_table *table = o->table;
+    void *no_details = bcj_arena_zeroed(&table->arena, 1, table->methods->file_details_size);
+    for (uint64_t i = 0; i < table->all.n_files; i++) table->all.files[i].details = no_details;
+    return table->methods->open(table, o->team, err);
+}
+
+bcj_status bcj_table_adopt_format(bcj_table *table, const bcj_team *team, bcj_format format, const char *witness,
+                                  bcj_error *err) {
+    if (table->methods && format == table->info.format) return BCJ_OK;
+    if (table->methods) {
+        bcj_status st =
+            bcj_fail(err, "\"%s\" is %s but \"%s\" is %s: a table's files have one format", table->format_witness,
+                     bcj_format_title(table->info.format), witness, bcj_format_title(format));
+        bcj_error_hint(err, "Choose the files with a glob, or with the option pathGlobFilter=*.parquet.");
+        return st;
+    }
+    table->info.format = table->all.format = format;
+    table->methods = bcj_format_methods_of(format);
+    table->info.has_indexed_rows = table->methods->has_indexed_rows;
+    table->format_witness = witness;
+    return bcj_arena_guard(&table->arena, open_format, &(opening){.team = team, .table = table}, err);
+}
+
+static void add_up(bcj_table *table) {
     bcj_table_info *info = &table->info;
-    info->format = table->all.format == BCJ_FORMAT_AUTO ? BCJ_FORMAT_CSV : table->all.format;
-    info->is_guessed = table->all.is_guessed;
     info->n_files = table->all.n_files;
-    uint64_t hash = bcj_hash_combine(info->format, spec->spark_defaults);
-    for (uint32_t i = 0; i < spec->n_options; i++)
-        hash = hash_text(hash_text(hash, spec->options[i].key), spec->options[i].value);
+    info->size_bytes = info->n_rows = info->n_morsels = table->first_morsel = 0;
+    uint64_t hash = bcj_hash_combine(info->format, table->spec.spark_defaults);
+    for (uint32_t i = 0; i < table->spec.n_options; i++)
+        hash = hash_text(hash_text(hash, table->spec.options[i].key), table->spec.options[i].value);
     for (const bcj_table_file *file = table->all.files; file < table->all.files + info->n_files; file++) {
         info->size_bytes += file->input.size_bytes;
         hash = bcj_hash_combine(hash_text(hash, file->input.path), file->input.size_bytes);
-        hash = bcj_hash_combine(hash, file->input.modified_ns);
+        hash = bcj_hash_combine(hash, file->original_ns);
+        if (file->index < table->first_file) table->first_morsel += file->n_morsels;
+        else if (file->index < table->first_file + table->n_files) info->n_morsels += file->n_morsels;
     }
     for (uint64_t i = 0; i < table->all.n_morsels; i++) info->n_rows += table->all.morsels[i].n_rows;
     info->fingerprint = hash;
 }
 
-static bcj_status fail_no_files(const opening *o, bcj_error *err) {
-    bcj_status st = bcj_fail(err, "table \"%s\": no file found at \"%s\"%s", o->table->info.name, o->spec->path,
-                             o->spec->is_local ? " on any node" : "");
-    bcj_error_hint(err, strstr(o->path, "://") ? "Only files are read: mount or copy the data first."
-                                               : "Check the path. Names that start with _ or . are skipped.");
-    return st;
+static bcj_status digest(void *context, bcj_error *err) {
+    const opening *o = context;
+    bcj_table *table = o->table;
+    bcj_format stated = table->options.format; /* empty files show none */
+    if (!table->methods)
+        BCJ_TRY(bcj_table_adopt_format(table, o->team, stated ? stated : BCJ_FORMAT_CSV, table->path, err));
+    add_up(table);
+    return bcj_table_derive_columns(table, err);
 }
 
-static bcj_status assemble(void *context, bcj_error *err) {
-    opening *o = context;
-    bcj_table *table = o->table;
-    BCJ_TRY(bcj_inventory_join(table, o->team, o->inventories, err));
-    if (!table->all.n_files) return fail_no_files(o, err);
-    if (table->all.format == BCJ_FORMAT_PARQUET && table->options.schema.n_fields)
-        return bcj_fail(err, "table \"%s\" is Parquet, whose files have their own schema: cast its columns instead",
-                        table->info.name);
-    if (table->all.format == BCJ_FORMAT_PARQUET && table->options.first_csv_key)
-        bcj_warn(&o->team->warnings, "option %s does nothing, as table \"%s\" is Parquet", table->options.first_csv_key,
-                 table->info.name);
-    if (table->info.is_local && o->team->n_nodes > 1) BCJ_TRY(bcj_check_files_distinct(table, err));
-    make_room_for_footers(table, table->n_files);
-    if (table->all.format == BCJ_FORMAT_CSV)
-        table->n_odd = BCJ_ARENA_NEW(&table->arena, _Atomic uint64_t, table->all.n_morsels *BCJ_N_ODDITIES);
-    table->shelf = bcj_parquet_shelf_new(&table->arena);
-    summarise(table, o->spec);
-    BCJ_TRY(bcj_table_derive_columns(table, err));
+static bcj_status inspect_all(bcj_table *table, const bcj_team *team, bcj_error *err) {
+    uint64_t n = table->all.n_files, *indexes = BCJ_NEW(team->budget, uint64_t, n);
+    for (uint64_t i = 0; indexes && i < n; i++) indexes[i] = i;
+    bcj_status st = bcj_agree(team, indexes ? BCJ_OK : bcj_fail_memory(err), err);
+    if (st == BCJ_OK) st = bcj_inspect_files(table, team, indexes, n, err);
+    bcj_free(indexes);
+    BCJ_TRY(st);
+    BCJ_TRY(
+        bcj_agree(team, bcj_arena_guard(&table->arena, digest, &(opening){.team = team, .table = table}, err), err));
+    if (table->methods->settle) BCJ_TRY(table->methods->settle(table, team, err));
     if (!table->info.schema.n_fields)
-        bcj_warn(&o->team->warnings, "table \"%s\" has no columns, as \"%s\" is empty", table->info.name,
-                 o->spec->path);
+        bcj_warn(&team->warnings, "table \"%s\" has no columns, as \"%s\" is empty", table->info.name, table->path);
     return BCJ_OK;
 }
 
 bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
-    opening o = {spec, team, .arena.budget = team->budget};
-    bcj_buffer packed = {.budget = team->budget};
-    bcj_status st = take_inventory(&o, &packed, err);
-    st = bcj_share_buffer(team, st, &packed, &o.arena, &o.inventories, err);
-    if (st == BCJ_OK) st = bcj_agree(team, bcj_arena_guard(&o.table->arena, assemble, &o, err), err);
-    if (st == BCJ_OK && !spec->is_local && team->n_nodes > 1)
-        st = bcj_check_files_agree(o.table, team, team->rank_on_node ? NULL : &o.listed, err);
-    bcj_arena_free(&o.arena);
+    opening o = {spec, team, BCJ_NEW(team->budget, bcj_table, 1)};
+    if (o.table) o.table->arena.budget = team->budget;
+    bcj_status st =
+        bcj_agree(team, o.table ? bcj_arena_guard(&o.table->arena, read_spec, &o, err) : bcj_fail_memory(err), err);
+    if (st == BCJ_OK) st = bcj_table_list(o.table, team, err);
+    if (st == BCJ_OK) st = bcj_agree(team, bcj_arena_guard(&o.table->arena, find_partitions, &o, err), err);
+    if (st == BCJ_OK) st = inspect_all(o.table, team, err);
     if (st != BCJ_OK) bcj_table_close(o.table);
     *out = st == BCJ_OK ? o.table : NULL;
     return st;
 }
 
-static void free_footer(bcj_table_footer *footer) {
-    if (footer) bcj_arena_free(&footer->arena);
-    bcj_free(footer);
-}
-
 void bcj_table_close(bcj_table *table) {
     if (!table) return;
-    for (uint64_t i = 0; table->footers && i < table->n_files; i++) free_footer(table->footers[i]);
-    for (unsigned i = 0; i < table->n_footer_homes; i++) bcj_arena_free(&table->footer_homes[i]);
-    if (table->misfit) bcj_buffer_free(table->misfit);
+    if (table->format_state) table->methods->close(table);
+    for (uint64_t i = 0; i < table->all.n_files; i++) bcj_descriptor_close(&table->descriptors[i]);
     bcj_arena_free(&table->arena);
     bcj_free(table);
-}
-
-bcj_status bcj_table_footer_get(bcj_table *table, uint64_t index, const bcj_input_file *input, int fd, bcj_arena *home,
-                                bcj_table_footer **out, bcj_error *err) {
-    if ((*out = table->footers[index])) return BCJ_OK;
-    bcj_budget *budget = table->arena.budget;
-    bcj_table_footer *footer = BCJ_NEW(budget, bcj_table_footer, 1), *none = NULL;
-    if (!footer) return bcj_fail_memory(err);
-    footer->arena.budget = budget;
-    size_t room = budget->limit_bytes ? budget->limit_bytes / FOOTER_SHARE_OF_BUDGET : MAX_FOOTER_BYTES;
-    footer->is_shared = table->footer_bytes < BCJ_MIN(room, MAX_FOOTER_BYTES);
-    if (!home || !footer->is_shared) home = &footer->arena;
-    size_t bytes_before = home->size_bytes;
-    bcj_status st = bcj_parquet_footer_read(fd, input->path, input->size_bytes, home, &footer->parsed, err);
-    if (st != BCJ_OK) {
-        free_footer(footer);
-        return st;
-    }
-    if (footer->is_shared && atomic_compare_exchange_strong(&table->footers[index], &none, footer))
-        table->footer_bytes += home->size_bytes - bytes_before;
-    else footer->is_shared = false;
-    *out = footer;
-    return BCJ_OK;
-}
-
-void bcj_table_footer_release(bcj_table_footer *footer) {
-    if (footer && !footer->is_shared) free_footer(footer);
 }
 
 const bcj_table_info *bcj_table_describe(const bcj_table *table) { return &table->info; }
@@ -175,38 +154,19 @@ const char *bcj_table_file_path(const bcj_table *table, uint64_t index) {
     return index < table->n_files ? table->all.files[table->first_file + index].input.path : NULL;
 }
 
-static void warn_of_odd_rows(const bcj_table *table, const bcj_team *team, const uint64_t *totals) {
-    uint64_t n_malformed = totals[BCJ_ROW_MALFORMED], n_blank = totals[BCJ_ROW_BLANK];
-    bool drops = table->options.mode == BCJ_MODE_DROPMALFORMED;
-    if (n_malformed)
-        bcj_warn(&team->warnings, "%s %s malformed row%s of table \"%s\" (mode=%s)", drops ? "skipped" : "kept",
-                 bcj_count_text(n_malformed).text, n_malformed == 1 ? "" : "s", table->info.name,
-                 drops ? "DROPMALFORMED" : "PERMISSIVE");
-    if (n_blank)
-        bcj_warn(&team->warnings,
-                 "skipped %s row%s of nothing but separators in table \"%s\" (the option keepBlankRows=true reads "
-                 "such rows as NULLs)",
-                 bcj_count_text(n_blank).text, n_blank == 1 ? "" : "s", table->info.name);
+bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err) {
+    *changed = false;
+    return table->info.is_guessed ? table->methods->confirm(table, team, changed, err) : BCJ_OK;
 }
 
-/* A morsel may have been read more than once, and by several ranks, so counts are kept by morsel. */
+void bcj_table_explain_failure(const bcj_table *table, bcj_error *err) {
+    if (table->methods->explain_failure) table->methods->explain_failure(table, err);
+}
+
+void bcj_table_details(const bcj_table *table, bcj_buffer *out) {
+    if (table->methods->details) table->methods->details(table, out);
+}
+
 bcj_status bcj_table_report(bcj_table *table, const bcj_team *team, bcj_error *err) {
-    _Atomic uint64_t *counts = table->n_odd;
-    if (!counts) return BCJ_OK;
-    uint64_t n_counts = table->all.n_morsels * BCJ_N_ODDITIES, totals[BCJ_N_ODDITIES] = {0};
-    bcj_buffer message = {.budget = team->budget};
-    for (uint64_t i = 0; i < n_counts; i++)
-        if (counts[i]) bcj_buffer_add(&message, (uint64_t[]){i, counts[i]}, 2 * sizeof(uint64_t));
-    bcj_arena arena = {.budget = team->budget};
-    const bcj_bytes *all;
-    bcj_status st = bcj_share_buffer(team, BCJ_OK, &message, &arena, &all, err);
-    for (unsigned rank = 0; st == BCJ_OK && rank < team->n_ranks; rank++)
-        for (bcj_cursor cursor = bcj_cursor_over(all[rank]); cursor.left;) {
-            uint64_t i = bcj_cursor_u64(&cursor), count = bcj_cursor_u64(&cursor);
-            if (count > counts[i]) counts[i] = count;
-        }
-    bcj_arena_free(&arena);
-    for (uint64_t i = 0; i < n_counts; i++) totals[i % BCJ_N_ODDITIES] += atomic_exchange(&counts[i], 0);
-    if (st == BCJ_OK) warn_of_odd_rows(table, team, totals);
-    return st;
+    return table->methods->report ? table->methods->report(table, team, err) : BCJ_OK;
 }

@@ -3,9 +3,8 @@
 #define BCJ_FORMAT_TABLE_H
 
 #include "column/vector.h"
+#include "format/format.h"
 #include "topo/team.h"
-
-typedef enum { BCJ_FORMAT_AUTO, BCJ_FORMAT_PARQUET, BCJ_FORMAT_CSV, BCJ_FORMAT_JSONL } bcj_format;
 
 typedef struct {
     const char *key, *value;
@@ -33,15 +32,27 @@ typedef struct {
     bcj_format format;
     bcj_schema schema;
     bool is_local;
-    bool is_guessed;      /* types or row boundaries rest on samples */
-    uint64_t n_files;     /* these three cover all nodes */
-    uint64_t size_bytes;  /* on disk */
-    uint64_t n_rows;      /* exact for Parquet, else an estimate */
-    uint64_t n_morsels;   /* of a local table, this node's. They depend on the files alone. */
-    uint64_t fingerprint; /* of paths, sizes, times and options */
+    bool has_indexed_rows; /* so threads can share a morsel */
+    bool is_guessed;       /* types or row boundaries rest on samples */
+    uint64_t n_files;      /* these three cover all nodes */
+    uint64_t size_bytes;   /* on disk */
+    uint64_t n_rows;       /* exact for Parquet, else an estimate */
+    uint64_t n_morsels;    /* of a local table, this node's. They depend on the files alone. */
+    uint64_t fingerprint;  /* of paths, sizes, times and options */
 } bcj_table_info;
 
 const bcj_table_info *bcj_table_describe(const bcj_table *table);
+
+/* For estimates, not proofs: writers leave statistics out, and a string is cut to its first bytes. */
+typedef struct {
+    bcj_value low, high; /* in the column's type; NULL if unknown */
+    int64_t n_nulls;     /* negative if unknown */
+    uint64_t n_distinct; /* 0 if unknown */
+} bcj_column_statistics;
+
+/* From Parquet's footers or the names of folders. It reads nothing, and is the same on every rank. */
+bcj_column_statistics bcj_table_column_statistics(const bcj_table *table, uint32_t column);
+
 /* An estimate. */
 uint64_t bcj_table_morsel_rows(const bcj_table *table, uint64_t morsel);
 /* The files that this rank can see; NULL past the last. */
@@ -50,8 +61,10 @@ const char *bcj_table_file_path(const bcj_table *table, uint64_t index);
 /* Collective. Reads a guessed table whole, so that it is guessed no more. *changed says whether a type or a boundary
  * was wrong, in which case plans over it must be bound again. */
 BCJ_NODISCARD bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err);
-/* Why confirming widened a column, such as `column "k" is text because of "12b" ("a.csv", line 9)`; or NULL. */
-const char *bcj_table_misfit(const bcj_table *table);
+/* Adds to a query's error what may have caused it, such as: column "k" is text because of "12b" ("a.csv", line 9). */
+void bcj_table_explain_failure(const bcj_table *table, bcj_error *err);
+/* Adds what was decided about the files, for DESCRIBE EXTENDED: keys and values in turn, each with a NUL after it. */
+void bcj_table_details(const bcj_table *table, bcj_buffer *out);
 /* Collective, after a query has succeeded: warns of the rows that mode=DROPMALFORMED skipped. */
 BCJ_NODISCARD bcj_status bcj_table_report(bcj_table *table, const bcj_team *team, bcj_error *err);
 

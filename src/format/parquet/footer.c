@@ -42,6 +42,7 @@ static bcj_parquet_statistics read_statistics(bcj_cursor *in) {
         case 1: old_max = bcj_thrift_binary(in, f.type); break;
         case 2: old_min = bcj_thrift_binary(in, f.type); break;
         case 3: statistics.n_nulls = bcj_thrift_integer(in, f.type); break;
+        case 4: statistics.n_distinct = bcj_thrift_integer(in, f.type); break;
         case 5: statistics.max = bcj_thrift_binary(in, f.type); break;
         case 6: statistics.min = bcj_thrift_binary(in, f.type); break;
         case 7:
@@ -73,6 +74,7 @@ static void read_chunk_details(bcj_cursor *in, bcj_parquet_chunk *chunk) {
     }
     /* Some writers give 0 for a page that is absent. */
     chunk->pages.offset = dictionary >= MAGIC_BYTES && (dictionary < data || data < MAGIC_BYTES) ? dictionary : data;
+    chunk->dictionary_bytes = data - BCJ_MIN(data, chunk->pages.offset);
 }
 
 static void read_chunk(bcj_cursor *in, bcj_parquet_chunk *chunk) {

@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
     bcj_bytes min, max; /* as stored; `data` is NULL if unknown or not to be trusted */
     int64_t n_nulls;    /* negative if unknown */
+    int64_t n_distinct; /* 0 if unknown */
     bool is_inexact;    /* min and max are bounds, not values */
     bool is_deprecated; /* they come from the fields that were ordered as signed, whatever the type */
 } bcj_parquet_statistics;
@@ -46,6 +47,7 @@ typedef struct {
 typedef struct {
     bcj_parquet_range pages, offset_index, column_index; /* all within the file; an index that is absent is empty */
     uint64_t n_values, raw_bytes;
+    uint64_t dictionary_bytes; /* as stored, with its header; 0 if unknown */
     bcj_codec codec;
     bcj_parquet_statistics statistics;
     const char *refusal; /* why it cannot be read, or NULL */

@@ -21,7 +21,7 @@ bcj_schema bcj_parquet_schema(const bcj_parquet_footer *footer);
 /* The file's rows in pieces that are worth a morsel each; none is empty. They depend on the file alone. */
 const bcj_parquet_slice *bcj_parquet_slices(const bcj_parquet_footer *footer, size_t *n_slices);
 
-#define BCJ_PARQUET_ABSENT UINT32_MAX
+#define BCJ_PARQUET_ABSENT BCJ_ABSENT
 
 /* Where the readers of a table share huge pages. It outlives them, in a guarded `arena`. */
 typedef struct bcj_parquet_shelf bcj_parquet_shelf;

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "format/parquet/statistics.h"
+
 typedef enum { SOME_ROWS, NO_ROWS, ALL_VALUES } overlap;
 
 typedef struct {
@@ -16,17 +18,8 @@ typedef struct {
 
 /* False if the statistic is no usable value. */
 static bool decode(pruner *p, bcj_bytes stored, bcj_value *out) {
-    const bcj_parquet_leaf *leaf = p->leaf;
-    bcj_string string = {(const char *)stored.data, stored.size};
-    bcj_vector vector = {.layout = leaf->layout};
-    bcj_error err;
-    if (!stored.data || (leaf->width && stored.size != leaf->width)) return false;
-    bcj_status st = bcj_parquet_convert(leaf, leaf->width ? (const void *)stored.data : &string, NULL, 1, &p->arena,
-                                        &vector.values, &err);
-    p->is_out_of_memory |= st == BCJ_NO_MEMORY;
-    if (st != BCJ_OK) return false;
-    *out = bcj_vector_value(&vector, 0);
-    return !bcj_type_is_real(leaf->type) || !isnan(out->real);
+    p->is_out_of_memory |= !bcj_parquet_decode_extreme(p->leaf, stored, &p->arena, out);
+    return !out->is_null;
 }
 
 static overlap compare(pruner *p, const bcj_parquet_statistics *statistics, uint64_t n_rows) {

@@ -1,203 +1,261 @@
-/* Reads as little of each listed file as tells its format, its columns and its morsels. */
-#include <strings.h>
-
+/* Reads as little of each file as tells its format, its columns and its morsels. */
 #include "base/file.h"
 #include "base/hash.h"
-#include "format/csv/head.h"
-#include "format/table/catalog.h"
+#include "format/io/threads.h"
+#include "format/table/methods.h"
+#include "format/table/nodes.h"
+
+#define MIN_FILES_PER_RANK 32
 
 typedef struct {
-    bcj_format format;
-    bcj_schema schema;
-    uint64_t schema_hash;
-    const bcj_parquet_slice *slices;
-    size_t n_slices;
-} finding;
-
-typedef struct {
-    _Alignas(64) bcj_arena kept; /* until the inventory is packed */
-    bcj_arena scratch;
-    bcj_buffer packed;
-    finding last; /* whose schema the next file most likely has */
+    _Alignas(64) bcj_arena scratch;
+    bcj_buffer packed_schema;
 } worker;
+
+/* The files that have one schema. */
+typedef struct {
+    uint64_t schema_hash;
+    bcj_shape shape;
+} group;
 
 typedef struct {
     bcj_table *table;
-    bcj_inventory *inventory;
+    const bcj_team *team;
+    bcj_inventory inventory; /* of this rank's share of the files */
     worker *workers;
-    finding *findings;
-    bcj_csv_head first_head;
-    bcj_pool *pool;
-    bcj_arena *arena;
+    bcj_findings first;
+    size_t n_done_alone; /* the files up to the first that is not empty */
+
+    pthread_mutex_t lock; /* over what follows */
+    bcj_arena kept;
+    bcj_buffer groups;
+    const bcj_morsel **morsels; /* of each file */
 } inspection;
 
-static bool has_extension(const char *path, const char *const *extensions) {
-    size_t size = strlen(path);
-    for (; *extensions; extensions++) {
-        size_t n = strlen(*extensions);
-        if (size > n && strcasecmp(path + size - n, *extensions) == 0) return true;
-    }
-    return false;
-}
-
 static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *format, bcj_error *err) {
-    static const char *const parquet[] = {".parquet", ".parq", ".pq", NULL}, *const csv[] = {".csv", ".tsv", NULL};
-    static const char *const other[] = {".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz",
-                                        ".orc",  ".avro",  ".arrow",  ".feather", ".xls",
-                                        ".xlsx", ".zip",   ".bz2",    ".xz",      NULL};
-    *format = has_extension(input->path, parquet) ? BCJ_FORMAT_PARQUET : BCJ_FORMAT_CSV;
-    if (*format == BCJ_FORMAT_PARQUET || has_extension(input->path, csv)) return BCJ_OK;
-    if (has_extension(input->path, other)) {
-        bcj_status st = bcj_fail(err, "\"%s\" is neither Parquet nor CSV (plain, gzip or zstd)", input->path);
+    bcj_file_kind kind = bcj_format_of_path(input->path);
+    *format = kind.format;
+    if (kind.is_foreign || (kind.format != BCJ_FORMAT_AUTO && !bcj_format_methods_of(kind.format))) {
+        bcj_status st =
+            bcj_fail(err, "\"%s\" is neither Parquet nor CSV or JSON Lines (plain, gzip or zstd)", input->path);
         bcj_error_hint(err, "Convert it, or leave it out with a glob such as 'folder/*.csv'.");
         return st;
     }
+    if (kind.format != BCJ_FORMAT_AUTO) return BCJ_OK;
     char magic[4] = "";
     BCJ_TRY(bcj_read_at(fd, input->path, magic, BCJ_MIN(sizeof magic, input->size_bytes), 0, err));
-    if (memcmp(magic, "PAR1", 4) == 0) *format = BCJ_FORMAT_PARQUET;
+    *format = memcmp(magic, "PAR1", 4) == 0 ? BCJ_FORMAT_PARQUET : BCJ_FORMAT_CSV;
     return BCJ_OK;
 }
 
-/* Many files have one schema, which is then kept once for each thread. */
-static bcj_status keep_schema(worker *w, bcj_schema schema, finding *found, bcj_error *err) {
-    w->packed.size = 0;
-    bcj_schema_pack(schema, &w->packed);
-    BCJ_TRY(bcj_buffer_check(&w->packed, err));
-    uint64_t hash = bcj_hash_bytes(w->packed.data, w->packed.size);
-    if (hash != w->last.schema_hash) {
-        bcj_cursor cursor = bcj_cursor_over(bcj_buffer_bytes(&w->packed));
-        if (!bcj_schema_unpack(&cursor, &w->kept, &w->last.schema)) return bcj_fail_memory(err);
+static bcj_status find_group(inspection *in, uint64_t hash, bcj_bytes packed_schema, size_t file, group **out,
+                             bcj_error *err) {
+    group *groups = (group *)in->groups.data;
+    for (size_t i = 0; i < in->groups.size / sizeof *groups; i++)
+        if ((*out = &groups[i])->schema_hash == hash) return BCJ_OK;
+    group added = {hash, .shape.first_file = file};
+    bcj_cursor cursor = bcj_cursor_over(packed_schema);
+    if (!bcj_schema_unpack(&cursor, &in->kept, &added.shape.schema) ||
+        !(*out = bcj_buffer_extend(&in->groups, sizeof added)))
+        return bcj_fail_memory(err);
+    **out = added;
+    return BCJ_OK;
+}
+
+/* Under the lock. */
+static bcj_status keep(inspection *in, size_t index, const bcj_findings *found, bcj_bytes packed_schema,
+                       uint64_t schema_hash, bcj_error *err) {
+    bcj_table_file *file = &in->inventory.files[index];
+    group *g;
+    BCJ_TRY(find_group(in, schema_hash, packed_schema, index, &g, err));
+    bcj_shape *shape = &g->shape;
+    shape->first_file = BCJ_MIN(shape->first_file, index);
+    file->shape = (uint32_t)(g - (group *)in->groups.data);
+    uint32_t n_summaries = found->summaries ? found->schema.n_fields : 0;
+    if (n_summaries && !shape->summaries && !(shape->summaries = BCJ_ARENA_NEW(&in->kept, bcj_summary, n_summaries)))
+        return bcj_fail_memory(err);
+    for (uint32_t i = 0; i < n_summaries; i++)
+        bcj_summary_merge(&shape->summaries[i], bcj_type_layout(found->schema.fields[i].type), &found->summaries[i]);
+    bcj_morsel *morsels = BCJ_ARENA_NEW(&in->kept, bcj_morsel, found->n_morsels);
+    if (!morsels) return bcj_fail_memory(err);
+    for (size_t i = 0; i < found->n_morsels; i++) morsels[i] = found->morsels[i];
+    in->morsels[index] = morsels;
+    file->n_morsels = found->n_morsels;
+    return BCJ_OK;
+}
+
+/* Called once the format is known, and before there are other threads. */
+static bcj_status make_details(inspection *in, bcj_error *err) {
+    size_t size = bcj_align_up(in->table->methods->file_details_size, 16);
+    uint8_t *details = bcj_arena_zeroed(&in->kept, in->inventory.n_files, size);
+    if (!details) return bcj_fail_memory(err);
+    for (size_t i = 0; i < in->inventory.n_files; i++) in->inventory.files[i].details = details + i * size;
+    in->inventory.format = in->table->info.format;
+    return BCJ_OK;
+}
+
+static bcj_status read_findings(inspection *in, bcj_table_file *file, int fd, worker *w, bcj_findings *out,
+                                bcj_error *err) {
+    bcj_table *table = in->table;
+    bool is_compared = !table->is_shared && in->team->n_nodes > 1;
+    BCJ_TRY(bcj_input_examine(&file->input, fd, is_compared ? &file->identity : NULL, err));
+    if (!file->input.size_bytes) return BCJ_OK;
+    bcj_format format = table->options.format;
+    if (format == BCJ_FORMAT_AUTO) BCJ_TRY(find_format(&file->input, fd, &format, err));
+    BCJ_TRY(bcj_table_adopt_format(table, in->team, format, file->input.path, err));
+    if (in->inventory.format != BCJ_FORMAT_AUTO) {
+        bcj_arena_reset(&w->scratch);
+        return table->methods->inspect(table, file, fd, &in->first, &w->scratch, out, err);
     }
-    found->schema = w->last.schema;
-    found->schema_hash = w->last.schema_hash = hash;
+    BCJ_TRY(make_details(in, err));
+    BCJ_TRY(table->methods->inspect(table, file, fd, NULL, &in->kept, out, err));
+    in->first = *out;
     return BCJ_OK;
 }
 
-static bcj_status inspect_parquet(inspection *in, size_t index, int fd, worker *w, bcj_error *err) {
-    finding *found = &in->findings[index];
-    bcj_table_footer *footer;
-    bcj_arena *home = &in->table->footer_homes[w - in->workers];
-    BCJ_TRY(bcj_table_footer_get(in->table, index, &in->inventory->files[index].input, fd, home, &footer, err));
-    const bcj_parquet_slice *slices = bcj_parquet_slices(footer->parsed, &found->n_slices);
-    bcj_parquet_slice *copy = BCJ_ARENA_NEW(&w->kept, bcj_parquet_slice, found->n_slices);
-    if (copy && found->n_slices) found->slices = memcpy(copy, slices, found->n_slices * sizeof *slices);
-    bcj_status st = copy ? keep_schema(w, bcj_parquet_schema(footer->parsed), found, err) : bcj_fail_memory(err);
-    bcj_table_footer_release(footer);
-    return st;
-}
-
-static bcj_status inspect_csv(inspection *in, size_t index, int fd, worker *w, bcj_error *err) {
-    bcj_table_file *file = &in->inventory->files[index];
-    bcj_csv_head head;
-    bcj_arena_reset(&w->scratch);
-    BCJ_TRY(bcj_csv_head_read(bcj_table_csv_file(in->table, file, fd), &in->first_head, index ? &w->scratch : &w->kept,
-                              &head, err));
-    if (index == 0) in->first_head = head;
-    file->layout = head.layout;
-    return keep_schema(w, head.schema, &in->findings[index], err);
-}
-
-static bcj_status inspect_file(inspection *in, size_t index, unsigned thread, bcj_error *err) {
-    const bcj_input_file *input = &in->inventory->files[index].input;
-    if (!input->size_bytes) return BCJ_OK;
+static bcj_status inspect_file(void *context, size_t task, unsigned thread, bcj_error *err) {
+    inspection *in = context;
+    size_t index = in->n_done_alone + task;
+    bcj_table_file *file = &in->inventory.files[index];
+    worker *w = &in->workers[thread];
+    bcj_findings found = {0};
     int fd;
-    BCJ_TRY(bcj_input_open(input, &fd, err));
-    bcj_format *format = &in->findings[index].format;
-    *format = in->table->options.format;
-    bcj_status st = *format == BCJ_FORMAT_AUTO ? find_format(input, fd, format, err) : BCJ_OK;
-    if (st == BCJ_OK)
-        st = (*format == BCJ_FORMAT_CSV ? inspect_csv : inspect_parquet)(in, index, fd, &in->workers[thread], err);
-    bcj_input_close(&fd);
+    BCJ_TRY(bcj_table_open_file(in->table, file, &fd, err));
+    bcj_status st = read_findings(in, file, fd, w, &found, err);
+    bcj_table_close_file(in->table, file);
+    BCJ_TRY(st);
+    w->packed_schema.size = 0;
+    bcj_schema_pack(found.schema, &w->packed_schema);
+    BCJ_TRY(bcj_buffer_check(&w->packed_schema, err));
+    uint64_t hash = bcj_hash_bytes(w->packed_schema.data, w->packed_schema.size);
+    pthread_mutex_lock(&in->lock);
+    st = keep(in, index, &found, bcj_buffer_bytes(&w->packed_schema), hash, err);
+    pthread_mutex_unlock(&in->lock);
     return st;
 }
 
-static bcj_status inspect_later_file(void *context, size_t index, unsigned thread, bcj_error *err) {
-    return inspect_file(context, index + 1, thread, err);
-}
-
-static bcj_status agree_on_format(inspection *in, bcj_error *err) {
-    bcj_inventory *inventory = in->inventory;
-    const char *witness = NULL;
+/* Numbers the shapes in the order of their files, whichever thread came first. */
+static void gather_shapes(inspection *in) {
+    bcj_inventory *inventory = &in->inventory;
+    const group *groups = (const group *)in->groups.data;
+    size_t n_groups = in->groups.size / sizeof *groups;
+    uint32_t *numbers = BCJ_ARENA_NEW(&in->kept, uint32_t, n_groups);
+    inventory->shapes = BCJ_ARENA_NEW(&in->kept, bcj_shape, n_groups);
     for (size_t i = 0; i < inventory->n_files; i++) {
-        bcj_format format = in->findings[i].format;
-        const char *path = inventory->files[i].input.path;
-        if (format == BCJ_FORMAT_AUTO || (witness && format == inventory->format)) continue;
-        if (witness) {
-            bcj_status st =
-                bcj_fail(err, "\"%s\" is Parquet but \"%s\" is not: a table's files have one format",
-                         format == BCJ_FORMAT_CSV ? witness : path, format == BCJ_FORMAT_CSV ? path : witness);
-            bcj_error_hint(err, "Choose the files with a glob, or with the option pathGlobFilter=*.parquet.");
-            return st;
+        bcj_table_file *file = &inventory->files[i];
+        bcj_shape shape = groups[file->shape].shape;
+        if (shape.first_file == i) {
+            if (shape.schema.n_fields)
+                shape.details =
+                    bcj_arena_zeroed(&in->kept, shape.schema.n_fields, in->table->methods->field_details_size);
+            numbers[file->shape] = (uint32_t)inventory->n_shapes;
+            inventory->shapes[inventory->n_shapes++] = shape;
         }
-        witness = path;
-        inventory->format = format;
-    }
-    return BCJ_OK;
-}
-
-static void gather_shapes(inspection *in, bcj_arena *arena) {
-    bcj_inventory *inventory = in->inventory;
-    inventory->shapes = BCJ_ARENA_NEW(arena, bcj_shape, inventory->n_files);
-    uint64_t *hashes = BCJ_ARENA_NEW(arena, uint64_t, inventory->n_files);
-    for (size_t i = 0; i < inventory->n_files; i++) {
-        const finding *found = &in->findings[i];
-        uint32_t shape = 0;
-        while (shape < inventory->n_shapes && hashes[shape] != found->schema_hash) shape++;
-        inventory->files[i].shape = shape;
-        if (shape < inventory->n_shapes) continue;
-        bcj_traits *traits = BCJ_ARENA_NEW(arena, bcj_traits, found->schema.n_fields);
-        for (uint32_t field = 0; field < found->schema.n_fields; field++) traits[field] = BCJ_ALL_TRAITS;
-        hashes[shape] = found->schema_hash;
-        inventory->shapes[inventory->n_shapes++] = (bcj_shape){found->schema, i, traits, NULL};
+        file->shape = numbers[file->shape];
     }
 }
 
-static void gather_slices(inspection *in, bcj_arena *arena) {
-    bcj_inventory *inventory = in->inventory;
+static void gather_morsels(inspection *in) {
+    bcj_inventory *inventory = &in->inventory;
     for (size_t i = 0; i < inventory->n_files; i++) {
         inventory->files[i].first_morsel = inventory->n_morsels;
-        inventory->n_morsels += inventory->files[i].n_morsels = in->findings[i].n_slices;
+        inventory->n_morsels += inventory->files[i].n_morsels;
     }
-    bcj_morsel *morsel = inventory->morsels = BCJ_ARENA_NEW(arena, bcj_morsel, inventory->n_morsels);
+    bcj_morsel *morsel = inventory->morsels = BCJ_ARENA_NEW(&in->kept, bcj_morsel, inventory->n_morsels);
     for (size_t i = 0; i < inventory->n_files; i++)
-        for (size_t k = 0; k < in->findings[i].n_slices; k++) {
-            bcj_parquet_slice slice = in->findings[i].slices[k];
-            *morsel++ = (bcj_morsel){i, slice.first_row, slice.n_rows, slice.row_group, true};
+        for (size_t k = 0; k < inventory->files[i].n_morsels; k++, morsel++) {
+            *morsel = in->morsels[i][k];
+            morsel->file = i;
         }
 }
 
-static bcj_status inspect_all(void *context, bcj_error *err) {
+static bcj_status gather(void *context, bcj_error *err) {
     inspection *in = context;
-    size_t n_files = in->inventory->n_files;
-    in->findings = BCJ_ARENA_NEW(in->arena, finding, n_files);
-    if (n_files) BCJ_TRY(inspect_file(in, 0, 0, err));
-    if (n_files > 1) /* a few are not worth waking the threads */
-        BCJ_TRY(bcj_pool_for_each(n_files > 16 ? in->pool : NULL, n_files - 1, inspect_later_file, in, err));
-    BCJ_TRY(agree_on_format(in, err));
-    gather_shapes(in, in->arena);
-    if (in->inventory->format == BCJ_FORMAT_CSV)
-        return bcj_sample_csv_files(in->table, in->pool, in->arena, in->inventory, err);
-    gather_slices(in, in->arena);
-    return BCJ_OK;
+    gather_shapes(in);
+    gather_morsels(in);
+    if (in->inventory.format == BCJ_FORMAT_AUTO || !in->table->methods->sample) return BCJ_OK;
+    return in->table->methods->sample(in->table, in->team->pool, &in->kept, &in->inventory, err);
 }
 
-bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, bcj_arena *arena, bcj_inventory *inventory,
-                             bcj_buffer *packed, bcj_error *err) {
-    unsigned n_threads = bcj_table_n_threads(team->pool);
-    bcj_budget *budget = arena->budget;
-    inspection in = {table, inventory, BCJ_ARENA_NEW(arena, worker, n_threads), .pool = team->pool, .arena = arena};
-    table->footer_homes = BCJ_ARENA_NEW(&table->arena, bcj_arena, n_threads);
-    if (!in.workers || !table->footer_homes) return bcj_fail_memory(err);
-    table->n_footer_homes = n_threads;
-    for (unsigned i = 0; i < n_threads; i++) table->footer_homes[i].budget = budget;
-    for (unsigned i = 0; i < n_threads; i++)
-        in.workers[i] = (worker){.kept.budget = budget, .scratch.budget = budget, .packed.budget = budget};
-    bcj_status st = bcj_arena_guard(arena, inspect_all, &in, err);
-    if (st == BCJ_OK) bcj_inventory_pack(inventory, team, packed);
-    for (unsigned i = 0; i < n_threads; i++) {
-        bcj_arena_free(&in.workers[i].kept);
+static bcj_status inspect_all(inspection *in, const uint64_t *indexes, size_t n, bcj_error *err) {
+    in->inventory = (bcj_inventory){.n_files = n, .files = BCJ_ARENA_NEW(&in->kept, bcj_table_file, n)};
+    in->morsels = BCJ_ARENA_NEW(&in->kept, const bcj_morsel *, n);
+    if (!in->inventory.files || !in->morsels) return bcj_fail_memory(err);
+    for (size_t i = 0; i < n; i++) in->inventory.files[i] = in->table->all.files[indexes[i]];
+    for (; in->n_done_alone < n && in->inventory.format == BCJ_FORMAT_AUTO; in->n_done_alone++)
+        BCJ_TRY(inspect_file(in, 0, 0, err));
+    BCJ_TRY(bcj_io_for_each(in->team, n - in->n_done_alone, inspect_file, in, err));
+    return bcj_arena_guard(&in->kept, gather, in, err);
+}
+
+static bcj_status inspect_share(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,
+                                bcj_buffer *packed, bcj_error *err) {
+    bcj_budget *budget = team->budget;
+    unsigned n_workers = n > 1 ? bcj_io_n_threads(team) : 1;
+    inspection in = {table,
+                     team,
+                     .workers = BCJ_NEW(budget, worker, n_workers),
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .kept.budget = budget,
+                     .groups.budget = budget};
+    if (!in.workers) return bcj_fail_memory(err);
+    for (unsigned i = 0; i < n_workers; i++) in.workers[i].scratch.budget = in.workers[i].packed_schema.budget = budget;
+    bcj_status st = inspect_all(&in, indexes, n, err);
+    if (st == BCJ_OK) bcj_inventory_pack(table, &in.inventory, packed);
+    for (unsigned i = 0; i < n_workers; i++) {
         bcj_arena_free(&in.workers[i].scratch);
-        bcj_buffer_free(&in.workers[i].packed);
+        bcj_buffer_free(&in.workers[i].packed_schema);
     }
+    bcj_free(in.workers);
+    bcj_buffer_free(&in.groups);
+    bcj_arena_free(&in.kept);
     return st;
+}
+
+/* The stretch of `indexes` that this rank inspects. */
+static void choose_share(const bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n, size_t *first,
+                         size_t *end) {
+    *first = *end = 0;
+    if (table->info.is_local) {
+        for (size_t i = 0; i < n && !team->rank_on_node; i++) {
+            *first += indexes[i] < table->first_file;
+            *end += indexes[i] < table->first_file + table->n_files;
+        }
+        return;
+    }
+    bcj_format likely = table->options.format;
+    if (likely == BCJ_FORMAT_AUTO) likely = bcj_format_of_path(table->all.files[indexes[0]].input.path).format;
+    const bcj_format_methods *methods = bcj_format_methods_of(likely);
+    size_t n_ranks = table->is_shared && methods && methods->has_indexed_rows ? team->n_ranks : 1;
+    n_ranks = BCJ_MIN(n_ranks, bcj_divide_up(n, MIN_FILES_PER_RANK));
+    if (team->rank >= n_ranks) return;
+    *first = n * team->rank / n_ranks;
+    *end = n * (team->rank + 1) / n_ranks;
+}
+
+typedef struct {
+    bcj_table *table;
+    const bcj_team *team;
+    const bcj_bytes *packed;
+} joining;
+
+static bcj_status join(void *context, bcj_error *err) {
+    const joining *j = context;
+    return bcj_inventory_join(j->table, j->team, j->packed, err);
+}
+
+bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,
+                             bcj_error *err) {
+    size_t first, end;
+    choose_share(table, team, indexes, n, &first, &end);
+    bcj_arena arena = {.budget = team->budget};
+    bcj_buffer packed = {.budget = team->budget};
+    joining j = {table, team, NULL};
+    bcj_status st = first < end ? inspect_share(table, team, indexes + first, end - first, &packed, err) : BCJ_OK;
+    st = bcj_share_buffer(team, st, &packed, &arena, &j.packed, err);
+    if (st == BCJ_OK) st = bcj_agree(team, bcj_arena_guard(&table->arena, join, &j, err), err);
+    bcj_arena_free(&arena);
+    if (st != BCJ_OK || table->is_shared || team->n_nodes == 1) return st;
+    if (table->info.is_local) return bcj_agree(team, bcj_check_files_distinct(table, err), err);
+    return bcj_check_same_contents(table, team, indexes, n, err);
 }

@@ -1,5 +1,5 @@
 /* An inventory as bytes. They come from another rank of this same program, so they are trusted. */
-#include "format/table/catalog.h"
+#include "format/table/methods.h"
 
 void bcj_schema_pack(bcj_schema schema, bcj_buffer *out) {
     bcj_buffer_add_u64(out, schema.n_fields);
@@ -24,82 +24,95 @@ bool bcj_schema_unpack(bcj_cursor *cursor, bcj_arena *arena, bcj_schema *out) {
     return fields;
 }
 
-void bcj_inventory_pack(const bcj_inventory *inventory, const bcj_team *team, bcj_buffer *out) {
+static size_t file_details_size(const bcj_table *table, const bcj_inventory *inventory) {
+    return inventory->format == BCJ_FORMAT_AUTO ? 0 : table->methods->file_details_size;
+}
+
+static size_t shape_details_size(const bcj_table *table, const bcj_shape *shape) {
+    return shape->schema.n_fields ? shape->schema.n_fields * table->methods->field_details_size : 0;
+}
+
+void bcj_inventory_pack(const bcj_table *table, const bcj_inventory *inventory, bcj_buffer *out) {
     bcj_buffer_add(out, inventory, sizeof *inventory);
-    bcj_buffer_add_u64(out, team->node);
-    bcj_buffer_add_sized(out, team->host, strlen(team->host));
-    bcj_buffer_add(out, inventory->morsels, inventory->n_morsels * sizeof *inventory->morsels);
+    const char *witness = table->format_witness ? table->format_witness : "";
+    bcj_buffer_add_sized(out, witness, strlen(witness));
     for (const bcj_table_file *file = inventory->files; file < inventory->files + inventory->n_files; file++) {
         bcj_buffer_add(out, file, sizeof *file);
-        bcj_buffer_add_sized(out, file->input.path, strlen(file->input.path));
+        bcj_buffer_add(out, file->details, file_details_size(table, inventory));
+    }
+    for (uint64_t i = 0; i < inventory->n_morsels; i++) {
+        bcj_morsel morsel = inventory->morsels[i];
+        morsel.file = inventory->files[morsel.file].index;
+        bcj_buffer_add(out, &morsel, sizeof morsel);
     }
     for (const bcj_shape *shape = inventory->shapes; shape < inventory->shapes + inventory->n_shapes; shape++) {
-        bcj_buffer_add_u64(out, shape->first_file);
+        bcj_buffer_add_u64(out, inventory->files[shape->first_file].index);
         bcj_schema_pack(shape->schema, out);
-        bcj_buffer_add(out, shape->traits, shape->schema.n_fields * sizeof *shape->traits);
+        bcj_buffer_add(out, shape->details, shape_details_size(table, shape));
+        bcj_buffer_add_sized(out, shape->summaries,
+                             shape->summaries ? shape->schema.n_fields * sizeof *shape->summaries : 0);
     }
 }
 
-/* The nodes on which a local table's path does not exist. */
-typedef struct {
-    unsigned n_nodes;
-    const char *first_host;
-} absence;
+/* `size` bytes of `data`, then zeros up to `room`. */
+static void *copy_into(bcj_arena *arena, const void *data, size_t size, size_t room) {
+    void *copy = bcj_arena_zeroed(arena, room, 1);
+    return size ? memcpy(copy, data, size) : copy;
+}
 
-static bcj_status append(bcj_table *table, unsigned own_node, bcj_bytes packed, absence *absent, bcj_error *err) {
-    bcj_inventory *all = &table->all, before = *all, added;
+static bcj_status append_shape(bcj_table *table, bcj_cursor *cursor, bcj_error *err) {
+    bcj_shape *shape = &table->all.shapes[table->all.n_shapes++];
+    shape->first_file = bcj_cursor_u64(cursor);
+    if (!bcj_schema_unpack(cursor, &table->arena, &shape->schema)) return bcj_fail_memory(err);
+    size_t size = shape_details_size(table, shape);
+    shape->details = copy_into(&table->arena, bcj_cursor_take(cursor, size), size, size);
+    bcj_bytes summaries = bcj_cursor_sized(cursor);
+    if (summaries.size) shape->summaries = copy_into(&table->arena, summaries.data, summaries.size, summaries.size);
+    return BCJ_OK;
+}
+
+static bcj_status append(bcj_table *table, const bcj_team *team, bcj_bytes packed, bcj_error *err) {
+    bcj_inventory *all = &table->all, added;
     bcj_cursor cursor = bcj_cursor_over(packed);
     bcj_cursor_read(&cursor, &added, sizeof added);
-    uint32_t node = (uint32_t)bcj_cursor_u64(&cursor);
-    const char *host = (const char *)bcj_cursor_sized(&cursor).data;
-    if (added.is_path_missing && !absent->n_nodes++) absent->first_host = host;
-    bcj_cursor_read(&cursor, all->morsels + before.n_morsels, added.n_morsels * sizeof *all->morsels);
-    for (uint64_t i = 0; i < added.n_morsels; i++) all->morsels[all->n_morsels++].file += before.n_files;
+    const char *witness = unpack_text(&cursor, &table->arena);
+    if (added.format != BCJ_FORMAT_AUTO) BCJ_TRY(bcj_table_adopt_format(table, team, added.format, witness, err));
+    size_t details_size = file_details_size(table, &added);
     for (uint64_t i = 0; i < added.n_files; i++) {
-        bcj_table_file *file = &all->files[all->n_files++];
-        bcj_cursor_read(&cursor, file, sizeof *file);
-        file->input.path = unpack_text(&cursor, &table->arena);
-        file->node = node;
-        file->shape += (uint32_t)before.n_shapes;
-        file->first_morsel += before.n_morsels;
+        bcj_table_file found;
+        bcj_cursor_read(&cursor, &found, sizeof found);
+        bcj_table_file *file = &all->files[found.index];
+        found.input.path = file->input.path;
+        found.details =
+            details_size ? copy_into(&table->arena, bcj_cursor_take(&cursor, details_size), details_size, details_size)
+                         : file->details;
+        found.shape += (uint32_t)all->n_shapes;
+        found.first_morsel += all->n_morsels;
+        found.is_inspected = true;
+        found.original_ns = found.input.modified_ns;
+        *file = found;
     }
-    for (uint64_t i = 0; i < added.n_shapes; i++) {
-        bcj_shape *shape = &all->shapes[all->n_shapes++];
-        shape->first_file = before.n_files + bcj_cursor_u64(&cursor);
-        if (!bcj_schema_unpack(&cursor, &table->arena, &shape->schema)) return bcj_fail_memory(err);
-        shape->traits = BCJ_ARENA_NEW(&table->arena, bcj_traits, shape->schema.n_fields);
-        bcj_cursor_read(&cursor, shape->traits, shape->schema.n_fields * sizeof *shape->traits);
-    }
-    if (!table->info.is_local || node == own_node) {
-        table->first_file = before.n_files;
-        table->n_files = added.n_files;
-        table->first_morsel = before.n_morsels;
-        table->info.n_morsels = added.n_morsels;
-    }
-    all->is_guessed |= added.is_guessed;
-    if (all->format == BCJ_FORMAT_AUTO) all->format = added.format;
-    if (added.format == BCJ_FORMAT_AUTO || added.format == all->format) return BCJ_OK;
-    return bcj_fail(err, "table \"%s\" is Parquet on some nodes and CSV on others", table->info.name);
+    bcj_cursor_read(&cursor, all->morsels + all->n_morsels, added.n_morsels * sizeof *all->morsels);
+    all->n_morsels += added.n_morsels;
+    for (uint64_t i = 0; i < added.n_shapes; i++) BCJ_TRY(append_shape(table, &cursor, err));
+    table->info.is_guessed |= added.is_guessed;
+    return BCJ_OK;
 }
 
 bcj_status bcj_inventory_join(bcj_table *table, const bcj_team *team, const bcj_bytes *packed, bcj_error *err) {
-    bcj_inventory total = {0}, one;
+    bcj_inventory *all = &table->all, total = *all, one;
     for (unsigned rank = 0; rank < team->n_ranks; rank++) {
         if (!packed[rank].size) continue;
         memcpy(&one, packed[rank].data, sizeof one);
-        total.n_files += one.n_files;
         total.n_shapes += one.n_shapes;
         total.n_morsels += one.n_morsels;
     }
-    table->all = (bcj_inventory){.files = BCJ_ARENA_NEW(&table->arena, bcj_table_file, total.n_files),
-                                 .shapes = BCJ_ARENA_NEW(&table->arena, bcj_shape, total.n_shapes),
-                                 .morsels = BCJ_ARENA_NEW(&table->arena, bcj_morsel, total.n_morsels)};
-    absence absent = {0};
+    all->shapes =
+        copy_into(&table->arena, all->shapes, all->n_shapes * sizeof(bcj_shape), total.n_shapes * sizeof(bcj_shape));
+    all->morsels = copy_into(&table->arena, all->morsels, all->n_morsels * sizeof(bcj_morsel),
+                             total.n_morsels * sizeof(bcj_morsel));
     for (unsigned rank = 0; rank < team->n_ranks; rank++)
-        if (packed[rank].size) BCJ_TRY(append(table, team->node, packed[rank], &absent, err));
-    if (absent.n_nodes && total.n_files)
-        bcj_warn(&team->warnings, "the path of local table \"%s\" does not exist on %u of %u nodes, such as %s",
-                 table->info.name, absent.n_nodes, team->n_nodes, absent.first_host);
+        if (packed[rank].size) BCJ_TRY(append(table, team, packed[rank], err));
     return BCJ_OK;
 }
 

@@ -1,183 +1,216 @@
-/* Finds the files that a path stands for: a file, a folder with all below it, or a glob. */
-#include <dirent.h>
+/* Finds a table's files. The driver starts alone, and once it has many folders before it, the ranks divide them. So the
+ * file system is asked about each folder once, however many nodes there are. Each node lists its own part of a local
+ * table. */
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <glob.h>
-#include <limits.h>
-#include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
-#include "base/hash.h"
-#include "format/table/catalog.h"
+#include "format/table/nodes.h"
+#include "format/table/source.h"
 
-#define MAX_FOLDER_DEPTH 64
-#define WILDCARDS "*?[{"
+#define FOLDERS_WORTH_DIVIDING 512
+
+static const bcj_table_source *const sources[] = {&bcj_glob_source, &bcj_stream_sink_source, &bcj_folder_source};
 
 typedef struct {
-    const bcj_read_options *options;
-    bcj_arena *arena;
-    bcj_buffer files;
-    size_t root_size;
-    bool is_path_missing;
-    dev_t last_device;
-    uint64_t last_device_id;
-    char path[PATH_MAX];
+    bcj_table *table;
+    const bcj_team *team;
+    bcj_arena arena;
+    const bcj_bytes *first, *second; /* each rank's packed listing of either step; the second may be NULL */
 } lister;
 
-/* The hosts of a test bed or of containers may share a kernel, and with it their devices. */
-static uint64_t identify_device(const char *path, dev_t device) {
-    static const uint32_t attached[] = {TMPFS_MAGIC,       RAMFS_MAGIC,      EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC,
-                                        BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
-    struct statfs system;
-    if (statfs(path, &system) != 0) return 0;
-    for (size_t i = 0; i < BCJ_COUNT(attached); i++) {
-        if ((uint32_t)system.f_type != attached[i]) continue;
-        char boot[64];
-        int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-        ssize_t size = fd < 0 ? 0 : read(fd, boot, sizeof boot);
-        bcj_input_close(&fd);
-        return size > 0 ? bcj_hash_combine(bcj_hash_bytes(boot, (size_t)size), device) | 1 : 0;
-    }
-    return 0;
+/* A packed listing, read in place. */
+typedef struct {
+    uint64_t node, root_size;
+    bool is_path_missing;
+    const char *host;
+    bcj_bytes files, pending;
+} report;
+
+static bcj_listing empty_listing(bcj_budget *budget) {
+    return (bcj_listing){.files.budget = budget, .pending.budget = budget};
 }
 
-static bcj_status add_file(lister *l, const struct stat *found, bcj_error *err) {
-    if (!S_ISREG(found->st_mode)) {
-        bcj_status st = bcj_fail(err, "\"%s\" is not a regular file", l->path);
-        bcj_error_hint(err, "A table may be read more than once. Save a pipe's contents to a file first.");
-        return st;
-    }
-    if (l->options->name_filter && fnmatch(l->options->name_filter, basename(l->path), 0) != 0) return BCJ_OK;
-    if (!l->files.size || found->st_dev != l->last_device) {
-        l->last_device = found->st_dev;
-        l->last_device_id = identify_device(l->path, found->st_dev);
-    }
-    size_t size = strlen(l->path);
-    const char *path = bcj_arena_copy(l->arena, l->path, size);
-    bcj_table_file file = {.input = {path, (uint64_t)found->st_size, bcj_input_time(found->st_mtim)},
-                           .identity = {found->st_ino, bcj_input_time(found->st_ctim), l->last_device_id},
-                           .root_size = (uint32_t)BCJ_MIN(l->root_size, size)};
-    bcj_buffer_add(&l->files, &file, sizeof file);
-    return path ? bcj_buffer_check(&l->files, err) : bcj_fail_memory(err);
+static bcj_status list_path(const bcj_table *table, const bcj_team *team, size_t enough, bcj_listing *out,
+                            bcj_error *err) {
+    const char *path = table->path, *base = table->options.base_path;
+    if (base && strncmp(path, base, strlen(base)) != 0)
+        return bcj_fail(err, "\"%s\" does not start with the basePath \"%s\"", path, base);
+    struct stat found = {0};
+    if (stat(path, &found) != 0 && errno != ENOENT) return bcj_fail_errno(err, errno, "cannot open \"%.900s\"", path);
+    size_t at = 0;
+    while (at < BCJ_COUNT(sources) && !sources[at]->claims(path, found.st_mode)) at++;
+    out->is_path_missing = at == BCJ_COUNT(sources);
+    out->root_size = strlen(path);
+    if (!out->is_path_missing) BCJ_TRY(sources[at]->list(path, &table->options, out, err));
+    return bcj_listing_walk(out, &table->options, team, enough, err);
 }
 
-/* As in Spark, a column's name may start with '_'. */
-static bool is_hidden(const char *name) { return *name == '.' || (*name == '_' && !strchr(name, '=')); }
-
-/* Such a table's folder also holds the files of deleted and overwritten rows. */
-static bcj_status refuse_managed(const char *folder, const char *name, bcj_error *err) {
-    const char *kind = NULL;
-    if (strcmp(name, "_delta_log") == 0) kind = "a Delta";
-    else if (strcmp(name, ".hoodie") == 0) kind = "a Hudi";
-    else if (strstr(name, ".metadata.json") && strcmp(basename(folder), "metadata") == 0) kind = "an Iceberg";
-    if (!kind) return BCJ_OK;
-    bcj_status st =
-        bcj_fail(err, "\"%s\" belongs to %s table, which cannot be read as a folder of files", folder, kind);
-    bcj_error_hint(err, "Export the table's current rows to plain Parquet first.");
-    return st;
+/* Collective. Frees `listing`, which is sent only if this rank `has_listed`. */
+static bcj_status share_listing(lister *l, bcj_status mine, bool has_listed, bcj_listing *listing,
+                                const bcj_bytes **all, bcj_error *err) {
+    bcj_buffer packed = {.budget = l->team->budget};
+    if (has_listed) {
+        bcj_buffer_add(&packed, (uint64_t[]){l->team->node, listing->root_size, listing->is_path_missing},
+                       3 * sizeof(uint64_t));
+        bcj_buffer_add_sized(&packed, l->team->host, strlen(l->team->host));
+        bcj_buffer_add_sized(&packed, listing->files.data, listing->files.size);
+        bcj_buffer_add_sized(&packed, listing->pending.data, listing->pending.size);
+    }
+    bcj_buffer_free(&listing->files);
+    bcj_buffer_free(&listing->pending);
+    return bcj_share_buffer(l->team, mine, &packed, &l->arena, all, err);
 }
 
-static bcj_status add_path(lister *l, int parent, const char *name, unsigned depth, bcj_error *err);
+/* Empty if the rank sent nothing. */
+static report read_report(bcj_bytes packed) {
+    bcj_cursor cursor = bcj_cursor_over(packed);
+    report out;
+    out.node = bcj_cursor_u64(&cursor);
+    out.root_size = bcj_cursor_u64(&cursor);
+    out.is_path_missing = bcj_cursor_u64(&cursor);
+    out.host = (const char *)bcj_cursor_sized(&cursor).data;
+    out.files = bcj_cursor_sized(&cursor);
+    out.pending = bcj_cursor_sized(&cursor);
+    return out;
+}
 
-static bcj_status add_entry(lister *l, int parent, const char *name, unsigned depth, bcj_error *err) {
-    BCJ_TRY(refuse_managed(l->path, name, err));
-    if (is_hidden(name)) return BCJ_OK;
-    size_t size = strlen(l->path), room = sizeof l->path - size;
-    if ((size_t)snprintf(l->path + size, room, "%s%s", l->path[size - 1] == '/' ? "" : "/", name) >= room)
-        return bcj_fail_errno(err, ENAMETOOLONG, "cannot list \"%.200s...\"", l->path);
-    BCJ_TRY(add_path(l, parent, name, depth + 1, err));
-    l->path[size] = '\0';
+/* Takes the first of `paths`; NULL if none is left. */
+static const char *next_path(bcj_bytes *paths) {
+    if (!paths->size) return NULL;
+    const char *path = (const char *)paths->data;
+    size_t size = strlen(path) + 1;
+    *paths = (bcj_bytes){paths->data + size, paths->size - size};
+    return path;
+}
+
+/* Collective. */
+static bcj_status finish_walk(lister *l, report begun, bcj_error *err) {
+    unsigned n_walkers = l->table->is_shared ? l->team->n_ranks : 1;
+    bcj_listing listing = empty_listing(l->team->budget);
+    listing.root_size = begun.root_size;
+    size_t index = 0;
+    for (const char *marked; (marked = next_path(&begun.pending)); index++)
+        if (index % n_walkers == l->team->rank) bcj_listing_add_pending(&listing, *marked, marked + 1);
+    bcj_status st = bcj_listing_walk(&listing, &l->table->options, l->team, SIZE_MAX, err);
+    return share_listing(l, st, listing.files.size, &listing, &l->second, err);
+}
+
+static int compare_files(const void *a, const void *b) {
+    const bcj_table_file *left = a, *right = b;
+    if (left->node != right->node) return left->node < right->node ? -1 : 1;
+    return strcmp(left->input.path, right->input.path);
+}
+
+/* Adds the files of a report to `files`, unless that is NULL, and counts them. `arena` is guarded. */
+static void add_files(const bcj_table *table, report found, bcj_arena *arena, bcj_table_file *files, uint64_t *n) {
+    size_t root_size = table->options.base_path ? strlen(table->options.base_path) : found.root_size;
+    for (const char *path; (path = next_path(&found.files)); ++*n)
+        if (files)
+            files[*n] = (bcj_table_file){.input.path = bcj_arena_copy(arena, path, strlen(path)),
+                                         .root_size = (uint32_t)strnlen(path, root_size),
+                                         .node = table->info.is_local ? (uint32_t)found.node : 0,
+                                         .shape = BCJ_ABSENT};
+}
+
+/* A glob's braces may name a file twice. */
+static uint64_t sort_uniquely(bcj_table_file *files, uint64_t n) {
+    qsort(files, n, sizeof *files, compare_files);
+    uint64_t n_kept = 0;
+    for (uint64_t i = 0; i < n; i++)
+        if (!n_kept || compare_files(&files[n_kept - 1], &files[i]) != 0) files[n_kept++] = files[i];
+    return n_kept;
+}
+
+static uint64_t add_reported_files(const lister *l, bcj_table_file *files) {
+    uint64_t n = 0;
+    for (unsigned rank = 0; rank < l->team->n_ranks; rank++) {
+        add_files(l->table, read_report(l->first[rank]), &l->table->arena, files, &n);
+        if (l->second) add_files(l->table, read_report(l->second[rank]), &l->table->arena, files, &n);
+    }
+    return n;
+}
+
+static void warn_of_missing_paths(const lister *l) {
+    unsigned n_missing = 0;
+    const char *example = NULL;
+    for (unsigned rank = 0; rank < l->team->n_ranks; rank++) {
+        report found = read_report(l->first[rank]);
+        if (found.is_path_missing && !n_missing++) example = found.host;
+    }
+    if (n_missing && l->table->all.n_files)
+        bcj_warn(&l->team->warnings, "the path of local table \"%s\" does not exist on %u of %u nodes, such as %s",
+                 l->table->info.name, n_missing, l->team->n_nodes, example);
+}
+
+static bcj_status adopt_files(void *context, bcj_error *err) {
+    (void)err;
+    const lister *l = context;
+    bcj_table *table = l->table;
+    bcj_table_file *files = BCJ_ARENA_NEW(&table->arena, bcj_table_file, add_reported_files(l, NULL));
+    uint64_t n = sort_uniquely(files, add_reported_files(l, files));
+    uint32_t own_node = table->info.is_local ? l->team->node : 0;
+    table->descriptors = BCJ_ARENA_NEW(&table->arena, bcj_descriptor, n);
+    for (uint64_t i = 0; i < n; i++) {
+        files[i].index = i;
+        table->descriptors[i] = BCJ_CLOSED_DESCRIPTOR;
+        table->first_file += files[i].node < own_node;
+        table->n_files += files[i].node == own_node;
+    }
+    table->all = (bcj_inventory){.n_files = n, .files = files};
+    warn_of_missing_paths(l);
     return BCJ_OK;
 }
 
-static bcj_status add_path(lister *l, int parent, const char *name, unsigned depth, bcj_error *err) {
-    struct stat found;
-    if (fstatat(parent, name, &found, 0) != 0) return bcj_fail_errno(err, errno, "cannot open \"%s\"", l->path);
-    if (!S_ISDIR(found.st_mode)) return add_file(l, &found, err);
-    if (depth > MAX_FOLDER_DEPTH)
-        return bcj_fail(err, "folders are nested more than %d deep at \"%s\"", MAX_FOLDER_DEPTH, l->path);
-    DIR *folder = opendir(l->path);
-    if (!folder) return bcj_fail_errno(err, errno, "cannot list \"%s\"", l->path);
-    bcj_status st = BCJ_OK;
-    for (struct dirent *entry; st == BCJ_OK && (errno = 0, entry = readdir(folder));)
-        st = add_entry(l, dirfd(folder), entry->d_name, depth, err);
-    if (st == BCJ_OK && errno) st = bcj_fail_errno(err, errno, "cannot list \"%s\"", l->path);
-    closedir(folder);
+typedef struct {
+    lister *lister;
+    bcj_listing listing;
+} own_listing;
+
+static bcj_status compare_listing(void *context, bcj_error *err) {
+    own_listing *own = context;
+    lister *l = own->lister;
+    report found = {.files = bcj_buffer_bytes(&own->listing.files)};
+    uint64_t n_listed = 0, n = 0;
+    add_files(l->table, found, NULL, NULL, &n_listed);
+    bcj_table_file *files = BCJ_ARENA_NEW(&l->arena, bcj_table_file, n_listed);
+    add_files(l->table, found, &l->arena, files, &n);
+    return bcj_check_same_paths(l->table, l->team, files, sort_uniquely(files, n), err);
+}
+
+/* Where nodes have copies, each lists its own disk. */
+static bcj_status check_copied_paths(lister *l, bcj_error *err) {
+    own_listing own = {l, empty_listing(l->team->budget)};
+    bcj_status st = list_path(l->table, l->team, SIZE_MAX, &own.listing, err);
+    if (st == BCJ_OK) st = bcj_arena_guard(&l->arena, compare_listing, &own, err);
+    bcj_buffer_free(&own.listing.files);
+    bcj_buffer_free(&own.listing.pending);
     return st;
 }
 
-static bcj_status add_root(lister *l, const char *path, bcj_error *err) {
-    if ((size_t)snprintf(l->path, sizeof l->path, "%s", path) >= sizeof l->path)
-        return bcj_fail_errno(err, ENAMETOOLONG, "cannot open \"%.200s...\"", path);
-    return add_path(l, AT_FDCWD, path, 0, err);
+static bcj_status list_together(lister *l, bcj_error *err) {
+    bcj_table *table = l->table;
+    const bcj_team *team = l->team;
+    bool is_local = table->info.is_local, starts = is_local ? team->rank_on_node == 0 : team->rank == 0;
+    size_t enough = is_local || team->n_ranks == 1 ? SIZE_MAX : FOLDERS_WORTH_DIVIDING;
+    bcj_listing listing = empty_listing(team->budget);
+    bcj_status st = starts ? list_path(table, team, enough, &listing, err) : BCJ_OK;
+    BCJ_TRY(share_listing(l, st, starts, &listing, &l->first, err));
+
+    report begun = read_report(l->first[0]);
+    const char *sample = begun.pending.size ? (const char *)begun.pending.data + 1 : (const char *)begun.files.data;
+    table->is_shared = !is_local;
+    if (!is_local && team->n_nodes > 1) BCJ_TRY(bcj_find_if_shared(table, team, sample, &table->is_shared, err));
+    if (begun.pending.size) BCJ_TRY(finish_walk(l, begun, err));
+    st = bcj_arena_guard(&table->arena, adopt_files, l, err);
+    if (st == BCJ_OK && !is_local && !table->is_shared && team->node && !team->rank_on_node && table->all.n_files)
+        st = check_copied_paths(l, err);
+    return bcj_agree(team, st, err);
 }
 
-static bool has_hidden_part(const char *path) {
-    for (const char *at = path; *at; at += *at == '/') {
-        char name[NAME_MAX + 1];
-        size_t size = strcspn(at, "/");
-        snprintf(name, sizeof name, "%.*s", (int)size, at);
-        if (is_hidden(name) && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) return true;
-        at += size;
-    }
-    return false;
-}
-
-/* A folder that cannot be read would leave rows out. */
-static int is_glob_fault(const char *path, int error_number) {
-    (void)path;
-    return error_number != ENOENT && error_number != ENOTDIR;
-}
-
-static bcj_status add_matches(lister *l, const char *pattern, size_t fixed_size, bcj_error *err) {
-    glob_t matches;
-    int result = glob(pattern, GLOB_BRACE | GLOB_NOSORT, is_glob_fault, &matches);
-    bcj_status st = BCJ_OK;
-    if (result == GLOB_NOSPACE) st = bcj_fail_memory(err);
-    else if (result == GLOB_ABORTED) st = bcj_fail_errno(err, errno, "cannot list \"%s\"", pattern);
-    for (size_t i = 0; result == 0 && st == BCJ_OK && i < matches.gl_pathc; i++) {
-        const char *path = matches.gl_pathv[i], *matched = path + strnlen(path, fixed_size);
-        st = refuse_managed(pattern, basename(path), err);
-        if (st == BCJ_OK && !has_hidden_part(matched)) st = add_root(l, path, err);
-    }
-    globfree(&matches);
+bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, bcj_error *err) {
+    lister l = {table, team, .arena.budget = team->budget};
+    bcj_status st = list_together(&l, err);
+    bcj_arena_free(&l.arena);
     return st;
-}
-
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(((const bcj_table_file *)a)->input.path, ((const bcj_table_file *)b)->input.path);
-}
-
-static bcj_status add_all(lister *l, const char *path, bcj_error *err) {
-    bool is_missing = access(path, F_OK) != 0 && errno == ENOENT;
-    size_t fixed_size = is_missing ? strcspn(path, WILDCARDS) : strlen(path);
-    bool is_pattern = path[fixed_size];
-    while (is_pattern && fixed_size && path[fixed_size - 1] != '/') fixed_size--;
-    const char *base = l->options->base_path;
-    if (base && strncmp(path, base, strlen(base)) != 0)
-        return bcj_fail(err, "\"%s\" does not start with the basePath \"%s\"", path, base);
-    l->root_size = base ? strlen(base) : fixed_size;
-    if (is_pattern) return add_matches(l, path, fixed_size, err);
-    l->is_path_missing = is_missing;
-    return is_missing ? BCJ_OK : add_root(l, path, err);
-}
-
-bcj_status bcj_list_files(const char *path, const bcj_read_options *options, bcj_arena *arena, bcj_inventory *out,
-                          bcj_error *err) {
-    lister l = {.options = options, .arena = arena, .files.budget = arena->budget};
-    bcj_status st = add_all(&l, path, err);
-    bcj_table_file *found = (bcj_table_file *)l.files.data;
-    size_t n_found = st == BCJ_OK ? l.files.size / sizeof *found : 0;
-    *out = (bcj_inventory){.format = options->format, .files = BCJ_ARENA_NEW(arena, bcj_table_file, n_found)};
-    out->is_path_missing = l.is_path_missing;
-    if (n_found) qsort(found, n_found, sizeof *found, compare_paths);
-    for (size_t i = 0; out->files && i < n_found; i++) /* a glob's braces may name a file twice */
-        if (i == 0 || compare_paths(&found[i - 1], &found[i]) != 0) out->files[out->n_files++] = found[i];
-    bcj_buffer_free(&l.files);
-    return st == BCJ_OK && !out->files ? bcj_fail_memory(err) : st;
 }

@@ -1,84 +1,167 @@
 /* Folders called key=value, as columns. */
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
 #include "column/text.h"
 #include "format/names.h"
 #include "format/table/catalog.h"
+#include "format/table/source.h"
 
 #define MAX_KEYS 256
+#define DIGITS "0123456789"
 
-static int hex_digit(char c) {
-    if (c >= '0' && c <= '9') return c - '0';
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
-}
+static int hex_digit(char c) { return isdigit((unsigned char)c) ? c - '0' : (c | 0x20) - 'a' + 10; }
 
-/* Undoes %XX. */
-static bcj_string unescape(const char *at, const char *end, bcj_arena *arena) {
-    char *text = bcj_arena_copy(arena, at, (size_t)(end - at));
-    size_t size = 0;
-    for (; at < end; at++) {
-        bool is_escape = *at == '%' && end - at > 2 && hex_digit(at[1]) >= 0 && hex_digit(at[2]) >= 0;
-        text[size++] = (char)(is_escape ? hex_digit(at[1]) * 16 + hex_digit(at[2]) : *at);
+size_t bcj_percent_decode(char *text, size_t size) {
+    size_t n = 0;
+    for (size_t at = 0; at < size; at++) {
+        bool is_escape = text[at] == '%' && size - at > 2 && isxdigit((unsigned char)text[at + 1]) &&
+                         isxdigit((unsigned char)text[at + 2]);
+        text[n++] = (char)(is_escape ? hex_digit(text[at + 1]) * 16 + hex_digit(text[at + 2]) : text[at]);
         at += is_escape ? 2 : 0;
     }
+    return n;
+}
+
+static bcj_string unescape(const char *at, const char *end, bcj_arena *arena) {
+    char *text = bcj_arena_copy(arena, at, (size_t)(end - at));
+    size_t size = bcj_percent_decode(text, (size_t)(end - at));
     text[size] = '\0';
     return (bcj_string){text, size};
 }
 
-typedef struct {
-    bcj_table *table;
-    bcj_names names;
-    bcj_table_column *columns;
-    uint32_t n_columns;
-} finder;
-
-static bcj_status add_folder(finder *f, uint64_t file, const char *start, const char *end, bcj_error *err) {
-    const char *equals = memchr(start, '=', (size_t)(end - start)), *path = f->table->all.files[file].input.path;
+static bcj_status add_folder(bcj_table *table, bcj_names *names, uint64_t file, const char *start, const char *end,
+                             bcj_error *err) {
+    const char *equals = memchr(start, '=', (size_t)(end - start)), *path = table->all.files[file].input.path;
     if (!equals || equals == start) return BCJ_OK;
-    bcj_arena *arena = &f->table->arena;
+    bcj_arena *arena = &table->arena;
     bcj_string key = unescape(start, equals, arena), text = unescape(equals + 1, end, arena);
     if (bcj_utf8_valid_prefix(key.data, key.size) < key.size || bcj_utf8_valid_prefix(text.data, text.size) < text.size)
         return bcj_fail(err, "a key=value folder in \"%s\" is not UTF-8", path);
-    if (!f->columns) {
-        f->columns = BCJ_ARENA_NEW(arena, bcj_table_column, MAX_KEYS);
-        f->names = bcj_names_make(MAX_KEYS, arena);
+    if (!table->partitions) {
+        table->partitions = BCJ_ARENA_NEW(arena, bcj_partition, MAX_KEYS);
+        *names = bcj_names_make(MAX_KEYS, arena);
     }
-    uint32_t index = bcj_names_claim(&f->names, key.data, f->n_columns);
+    uint32_t index = bcj_names_claim(names, key.data, table->n_partitions);
     if (index == MAX_KEYS) return bcj_fail(err, "\"%s\" brings the table over %d key=value columns", path, MAX_KEYS);
-    bcj_table_column *column = &f->columns[index];
-    if (index == f->n_columns) {
-        f->n_columns++;
-        column->reading.name = key.data;
-        column->partition_values = BCJ_ARENA_NEW(arena, bcj_value, f->table->all.n_files);
-        for (uint64_t i = 0; i < f->table->all.n_files; i++) column->partition_values[i].is_null = true;
+    bcj_partition *partition = &table->partitions[index];
+    if (index == table->n_partitions) {
+        table->n_partitions++;
+        partition->field.name = key.data;
+        partition->values = BCJ_ARENA_NEW(arena, bcj_value, table->all.n_files);
+        partition->has_folder = BCJ_ARENA_NEW(arena, bool, table->all.n_files);
+        for (uint64_t i = 0; i < table->all.n_files; i++) partition->values[i].is_null = true;
     }
     bool is_null = !text.size || strcmp(text.data, "__HIVE_DEFAULT_PARTITION__") == 0;
-    column->partition_values[file] = (bcj_value){.is_null = is_null, .string = text};
+    partition->values[file] = (bcj_value){.is_null = is_null, .string = text};
+    partition->has_folder[file] = true;
     return BCJ_OK;
 }
 
-/* By the rules for CSV columns, except that dates which read both ways stay text. */
-static void give_type(bcj_table_column *column, uint64_t n_files) {
-    static const bcj_read_options no_options;
-    bcj_value *values = column->partition_values, typed;
-    bcj_traits traits = BCJ_ALL_TRAITS;
-    for (uint64_t i = 0; i < n_files; i++)
-        if (!values[i].is_null) traits &= bcj_spelling_traits(&no_options, values[i].string);
-    bcj_traits form = bcj_spelling_form(traits & ~BCJ_READS_COMMA, false);
-    for (uint64_t i = 0; form && i < n_files; i++)
-        if (!values[i].is_null && bcj_spelling_read(&no_options, form, values[i].string, &typed) != BCJ_SPELLING_READ)
-            form = 0;
-    for (uint64_t i = 0; form && i < n_files; i++)
-        if (!values[i].is_null) bcj_spelling_read(&no_options, form, values[i].string, &values[i]);
-    column->reading.type = bcj_spelling_type(form);
+/* The casts also take a year alone, or a date with anything after it. */
+static bool starts_with_date(bcj_string text) {
+    return text.size >= 10 && strspn(text.data, DIGITS "-") == 10 && text.data[4] == '-' && text.data[7] == '-';
 }
 
-bcj_status bcj_table_find_partitions(bcj_table *table, bcj_table_column **columns, uint32_t *n, bcj_error *err) {
-    finder f = {.table = table};
-    for (uint64_t i = 0; i < table->all.n_files && !table->options.ignores_partitions; i++) {
-        const char *at = table->all.files[i].input.path + table->all.files[i].root_size;
-        for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) BCJ_TRY(add_folder(&f, i, at, slash, err));
+/* Whether the digits survive in a DOUBLE. A code such as 12e4 is no number, but Spark writes 1.2E7. */
+static bool is_plain_real(bcj_string text) {
+    size_t n_digits = 0, mantissa = strspn(text.data, DIGITS "+-.");
+    for (size_t i = strspn(text.data, "+-.0"); i < mantissa; i++) n_digits += text.data[i] != '.';
+    bool has_point = memchr(text.data, '.', mantissa);
+    return n_digits <= (has_point ? DBL_DECIMAL_DIG : DBL_DIG) && (has_point || mantissa == text.size);
+}
+
+static bool parse(bcj_type type, bcj_string text, bcj_value *out) {
+    int64_t integer = 0;
+    int32_t days = 0;
+    bool fits = true;
+    *out = (bcj_value){.string = text};
+    switch (type.kind) {
+    case BCJ_INT: fits = bcj_parse_integer(text, &integer) && integer == (int32_t)integer; break;
+    case BCJ_BIGINT: fits = bcj_parse_integer(text, &integer); break;
+    case BCJ_DECIMAL:
+        return strspn(text.data, DIGITS "+-") == text.size && bcj_parse_decimal(text, type.precision, 0, &out->integer);
+    case BCJ_DOUBLE: return is_plain_real(text) && bcj_parse_real(text, false, &out->real) && isfinite(out->real);
+    case BCJ_DATE:
+        fits = text.size == 10 && starts_with_date(text) && bcj_parse_date(text, &days);
+        integer = days;
+        break;
+    case BCJ_TIMESTAMP:
+        fits = (text.size == 10 || text.size >= 16) && starts_with_date(text) &&
+               bcj_parse_timestamp(text, 1000000, &integer);
+        break;
+    case BCJ_BOOLEAN:
+        integer = strcasecmp(text.data, "true") == 0;
+        fits = integer || strcasecmp(text.data, "false") == 0;
+        break;
+    default: return true;
     }
-    for (uint32_t i = 0; i < f.n_columns; i++) give_type(&f.columns[i], table->all.n_files);
-    *columns = f.columns;
-    *n = f.n_columns;
+    out->integer = integer;
+    return fits;
+}
+
+typedef struct {
+    bcj_value value;
+    const char *text;
+} reading;
+
+static int compare_readings(const void *a, const void *b, void *layout) {
+    return bcj_value_compare(*(bcj_layout *)layout, ((const reading *)a)->value, ((const reading *)b)->value);
+}
+
+/* `readings` has room for every file. Fractions that differ only as text, such as the releases 3.1 and 3.10, are no
+ * numbers. */
+static bool try_type(bcj_partition *partition, uint64_t n_files, bcj_type type, reading *readings) {
+    uint64_t n = 0, n_distinct = 0;
+    for (const bcj_value *value = partition->values; value < partition->values + n_files; value++) {
+        if (value->is_null) continue;
+        readings[n].text = value->string.data;
+        if (!parse(type, value->string, &readings[n++].value)) return false;
+    }
+    if (!n && type.kind != BCJ_STRING) return false;
+    bcj_layout layout = bcj_type_layout(type);
+    qsort_r(readings, n, sizeof *readings, compare_readings, &layout);
+    for (uint64_t i = 0; i < n; i++) {
+        bool is_new = !i || compare_readings(&readings[i - 1], &readings[i], &layout) != 0;
+        if (!is_new && type.kind == BCJ_DOUBLE && strcmp(readings[i - 1].text, readings[i].text) != 0) return false;
+        n_distinct += is_new;
+    }
+    for (bcj_value *value = partition->values; value < partition->values + n_files; value++)
+        if (!value->is_null) parse(type, value->string, value);
+    bcj_value unknown = {.is_null = true};
+    partition->field.type = type;
+    partition->statistics = (bcj_column_statistics){
+        n ? readings[0].value : unknown, n ? readings[n - 1].value : unknown, n == n_files ? 0 : -1, n_distinct};
+    return true;
+}
+
+/* The first type that every value fits. Spark's own syntax has INT and lacks BOOLEAN, as Spark does. */
+static void give_type(bcj_partition *partition, uint64_t n_files, bool as_spark, reading *readings) {
+    static const bcj_kind kinds[] = {BCJ_INT,  BCJ_BIGINT,    BCJ_DECIMAL, BCJ_DOUBLE,
+                                     BCJ_DATE, BCJ_TIMESTAMP, BCJ_BOOLEAN, BCJ_STRING};
+    for (const bcj_kind *kind = kinds;; kind++) {
+        if (*kind == (as_spark ? BCJ_BOOLEAN : BCJ_INT)) continue;
+        bcj_type type = *kind == BCJ_DECIMAL ? bcj_type_decimal(BCJ_MAX_PRECISION, 0) : bcj_type_of(*kind);
+        if (try_type(partition, n_files, type, readings)) return;
+    }
+}
+
+bcj_status bcj_table_find_partitions(bcj_table *table, bcj_error *err) {
+    bcj_names names = {0};
+    uint64_t n_files = table->all.n_files;
+    for (uint64_t i = 0; i < n_files && !table->options.ignores_partitions; i++) {
+        const char *at = table->all.files[i].input.path + table->all.files[i].root_size;
+        for (const char *slash; (slash = strchr(at, '/')); at = slash + 1)
+            BCJ_TRY(add_folder(table, &names, i, at, slash, err));
+    }
+    if (!table->n_partitions) return BCJ_OK;
+    reading *readings = BCJ_NEW(table->arena.budget, reading, n_files);
+    if (!readings) return bcj_fail_memory(err);
+    for (uint32_t i = 0; i < table->n_partitions; i++)
+        give_type(&table->partitions[i], n_files, table->spec.spark_defaults, readings);
+    bcj_free(readings);
     return BCJ_OK;
 }

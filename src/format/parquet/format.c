@@ -1,0 +1,216 @@
+/* Parquet files as a table: their footers are kept while there is room, and their values widened to the table's
+ * types. */
+#include "format/parquet/statistics.h"
+#include "format/table/methods.h"
+#include "format/table/widen.h"
+
+#define MAX_FOOTER_BYTES (256 * BCJ_MIB)
+#define FOOTER_SHARE_OF_BUDGET 32
+
+typedef struct {
+    bcj_arena arena;
+    const bcj_parquet_footer *parsed;
+    bool is_cached; /* the table owns it */
+} held_footer;
+
+typedef struct {
+    _Atomic(held_footer *) *footers; /* for each file */
+    _Atomic size_t footer_bytes;
+    bcj_parquet_shelf *shelf;
+} parquet_table;
+
+static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *err) {
+    if (table->options.schema.n_fields)
+        return bcj_fail(err, "table \"%s\" is Parquet, whose files have their own schema: cast its columns instead",
+                        table->info.name);
+    if (table->options.first_csv_key)
+        bcj_warn(&team->warnings, "option %s does nothing, as table \"%s\" is Parquet", table->options.first_csv_key,
+                 table->info.name);
+    parquet_table *state = BCJ_ARENA_NEW(&table->arena, parquet_table, 1);
+    state->footers = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
+    state->shelf = bcj_parquet_shelf_new(&table->arena);
+    table->format_state = state;
+    return BCJ_OK;
+}
+
+static void free_footer(held_footer *footer) {
+    if (footer) bcj_arena_free(&footer->arena);
+    bcj_free(footer);
+}
+
+static void close_table(bcj_table *table) {
+    parquet_table *state = table->format_state;
+    for (uint64_t i = 0; i < table->all.n_files; i++) free_footer(state->footers[i]);
+}
+
+static bcj_status get_footer(const bcj_table *table, const bcj_table_file *file, int fd, held_footer **out,
+                             bcj_error *err) {
+    parquet_table *state = table->format_state;
+    if ((*out = state->footers[file->index])) return BCJ_OK;
+    bcj_budget *budget = table->arena.budget;
+    held_footer *footer = BCJ_NEW(budget, held_footer, 1), *none = NULL;
+    if (!footer) return bcj_fail_memory(err);
+    footer->arena.budget = budget;
+    bcj_status st =
+        bcj_parquet_footer_read(fd, file->input.path, file->input.size_bytes, &footer->arena, &footer->parsed, err);
+    if (st != BCJ_OK) {
+        free_footer(footer);
+        return st;
+    }
+    size_t room = budget->limit_bytes ? budget->limit_bytes / FOOTER_SHARE_OF_BUDGET : MAX_FOOTER_BYTES;
+    footer->is_cached = state->footer_bytes < BCJ_MIN(room, MAX_FOOTER_BYTES);
+    if (footer->is_cached && atomic_compare_exchange_strong(&state->footers[file->index], &none, footer))
+        state->footer_bytes += footer->arena.size_bytes;
+    else footer->is_cached = false;
+    *out = footer;
+    return BCJ_OK;
+}
+
+static void release_footer(held_footer *footer) {
+    if (footer && !footer->is_cached) free_footer(footer);
+}
+
+/* A schema may not point into a footer that is about to be freed. */
+static bool copy_schema(bcj_schema schema, bcj_arena *arena, bcj_schema *out) {
+    bcj_buffer packed = {.budget = arena->budget};
+    bcj_schema_pack(schema, &packed);
+    bcj_cursor cursor = bcj_cursor_over(bcj_buffer_bytes(&packed));
+    bool is_copied = !packed.failed && bcj_schema_unpack(&cursor, arena, out);
+    bcj_buffer_free(&packed);
+    return is_copied;
+}
+
+static bool describe(const held_footer *footer, bcj_arena *arena, bcj_findings *out) {
+    const bcj_parquet_slice *slices = bcj_parquet_slices(footer->parsed, &out->n_morsels);
+    bcj_morsel *morsels = BCJ_ARENA_NEW(arena, bcj_morsel, out->n_morsels);
+    for (size_t i = 0; morsels && i < out->n_morsels; i++)
+        morsels[i] = (bcj_morsel){0, slices[i].first_row, slices[i].n_rows, slices[i].row_group, true};
+    out->morsels = morsels;
+    out->schema = bcj_parquet_schema(footer->parsed);
+    out->summaries = bcj_parquet_summarize(footer->parsed, arena);
+    return morsels && out->summaries && (footer->is_cached || copy_schema(out->schema, arena, &out->schema));
+}
+
+static bcj_status inspect(const bcj_table *table, bcj_table_file *file, int fd, const bcj_findings *first,
+                          bcj_arena *arena, bcj_findings *out, bcj_error *err) {
+    (void)first;
+    held_footer *footer;
+    BCJ_TRY(get_footer(table, file, fd, &footer, err));
+    bool has_memory = describe(footer, arena, out);
+    release_footer(footer);
+    return has_memory ? BCJ_OK : bcj_fail_memory(err);
+}
+
+static bcj_value clamp_to_int(bcj_value value) {
+    if (!value.is_null) value.integer = BCJ_MIN(BCJ_MAX(value.integer, INT32_MIN), INT32_MAX);
+    return value;
+}
+
+/* Restates the bounds in the file's own fields and types, where that takes no rounding. */
+static uint32_t translate_bounds(const bcj_table *table, const bcj_scan *scan, const bcj_shape *shape, bcj_bound *out) {
+    uint32_t n = 0;
+    for (uint32_t i = 0; i < scan->n_bounds; i++) {
+        bcj_bound bound = scan->bounds[i];
+        bcj_type wide = table->fields[bound.column].type;
+        bound.column = shape->fields[bound.column];
+        if (bound.column == BCJ_ABSENT) continue;
+        bcj_type own = shape->schema.fields[bound.column].type;
+        if (bcj_widen_is_needless(own, wide)) out[n++] = bound;
+        else if (bcj_type_is_integer(own) && wide.kind == BCJ_BIGINT)
+            out[n++] = (bcj_bound){bound.column, clamp_to_int(bound.low), clamp_to_int(bound.high)};
+    }
+    return n;
+}
+
+typedef struct {
+    const bcj_table *table;
+    const bcj_scan *scan;
+    bcj_parquet_reader *reader;
+    const bcj_table_file *file; /* of the footer */
+    held_footer *footer;
+    bcj_parquet_request request;
+    bcj_bound bounds[];
+} parquet_cursor;
+
+static bcj_status cursor_new(bcj_table *table, const bcj_scan *scan, bcj_budget *budget, void **out, bcj_error *err) {
+    parquet_cursor *cursor = *out = bcj_alloc_zeroed(budget, 1, sizeof *cursor + scan->n_bounds * sizeof(bcj_bound));
+    if (!cursor) return bcj_fail_memory(err);
+    cursor->table = table;
+    cursor->scan = scan;
+    return bcj_parquet_reader_new(scan->n_columns, budget, &cursor->reader, err);
+}
+
+static void cursor_free(void *context) {
+    parquet_cursor *cursor = context;
+    bcj_parquet_reader_free(cursor->reader);
+    release_footer(cursor->footer);
+    bcj_free(cursor);
+}
+
+static bcj_status make_request(parquet_cursor *cursor, const bcj_cursor_task *task, bcj_error *err) {
+    const bcj_table *table = cursor->table;
+    const bcj_morsel *morsel = &table->all.morsels[task->morsel];
+    const bcj_table_file *file = &table->all.files[morsel->file];
+    if (!cursor->footer || file != cursor->file) {
+        release_footer(cursor->footer);
+        BCJ_TRY(get_footer(table, file, task->fd, &cursor->footer, err));
+        cursor->file = file;
+    }
+    uint64_t first = morsel->n_rows * task->share / task->n_shares;
+    uint64_t end = morsel->n_rows * (task->share + 1) / task->n_shares;
+    uint32_t n_bounds = translate_bounds(table, cursor->scan, &table->all.shapes[file->shape], cursor->bounds);
+    cursor->request = (bcj_parquet_request){
+        .fd = task->fd,
+        .path = file->input.path,
+        .footer = cursor->footer->parsed,
+        .slice = {morsel->section, morsel->first + first, end - first},
+        .scan = {.n_columns = cursor->scan->n_columns, .columns = task->fields, n_bounds, cursor->bounds},
+        .input = &file->input,
+        .shelf = ((const parquet_table *)table->format_state)->shelf,
+    };
+    return BCJ_OK;
+}
+
+/* A file that has changed may look damaged, and the change is then the better explanation. */
+static bcj_status explain(const parquet_cursor *cursor, bcj_status st, bcj_error *err) {
+    if (st == BCJ_FAILED) BCJ_TRY(bcj_input_check(cursor->request.input, cursor->request.fd, err));
+    return st;
+}
+
+static bcj_status start(void *context, const bcj_cursor_task *task, bcj_error *err) {
+    parquet_cursor *cursor = context;
+    BCJ_TRY(make_request(cursor, task, err));
+    return explain(cursor, bcj_parquet_reader_start(cursor->reader, &cursor->request, err), err);
+}
+
+static bcj_status next(void *context, uint32_t *n_rows, bcj_error *err) {
+    parquet_cursor *cursor = context;
+    BCJ_TRY(explain(cursor, bcj_parquet_reader_next(cursor->reader, n_rows, err), err));
+    return *n_rows ? BCJ_OK : bcj_input_check(cursor->request.input, cursor->request.fd, err);
+}
+
+static bcj_status column(void *context, uint32_t index, const uint32_t *rows, uint32_t n, bcj_arena *scratch,
+                         bcj_vector *out, bcj_error *err) {
+    parquet_cursor *cursor = context;
+    const bcj_field *wide = &cursor->table->fields[cursor->scan->columns[index]];
+    bcj_type own = bcj_parquet_schema(cursor->request.footer).fields[cursor->request.scan.columns[index]].type;
+    BCJ_TRY(explain(cursor, bcj_parquet_reader_column(cursor->reader, index, rows, n, scratch, out, err), err));
+    if (bcj_widen_is_needless(own, wide->type)) return BCJ_OK;
+    if (bcj_widen_vector(own, wide->type, n, scratch, out, err) == BCJ_OK) return BCJ_OK;
+    return bcj_error_prefix(err, "\"%s\", column \"%s\": ", cursor->request.path, wide->name);
+}
+
+static bcj_parquet_reader *chunk_source(void *context) { return ((parquet_cursor *)context)->reader; }
+
+const bcj_format_methods bcj_parquet_format = {
+    .has_indexed_rows = true,
+    .open = open_table,
+    .close = close_table,
+    .inspect = inspect,
+    .cursor_new = cursor_new,
+    .cursor_free = cursor_free,
+    .start = start,
+    .next = next,
+    .column = column,
+    .chunk_source = chunk_source,
+};
