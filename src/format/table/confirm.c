@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "format/table/catalog.h"
+#include "format/csv/table.h"
 
 typedef struct {
     bcj_traits traits;
@@ -63,9 +63,10 @@ static bcj_status survey_rows(const bcj_table *table, uint64_t file, worker *w, 
     while (!bcj_csv_rows_are_done(&w->rows)) {
         BCJ_TRY(bcj_csv_rows_next(&w->rows, err));
         for (uint32_t i = 0; i < table->info.schema.n_fields; i++) {
-            if (fields[i] == BCJ_ABSENT || !table->columns[i].reading.is_inferred) continue;
+            if (fields[i] == BCJ_ABSENT || !bcj_csv_table_of(table)->columns[i].reading.is_inferred) continue;
             finding found = {.traits = w->findings[i].traits, .file = file};
-            bcj_csv_survey(&w->rows, fields[i], &found.traits, table->columns[i].reading.form, &found.witness);
+            bcj_csv_survey(&w->rows, fields[i], &found.traits, bcj_csv_table_of(table)->columns[i].reading.form,
+                           &found.witness);
             merge(&w->findings[i], &found);
         }
     }
@@ -77,10 +78,10 @@ static bcj_status survey_morsel(void *context, size_t task, unsigned thread, bcj
     uint64_t morsel = c->table->first_morsel + task * c->n_places + c->place, file = c->table->all.morsels[morsel].file;
     if (c->is_suspect[file]) return BCJ_OK;
     int fd;
-    bcj_status st = bcj_input_open(&c->table->all.files[file].input, &fd, err);
-    if (st == BCJ_OK) st = bcj_table_start_rows(c->table, morsel, fd, &c->workers[thread].rows, err);
+    BCJ_TRY(bcj_table_open_file(c->table, &c->table->all.files[file], &fd, err));
+    bcj_status st = bcj_table_start_rows(c->table, morsel, fd, &c->workers[thread].rows, err);
     if (st == BCJ_OK) st = survey_rows(c->table, file, &c->workers[thread], err);
-    bcj_input_close(&fd);
+    bcj_table_close_file(c->table, &c->table->all.files[file]);
     if (st != BCJ_MISFIT) return st;
     c->is_suspect[file] = true;
     return BCJ_OK;
@@ -132,7 +133,7 @@ static bcj_status survey(confirmation *c, bool *has_suspects, bcj_error *err) {
 static bcj_status walk_rows(bcj_table *table, const bcj_table_file *file, int fd, bcj_csv_rows *rows, bcj_error *err) {
     bcj_csv_file csv = bcj_table_csv_file(table, file, fd);
     bcj_morsel *next = table->all.morsels + file->first_morsel + 1, *end = next - 1 + file->n_morsels;
-    BCJ_TRY(bcj_csv_rows_start(rows, &csv, file->layout.data_offset, BCJ_CSV_END, false, err));
+    BCJ_TRY(bcj_csv_rows_start(rows, &csv, bcj_csv_layout_of(file)->data_offset, BCJ_CSV_END, false, err));
     while (!bcj_csv_rows_are_done(rows)) {
         BCJ_TRY(bcj_csv_rows_next(rows, err));
         uint64_t position = bcj_csv_rows_position(rows);
@@ -175,7 +176,8 @@ static bcj_status find_true_boundaries(confirmation *c, bcj_error *err) {
         for (bcj_cursor cursor = bcj_cursor_over(all[rank]); cursor.left;) {
             uint64_t index = bcj_cursor_u64(&cursor);
             bcj_morsel *morsel = &table->all.morsels[index];
-            for (unsigned kind = 0; kind < BCJ_N_ODDITIES; kind++) table->n_odd[index * BCJ_N_ODDITIES + kind] = 0;
+            for (unsigned kind = 0; kind < BCJ_N_ODDITIES; kind++)
+                bcj_csv_table_of(table)->n_odd[index * BCJ_N_ODDITIES + kind] = 0;
             morsel->first = bcj_cursor_u64(&cursor);
             morsel->is_exact = true;
             c->is_suspect[morsel->file] = false;
@@ -186,7 +188,7 @@ static bcj_status find_true_boundaries(confirmation *c, bcj_error *err) {
 
 static bool adopt_findings(bcj_table *table, const finding *findings) {
     for (uint32_t i = 0; i < table->info.schema.n_fields; i++) {
-        bcj_table_column *column = &table->columns[i];
+        bcj_csv_table_column *column = &bcj_csv_table_of(table)->columns[i];
         column->reading.traits = findings[i].traits;
         column->witness = findings[i].witness;
         column->witness_file = findings[i].file;
@@ -194,7 +196,8 @@ static bool adopt_findings(bcj_table *table, const finding *findings) {
     }
     if (!bcj_table_settle_types(table)) return false;
     for (uint32_t i = 0; i < table->info.schema.n_fields; i++)
-        table->info.fingerprint = bcj_hash_combine(table->info.fingerprint, table->columns[i].reading.form);
+        table->info.fingerprint =
+            bcj_hash_combine(table->info.fingerprint, bcj_csv_table_of(table)->columns[i].reading.form);
     return true;
 }
 
@@ -211,16 +214,14 @@ static bcj_status prepare(void *context, bcj_error *err) {
     return BCJ_OK;
 }
 
-bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err) {
-    *changed = false;
-    if (!table->info.is_guessed) return BCJ_OK;
+bcj_status bcj_csv_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err) {
     bool is_local = table->info.is_local;
     confirmation c = {table,
                       team,
                       .arena.budget = team->budget,
                       .place = is_local ? team->rank_on_node : team->rank,
                       .n_places = is_local ? team->n_ranks_on_node : team->n_ranks,
-                      .n_threads = bcj_table_n_threads(team->pool)};
+                      .n_threads = bcj_pool_n_threads(team->pool)};
     bcj_status st = bcj_agree(team, bcj_arena_guard(&c.arena, prepare, &c, err), err);
     if (st == BCJ_OK) st = survey(&c, changed, err);
     if (st == BCJ_OK && *changed) st = find_true_boundaries(&c, err);
@@ -234,11 +235,11 @@ bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *chang
 }
 
 /* Lines are counted only here, as that takes reading the file again and few queries ever ask. */
-const char *bcj_table_misfit(const bcj_table *table) {
-    bcj_buffer *text = table->misfit;
+void bcj_csv_explain_failure(const bcj_table *table, bcj_error *err) {
+    bcj_buffer *text = &bcj_csv_table_of(table)->misfit;
     text->size = 0;
     for (uint32_t i = 0; i < table->info.schema.n_fields; i++) {
-        const bcj_table_column *column = &table->columns[i];
+        const bcj_csv_table_column *column = &bcj_csv_table_of(table)->columns[i];
         if (!column->witness.weight) continue;
         uint64_t line = column->witness_line;
         if (!line) line = count_lines(table, column->witness_file, column->witness.offset);
@@ -247,5 +248,8 @@ const char *bcj_table_misfit(const bcj_table *table) {
                           column->reading.form ? bcj_type_name(column->reading.type).text : "text",
                           column->witness.text, table->all.files[column->witness_file].input.path, line);
     }
-    return text->size && !text->failed ? bcj_buffer_text(text) : NULL;
+    if (!text->size || text->failed) return;
+    bcj_error cause = *err;
+    bcj_error_set(err, cause.status, cause.span, 0, "%s; %s", cause.message, bcj_buffer_text(text));
+    bcj_error_hint(err, "%s", cause.hint);
 }

@@ -1,5 +1,5 @@
 /* Cuts CSV files into morsels, and guesses their types and numbers of rows from a few. */
-#include "format/table/catalog.h"
+#include "format/csv/table.h"
 
 #define WHOLE_TABLE_BYTES BCJ_MIB /* a table up to this size is read whole rather than guessed */
 #define MIN_MORSEL_BYTES BCJ_MIB
@@ -35,9 +35,10 @@ static bool is_stream(const sampling *in, const bcj_table_file *file) {
 /* An estimate for a packed file. */
 static uint64_t csv_data_bytes(const sampling *in, const bcj_table_file *file) {
     uint64_t size = file->input.size_bytes;
-    if (!file->layout.n_fields) return 0;
-    if (is_stream(in, file)) return file->layout.packing == BCJ_CSV_UNPACKED ? size : size * USUAL_PACKING_RATIO;
-    return size - BCJ_MIN(size, file->layout.data_offset);
+    if (!bcj_csv_layout_of(file)->n_fields) return 0;
+    if (is_stream(in, file))
+        return bcj_csv_layout_of(file)->packing == BCJ_CSV_UNPACKED ? size : size * USUAL_PACKING_RATIO;
+    return size - BCJ_MIN(size, bcj_csv_layout_of(file)->data_offset);
 }
 
 static void cut_morsels(sampling *in, bcj_arena *arena) {
@@ -54,7 +55,7 @@ static void cut_morsels(sampling *in, bcj_arena *arena) {
     for (size_t i = 0; i < inventory->n_files; i++) {
         const bcj_table_file *file = &inventory->files[i];
         for (uint64_t k = 0; k < file->n_morsels; k++) {
-            uint64_t offset = file->layout.data_offset + k * (csv_data_bytes(in, file) / file->n_morsels);
+            uint64_t offset = bcj_csv_layout_of(file)->data_offset + k * (csv_data_bytes(in, file) / file->n_morsels);
             *morsel++ = (bcj_morsel){.file = i, .first = offset, .is_exact = k == 0};
         }
     }
@@ -68,8 +69,9 @@ static bcj_status read_sample(sampling *in, sample *taken, int fd, bcj_csv_rows 
     uint64_t start = morsel->first;
     if (!morsel->is_exact) BCJ_TRY(bcj_csv_guess_row_start(&csv, morsel->first, &start, err));
     if (start == BCJ_CSV_END) return BCJ_OK;
-    bcj_traits *shared = in->inventory->shapes[file->shape].traits;
-    uint32_t n_surveyed = csv.options->infers_types && !csv.options->schema.n_fields ? file->layout.n_fields : 0;
+    bcj_traits *shared = bcj_csv_traits_of(&in->inventory->shapes[file->shape]);
+    uint32_t n_surveyed =
+        csv.options->infers_types && !csv.options->schema.n_fields ? bcj_csv_layout_of(file)->n_fields : 0;
     BCJ_TRY(bcj_csv_rows_start(rows, &csv, start, BCJ_CSV_END, !morsel->is_exact, err));
     do {
         BCJ_TRY(bcj_csv_rows_next(rows, err));
@@ -89,9 +91,10 @@ static bcj_status take_sample(void *context, size_t index, unsigned thread, bcj_
     sampling *in = context;
     sample *taken = &in->samples[index];
     int fd;
-    BCJ_TRY(bcj_input_open(&in->inventory->files[in->inventory->morsels[taken->morsel].file].input, &fd, err));
+    const bcj_table_file *file = &in->inventory->files[in->inventory->morsels[taken->morsel].file];
+    BCJ_TRY(bcj_table_open_file(in->table, file, &fd, err));
     bcj_status st = read_sample(in, taken, fd, &in->rows[thread], err);
-    bcj_input_close(&fd);
+    bcj_table_close_file(in->table, file);
     return st == BCJ_MISFIT ? BCJ_OK : st; /* reading that morsel will fail alike, and settle it */
 }
 
@@ -134,8 +137,10 @@ static void estimate_rows(sampling *in, size_t n_samples) {
 
 bcj_status bcj_sample_csv_files(const bcj_table *table, bcj_pool *pool, bcj_arena *arena, bcj_inventory *inventory,
                                 bcj_error *err) {
-    unsigned n_threads = bcj_table_n_threads(pool);
+    unsigned n_threads = bcj_pool_n_threads(pool);
     sampling in = {table, inventory, .rows = BCJ_ARENA_NEW(arena, bcj_csv_rows, n_threads)};
+    for (const bcj_shape *shape = inventory->shapes; shape < inventory->shapes + inventory->n_shapes; shape++)
+        for (uint32_t i = 0; i < shape->schema.n_fields; i++) bcj_csv_traits_of(shape)[i] = BCJ_ALL_TRAITS;
     cut_morsels(&in, arena);
     if (!inventory->n_morsels) return BCJ_OK;
     size_t n_samples = choose_samples(&in, arena);
