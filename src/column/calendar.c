@@ -1,21 +1,26 @@
-/* Spark's datetime patterns, which are those of Java's DateTimeFormatter in English and UTC. */
+/* Spark's datetime patterns, which are those of Java's DateTimeFormatter in English. */
 #include "column/calendar.h"
+
+#include <stdlib.h>
 
 #include "column/text_digits.h"
 #include "column/text_scan.h"
+#include "column/zone.h"
 
 #define MAX_PATTERN_BYTES 1024
 #define MAX_LETTERS 9
-#define MAX_ITEM_BYTES 16
+#define MAX_ITEM_BYTES 48 /* a zone's name */
 #define LITERAL '\''
 
 /* A run of one letter, a bracket of an optional section, or one byte of literal text. */
 typedef struct {
     char letter, literal;
     unsigned count;
+    unsigned n_reserved; /* the digits that fixed-width fields right after it need */
 } item;
 
 struct bcj_pattern {
+    bool has_era; /* so years count within it */
     size_t n_items;
     item items[];
 };
@@ -27,10 +32,10 @@ static const char *const half_days[] = {"AM", "PM"};
 
 /* How often a letter may be repeated; 0 if it is not supported. */
 static unsigned max_count(char letter) {
-    if (letter == 'a') return 1;
-    if (strchr("dHhKkmsQqV", letter)) return 2;
-    if (strchr("DGz", letter)) return 3;
-    if (strchr("MLE", letter)) return 4;
+    if (letter == 'a' || letter == 'F') return 1;
+    if (strchr("dHhKkmsV", letter)) return 2;
+    if (strchr("Dz", letter)) return 3;
+    if (strchr("MLEQqGO", letter)) return 4;
     if (strchr("XxZ", letter)) return 5;
     if (letter == 'y') return 6;
     return letter == 'S' ? MAX_LETTERS : 0;
@@ -39,8 +44,9 @@ static unsigned max_count(char letter) {
 static bcj_status fail_pattern(bcj_string text, const char *start, const char *end, const char *fault, bcj_error *err) {
     bcj_status st = bcj_fail(err, "%s \"%.*s\" in the datetime pattern \"%.*s\"", fault, (int)(end - start), start,
                              (int)text.size, text.data);
-    bcj_error_hint(err, "Patterns are made of y M d D E Q H h k K m s S a G X x Z z and V, as in "
+    bcj_error_hint(err, "Patterns are made of y M d D E F Q H h k K m s S a G X x Z O z and V, as in "
                         "yyyy-MM-dd HH:mm:ss; other letters go in single quotes.");
+    bcj_error_condition(err, "INVALID_DATETIME_PATTERN.WITH_SUGGESTION");
     return st;
 }
 
@@ -53,7 +59,7 @@ bcj_status bcj_pattern_compile(bcj_string text, bcj_arena *arena, const bcj_patt
     int depth = 0;
     for (bcj_text_scan scan = bcj_text_scan_of(text); !bcj_text_is_done(&scan);) {
         const char *start = scan.at++;
-        item next = {LITERAL, *start, 1};
+        item next = {LITERAL, *start, 1, 0};
         if (*start == '\'' && !bcj_text_take(&scan, '\'')) {
             open_quote = open_quote ? NULL : start;
             continue;
@@ -66,9 +72,15 @@ bcj_status bcj_pattern_compile(bcj_string text, bcj_arena *arena, const bcj_patt
             for (next.letter = *start; bcj_text_take(&scan, *start);) next.count++;
             if (next.count > max_count(*start)) return fail_pattern(text, start, scan.at, "unsupported", err);
         }
+        pattern->has_era |= next.letter == 'G';
         pattern->items[pattern->n_items++] = next;
     }
     if (open_quote) return fail_pattern(text, open_quote, open_quote + 1, "unmatched", err);
+    for (size_t i = pattern->n_items; i-- > 1;) {
+        item later = pattern->items[i];
+        if (later.count == 2 && strchr("MdHhKkms", later.letter))
+            pattern->items[i - 1].n_reserved = later.n_reserved + 2;
+    }
     *out = pattern;
     return BCJ_OK;
 }
@@ -77,7 +89,8 @@ bcj_status bcj_pattern_compile(bcj_string text, bcj_arena *arena, const bcj_patt
 typedef struct {
     bcj_text_scan scan;
     int32_t year, month, day, day_of_year, hour, short_hour, half_day, minute, second, nanos, offset;
-    bool is_before_christ;
+    bool is_before_christ, has_zone;
+    const bcj_zone *zone; /* if it has that in place of an offset */
 } reading;
 
 static bool take_name(bcj_text_scan *scan, const char *const *names, int32_t n_names, bool whole, int32_t *index) {
@@ -90,12 +103,51 @@ static bool take_within(bcj_text_scan *scan, unsigned count, int32_t low, int32_
     return bcj_text_take_number(scan, count, high > 99 ? 3 : 2, out) && *out >= low && *out <= high;
 }
 
-static bool take_year(bcj_text_scan *scan, unsigned count, int32_t *year) {
+static bool take_year(bcj_text_scan *scan, item it, int32_t *year) {
     const char *start = scan->at;
+    unsigned count = it.count, n_digits = 0;
     bool is_negative = count != 2 && bcj_text_take_sign(scan), is_open = scan->at != start || count % 2 == 1;
-    if (!bcj_text_take_number(scan, count, is_open ? 6 : count, year)) return false;
+    for (bcj_text_scan ahead = *scan; n_digits < 6 + it.n_reserved && bcj_text_at_digit(&ahead); ahead.at++) n_digits++;
+    if (!bcj_text_take_number(scan, count, is_open ? n_digits - BCJ_MIN(n_digits, it.n_reserved) : count, year))
+        return false;
     if (count == 2) *year += 2000;
     if (is_negative) *year = -*year;
+    return true;
+}
+
+/* As in Java, an abbreviation stands for a region, whatever the season. */
+static const char *const regions[][2] = {
+    {"EST EDT", "America/New_York"},    {"CST CDT", "America/Chicago"},     {"MST MDT", "America/Denver"},
+    {"PST PDT", "America/Los_Angeles"}, {"AKST AKDT", "America/Anchorage"}, {"AST ADT", "America/Halifax"},
+    {"WET WEST", "Europe/Lisbon"},      {"CET CEST", "Europe/Paris"},       {"EET EEST", "Europe/Bucharest"},
+    {"BST", "Europe/London"},           {"MSK", "Europe/Moscow"},           {"KST", "Asia/Seoul"},
+    {"AEST AEDT", "Australia/Sydney"},  {"NZST NZDT", "Pacific/Auckland"},
+};
+
+static bcj_string region_abbreviated(bcj_string name) {
+    for (size_t i = 0; i < BCJ_COUNT(regions); i++)
+        for (const char *at = regions[i][0]; *at; at += strspn(at, " ")) {
+            bcj_string letters = {at, strcspn(at, " ")};
+            if (bcj_string_equal(name, letters)) return (bcj_string){regions[i][1], strlen(regions[i][1])};
+            at += letters.size;
+        }
+    return name;
+}
+
+static bool is_in_zone_name(char c) {
+    return (unsigned)((c | 0x20) - 'a') < 26 || (unsigned)(c - '0') < 10 || (c && strchr("/_+-:", c));
+}
+
+static bool take_zone(item it, reading *r) {
+    bcj_text_scan *scan = &r->scan;
+    r->has_zone = true;
+    if (it.letter != 'z' && it.letter != 'V') return bcj_text_take_offset(scan, &r->offset);
+    bcj_string name = {scan->at, 0};
+    while (scan->at + name.size < scan->end && is_in_zone_name(name.data[name.size])) name.size++;
+    bcj_error unknown;
+    if (bcj_zone_find(it.letter == 'z' ? region_abbreviated(name) : name, &r->zone, &unknown) != BCJ_OK)
+        return bcj_text_take_offset(scan, &r->offset);
+    scan->at += name.size;
     return true;
 }
 
@@ -107,7 +159,7 @@ static bool take_item(item it, reading *r) {
     case LITERAL:
         if ((unsigned)((it.literal | 0x20) - 'a') < 26) return bcj_text_take_word(scan, &it.literal, 1);
         return bcj_text_take(scan, it.literal);
-    case 'y': return take_year(scan, it.count, &r->year);
+    case 'y': return take_year(scan, it, &r->year);
     case 'M':
     case 'L':
         if (it.count <= 2) return take_within(scan, it.count, 1, 12, &r->month);
@@ -131,7 +183,8 @@ static bool take_item(item it, reading *r) {
         r->nanos = bcj_text_take_nanos(scan, it.count);
         return found;
     case 'G': return (r->is_before_christ = bcj_text_take_word(scan, "BC", 2)) || bcj_text_take_word(scan, "AD", 2);
-    default: return bcj_text_take_offset(scan, &r->offset);
+    case 'F': return false;
+    default: return take_zone(it, r);
     }
 }
 
@@ -149,7 +202,7 @@ static bool take_section(const bcj_pattern *pattern, size_t *index, reading *r) 
     return matches;
 }
 
-bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, int64_t *seconds, int32_t *nanos) {
+bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, bcj_reading *out) {
     reading r = {.scan = bcj_text_scan_of(text), .year = 1970, .hour = -1, .half_day = -1};
     if (!take_section(pattern, &(size_t){0}, &r) || !bcj_text_is_done(&r.scan)) return false;
     bcj_civil civil = {r.is_before_christ ? 1 - r.year : r.year, BCJ_MAX(r.month, 1), BCJ_MAX(r.day, 1)};
@@ -162,8 +215,8 @@ bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, int64_t *sec
     }
     int64_t hour = r.hour >= 0 ? r.hour % 24 : r.short_hour % 12 + (r.half_day == 1 ? 12 : 0);
     if (!bcj_civil_is_valid(civil) || (r.half_day >= 0 && hour / 12 != r.half_day)) return false;
-    *seconds = bcj_days_from_civil(civil) * BCJ_SECONDS_PER_DAY + (hour * 60 + r.minute) * 60 + r.second - r.offset;
-    *nanos = r.nanos;
+    int64_t seconds = bcj_days_from_civil(civil) * BCJ_SECONDS_PER_DAY + (hour * 60 + r.minute) * 60 + r.second;
+    *out = (bcj_reading){seconds, r.nanos, r.has_zone, r.offset + bcj_zone_offset_of(r.zone, seconds)};
     return true;
 }
 
@@ -182,20 +235,52 @@ static char *print_name(char *out, const char *name, bool whole) {
     return mempcpy(out, name, whole ? strlen(name) : 3);
 }
 
-static const char *zone_text(item it) {
-    static const char *const offsets[] = {"+00", "+0000", "+00:00", "+0000", "+00:00"};
-    if (it.letter == 'x') return offsets[it.count - 1];
-    if (it.letter == 'Z' && it.count < 5) return it.count == 4 ? "GMT" : "+0000";
-    return it.letter == 'z' || it.letter == 'V' ? "UTC" : "Z";
+typedef struct {
+    bcj_instant instant; /* by the zone's clocks */
+    bcj_civil civil;
+    bool counts_in_era;
+    const bcj_zone *zone;
+    int64_t utc_seconds;
+    int32_t offset;
+} shown_time;
+
+/* Hours, then from `least` to `most` further parts. Those beyond the least are shown unless they are zero. */
+static char *print_offset(char *out, int32_t offset, unsigned hour_digits, bool has_colons, int least, int most) {
+    int32_t size = abs(offset), parts[] = {size / 60 % 60, size % 60};
+    *out++ = offset < 0 ? '-' : '+';
+    out = print_number(out, size / 3600, hour_digits);
+    for (int i = 0; i < most && (i < least || parts[i] || (most == 2 && parts[1])); i++) {
+        if (has_colons) *out++ = ':';
+        out = print_number(out, parts[i], 2);
+    }
+    return out;
 }
 
-static char *print_item(char *out, item it, bcj_instant instant, bcj_civil civil) {
+static char *print_zone(char *out, item it, const shown_time *time) {
+    const char *name = bcj_zone_name(time->zone);
+    if (it.letter == 'z' && strchr(name, '/')) name = bcj_zone_abbreviation(time->zone, time->utc_seconds);
+    if (it.letter == 'V' || (it.letter == 'z' && name)) return print_name(out, name, true);
+    if (it.letter == 'O' || it.letter == 'z' || (it.letter == 'Z' && it.count == 4)) {
+        bool is_short = it.letter == 'O' && it.count == 1;
+        out = print_name(out, "GMT", true);
+        return time->offset ? print_offset(out, time->offset, is_short ? 1 : 2, true, !is_short, 2) : out;
+    }
+    if (it.letter == 'Z') it = it.count == 5 ? (item){.letter = 'X', .count = 5} : (item){.letter = 'x', .count = 2};
+    if (it.letter == 'X' && !time->offset) return print_name(out, "Z", true);
+    return print_offset(out, time->offset, 2, it.count == 3 || it.count == 5, it.count > 1, it.count > 3 ? 2 : 1);
+}
+
+static char *print_item(char *out, item it, const shown_time *time) {
+    static const char *const quarters[] = {"1st quarter", "2nd quarter", "3rd quarter", "4th quarter"};
+    bcj_instant instant = time->instant;
+    bcj_civil civil = time->civil;
     unsigned hour = instant.seconds / 3600;
     switch (it.letter) {
     case '[':
     case ']': return out;
     case LITERAL: return mempcpy(out, &it.literal, 1);
     case 'y':
+        if (time->counts_in_era && civil.year < 1) civil.year = 1 - civil.year;
         if (it.count == 2) return bcj_print_padded(out, bcj_magnitude(civil.year), 2);
         if (it.count >= 4 && civil.year >= bcj_power_of_ten(it.count)) *out++ = '+';
         return print_number(out, civil.year, it.count);
@@ -205,9 +290,13 @@ static char *print_item(char *out, item it, bcj_instant instant, bcj_civil civil
         return print_number(out, civil.month, it.count);
     case 'd': return print_number(out, civil.day, it.count);
     case 'D': return print_number(out, instant.days - bcj_days_from_civil((bcj_civil){civil.year, 1, 1}) + 1, it.count);
-    case 'E': return print_name(out, weekdays[(instant.days % 7 + 10) % 7], it.count == 4);
+    case 'E': return print_name(out, weekdays[bcj_weekday(instant.days)], it.count == 4);
+    case 'F': return print_number(out, (civil.day - 1) % 7 + 1, 1);
     case 'Q':
-    case 'q': return print_number(out, (civil.month + 2) / 3, it.count);
+    case 'q':
+        if (it.count == 4) return print_name(out, quarters[(civil.month - 1) / 3], true);
+        if (it.count == 3) *out++ = 'Q';
+        return print_number(out, (civil.month + 2) / 3, it.count == 2 ? 2 : 1);
     case 'H': return print_number(out, hour, it.count);
     case 'k': return print_number(out, (hour + 23) % 24 + 1, it.count);
     case 'K': return print_number(out, hour % 12, it.count);
@@ -216,15 +305,23 @@ static char *print_item(char *out, item it, bcj_instant instant, bcj_civil civil
     case 'm': return print_number(out, instant.seconds / 60 % 60, it.count);
     case 's': return print_number(out, instant.seconds % 60, it.count);
     case 'S': return print_number(out, instant.nanos / (uint32_t)bcj_power_of_ten(MAX_LETTERS - it.count), it.count);
-    case 'G': return print_name(out, civil.year > 0 ? "AD" : "BC", true);
-    default: return print_name(out, zone_text(it), true);
+    case 'G':
+        if (it.count == 4) return print_name(out, civil.year > 0 ? "Anno Domini" : "Before Christ", true);
+        return print_name(out, civil.year > 0 ? "AD" : "BC", true);
+    default: return print_zone(out, it, time);
     }
 }
 
-char *bcj_pattern_print(const bcj_pattern *pattern, char *out, int64_t seconds, int32_t nanos) {
-    bcj_instant instant = bcj_instant_of(seconds, 1);
-    bcj_civil civil = bcj_civil_from_days(instant.days);
-    instant.nanos = (uint32_t)nanos;
-    for (size_t i = 0; i < pattern->n_items; i++) out = print_item(out, pattern->items[i], instant, civil);
+char *bcj_pattern_print(const bcj_pattern *pattern, char *out, bcj_type type, int64_t value) {
+    shown_time time = {.counts_in_era = pattern->has_era, .zone = type.zone, .instant.days = (int32_t)value};
+    if (type.kind != BCJ_DATE) {
+        int64_t per_second = bcj_ticks_per_second(type);
+        time.utc_seconds = bcj_floor_divide(value, per_second);
+        time.offset = bcj_zone_offset_at(type.zone, time.utc_seconds);
+        time.instant = bcj_instant_of(time.utc_seconds + time.offset, 1);
+        time.instant.nanos = (uint32_t)(bcj_floor_modulo(value, per_second) * (BCJ_NANOS_PER_SECOND / per_second));
+    }
+    time.civil = bcj_civil_from_days(time.instant.days);
+    for (size_t i = 0; i < pattern->n_items; i++) out = print_item(out, pattern->items[i], &time);
     return out;
 }

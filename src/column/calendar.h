@@ -53,14 +53,27 @@ BCJ_INLINE bool bcj_civil_is_valid(bcj_civil civil) {
 /* From Monday, which is 0. */
 BCJ_INLINE int32_t bcj_weekday(int64_t days) { return (int32_t)((days % 7 + 10) % 7); }
 
+/* A date and time as some text gave them. */
+typedef struct {
+    int64_t seconds; /* since 1970 began, by that clock */
+    int32_t nanos;
+    bool has_zone;
+    int32_t offset_seconds; /* of that zone at that time */
+} bcj_reading;
+
+/* A reading with no zone is in the type's. TIMESTAMP_NTZ ignores a zone. Digits finer than the type's are dropped.
+ * False if it is out of range. */
+BCJ_NODISCARD bool bcj_reading_as_timestamp(bcj_reading reading, bcj_type type, int64_t *ticks);
+
 typedef struct bcj_pattern bcj_pattern;
 
 /* A letter that is not supported is an error that names it. */
 BCJ_NODISCARD bcj_status bcj_pattern_compile(bcj_string text, bcj_arena *arena, const bcj_pattern **out,
                                              bcj_error *err);
-BCJ_NODISCARD bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, int64_t *seconds, int32_t *nanos);
+BCJ_NODISCARD bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, bcj_reading *out);
 /* The most that bcj_pattern_print writes. */
 size_t bcj_pattern_max_size(const bcj_pattern *pattern);
-char *bcj_pattern_print(const bcj_pattern *pattern, char *out, int64_t seconds, int32_t nanos);
+/* A DATE, a TIME, or a timestamp in the zone of its type. */
+char *bcj_pattern_print(const bcj_pattern *pattern, char *out, bcj_type type, int64_t value);
 
 #endif

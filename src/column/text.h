@@ -31,8 +31,16 @@ BCJ_NODISCARD bool bcj_parse_real(bcj_string text, bool is_float, double *out); 
 BCJ_NODISCARD bool bcj_parse_decimal(bcj_string text, unsigned precision, unsigned scale, bcj_int128 *out);
 BCJ_NODISCARD bool bcj_parse_date(bcj_string text, int32_t *days); /* y[-m[-d[ anything]]] */
 BCJ_NODISCARD bool bcj_parse_time(bcj_string text, int64_t *nanoseconds);
-/* A date, then optionally a time and a zone offset. Digits finer than `per_second` are dropped. */
-BCJ_NODISCARD bool bcj_parse_timestamp(bcj_string text, int64_t per_second, int64_t *ticks);
+/* A date, then optionally a time and a zone, as a value of a timestamp type. See bcj_reading_as_timestamp. */
+BCJ_NODISCARD bool bcj_parse_timestamp(bcj_string text, bcj_type type, int64_t *ticks);
+
+/* Without the spaces and control characters at its ends, which a cast ignores. */
+BCJ_INLINE bcj_string bcj_string_trimmed(bcj_string text) {
+    while (text.size && ((uint8_t)text.data[0] <= ' ' || text.data[0] == 0x7f))
+        text = (bcj_string){text.data + 1, text.size - 1};
+    while (text.size && ((uint8_t)text.data[text.size - 1] <= ' ' || text.data[text.size - 1] == 0x7f)) text.size--;
+    return text;
+}
 
 /* The number of leading bytes that are well-formed UTF-8. */
 size_t bcj_utf8_valid_prefix(const void *data, size_t size);

@@ -5,6 +5,7 @@
 #include "column/text_digits.h"
 #include "column/text_real.h"
 #include "column/text_scan.h"
+#include "column/zone.h"
 
 #define MAX_EXACT_DIGITS 19     /* that fit 64 bits */
 #define MAX_TELLING_DIGITS 768  /* no midpoint between two doubles has more */
@@ -189,18 +190,36 @@ bool bcj_parse_time(bcj_string text, int64_t *nanoseconds) {
     return bcj_text_is_done(&scan);
 }
 
-bool bcj_parse_timestamp(bcj_string text, int64_t per_second, int64_t *ticks) {
+bool bcj_reading_as_timestamp(bcj_reading reading, bcj_type type, int64_t *ticks) {
+    int32_t offset = reading.has_zone ? reading.offset_seconds : bcj_zone_offset_of(type.zone, reading.seconds);
+    bcj_int128 whole = (bcj_int128)(reading.seconds - (type.zoneless ? 0 : offset)) * bcj_ticks_per_second(type);
+    return !__builtin_add_overflow(whole, type.kind == BCJ_TIMESTAMP ? reading.nanos / 1000 : reading.nanos, ticks);
+}
+
+static bool read_zone(bcj_string name, bcj_reading *reading) {
+    reading->has_zone = true;
+    if (bcj_zone_parse_offset(name, &reading->offset_seconds)) return true;
+    const bcj_zone *zone;
+    bcj_error unknown;
+    if (bcj_zone_find(name, &zone, &unknown) != BCJ_OK) return false;
+    reading->offset_seconds = bcj_zone_offset_of(zone, reading->seconds);
+    return true;
+}
+
+bool bcj_parse_timestamp(bcj_string text, bcj_type type, int64_t *ticks) {
     bcj_text_scan scan = bcj_text_scan_of(text);
     int64_t days;
-    int32_t seconds = 0, nanos = 0, offset = 0;
+    int32_t seconds = 0;
+    bcj_reading reading = {0};
     if (!take_date(&scan, &days)) return false;
     if (!bcj_text_is_done(&scan) &&
-        !((bcj_text_take(&scan, ' ') || bcj_text_take(&scan, 'T')) && take_clock(&scan, &seconds, &nanos)))
+        !((bcj_text_take(&scan, ' ') || bcj_text_take(&scan, 'T')) && take_clock(&scan, &seconds, &reading.nanos)))
         return false;
+    reading.seconds = days * BCJ_SECONDS_PER_DAY + seconds;
     while (bcj_text_take(&scan, ' ')) continue;
-    if (!bcj_text_is_done(&scan) && !(bcj_text_take_offset(&scan, &offset) && bcj_text_is_done(&scan))) return false;
-    bcj_int128 whole = (bcj_int128)(days * BCJ_SECONDS_PER_DAY + seconds - offset) * per_second;
-    return !__builtin_add_overflow(whole, nanos * per_second / BCJ_NANOS_PER_SECOND, ticks);
+    if (!bcj_text_is_done(&scan) && !read_zone((bcj_string){scan.at, (size_t)(scan.end - scan.at)}, &reading))
+        return false;
+    return bcj_reading_as_timestamp(reading, type, ticks);
 }
 
 /* Of the character that starts with a byte above ASCII; 0 if it is cut short, overlong, a surrogate or too large. */

@@ -1,9 +1,10 @@
 /* Values of any type in the spellings of CSV and JSON Lines. */
 #include <math.h>
 
-#include "column/calendar.h"
+#include "column/interval.h"
 #include "column/nested.h"
 #include "column/text.h"
+#include "column/zone.h"
 
 static char *print_fixed(char *out, bcj_type type, bcj_value value) {
     switch (type.kind) {
@@ -14,8 +15,11 @@ static char *print_fixed(char *out, bcj_type type, bcj_value value) {
     case BCJ_DECIMAL: return bcj_print_decimal(out, value.integer, type.scale);
     case BCJ_DATE: return bcj_print_date(out, (int32_t)value.integer);
     case BCJ_TIME: return bcj_print_time(out, (int64_t)value.integer);
-    case BCJ_TIMESTAMP: return bcj_print_timestamp(out, (int64_t)value.integer, BCJ_MICROS_PER_SECOND);
-    case BCJ_TIMESTAMP_NS: return bcj_print_timestamp(out, (int64_t)value.integer, BCJ_NANOS_PER_SECOND);
+    case BCJ_TIMESTAMP:
+    case BCJ_TIMESTAMP_NS: {
+        int64_t per_second = bcj_ticks_per_second(type);
+        return bcj_print_timestamp(out, bcj_zone_to_local(type.zone, (int64_t)value.integer, per_second), per_second);
+    }
     default: return bcj_print_integer(out, (int64_t)value.integer);
     }
 }
@@ -37,6 +41,7 @@ void bcj_value_print(bcj_type type, bcj_value value, bcj_buffer *out) {
     else if (bcj_type_is_nested(type)) bcj_value_print_json(type, value, out);
     else if (type.kind == BCJ_STRING) bcj_buffer_add(out, value.string.data, value.string.size);
     else if (type.kind == BCJ_BINARY) add_base64(value.string, out);
+    else if (bcj_type_is_interval(type)) bcj_interval_print(type, value.integer, out);
     else bcj_buffer_add(out, text, (size_t)(print_fixed(text, type, value) - text));
 }
 
@@ -49,7 +54,7 @@ static void add_escaped(const uint8_t *text, size_t size, bcj_buffer *out) {
         done = i + 1;
         const char *name = memchr(named, text[i], sizeof named - 1);
         if (name) bcj_buffer_add(out, (char[]){'\\', letters[name - named]}, 2);
-        else bcj_buffer_printf(out, "\\u%04x", text[i]);
+        else bcj_buffer_printf(out, "\\u%04X", text[i]);
     }
     bcj_buffer_add(out, text + done, size - done);
 }

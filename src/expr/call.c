@@ -107,10 +107,18 @@ bcj_status bcj_call_fail_as(bcj_call *call, size_t row, const char *condition, c
     return expr->function->hint ? bcj_error_hint(call->err, "%s", expr->function->hint) : st;
 }
 
+static const char *overflow_condition(const bcj_expr *call) {
+    if (call->type.kind == BCJ_DECIMAL) return "NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION";
+    if (call->op == BCJ_OP_CAST) return call->args[0]->type.kind == BCJ_STRING ? "CAST_INVALID_INPUT" : "CAST_OVERFLOW";
+    if (call->type.kind == BCJ_YEAR_MONTH || call->type.kind == BCJ_DAY_TIME)
+        return "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION";
+    return bcj_type_is_timestamp(call->type) ? "DATETIME_OVERFLOW" : "ARITHMETIC_OVERFLOW";
+}
+
 bcj_status bcj_call_overflow(bcj_call *call, size_t row) {
     if (call->expr->nulls_on_failure) return bcj_call_fail(call, row, "");
-    return bcj_call_fail(call, row,
-                         bcj_arena_printf(call->scratch, "%s overflow", bcj_type_name(call->expr->type).text));
+    const char *problem = bcj_arena_printf(call->scratch, "%s overflow", bcj_type_name(call->expr->type).text);
+    return bcj_call_fail_as(call, row, overflow_condition(call->expr), problem);
 }
 
 bcj_status bcj_call_same(bcj_call *call) {

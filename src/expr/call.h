@@ -143,6 +143,18 @@ BCJ_NODISCARD BCJ_INLINE bcj_status bcj_put_checked(bcj_call *call, size_t row, 
     return bcj_call_overflow(call, row);
 }
 
+/* The low bits of a value, as an integer type holds them. */
+BCJ_INLINE int64_t bcj_type_wrap(bcj_type type, bcj_int128 value) {
+    unsigned n_spare = bcj_type_is_integer(type) ? 64 - (8U << (type.kind - BCJ_TINYINT)) : 0;
+    return (int64_t)((uint64_t)value << n_spare) >> n_spare;
+}
+
+/* The same as bcj_put_checked, but outside ANSI mode an integer wraps around. */
+BCJ_NODISCARD BCJ_INLINE bcj_status bcj_put_wrapping(bcj_call *call, size_t row, bcj_int128 value) {
+    bool wraps = call->expr->settings.is_lenient && bcj_type_is_integer(call->expr->type);
+    return bcj_put_checked(call, row, wraps ? bcj_type_wrap(call->expr->type, value) : value);
+}
+
 /* The result is the first argument, under another type. */
 bcj_status bcj_call_same(bcj_call *call);
 /* Runs the function's `row` on each row that is not NULL. */

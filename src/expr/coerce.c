@@ -30,35 +30,44 @@ static bcj_type common_number(bcj_type a, bcj_type b) {
     return bcj_type_decimal(whole + scale, scale);
 }
 
-/* Whether `wide` has the shape of `narrow` and is the common type at each of its leaves. */
-static bool covers(const bcj_expr_context *context, bcj_type wide, bcj_type narrow) {
-    bcj_type common;
-    if (!bcj_type_is_nested(wide) || wide.kind != narrow.kind)
-        return bcj_type_common(context, wide, narrow, &common) && bcj_type_equal(common, wide);
-    if (wide.n_fields != narrow.n_fields) return false;
-    for (uint32_t i = 0; i < wide.n_fields; i++)
-        if (!covers(context, wide.fields[i].type, narrow.fields[i].type)) return false;
+/* Field by field. The names are those of `a`. */
+static bool common_nested(const bcj_expr_context *context, bcj_type a, bcj_type b, bcj_type *out) {
+    if (a.kind != b.kind || a.n_fields != b.n_fields) return false;
+    bcj_field *fields = BCJ_ARENA_NEW(context->arena, bcj_field, a.n_fields);
+    for (uint32_t i = 0; i < a.n_fields; i++) {
+        fields[i].name = a.fields[i].name;
+        if (!bcj_type_common(context, a.fields[i].type, b.fields[i].type, &fields[i].type)) return false;
+    }
+    *out = a;
+    out->fields = fields;
     return true;
 }
 
+/* In ANSI mode text becomes the other type. Otherwise the other becomes text. */
+static bool common_with_text(bool is_lenient, bcj_type other, bcj_type *out) {
+    if (is_lenient) *out = bcj_type_of(BCJ_STRING);
+    else *out = !bcj_type_is_number(other) ? other : bcj_type_of(bcj_type_is_integer(other) ? BCJ_BIGINT : BCJ_DOUBLE);
+    return !is_lenient || other.kind != BCJ_BOOLEAN;
+}
+
 bool bcj_type_common(const bcj_expr_context *context, bcj_type a, bcj_type b, bcj_type *out) {
+    bool is_lenient = context->settings.is_lenient;
     if (a.kind > b.kind) return bcj_type_common(context, b, a, out);
-    if (a.kind == BCJ_VOID) {
+    if (a.kind == BCJ_VOID || (a.kind == BCJ_STRING && b.kind == BCJ_BINARY)) {
         *out = b;
     } else if (bcj_type_equal(a, b)) {
         *out = a;
     } else if (bcj_type_is_nested(b)) {
-        *out = a.kind == b.kind && covers(context, a, b) ? a : b;
-        return a.kind == b.kind && (out->fields == a.fields || covers(context, b, a));
+        return common_nested(context, a, b, out);
     } else if (bcj_type_is_number(a) && bcj_type_is_number(b)) {
-        *out = common_number(a, b);
+        *out = is_lenient && b.kind == BCJ_FLOAT ? b : common_number(a, b);
     } else if (b.kind == BCJ_STRING) {
-        *out = !bcj_type_is_number(a) ? a : bcj_type_of(bcj_type_is_integer(a) ? BCJ_BIGINT : BCJ_DOUBLE);
-    } else if (a.kind == BCJ_STRING && b.kind == BCJ_BINARY) {
-        *out = b;
+        return common_with_text(is_lenient, a, out);
     } else if (bcj_type_is_datetime(a) && bcj_type_is_timestamp(b)) {
         *out = b;
         out->zoneless &= a.zoneless || a.kind == BCJ_DATE;
+    } else if (bcj_type_is_interval(a) && a.kind == b.kind) {
+        *out = bcj_type_interval(BCJ_MIN(a.first_unit, b.first_unit), BCJ_MAX(a.last_unit, b.last_unit));
     } else {
         return false;
     }
@@ -67,12 +76,16 @@ bool bcj_type_common(const bcj_expr_context *context, bcj_type a, bcj_type b, bc
 
 bcj_status bcj_bind_common(bcj_binding *binding, uint32_t first) {
     bcj_type common = bcj_type_of(BCJ_VOID);
+    /* Types that have nothing else in common may still all become text. */
+    for (uint32_t i = first; i < binding->n_args && binding->context->settings.is_lenient; i++)
+        if (binding->args[i]->type.kind == BCJ_STRING) common = bcj_type_of(BCJ_STRING);
     for (uint32_t i = first; i < binding->n_args; i++) {
         bcj_type so_far = common, next = binding->args[i]->type;
         if (bcj_type_common(binding->context, so_far, next, &common)) continue;
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "\"%s\" cannot mix %s and %s",
                       binding->function->name, bcj_type_name(so_far).text, bcj_type_name(next).text);
         bcj_error_hint(binding->err, "CAST one of them to the other's type.");
+        bcj_error_condition(binding->err, "DATATYPE_MISMATCH.DATA_DIFF_TYPES");
         return BCJ_FAILED;
     }
     for (uint32_t i = first; i < binding->n_args; i++) BCJ_TRY(bcj_bind_cast(binding, &binding->args[i], common));
@@ -84,9 +97,10 @@ static bool is_pair(bcj_type a, bcj_type b, bcj_kind one, bcj_kind other) {
     return (a.kind == one && b.kind == other) || (a.kind == other && b.kind == one);
 }
 
-bool bcj_types_compare_specially(bcj_type a, bcj_type b) {
-    return is_pair(a, b, BCJ_STRING, BCJ_DECIMAL) || is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_TIMESTAMP) ||
-           is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_DATE) || is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_STRING);
+bool bcj_types_compare_specially(const bcj_binding *binding, bcj_type a, bcj_type b) {
+    return (is_pair(a, b, BCJ_STRING, BCJ_DECIMAL) && !binding->context->settings.is_lenient) ||
+           is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_TIMESTAMP) || is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_DATE) ||
+           is_pair(a, b, BCJ_TIMESTAMP_NS, BCJ_STRING);
 }
 
 static bcj_status to_number_key(const bcj_binding *binding, const bcj_expr **expr) {
@@ -95,17 +109,33 @@ static bcj_status to_number_key(const bcj_binding *binding, const bcj_expr **exp
 }
 
 /* Nanoseconds span only 584 years, so other values are not cast to them. */
-static bcj_status to_instant(const bcj_binding *binding, const bcj_expr **expr) {
+static bcj_status to_instant(const bcj_binding *binding, bool is_zoneless, const bcj_expr **expr) {
     const bcj_expr *fine = *expr;
-    if (fine->type.kind != BCJ_TIMESTAMP_NS) BCJ_TRY(bcj_bind_cast(binding, expr, bcj_type_of(BCJ_TIMESTAMP)));
+    bcj_type micros = {.kind = BCJ_TIMESTAMP, .zoneless = is_zoneless};
+    bcj_type nanos = {.kind = BCJ_TIMESTAMP_NS, .zoneless = is_zoneless};
+    BCJ_TRY(bcj_bind_cast(binding, expr, fine->type.kind == BCJ_TIMESTAMP_NS ? nanos : micros));
     BCJ_TRY(bcj_bind_cast(binding, expr, INSTANT_TYPE));
     if (fine->type.kind != BCJ_STRING) return BCJ_OK;
-    BCJ_TRY(bcj_bind_apply(binding, &bcj_function_try_cast, bcj_type_of(BCJ_TIMESTAMP_NS), &fine));
+    BCJ_TRY(bcj_bind_apply(binding, &bcj_function_try_cast, nanos, &fine));
     BCJ_TRY(bcj_bind_cast(binding, &fine, INSTANT_TYPE));
     return bcj_bind_call(binding, "coalesce", (const bcj_expr *[]){fine, *expr}, 2, expr);
 }
 
+static bool is_instant(bcj_type type) { return bcj_type_is_timestamp(type) && !type.zoneless; }
+
+/* Outside ANSI mode, text takes the other side's type, and a BOOLEAN counts as 0 or 1. */
+static bool lenient_comparison_type(bcj_type a, bcj_type b, bcj_type *out) {
+    if (a.kind > b.kind) return lenient_comparison_type(b, a, out);
+    if (a.kind == BCJ_BOOLEAN && bcj_type_is_number(b)) {
+        *out = b.kind == BCJ_DECIMAL && b.precision == b.scale ? bcj_type_of(BCJ_DOUBLE) : b;
+        return true;
+    }
+    *out = a.kind == BCJ_DECIMAL ? bcj_type_of(BCJ_DOUBLE) : a;
+    return b.kind == BCJ_STRING && a.kind != BCJ_VOID;
+}
+
 static bool comparison_type(const bcj_binding *binding, const bcj_expr *left, const bcj_expr *right, bcj_type *out) {
+    if (binding->context->settings.is_lenient && lenient_comparison_type(left->type, right->type, out)) return true;
     if (left->type.kind == BCJ_DECIMAL || right->type.kind == BCJ_DECIMAL)
         return bcj_type_common(binding->context, bcj_expr_decimal_type(left), bcj_expr_decimal_type(right), out);
     return bcj_type_common(binding->context, left->type, right->type, out) && out->kind != BCJ_MAP;
@@ -118,15 +148,17 @@ bcj_status bcj_bind_order_keys(const bcj_binding *binding, const bcj_expr **left
 
 static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right) {
     bcj_type a = (*left)->type, b = (*right)->type, common;
-    if (bcj_types_compare_specially(a, b)) {
+    if (bcj_types_compare_specially(binding, a, b)) {
         bool is_number = a.kind == BCJ_DECIMAL || b.kind == BCJ_DECIMAL;
-        BCJ_TRY(is_number ? to_number_key(binding, left) : to_instant(binding, left));
-        return is_number ? to_number_key(binding, right) : to_instant(binding, right);
+        bool is_zoneless = !is_instant(a) && !is_instant(b);
+        BCJ_TRY(is_number ? to_number_key(binding, left) : to_instant(binding, is_zoneless, left));
+        return is_number ? to_number_key(binding, right) : to_instant(binding, is_zoneless, right);
     }
     if (!comparison_type(binding, *left, *right, &common)) {
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "cannot compare %s with %s", bcj_type_name(a).text,
                       bcj_type_name(b).text);
         bcj_error_hint(binding->err, "CAST one side to the other's type.");
+        bcj_error_condition(binding->err, "DATATYPE_MISMATCH.BINARY_OP_DIFF_TYPES");
         return BCJ_FAILED;
     }
     BCJ_TRY(bcj_bind_cast(binding, left, common));
@@ -139,9 +171,11 @@ static bcj_status widen_both(const bcj_binding *binding, const bcj_expr **left, 
 static bool widens_exactly(const bcj_binding *binding, const bcj_expr *other, const bcj_expr *literal) {
     bcj_type type = other->type, common;
     if (type.kind == BCJ_STRING || type.kind == BCJ_VOID || bcj_type_is_nested(type)) return false;
-    if (bcj_types_compare_specially(type, literal->type)) return true;
+    if (type.zoneless && is_instant(literal->type) && binding->context->settings.zone) return false; /* clocks skip */
+    if (bcj_types_compare_specially(binding, type, literal->type)) return true;
     if (!comparison_type(binding, other, literal, &common)) return false;
     if (common.kind == BCJ_DECIMAL) return common.scale >= type.scale;
+    if (common.kind == BCJ_FLOAT) return type.kind == BCJ_FLOAT || type.kind <= BCJ_SMALLINT;
     if (common.kind != BCJ_DOUBLE) return true;
     if (type.kind == BCJ_BIGINT) return literal->value.real > -0x1p53 && literal->value.real < 0x1p53;
     return type.kind != BCJ_DECIMAL || type.precision <= EXACT_DOUBLE_DIGITS;

@@ -213,8 +213,9 @@ uint64_t bcj_expr_hash(const bcj_expr *expr, bcj_slot_numberer number_slot, void
         return bcj_hash_combine(hash, number_slot ? number_slot(context, expr) : expr->slot);
     if (expr->kind == BCJ_EXPR_LITERAL) return bcj_hash_combine(hash, hash_value(expr->type, expr->value));
     hash = bcj_hash_combine(hash, bcj_name_hash(expr->function->name));
-    hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 2 | (uint64_t)expr->settings.is_lenient << 1 |
-                                      expr->nulls_on_failure);
+    hash = bcj_hash_combine(hash, (uint64_t)expr->function->variant << 3 |
+                                      (uint64_t)expr->settings.last_map_key_wins << 2 |
+                                      (uint64_t)expr->settings.is_lenient << 1 | expr->nulls_on_failure);
     if (expr->settings.zone) hash = bcj_hash_combine(hash, bcj_name_hash(bcj_zone_name(expr->settings.zone)));
     for (uint32_t i = 0; i < expr->n_args; i++)
         hash = bcj_hash_combine(hash, bcj_expr_hash(expr->args[i], number_slot, context));

@@ -47,8 +47,9 @@ typedef enum {
 
 /* The settings that change what an expression means. All zero: ANSI mode, in UTC. */
 typedef struct {
-    bool is_lenient;      /* spark.sql.ansi.enabled=false */
-    const bcj_zone *zone; /* spark.sql.session.timeZone */
+    bool is_lenient;        /* spark.sql.ansi.enabled=false */
+    const bcj_zone *zone;   /* spark.sql.session.timeZone */
+    bool last_map_key_wins; /* spark.sql.mapKeyDedupPolicy=LAST_WIN */
 } bcj_sql_settings;
 
 /* What the expressions of one statement are bound in. */
@@ -103,7 +104,6 @@ const bcj_expr *bcj_expr_literal(bcj_arena *arena, bcj_type type, bcj_value valu
  *   in            the value, then the list
  *   case          condition, result, ..., and the else result if the count is odd
  *   like ilike rlike       with an optional third argument, the escape character
- *   add_interval  a date or timestamp, months (INT), days (INT), microseconds (BIGINT)
  *   extract       the field's name as a string literal, then the value
  *   field         a struct, and the field's name as a string literal
  *   subscript     a list or map, and the index (from 0) or key

@@ -80,10 +80,10 @@ extern const bcj_function_rows bcj_logic_functions, bcj_comparison_functions, bc
     bcj_arithmetic_functions, bcj_bit_functions, bcj_rounding_functions, bcj_math_functions, bcj_cast_functions,
     bcj_string_functions, bcj_search_functions, bcj_letter_functions, bcj_encoding_functions, bcj_like_functions,
     bcj_regex_functions, bcj_date_functions, bcj_timestamp_functions, bcj_date_text_functions, bcj_nested_functions,
-    bcj_hash_functions;
+    bcj_hash_functions, bcj_zone_functions, bcj_interval_functions, bcj_session_functions, bcj_number_format_functions;
 
 /* Functions that SQL cannot name. */
-extern const bcj_function bcj_function_cast, bcj_function_try_cast;
+extern const bcj_function bcj_function_cast, bcj_function_try_cast, bcj_function_lenient_cast;
 extern const bcj_function bcj_function_between;    /* integers: a value, and literal bounds that count as inside */
 extern const bcj_function bcj_function_number_key; /* a number's text to bytes that order as the numbers do */
 
@@ -102,6 +102,8 @@ BCJ_INLINE bool bcj_expr_is_value(const bcj_expr *expr) {
 }
 const bcj_expr *bcj_expr_integer(bcj_arena *arena, bcj_kind kind, int64_t value);
 const bcj_expr *bcj_expr_text(bcj_arena *arena, const char *text);
+/* The statement's clock as a DATE, TIME or TIMESTAMP, or in seconds as a BIGINT. */
+const bcj_expr *bcj_expr_now(bcj_expr_context *context, bcj_type type);
 const bcj_expr *bcj_expr_null(bcj_arena *arena, bcj_type type);
 /* For the result of a call or cast that turns out to be one of its arguments. */
 const bcj_expr *bcj_expr_as_folded(bcj_arena *arena, const bcj_expr *expr);
@@ -130,7 +132,7 @@ BCJ_NODISCARD bcj_status bcj_bind_word(const bcj_binding *binding, uint32_t arg,
 /* Beside a decimal, an integer literal has as many digits as it is written with. */
 bcj_type bcj_expr_decimal_type(const bcj_expr *expr);
 /* Whether two types compare by some means other than a cast to their common type. */
-bool bcj_types_compare_specially(bcj_type a, bcj_type b);
+bool bcj_types_compare_specially(const bcj_binding *binding, bcj_type a, bcj_type b);
 /* Replaces two lists or structs of one type with bytes that compare as they do. */
 BCJ_NODISCARD bcj_status bcj_bind_order_keys(const bcj_binding *binding, const bcj_expr **left, const bcj_expr **right);
 /* Gives *literal the type of `other` if every comparison of the two then has the same result. */

@@ -24,7 +24,8 @@ static void print_string(bcj_string text, bcj_buffer *out) {
 
 /* Without what tells a number's or a NULL's type. */
 static void print_plain(bcj_type type, bcj_value value, bcj_buffer *out) {
-    if (value.is_null || type.kind <= BCJ_DECIMAL || bcj_type_is_nested(type)) {
+    if (value.is_null || type.kind <= BCJ_DECIMAL || bcj_type_is_nested(type) || type.kind == BCJ_YEAR_MONTH ||
+        type.kind == BCJ_DAY_TIME) {
         bcj_value_print(type, value, out);
     } else if (type.kind == BCJ_STRING) {
         print_string(value.string, out);
@@ -69,7 +70,8 @@ static void print_upper(const char *name, bcj_buffer *out) {
 }
 
 static bool is_cast(const bcj_expr *call) {
-    return call->function == &bcj_function_cast || call->function == &bcj_function_try_cast;
+    return call->function == &bcj_function_cast || call->function == &bcj_function_try_cast ||
+           call->function == &bcj_function_lenient_cast;
 }
 
 static bool is_operator(const bcj_expr *call) {
@@ -140,8 +142,7 @@ static void print_expr(const printer *to, const bcj_expr *expr) {
     } else if (expr->kind == BCJ_EXPR_LITERAL) {
         print_literal(expr->type, expr->value, to->out);
     } else if (is_cast(expr)) {
-        print_upper(expr->function->name, to->out);
-        bcj_buffer_add_byte(to->out, '(');
+        bcj_buffer_add_text(to->out, expr->function == &bcj_function_try_cast ? "TRY_CAST(" : "CAST(");
         print_expr(to, expr->args[0]);
         end_cast(expr->type, to->out);
     } else if (expr->function->form == BCJ_FORM_CASE) {

@@ -174,7 +174,8 @@ TEST(text, timestamps_match_gmtime) {
             for (end += sprintf(end, ".%06d", (int)micros); end[-1] == '0';) *--end = '\0';
         micros += seconds * BCJ_MICROS_PER_SECOND;
         CU_ASSERT_FATAL(is_printed(bcj_print_timestamp(printed, micros, BCJ_MICROS_PER_SECOND), wanted));
-        CU_ASSERT_FATAL(bcj_parse_timestamp(string_of(wanted), BCJ_MICROS_PER_SECOND, &parsed) && parsed == micros);
+        CU_ASSERT_FATAL(bcj_parse_timestamp(string_of(wanted), bcj_type_of(BCJ_TIMESTAMP), &parsed) &&
+                        parsed == micros);
     }
 }
 
@@ -186,15 +187,17 @@ TEST(text, dates_and_times_at_their_edges) {
     int64_t ticks;
     const char *earliest = "1677-09-21 00:12:43.145224192";
     CU_ASSERT(is_printed(bcj_print_timestamp(printed, INT64_MIN, BCJ_NANOS_PER_SECOND), earliest));
-    CU_ASSERT(bcj_parse_timestamp(string_of(earliest), BCJ_NANOS_PER_SECOND, &ticks) && ticks == INT64_MIN);
-    CU_ASSERT(!bcj_parse_timestamp(string_of("2263-01-01"), BCJ_NANOS_PER_SECOND, &ticks));
-    const char *same[] = {"1970-1-1 1", "1970-01-01T01:00Z", "1970-01-01 02:30:00+01:30", "1970-01-01 00:00:00.9 -0100",
+    CU_ASSERT(bcj_parse_timestamp(string_of(earliest), bcj_type_of(BCJ_TIMESTAMP_NS), &ticks) && ticks == INT64_MIN);
+    CU_ASSERT(!bcj_parse_timestamp(string_of("2263-01-01"), bcj_type_of(BCJ_TIMESTAMP_NS), &ticks));
+    const char *same[] = {"1970-1-1 1", "1970-01-01T01:00Z", "1970-01-01 02:30:00+01:30", "1970-01-01 00:00:00.0 -0100",
                           "1970-01-01 03:00:00 UTC+2"};
     for (size_t i = 0; i < BCJ_COUNT(same); i++)
-        CU_ASSERT(bcj_parse_timestamp(string_of(same[i]), 1, &ticks) && ticks == 3600);
+        CU_ASSERT(bcj_parse_timestamp(string_of(same[i]), bcj_type_of(BCJ_TIMESTAMP), &ticks) &&
+                  ticks == BCJ_MICROS_PER_HOUR);
     const char *bad[] = {
         "", "70-01-01", "2023-02-29", "2024-01 10:00", "2024-01-01 24:00:00", "2024-01-01 10:00:00+19"};
-    for (size_t i = 0; i < BCJ_COUNT(bad); i++) CU_ASSERT(!bcj_parse_timestamp(string_of(bad[i]), 1, &ticks));
+    for (size_t i = 0; i < BCJ_COUNT(bad); i++)
+        CU_ASSERT(!bcj_parse_timestamp(string_of(bad[i]), bcj_type_of(BCJ_TIMESTAMP), &ticks));
     int32_t days;
     CU_ASSERT(bcj_parse_date(string_of("1970-02-01Tanything"), &days) && days == 31);
     CU_ASSERT(!bcj_parse_date(string_of("1970-02-011"), &days));
@@ -212,19 +215,18 @@ TEST(text, patterns_print_and_parse) {
     bcj_arena arena = {.budget = &(bcj_budget){0}};
     bcj_error err;
     const bcj_pattern *pattern;
-    int64_t seconds;
-    int32_t nanos;
+    bcj_reading reading;
     for (size_t i = 0; i < BCJ_COUNT(cases); i++) {
         ASSERT_OK(bcj_pattern_compile(string_of(cases[i][0]), &arena, &pattern, &err), &err);
-        CU_ASSERT(is_printed(bcj_pattern_print(pattern, printed, 1709647629, 250000000), cases[i][1]));
-        CU_ASSERT(bcj_pattern_parse(pattern, string_of(cases[i][1]), &seconds, &nanos) && seconds == 1709647629 &&
-                  nanos == 250000000);
+        CU_ASSERT(
+            is_printed(bcj_pattern_print(pattern, printed, bcj_type_of(BCJ_TIMESTAMP), 1709647629250000), cases[i][1]));
+        CU_ASSERT(bcj_pattern_parse(pattern, string_of(cases[i][1]), &reading) && reading.seconds == 1709647629 &&
+                  reading.nanos == 250000000);
     }
     ASSERT_OK(bcj_pattern_compile(string_of("dd/MM/yyyy[ HH:mm]"), &arena, &pattern, &err), &err);
-    CU_ASSERT(bcj_pattern_parse(pattern, string_of("02/01/1970"), &seconds, &nanos) && seconds == 86400);
+    CU_ASSERT(bcj_pattern_parse(pattern, string_of("02/01/1970"), &reading) && reading.seconds == 86400);
     const char *bad[] = {"2/01/1970", "31/02/1970", "02/01/1970 10", "02/13/1970"};
-    for (size_t i = 0; i < BCJ_COUNT(bad); i++)
-        CU_ASSERT(!bcj_pattern_parse(pattern, string_of(bad[i]), &seconds, &nanos));
+    for (size_t i = 0; i < BCJ_COUNT(bad); i++) CU_ASSERT(!bcj_pattern_parse(pattern, string_of(bad[i]), &reading));
     CU_ASSERT(bcj_pattern_compile(string_of("YYYY-MM"), &arena, &pattern, &err) != BCJ_OK &&
               strstr(err.message, "\"YYYY\""));
     bcj_arena_free(&arena);

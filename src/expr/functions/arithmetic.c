@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "expr/function.h"
+#include "expr/functions/datetime.h"
 
 #define LEAST_KEPT_SCALE 6
 /* How far down an expression the bound on its size is followed. */
@@ -34,8 +34,8 @@ static double result_bound(const bcj_expr *call, unsigned depth) {
 static double magnitude_bound(const bcj_expr *expr, unsigned depth) {
     if (bcj_expr_is_value(expr)) return fabs((double)expr->value.integer) / pow(10, expr->type.scale);
     double bound = safe_magnitude(expr->type) * (1 + 0x1p-39);
-    if (expr->kind != BCJ_EXPR_CALL || !depth || !bcj_type_is_exact(expr->args[0]->type)) return bound;
-    if (expr->function->kernel == bcj_arithmetic_kernel) return fmin(bound, result_bound(expr, depth - 1));
+    if (expr->kind != BCJ_EXPR_CALL || !depth || !expr->n_args || !bcj_type_is_exact(expr->args[0]->type)) return bound;
+    if (expr->function->row == bcj_arithmetic_row) return fmin(bound, result_bound(expr, depth - 1));
     if (expr->function != &bcj_function_cast || expr->type.scale < expr->args[0]->type.scale) return bound;
     return fmin(bound, magnitude_bound(expr->args[0], depth - 1));
 }
@@ -97,29 +97,31 @@ static bcj_status bind_decimals(bcj_binding *binding) {
     return BCJ_OK;
 }
 
-static bcj_status bind_dates(bcj_binding *binding) {
-    bcj_operation operation = binding->function->variant;
-    bool is_swapped = operation == BCJ_ADD && binding->args[1]->type.kind == BCJ_DATE;
-    const bcj_expr *args[] = {binding->args[is_swapped], binding->args[!is_swapped]};
-    if (args[0]->type.kind == BCJ_DATE && (bcj_type_is_integer(args[1]->type) || args[1]->type.kind == BCJ_VOID))
-        return bcj_bind_replace(binding, operation == BCJ_ADD ? "date_add" : "date_sub", args, 2);
-    bcj_status st = bcj_bind_refuse(binding);
-    bcj_error_hint(binding->err, "Add an INTERVAL, or take a difference with datediff or timestampdiff.");
-    return st;
+static bool is_of_time(bcj_type type) { return bcj_type_is_datetime(type) || bcj_type_is_interval(type); }
+
+/* Beside an integer, ANSI mode wants text to be an integer, even in a division. */
+static bcj_status bind_text(bcj_binding *binding, uint32_t arg) {
+    bcj_type other = binding->args[1 - arg]->type;
+    if (binding->args[arg]->type.kind != BCJ_STRING) return BCJ_OK;
+    bool is_lenient = binding->context->settings.is_lenient;
+    if (!is_lenient && !bcj_type_is_number(other) && other.kind != BCJ_VOID) return bcj_bind_refuse(binding);
+    bool is_whole = bcj_type_is_integer(other) && (!is_lenient || binding->function->variant == BCJ_WHOLE_DIVIDE);
+    return bcj_expr_cast(binding->context, binding->args[arg], bcj_type_of(is_whole ? BCJ_BIGINT : BCJ_DOUBLE),
+                         binding->function->nulls_on_failure && !is_lenient, binding->span, &binding->args[arg],
+                         binding->err);
 }
 
 static bcj_status bind_binary(bcj_binding *binding) {
     bcj_operation operation = binding->function->variant;
-    bcj_type a = binding->args[0]->type, b = binding->args[1]->type, common;
-    if (operation <= BCJ_SUBTRACT && (bcj_type_is_datetime(a) || bcj_type_is_datetime(b))) return bind_dates(binding);
-    if (!bcj_type_common(binding->context, a, b, &common)) return bcj_bind_refuse(binding);
-    if (common.kind == BCJ_DECIMAL) return bind_decimals(binding);
-    bool has_null = a.kind == BCJ_VOID || b.kind == BCJ_VOID;
-    if (!bcj_type_is_number(common) && common.kind != BCJ_VOID && !(common.kind == BCJ_STRING && has_null))
+    if (is_of_time(binding->args[0]->type) || is_of_time(binding->args[1]->type))
+        return bcj_bind_time_arithmetic(binding);
+    BCJ_TRY(bind_text(binding, 0));
+    BCJ_TRY(bind_text(binding, 1));
+    bcj_type common;
+    if (!bcj_type_common(binding->context, binding->args[0]->type, binding->args[1]->type, &common) ||
+        (!bcj_type_is_number(common) && common.kind != BCJ_VOID))
         return bcj_bind_refuse(binding);
-    /* Beside an integer, text must be an integer, even in a division. */
-    for (size_t i = 0; i < 2; i++)
-        if (binding->args[i]->type.kind == BCJ_STRING) BCJ_TRY(bcj_bind_cast(binding, &binding->args[i], common));
+    if (common.kind == BCJ_DECIMAL) return bind_decimals(binding);
     if (operation == BCJ_WHOLE_DIVIDE && bcj_type_is_real(common)) return bcj_bind_refuse(binding);
     if (operation == BCJ_WHOLE_DIVIDE) common = bcj_type_of(BCJ_BIGINT);
     else if (operation == BCJ_DIVIDE || !bcj_type_is_number(common)) common = bcj_type_of(BCJ_DOUBLE);
@@ -128,13 +130,22 @@ static bcj_status bind_binary(bcj_binding *binding) {
     return bcj_bind_cast(binding, &binding->args[1], common);
 }
 
+static bcj_status bind_sign(bcj_binding *binding) {
+    if (bcj_type_is_interval(binding->type)) return bcj_bind_interval_sign(binding);
+    BCJ_TRY(bcj_bind_letter(binding, 0, 'n'));
+    binding->type = binding->args[0]->type;
+    return BCJ_OK;
+}
+
 static bcj_status bind_positive(bcj_binding *binding) {
+    if (!bcj_type_is_interval(binding->type)) BCJ_TRY(bcj_bind_letter(binding, 0, 'n'));
     binding->replacement = binding->args[0];
     return BCJ_OK;
 }
 
 #define ARITHMETIC(operation)                                                                                          \
-    .kernel = bcj_arithmetic_kernel, .row = bcj_arithmetic_row, .variant = (operation), .can_fail = can_fail
+    .kernel = bcj_arithmetic_kernel, .row = bcj_arithmetic_row, .variant = (operation), .can_fail = can_fail,          \
+    .nulls_if_lenient = true
 #define BINARY(operation) ARITHMETIC(operation), .takes = "xx", .bind = bind_binary
 
 bcj_status bcj_expr_average(bcj_expr_context *context, const bcj_expr *sum, const bcj_expr *count, bcj_type type,
@@ -152,10 +163,10 @@ bcj_status bcj_expr_average(bcj_expr_context *context, const bcj_expr *sum, cons
 
 // clang-format off
 static const bcj_function rows[] = {
-    {"+", "a + b", "The sum; with a date, that many days later. Overflow is an error.",
+    {"+", "a + b", "The sum. A date takes days or an interval, and a timestamp an interval. Overflow is an error.",
      .op = BCJ_OP_ADD,
      BINARY(BCJ_ADD), .hint = "CAST to a wider type, or use try_add to get NULL.", .is_cheap = true, .is_infix = true},
-    {"-", "a - b", "The difference; with a date, that many days earlier.",
+    {"-", "a - b", "The difference. That of two dates or timestamps is an interval.",
      .op = BCJ_OP_SUBTRACT,
      BINARY(BCJ_SUBTRACT), .hint = "CAST to a wider type, or use try_subtract to get NULL.", .is_cheap = true,
      .is_infix = true},
@@ -173,13 +184,14 @@ static const bcj_function rows[] = {
     {"pmod", "pmod(a, b)", "The remainder, not negative if `b` is positive.",
      BINARY(BCJ_MODULO), .hint = "Divide by nullif(b, 0) to get NULL for zero."},
     {"negative", "-a", "The opposite. Also `negative(a)`.",
+     .aliases = {"negate"},
      .op = BCJ_OP_NEGATE,
-     ARITHMETIC(BCJ_NEGATE), .takes = "n", .hint = "CAST to a wider type.", .is_cheap = true},
+     ARITHMETIC(BCJ_NEGATE), .takes = "x", .bind = bind_sign, .hint = "CAST to a wider type.", .is_cheap = true},
     {"positive", "positive(a)", "`a` itself.",
-     .takes = "n", .bind = bind_positive},
+     .takes = "x", .bind = bind_positive},
     {"abs", "abs(a)", "The magnitude.",
      .op = BCJ_OP_ABS,
-     ARITHMETIC(BCJ_ABSOLUTE), .takes = "n", .hint = "CAST to a wider type.", .is_cheap = true},
+     ARITHMETIC(BCJ_ABSOLUTE), .takes = "x", .bind = bind_sign, .hint = "CAST to a wider type.", .is_cheap = true},
     {"try_add", "try_add(a, b)", "`a + b`, or NULL on overflow.",
      BINARY(BCJ_ADD), .nulls_on_failure = true},
     {"try_subtract", "try_subtract(a, b)", "`a - b`, or NULL on overflow.",

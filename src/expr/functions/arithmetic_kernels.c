@@ -6,10 +6,10 @@
 
 BCJ_INLINE bcj_status integer_row(bcj_call *call, size_t row, bcj_int128 a, bcj_int128 b) {
     switch (call->variant) {
-    case BCJ_ADD: return bcj_put_checked(call, row, a + b);
-    case BCJ_SUBTRACT: return bcj_put_checked(call, row, a - b);
-    case BCJ_MULTIPLY: return bcj_put_checked(call, row, a * b);
-    case BCJ_WHOLE_DIVIDE: return bcj_put_checked(call, row, b == -1 ? -a : (int64_t)a / (int64_t)b);
+    case BCJ_ADD: return bcj_put_wrapping(call, row, a + b);
+    case BCJ_SUBTRACT: return bcj_put_wrapping(call, row, a - b);
+    case BCJ_MULTIPLY: return bcj_put_wrapping(call, row, a * b);
+    case BCJ_WHOLE_DIVIDE: return bcj_put_wrapping(call, row, b == -1 ? -a : (int64_t)a / (int64_t)b);
     default: {
         int64_t rest = b == -1 ? 0 : (int64_t)a % (int64_t)b;
         return bcj_put_integer(call, row, call->variant == BCJ_MODULO && rest < 0 && b > 0 ? rest + b : rest);
@@ -54,7 +54,7 @@ static bcj_status sign_row(bcj_call *call, size_t row) {
         return bcj_put_real(call, row, call->variant == BCJ_NEGATE ? -real : fabs(real));
     }
     bcj_int128 value = bcj_arg_unscaled(call, 0, row);
-    return bcj_put_checked(call, row, call->variant == BCJ_NEGATE || value < 0 ? -value : value);
+    return bcj_put_wrapping(call, row, call->variant == BCJ_NEGATE || value < 0 ? -value : value);
 }
 
 bcj_status bcj_arithmetic_row(bcj_call *call, size_t row) {
@@ -62,7 +62,8 @@ bcj_status bcj_arithmetic_row(bcj_call *call, size_t row) {
     bcj_type type = bcj_arg_type(call, 0);
     bool is_real = bcj_type_is_real(type);
     if (call->variant >= BCJ_DIVIDE && (is_real ? bcj_arg_real(call, 1, row) == 0 : !bcj_arg_unscaled(call, 1, row)))
-        return bcj_call_fail(call, row, "division by zero");
+        return bcj_call_fail_as(call, row, call->variant >= BCJ_REMAINDER ? "REMAINDER_BY_ZERO" : "DIVIDE_BY_ZERO",
+                                "division by zero");
     if (is_real)
         return bcj_put_real(call, row,
                             real_result(call->variant, bcj_arg_real(call, 0, row), bcj_arg_real(call, 1, row)));
@@ -229,7 +230,9 @@ static bool run_vectors(bcj_call *call) {
         divide_by_constant(call, (uint64_t)bcj_arg_integer(call, 1, 0));
         return true;
     }
-    if (call->layout != BCJ_LAYOUT_I128) return !bcj_call_pairs(call, narrow_pairs) || type.kind == BCJ_DECIMAL;
+    bool wraps = call->expr->settings.is_lenient && bcj_type_is_integer(type);
+    if (call->layout != BCJ_LAYOUT_I128)
+        return !bcj_call_pairs(call, narrow_pairs) || type.kind == BCJ_DECIMAL || wraps;
     return needs_no_rescaling(call) && !call->expr->function->can_fail(call->expr) && !bcj_call_pairs(call, wide_pairs);
 }
 

@@ -1,5 +1,6 @@
 /* CAST: whole vectors for the common pairs of types, and convert.c for the rest and for anything doubtful. */
 #include <math.h>
+#include <strings.h>
 
 #include "column/text.h"
 #include "expr/function.h"
@@ -19,10 +20,11 @@ static bool always_converts(bcj_type from, bcj_type to) {
             if (!always_converts(from.fields[i].type, to.fields[i].type)) return false;
         return true;
     }
-    if (from.kind == BCJ_STRING) return false;
+    if (from.kind == BCJ_STRING || (from.kind == BCJ_DATE && to.kind < BCJ_DATE)) return false;
     if (to.kind == BCJ_BOOLEAN || bcj_type_is_real(to) || bcj_type_equal(from, to)) return true;
+    if (bcj_type_is_interval(from) || bcj_type_is_interval(to)) return from.kind == to.kind;
     if (bcj_type_is_timestamp(from) && from.kind == to.kind) return true;
-    if (from.kind == BCJ_BOOLEAN) return whole_digits(to) > 0;
+    if (from.kind == BCJ_BOOLEAN) return bcj_type_is_timestamp(to) || whole_digits(to) > 0;
     if (bcj_type_is_timestamp(from))
         return to.kind == BCJ_DECIMAL ? whole_digits(to) >= 13 : to.kind >= BCJ_BIGINT && to.kind != BCJ_TIMESTAMP_NS;
     if (!bcj_type_is_exact(from) || !bcj_type_is_exact(to)) return from.kind <= BCJ_INT && to.kind == BCJ_TIMESTAMP;
@@ -36,15 +38,17 @@ static bcj_status refuse_value(bcj_call *call, size_t row, bcj_conversion outcom
     if (outcome == BCJ_OUT_OF_RANGE) return bcj_call_overflow(call, row);
     if (call->expr->nulls_on_failure) return bcj_call_fail(call, row, "");
     const char *type = bcj_arena_printf(call->scratch, "not a valid %s", bcj_type_name(call->expr->type).text);
-    return bcj_call_fail(call, row, type);
+    return bcj_call_fail_as(
+        call, row, bcj_type_is_interval(call->expr->type) ? "INVALID_INTERVAL_FORMAT" : "CAST_INVALID_INPUT", type);
 }
 
 static bcj_status cast_row(bcj_call *call, size_t row) {
     bcj_type from = bcj_arg_type(call, 0), to = call->expr->type;
     bcj_value value = bcj_arg_value(call, 0, row);
     bool is_bytes = call->layout == BCJ_LAYOUT_BYTES;
+    bcj_cast_rules rules = {call->expr->settings.is_lenient, call->expr->nulls_on_failure, call->expr->today};
     bcj_conversion outcome =
-        is_bytes ? bcj_convert_bytes(from, to, value, call->buffer) : bcj_convert_fixed(from, to, &value);
+        is_bytes ? bcj_convert_bytes(rules, from, to, value, call->buffer) : bcj_convert_fixed(rules, from, to, &value);
     if (outcome != BCJ_CONVERTED) return refuse_value(call, row, outcome);
     return is_bytes ? bcj_put_buffer(call, row) : bcj_put_value(call, row, value);
 }
@@ -155,6 +159,17 @@ BCJ_INLINE void coarsen(bcj_call *call, int64_t unit) {
     for (size_t i = 0, n = call->n_rows; i < n; i++) bcj_put_integer(call, i, bcj_floor_divide(ticks[i], unit));
 }
 
+static bool shift_by_zone(bcj_call *call, bcj_type from, bcj_type to) {
+    if (from.kind != BCJ_TIMESTAMP || to.kind == BCJ_TIMESTAMP_NS) return false;
+    const int64_t *ticks = call->args[0].values;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) {
+        int64_t shifted = from.zone ? bcj_zone_to_local(from.zone, ticks[i], BCJ_MICROS_PER_SECOND)
+                                    : bcj_zone_to_instant(to.zone, ticks[i], BCJ_MICROS_PER_SECOND);
+        bcj_put_integer(call, i, to.kind == BCJ_DATE ? bcj_floor_divide(shifted, BCJ_MICROS_PER_DAY) : shifted);
+    }
+    return true;
+}
+
 static bool parse_integers(bcj_call *call) {
     const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
     int64_t limit = (int64_t)largest_value(call->expr->type);
@@ -180,6 +195,8 @@ static bool is_text(bcj_type type) { return type.kind == BCJ_STRING || type.kind
 
 /* False if the rows are still to be done. */
 static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
+    if (bcj_type_is_datetime(from) && bcj_type_is_datetime(to) && from.zone != to.zone)
+        return shift_by_zone(call, from, to);
     if (bcj_type_equal(from, to) || (from.kind == to.kind && bcj_type_is_timestamp(to)) ||
         (is_text(from) && is_text(to)))
         bcj_call_same(call);
@@ -227,19 +244,51 @@ const bcj_function bcj_function_cast = {.name = "cast",
 const bcj_function bcj_function_try_cast = {
     .name = "try_cast", .kernel = cast, .row = cast_row, .nulls_on_failure = true};
 
+const bcj_function bcj_function_lenient_cast = {
+    .name = "lenient_cast", .kernel = cast, .row = cast_row, .nulls_if_lenient = true, .is_cheap = true};
+
+/* The words that stand for a day or a moment, as a constant. NULL for any other. */
+static const bcj_expr *special_moment(bcj_expr_context *context, const bcj_expr *text, bcj_type type) {
+    static const char *const words[] = {"yesterday", "today", "tomorrow", "now", "epoch"};
+    if (!bcj_expr_is_value(text) || text->type.kind != BCJ_STRING || !bcj_type_is_datetime(type)) return NULL;
+    bcj_string word = bcj_string_trimmed(text->value.string);
+    for (int i = 0; i < (int)BCJ_COUNT(words); i++) {
+        if (word.size != strlen(words[i]) || strncasecmp(word.data, words[i], word.size) != 0) continue;
+        if (*words[i] == 'e') return bcj_expr_literal(context->arena, type, (bcj_value){.integer = 0});
+        if (*words[i] == 'n') return bcj_expr_now(context, bcj_type_of(BCJ_TIMESTAMP));
+        int64_t today = (int64_t)bcj_expr_now(context, bcj_type_of(BCJ_DATE))->value.integer;
+        return bcj_expr_integer(context->arena, BCJ_DATE, today + i - 1);
+    }
+    return NULL;
+}
+
+/* Intervals fail in either mode. */
+static bcj_status apply_cast(const bcj_binding *binding, bool null_on_failure, bcj_type type, const bcj_expr **expr) {
+    const bcj_expr *moment = special_moment(binding->context, *expr, type);
+    if (moment) *expr = moment;
+    bcj_type from = (*expr)->type;
+    if (bcj_type_equal(from, type)) return BCJ_OK;
+    bool is_lenient = binding->context->settings.is_lenient && !always_converts(from, type) &&
+                      !bcj_type_is_interval(from) && !bcj_type_is_interval(type);
+    const bcj_function *plain = is_lenient ? &bcj_function_lenient_cast : &bcj_function_cast;
+    return bcj_bind_apply(binding, null_on_failure ? &bcj_function_try_cast : plain, type, expr);
+}
+
 bcj_status bcj_expr_cast(bcj_expr_context *context, const bcj_expr *expr, bcj_type type, bool null_on_failure,
                          bcj_span span, const bcj_expr **out, bcj_error *err) {
-    if (!bcj_can_convert(expr->type, type))
-        return bcj_fail_at(err, span, "cannot cast %s to %s", bcj_type_name(expr->type).text, bcj_type_name(type).text);
+    if (!bcj_can_convert(expr->type, type, context->settings.is_lenient && !null_on_failure)) {
+        bcj_error_set(err, BCJ_FAILED, span, 0, "cannot cast %s to %s", bcj_type_name(expr->type).text,
+                      bcj_type_name(type).text);
+        bcj_error_condition(err, "DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION");
+        return BCJ_FAILED;
+    }
     *out = bcj_expr_as_folded(context->arena, expr);
-    if (bcj_type_equal(expr->type, type)) return BCJ_OK;
     bcj_binding binding = bcj_binding_start(context, span, err);
-    return bcj_bind_apply(&binding, null_on_failure ? &bcj_function_try_cast : &bcj_function_cast, type, out);
+    return apply_cast(&binding, null_on_failure, type, out);
 }
 
 bcj_status bcj_bind_cast(const bcj_binding *binding, const bcj_expr **expr, bcj_type type) {
-    if (bcj_type_equal((*expr)->type, type)) return BCJ_OK;
-    return bcj_bind_apply(binding, &bcj_function_cast, type, expr);
+    return apply_cast(binding, false, type, expr);
 }
 
 static bcj_status bind_named(bcj_binding *binding) {
@@ -248,12 +297,29 @@ static bcj_status bind_named(bcj_binding *binding) {
                          binding->err);
 }
 
+/* In lower case, but for the names of fields. */
+static const char *simple_name(bcj_arena *arena, bcj_type type) {
+    if (!bcj_type_is_nested(type)) {
+        char *name = bcj_arena_printf(arena, "%s", bcj_type_name(type).text);
+        for (char *at = name; *at; at++) *at = bcj_ascii_lower(*at);
+        return name;
+    }
+    size_t size = sizeof "struct<>";
+    const char **parts = BCJ_ARENA_NEW(arena, const char *, type.n_fields);
+    for (uint32_t i = 0; i < type.n_fields; i++) {
+        parts[i] = simple_name(arena, type.fields[i].type);
+        if (type.kind == BCJ_STRUCT) parts[i] = bcj_arena_printf(arena, "%s:%s", type.fields[i].name, parts[i]);
+        size += strlen(parts[i]) + 1;
+    }
+    char *name = bcj_arena_alloc(arena, size);
+    char *end = stpcpy(name, type.kind == BCJ_LIST ? "array<" : type.kind == BCJ_MAP ? "map<" : "struct<");
+    for (uint32_t i = 0; i < type.n_fields; i++) end = stpcpy(stpcpy(end, i ? "," : ""), parts[i]);
+    stpcpy(end, ">");
+    return name;
+}
+
 static bcj_status bind_typeof(bcj_binding *binding) {
-    char *name = bcj_arena_printf(binding->arena, "%s", bcj_type_name(binding->args[0]->type).text), *end = name;
-    for (const char *at = name; *at; at++)
-        if (*at != ' ') *end++ = bcj_ascii_lower(*at);
-    *end = '\0';
-    binding->replacement = bcj_expr_text(binding->arena, name);
+    binding->replacement = bcj_expr_text(binding->arena, simple_name(binding->arena, binding->args[0]->type));
     return BCJ_OK;
 }
 

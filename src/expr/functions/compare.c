@@ -1,6 +1,6 @@
 #include "expr/functions/compare.h"
 
-#include "expr/function.h"
+#include "expr/functions/datetime.h"
 #include "expr/functions/utf8.h"
 
 /* NaN equals itself and is above all else. */
@@ -103,14 +103,27 @@ static bcj_status bind_comparison(bcj_binding *binding) {
     if (args[0]->kind == BCJ_EXPR_LITERAL && args[1]->kind != BCJ_EXPR_LITERAL)
         return bcj_bind_replace(binding, relation & BCJ_LESS ? mirrors[relation] : binding->function->name,
                                 (const bcj_expr *[]){args[1], args[0]}, 2);
+    if (relation & BCJ_LESS) BCJ_TRY(bcj_bind_compared_difference(binding));
+    if (binding->replacement) return BCJ_OK;
     BCJ_TRY(bcj_expr_comparable(binding->context, &args[0], &args[1], binding->span, binding->err));
+    if ((relation & BCJ_LESS) && args[0]->type.kind == BCJ_INTERVAL) return bcj_bind_refuse(binding);
     bool needs_keys = (relation & BCJ_LESS) && bcj_type_is_nested(args[0]->type);
     return needs_keys ? bcj_bind_order_keys(binding, &args[0], &args[1]) : BCJ_OK;
 }
 
 static bcj_status bind_extreme(bcj_binding *binding) {
     BCJ_TRY(bcj_bind_common(binding, 0));
-    return bcj_type_is_nested(binding->type) ? bcj_bind_refuse(binding) : BCJ_OK;
+    if (binding->type.kind == BCJ_INTERVAL) return bcj_bind_refuse(binding);
+    if (!bcj_type_is_nested(binding->type)) return BCJ_OK;
+    const bcj_expr *best = binding->args[0], *wins;
+    for (uint32_t i = 1; i < binding->n_args; i++) {
+        const bcj_expr *pair[] = {binding->args[i], best}, *present;
+        BCJ_TRY(bcj_bind_call(binding, binding->function->variant & BCJ_SWAPPED ? ">" : "<", pair, 2, &wins));
+        BCJ_TRY(bcj_bind_call(binding, "coalesce", (const bcj_expr *[]){best, pair[0]}, 2, &present));
+        BCJ_TRY(bcj_bind_call(binding, "case", (const bcj_expr *[]){wins, pair[0], present}, 3, &best));
+    }
+    binding->replacement = best;
+    return BCJ_OK;
 }
 
 BCJ_CLONES static void settle(const uint8_t *arg_nulls, size_t n, uint8_t *restrict wins, uint8_t *restrict nulls) {

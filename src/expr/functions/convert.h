@@ -1,24 +1,23 @@
-/* One value from one type to another, by the rules of Spark's ANSI CAST. */
+/* One value from one type to another, by the rules of Spark's CAST. Instants are in the zones of their types. */
 #ifndef BCJ_EXPR_FUNCTIONS_CONVERT_H
 #define BCJ_EXPR_FUNCTIONS_CONVERT_H
 
-#include "column/vector.h"
+#include "column/text.h"
 
 typedef enum { BCJ_CONVERTED, BCJ_MALFORMED, BCJ_OUT_OF_RANGE } bcj_conversion;
 
-bool bcj_can_convert(bcj_type from, bcj_type to);
+/* All zero: ANSI mode. */
+typedef struct {
+    bool is_lenient;  /* integers wrap around, and their text may have a fraction */
+    bool nulls_items; /* an item of a nested value that does not convert becomes NULL */
+    int32_t today;    /* for text that gives only a time of day */
+} bcj_cast_rules;
+
+bool bcj_can_convert(bcj_type from, bcj_type to, bool is_lenient);
 
 /* For a flat `to` that is neither STRING nor BINARY. *value is not NULL, but may become so. */
-bcj_conversion bcj_convert_fixed(bcj_type from, bcj_type to, bcj_value *value);
+bcj_conversion bcj_convert_fixed(bcj_cast_rules rules, bcj_type from, bcj_type to, bcj_value *value);
 /* For the other types, whose bytes it appends. */
-bcj_conversion bcj_convert_bytes(bcj_type from, bcj_type to, bcj_value value, bcj_buffer *out);
-
-/* Without the spaces and control characters at its ends, which a cast ignores. */
-BCJ_INLINE bcj_string bcj_string_trimmed(bcj_string text) {
-    while (text.size && ((uint8_t)text.data[0] <= ' ' || text.data[0] == 0x7f))
-        text = (bcj_string){text.data + 1, text.size - 1};
-    while (text.size && ((uint8_t)text.data[text.size - 1] <= ' ' || text.data[text.size - 1] == 0x7f)) text.size--;
-    return text;
-}
+bcj_conversion bcj_convert_bytes(bcj_cast_rules rules, bcj_type from, bcj_type to, bcj_value value, bcj_buffer *out);
 
 #endif

@@ -1,4 +1,3 @@
-#include "expr/function.h"
 #include "expr/functions/datetime.h"
 
 enum { YEAR, QUARTER, MONTH, DAY, DAY_OF_YEAR, DAY_OF_WEEK, WEEKDAY, WEEK, YEAR_OF_WEEK };
@@ -178,27 +177,36 @@ static bcj_status iso_day_of_week(bcj_binding *binding) {
 }
 
 static bcj_status bind_extract(bcj_binding *binding) {
+    /* The first six are in the order of bcj_interval_unit. */
     static const char *const functions[][2] = {
         {"year", "year y years yr yrs "},
-        {"yearofweek", "yearofweek "},
-        {"quarter", "quarter qtr "},
         {"month", "month mon mons months "},
-        {"weekofyear", "week w weeks "},
         {"day", "day d days "},
-        {"dayofweek", "dayofweek dow "},
-        {"dayofyear", "doy "},
         {"hour", "hour h hours hr hrs "},
         {"minute", "minute m min mins minutes "},
         {"exact_second", "second s sec seconds secs "},
+        {"yearofweek", "yearofweek "},
+        {"quarter", "quarter qtr "},
+        {"weekofyear", "week w weeks "},
+        {"dayofweek", "dayofweek dow "},
+        {"dayofyear", "doy "},
     };
+    if (binding->args[0]->kind == BCJ_EXPR_LITERAL && binding->args[0]->value.is_null) {
+        binding->replacement = bcj_expr_null(binding->arena, bcj_type_of(BCJ_DOUBLE));
+        return BCJ_OK;
+    }
     bcj_string field;
     BCJ_TRY(bcj_bind_word(binding, 0, &field));
     if (is_among(field, "dayofweek_iso dow_iso ")) return iso_day_of_week(binding);
-    for (size_t i = 0; i < BCJ_COUNT(functions); i++)
-        if (is_among(field, functions[i][1])) return bcj_bind_replace(binding, functions[i][0], &binding->args[1], 1);
+    for (size_t i = 0; i < BCJ_COUNT(functions); i++) {
+        if (!is_among(field, functions[i][1])) continue;
+        if (i <= BCJ_SECOND && bcj_type_is_interval(binding->args[1]->type)) return bcj_bind_interval_field(binding, i);
+        return bcj_bind_replace(binding, functions[i][0], &binding->args[1], 1);
+    }
     bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "cannot extract \"%.*s\"", (int)BCJ_MIN(field.size, 64),
                   field.data);
     bcj_error_hint(binding->err, "The fields are %s", binding->function->summary);
+    bcj_error_condition(binding->err, "INVALID_EXTRACT_FIELD");
     return BCJ_FAILED;
 }
 
@@ -233,12 +241,13 @@ static const bcj_function rows[] = {
      .takes = "di", .row = add_months, .can_fail = bcj_always},
     {"last_day", "last_day(date)", "The last day of the month.", .takes = "d", .row = last_day},
     {"next_day", "next_day(date, weekday)", "The first later date on a weekday such as `'Mon'`.",
-     .takes = "ds", .row = next_day, .can_fail = bcj_always},
+     .takes = "ds", .row = next_day, .can_fail = bcj_always, .nulls_if_lenient = true, .condition = "ILLEGAL_DAY_OF_WEEK"},
     {"trunc", "trunc(date, unit)",
      "The first day of the `'YEAR'`, `'QUARTER'`, `'MONTH'` or `'WEEK'`; NULL for another unit.",
      .takes = "ds", .kernel = truncate},
     {"make_date", "make_date(year, month, day)", "That date; an error if there is none.",
-     .takes = "iii", .gives = BCJ_DATE, .row = make_date, .can_fail = bcj_always},
+     .takes = "iii", .gives = BCJ_DATE, .row = make_date, .can_fail = bcj_always, .nulls_if_lenient = true,
+     .condition = BCJ_FIELD_OUT_OF_BOUNDS},
     {"unix_date", "unix_date(date)", "The days since 1970-01-01.",
      .takes = "d", .gives = BCJ_INT, .kernel = bcj_call_same},
     {"date_from_unix_date", "date_from_unix_date(n)", "The date `n` days after 1970-01-01.",

@@ -1,5 +1,4 @@
 /* Dates and timestamps to and from text, by a pattern such as 'dd/MM/yyyy HH:mm'. It is the second argument. */
-#include "expr/function.h"
 #include "expr/functions/datetime.h"
 
 #define DEFAULT_PATTERN "yyyy-MM-dd HH:mm:ss"
@@ -30,38 +29,51 @@ static bool pattern_varies(const bcj_expr *call) { return call->args[1]->kind !=
 static bcj_status format(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
     BCJ_TRY(pattern_at(call, row, &pattern));
-    int64_t ticks = bcj_arg_integer(call, 0, row), per_second = bcj_ticks_per_second(bcj_arg_type(call, 0));
-    int64_t fraction = ticks % per_second + (ticks % per_second < 0 ? per_second : 0);
     char *text = (char *)bcj_buffer_reserve(call->buffer, bcj_pattern_max_size(pattern));
     if (!text) return bcj_fail_memory(call->err);
-    char *end = bcj_pattern_print(pattern, text, bcj_floor_divide(ticks, per_second),
-                                  (int32_t)(fraction * (BCJ_NANOS_PER_SECOND / per_second)));
+    char *end = bcj_pattern_print(pattern, text, bcj_arg_type(call, 0), bcj_arg_integer(call, 0, row));
     return bcj_put_copy(call, row, text, (size_t)(end - text));
+}
+
+static bcj_status bind_format(bcj_binding *binding) {
+    bcj_type type = binding->args[0]->type;
+    if (type.kind == BCJ_TIMESTAMP_NS) BCJ_TRY(bcj_bind_cast(binding, &binding->args[0], bcj_type_of(type.kind)));
+    else if (type.kind != BCJ_TIME) BCJ_TRY(bcj_bind_letter(binding, 0, 't'));
+    return check_pattern(binding);
 }
 
 static bcj_status parse(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
     bcj_status st = pattern_at(call, row, &pattern);
-    if (st != BCJ_OK) return st == BCJ_FAILED && call->expr->nulls_on_failure ? bcj_put_null(call, row) : st;
-    int64_t seconds;
-    int32_t nanos;
-    if (!bcj_pattern_parse(pattern, bcj_arg_string(call, 0, row), &seconds, &nanos))
+    if (st != BCJ_OK) return st == BCJ_FAILED && call->expr->function->nulls_on_failure ? bcj_put_null(call, row) : st;
+    bcj_reading reading;
+    if (!bcj_pattern_parse(pattern, bcj_arg_string(call, 0, row), &reading))
         return bcj_call_fail(call, row, "the text could not be parsed with the pattern");
-    switch (call->expr->type.kind) {
-    case BCJ_DATE: return bcj_put_checked(call, row, bcj_floor_divide(seconds, BCJ_SECONDS_PER_DAY));
-    case BCJ_BIGINT: return bcj_put_integer(call, row, seconds);
-    default: return bcj_put_checked(call, row, (bcj_int128)seconds * BCJ_MICROS_PER_SECOND + nanos / 1000);
-    }
+    bcj_type type = call->expr->type;
+    if (type.kind == BCJ_TIME)
+        return bcj_put_integer(
+            call, row, bcj_floor_modulo(reading.seconds, BCJ_SECONDS_PER_DAY) * BCJ_NANOS_PER_SECOND + reading.nanos);
+    if (type.kind == BCJ_DATE && !reading.has_zone)
+        return bcj_put_checked(call, row, bcj_floor_divide(reading.seconds, BCJ_SECONDS_PER_DAY));
+    bcj_type moment = {.kind = BCJ_TIMESTAMP, .zoneless = type.zoneless, .zone = call->expr->settings.zone};
+    int64_t micros;
+    if (!bcj_reading_as_timestamp(reading, moment, &micros)) return bcj_call_overflow(call, row);
+    if (type.kind == BCJ_BIGINT) return bcj_put_integer(call, row, bcj_floor_divide(micros, BCJ_MICROS_PER_SECOND));
+    if (type.kind != BCJ_DATE) return bcj_put_integer(call, row, micros);
+    micros = bcj_zone_to_local(moment.zone, micros, BCJ_MICROS_PER_SECOND);
+    return bcj_put_integer(call, row, bcj_floor_divide(micros, BCJ_MICROS_PER_DAY));
 }
 
 /* Without text and a pattern, these are casts. */
 static bcj_status bind_parse(bcj_binding *binding) {
     bcj_type from = binding->args[0]->type;
+    binding->type.zoneless = binding->function->variant;
     if (binding->n_args == 2 && !bcj_type_is_datetime(from)) {
         BCJ_TRY(bcj_bind_letter(binding, 0, 's'));
         return check_pattern(binding);
     }
-    if (binding->type.kind == BCJ_DATE && bcj_type_is_number(from)) BCJ_TRY(bcj_bind_letter(binding, 0, 's'));
+    if (from.kind == BCJ_BOOLEAN || (binding->type.kind == BCJ_DATE && bcj_type_is_number(from)))
+        BCJ_TRY(bcj_bind_letter(binding, 0, 's'));
     return bcj_expr_cast(binding->context, binding->args[0], binding->type, binding->function->nulls_on_failure,
                          binding->span, &binding->replacement, binding->err);
 }
@@ -71,6 +83,15 @@ static const bcj_expr *pattern_or_default(const bcj_binding *binding, const char
 }
 
 static bcj_status bind_unix_timestamp(bcj_binding *binding) {
+    if (!binding->n_args) {
+        binding->replacement = bcj_expr_now(binding->context, binding->type);
+        return BCJ_OK;
+    }
+    /* Spark takes a TIMESTAMP_NTZ to be in UTC here. */
+    if (binding->args[0]->type.zoneless) {
+        BCJ_TRY(bcj_bind_cast(binding, &binding->args[0], bcj_type_decimal(22, 9)));
+        return bcj_bind_replace(binding, "bigint", binding->args, 1);
+    }
     if (binding->args[0]->type.kind != BCJ_STRING) {
         const bcj_expr *args[] = {NULL, bcj_expr_integer(binding->arena, BCJ_BIGINT, BCJ_MICROS_PER_SECOND)};
         BCJ_TRY(bcj_bind_letter(binding, 0, 't'));
@@ -94,12 +115,15 @@ static bcj_status bind_name(bcj_binding *binding) {
     return bcj_bind_replace(binding, "date_format", args, 2);
 }
 
-#define PARSE(kind) .takes = "x?s", .gives = (kind), .row = parse, .can_fail = bcj_always
+#define READ(kind)                                                                                                     \
+    .gives = (kind), .row = parse, .can_fail = bcj_always, .nulls_if_lenient = true,                                   \
+    .condition = "CANNOT_PARSE_TIMESTAMP"
+#define PARSE(kind) .takes = "x?s", READ(kind)
 
 // clang-format off
 static const bcj_function rows[] = {
     {"date_format", "date_format(timestamp, pattern)", "As text, by a pattern such as `'dd/MM/yyyy HH:mm'`.",
-     .takes = "Ts", .gives = BCJ_STRING, .bind = check_pattern, .row = format, .can_fail = pattern_varies},
+     .takes = "xs", .gives = BCJ_STRING, .bind = bind_format, .row = format, .can_fail = pattern_varies},
     {"from_unixtime", "from_unixtime(seconds[, pattern])",
      "Seconds since 1970 as text, by default as `" DEFAULT_PATTERN "`.",
      .takes = "l?s", .bind = bind_from_unixtime},
@@ -115,9 +139,14 @@ static const bcj_function rows[] = {
      .hint = "Correct the value or the pattern, or use try_to_timestamp to get NULL."},
     {"try_to_timestamp", "try_to_timestamp(s[, pattern])", "The same, with NULL for such text.",
      PARSE(BCJ_TIMESTAMP), .bind = bind_parse, .nulls_on_failure = true},
-    {"unix_timestamp", "unix_timestamp(x[, pattern])",
-     "The seconds since 1970 of a timestamp, a date, or text in the pattern.",
-     .aliases = {"to_unix_timestamp"}, PARSE(BCJ_BIGINT), .bind = bind_unix_timestamp},
+    {"to_timestamp_ntz", "to_timestamp_ntz(s[, pattern])", "Reads a TIMESTAMP_NTZ, ignoring any zone in the text.",
+     PARSE(BCJ_TIMESTAMP), .bind = bind_parse, .variant = true},
+    {"to_time", "to_time(s[, pattern])", "Reads a TIME.", PARSE(BCJ_TIME), .bind = bind_parse},
+    {"try_to_time", "try_to_time(s[, pattern])", "The same, with NULL for text that does not match.",
+     PARSE(BCJ_TIME), .bind = bind_parse, .nulls_on_failure = true},
+    {"unix_timestamp", "unix_timestamp([x[, pattern]])",
+     "The seconds since 1970 of a timestamp, a date, text in the pattern, or else of now.",
+     .aliases = {"to_unix_timestamp"}, .takes = "?xs", READ(BCJ_BIGINT), .bind = bind_unix_timestamp},
 };
 // clang-format on
 

@@ -146,10 +146,14 @@ static bcj_status narrow_list(bcj_binding *binding) {
 }
 
 static bcj_status bind_in(bcj_binding *binding) {
+    /* Outside ANSI mode one string makes them all text, which = does not do. */
+    bool has_text = false;
+    for (uint32_t i = 0; i < binding->n_args; i++) has_text |= binding->args[i]->type.kind == BCJ_STRING;
+    if (has_text && binding->context->settings.is_lenient) BCJ_TRY(bcj_bind_common(binding, 0));
     BCJ_TRY(narrow_list(binding));
     bool is_special = binding->n_args == 2 || bcj_type_holds_reals(binding->args[0]->type);
     for (uint32_t i = 1; i < binding->n_args; i++)
-        is_special |= bcj_types_compare_specially(binding->args[0]->type, binding->args[i]->type);
+        is_special |= bcj_types_compare_specially(binding, binding->args[0]->type, binding->args[i]->type);
     if (is_special) return replace_by_equalities(binding);
     BCJ_TRY(bcj_bind_common(binding, 0));
     if (binding->type.kind == BCJ_MAP) return bcj_bind_refuse(binding);

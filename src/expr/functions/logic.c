@@ -99,12 +99,22 @@ static bcj_status is_nan(bcj_call *call, size_t row) {
 static bcj_status raise_error(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row);
     int size = (int)BCJ_MIN(text.size, sizeof call->err->message);
-    return bcj_fail_at(call->err, call->expr->span, "%.*s", size, text.data);
+    bcj_error_set(call->err, BCJ_FAILED, call->expr->span, 0, "%.*s", size, text.data);
+    return bcj_error_condition(call->err, "USER_RAISED_EXCEPTION");
 }
 
 static bcj_status bind_void(bcj_binding *binding) {
     binding->type = bcj_type_of(BCJ_VOID);
     return BCJ_OK;
+}
+
+static bcj_status bind_assert(bcj_binding *binding) {
+    const bcj_expr *args[] = {binding->args[0], bcj_expr_null(binding->arena, bcj_type_of(BCJ_VOID)),
+                              binding->n_args == 2
+                                  ? binding->args[1]
+                                  : bcj_expr_text(binding->arena, "the condition of assert_true is not true")};
+    BCJ_TRY(bcj_bind_call(binding, "raise_error", &args[2], 1, &args[2]));
+    return bcj_bind_replace(binding, "case", args, 3);
 }
 
 // clang-format off
@@ -149,6 +159,8 @@ static const bcj_function rows[] = {
      .takes = "nn", .bind = bind_nanvl},
     {"raise_error", "raise_error(message)", "Fails the query if a row reaches it.",
      .takes = "s", .bind = bind_void, .row = raise_error, .can_fail = bcj_always, .sees_nulls = true},
+    {"assert_true", "assert_true(condition[, message])", "NULL where the condition is true. Elsewhere it fails the query.",
+     .takes = "b?s", .bind = bind_assert},
 };
 // clang-format on
 

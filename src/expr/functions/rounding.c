@@ -80,7 +80,7 @@ static bcj_status round_row(bcj_call *call, size_t row) {
     if (!bcj_decimal_rescale(value, rounded.scale, call->variant, &rounded.unscaled) ||
         (places < 0 && !bcj_decimal_rescale(rounded, 0, call->variant, &rounded.unscaled)))
         return bcj_call_overflow(call, row);
-    return bcj_put_checked(call, row, rounded.unscaled);
+    return bcj_put_wrapping(call, row, rounded.unscaled);
 }
 
 #define ROUNDING(how) .takes = "n?i", .row = round_row, .variant = (how), .can_fail = can_fail

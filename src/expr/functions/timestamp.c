@@ -1,27 +1,40 @@
-/* Timestamps are in UTC, so every day has the same length. */
+/* Fields of timestamps, and arithmetic on them. Months and days go by the clocks of the zone in the argument's type. */
 #include <math.h>
 
-#include "expr/function.h"
 #include "expr/functions/datetime.h"
-
-#define MICROS_PER_MINUTE (60 * BCJ_MICROS_PER_SECOND)
-#define MICROS_PER_HOUR (60 * MICROS_PER_MINUTE)
 
 enum { HOUR, MINUTE, SECOND, EXACT_SECOND };
 
-BCJ_INLINE int64_t floor_modulo(int64_t n, int64_t by) { return n % by + (n % by < 0 ? by : 0); }
 static int32_t day_of(int64_t micros) { return (int32_t)bcj_floor_divide(micros, BCJ_MICROS_PER_DAY); }
+
+/* A timestamp in microseconds. TIMESTAMP_NTZ stays so. */
+static bcj_status bind_micros(bcj_binding *binding, uint32_t arg) {
+    if (!binding->args[arg]->type.zoneless) return bcj_bind_letter(binding, arg, 't');
+    return bcj_bind_cast(binding, &binding->args[arg], bcj_type_timestamp_ntz());
+}
+
+bcj_status bcj_bind_local_time(bcj_binding *binding, uint32_t arg) {
+    BCJ_TRY(bind_micros(binding, arg));
+    return binding->context->settings.zone ? bcj_bind_cast(binding, &binding->args[arg], bcj_type_timestamp_ntz())
+                                           : BCJ_OK;
+}
+
+/* The seconds by which a zone is ahead when its clocks show `local`. If they show it twice, `preferred` decides. */
+static int64_t offset_near(const bcj_zone *zone, int64_t local_seconds, int32_t preferred) {
+    if (bcj_zone_offset_at(zone, local_seconds - preferred) == preferred) return preferred;
+    return bcj_zone_offset_of(zone, local_seconds);
+}
 
 static bcj_status bind_clock(bcj_binding *binding) {
     binding->type = binding->function->variant == EXACT_SECOND ? bcj_type_decimal(8, 6) : bcj_type_of(BCJ_INT);
-    if (binding->args[0]->type.kind != BCJ_TIME) return bcj_bind_letter(binding, 0, 't');
-    return bcj_bind_cast(binding, &binding->args[0], bcj_type_of(BCJ_TIMESTAMP));
+    if (binding->args[0]->type.kind != BCJ_TIME) return bcj_bind_local_time(binding, 0);
+    return bcj_bind_cast(binding, &binding->args[0], bcj_type_timestamp_ntz());
 }
 
 BCJ_INLINE void clock_body(bcj_call *call, int64_t unit, int64_t cycle) {
     const int64_t *micros = call->args[0].values;
     for (size_t i = 0, n = call->n_rows; i < n; i++) {
-        uint64_t field = (uint64_t)floor_modulo(micros[i], cycle) / (uint64_t)unit;
+        uint64_t field = (uint64_t)bcj_floor_modulo(micros[i], cycle) / (uint64_t)unit;
         if (unit == 1) ((uint64_t *)call->values)[i] = field;
         else ((uint32_t *)call->values)[i] = (uint32_t)field;
     }
@@ -29,16 +42,24 @@ BCJ_INLINE void clock_body(bcj_call *call, int64_t unit, int64_t cycle) {
 
 static bcj_status clock_field(bcj_call *call) {
     switch (call->variant) {
-    case HOUR: clock_body(call, MICROS_PER_HOUR, BCJ_MICROS_PER_DAY); break;
-    case MINUTE: clock_body(call, MICROS_PER_MINUTE, MICROS_PER_HOUR); break;
-    case SECOND: clock_body(call, BCJ_MICROS_PER_SECOND, MICROS_PER_MINUTE); break;
-    default: clock_body(call, 1, MICROS_PER_MINUTE);
+    case HOUR: clock_body(call, BCJ_MICROS_PER_HOUR, BCJ_MICROS_PER_DAY); break;
+    case MINUTE: clock_body(call, BCJ_MICROS_PER_MINUTE, BCJ_MICROS_PER_HOUR); break;
+    case SECOND: clock_body(call, BCJ_MICROS_PER_SECOND, BCJ_MICROS_PER_MINUTE); break;
+    default: clock_body(call, 1, BCJ_MICROS_PER_MINUTE);
     }
     return BCJ_OK;
 }
 
+/* Wraps around at the beginning of time. */
+static int64_t start_of_period(int64_t micros, bcj_time_unit unit) {
+    if (!unit.months && unit.micros <= BCJ_MICROS_PER_DAY)
+        return (int64_t)((uint64_t)micros - (uint64_t)bcj_floor_modulo(micros, unit.micros));
+    return (int64_t)((uint64_t)bcj_truncate_date(day_of(micros), unit) * BCJ_MICROS_PER_DAY);
+}
+
 /* Neighbouring rows often share a period, so the last one is tried first. */
 static bcj_status truncate(bcj_call *call) {
+    const bcj_zone *zone = call->expr->type.zone;
     bcj_time_unit unit = {0, 0};
     uint64_t start = 0, known_from = 0, known_span = 0;
     for (size_t i = 0; i < call->n_rows; i++) {
@@ -51,61 +72,88 @@ static bcj_status truncate(bcj_call *call) {
             continue;
         }
         int64_t micros = bcj_arg_integer(call, 1, i);
-        if ((uint64_t)micros - known_from >= known_span) {
-            bool is_calendar = unit.months || unit.micros > BCJ_MICROS_PER_DAY;
+        int32_t offset = zone ? bcj_zone_offset_at(zone, bcj_floor_divide(micros, BCJ_MICROS_PER_SECOND)) : 0;
+        uint64_t local = (uint64_t)micros + (uint64_t)(offset * BCJ_MICROS_PER_SECOND);
+        bool is_calendar = unit.months || unit.micros > BCJ_MICROS_PER_DAY;
+        if (local - known_from >= known_span) {
             known_span = is_calendar ? BCJ_MICROS_PER_DAY : (uint64_t)unit.micros;
-            start = known_from = (uint64_t)micros - (uint64_t)floor_modulo(micros, (int64_t)known_span);
-            if (is_calendar) start = (uint64_t)bcj_truncate_date(day_of(micros), unit) * BCJ_MICROS_PER_DAY;
+            known_from = local - (uint64_t)bcj_floor_modulo((int64_t)local, (int64_t)known_span);
+            start = (uint64_t)start_of_period((int64_t)local, unit);
         }
-        ((uint64_t *)call->values)[i] = start;
+        int64_t seconds = zone ? bcj_floor_divide((int64_t)start, BCJ_MICROS_PER_SECOND) : 0;
+        int64_t ahead = !zone         ? 0
+                        : is_calendar ? bcj_zone_offset_of(zone, seconds)
+                                      : offset_near(zone, seconds, offset);
+        ((uint64_t *)call->values)[i] = start - (uint64_t)(ahead * BCJ_MICROS_PER_SECOND);
     }
     return BCJ_OK;
 }
 
-/* The microseconds that adding months to a day comes to. */
-static bcj_int128 months_later(int32_t days, int32_t months) {
-    return months ? (bcj_int128)(bcj_add_months(days, months) - days) * BCJ_MICROS_PER_DAY : 0;
+/* The seconds by which an instant moves when its zone's calendar moves by months, or else by days. */
+static int64_t calendar_step(const bcj_zone *zone, int64_t utc_seconds, int32_t months, int64_t days) {
+    if (!months && !days) return 0;
+    int32_t offset = bcj_zone_offset_at(zone, utc_seconds);
+    int32_t today = (int32_t)bcj_floor_divide(utc_seconds + offset, BCJ_SECONDS_PER_DAY);
+    int64_t step = (months ? bcj_add_months(today, months) - today : days) * BCJ_SECONDS_PER_DAY;
+    return step + offset - offset_near(zone, utc_seconds + offset + step, offset);
+}
+
+bcj_int128 bcj_timestamp_add(bcj_type type, int64_t ticks, bcj_calendar_interval interval) {
+    int64_t per_second = bcj_ticks_per_second(type), seconds = bcj_floor_divide(ticks, per_second);
+    int64_t step = calendar_step(type.zone, seconds, interval.months, 0);
+    step += calendar_step(type.zone, seconds + step, 0, interval.days);
+    return ticks + (bcj_int128)step * per_second + (bcj_int128)interval.micros * (per_second / BCJ_MICROS_PER_SECOND);
 }
 
 static bcj_status bind_add_interval(bcj_binding *binding) {
-    const bcj_expr *micros = binding->args[3];
-    if (binding->type.kind == BCJ_DATE && bcj_expr_is_value(micros) && !micros->value.integer) return BCJ_OK;
+    bcj_type interval = binding->args[1]->type;
+    if (!bcj_type_is_interval(interval)) return bcj_bind_refuse(binding);
+    if (binding->type.kind == BCJ_DATE && interval.last_unit <= BCJ_DAY) return BCJ_OK;
     BCJ_TRY(bcj_bind_letter(binding, 0, 'T'));
     binding->type = binding->args[0]->type;
     return BCJ_OK;
 }
 
 static bcj_status add_interval(bcj_call *call, size_t row) {
-    int64_t start = bcj_arg_integer(call, 0, row), days = bcj_arg_integer(call, 2, row);
-    int32_t months = (int32_t)bcj_arg_integer(call, 1, row);
-    if (call->layout == BCJ_LAYOUT_I32)
-        return bcj_put_checked(call, row, (months ? bcj_add_months((int32_t)start, months) : start) + days);
-    bool is_nanos = call->expr->type.kind == BCJ_TIMESTAMP_NS;
-    bcj_int128 micros = months_later(day_of(is_nanos ? bcj_floor_divide(start, 1000) : start), months) +
-                        (bcj_int128)days * BCJ_MICROS_PER_DAY + bcj_arg_integer(call, 3, row);
-    return bcj_put_checked(call, row, start + micros * (is_nanos ? 1000 : 1));
+    int64_t start = bcj_arg_integer(call, 0, row);
+    bcj_calendar_interval parts = bcj_interval_parts(bcj_arg_type(call, 1).kind, bcj_arg_unscaled(call, 1, row));
+    if (call->layout != BCJ_LAYOUT_I32)
+        return bcj_put_checked(call, row, bcj_timestamp_add(call->expr->type, start, parts));
+    if (parts.micros && !call->expr->settings.is_lenient)
+        return bcj_call_fail_as(call, row, "INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION",
+                                "cannot add hours or less to a date");
+    int64_t days = parts.days + bcj_floor_divide(parts.micros, BCJ_MICROS_PER_DAY);
+    return bcj_put_checked(call, row, (parts.months ? bcj_add_months((int32_t)start, parts.months) : start) + days);
 }
 
-/* A constant interval without months is one number of ticks. False if the rows are still to be done. */
-static bool add_fixed_interval(bcj_call *call) {
-    for (size_t i = 1; i < 4; i++)
-        if (!bcj_operand_is_constant(call->args[i])) return false;
-    bcj_kind kind = call->expr->type.kind;
-    bcj_int128 ticks = bcj_arg_integer(call, 2, 0);
-    if (kind != BCJ_DATE)
-        ticks = (ticks * BCJ_MICROS_PER_DAY + bcj_arg_integer(call, 3, 0)) * (kind == BCJ_TIMESTAMP ? 1 : 1000);
-    if (bcj_arg_integer(call, 1, 0) || !bcj_type_holds(call->expr->type, ticks)) return false;
-    const void *starts = call->args[0].values;
-    void *out = call->values;
-    bool overflows = false;
-    for (size_t i = 0, n = call->n_rows; i < n; i++)
-        overflows |= kind == BCJ_DATE
-                         ? __builtin_add_overflow(((const int32_t *)starts)[i], (int32_t)ticks, (int32_t *)out + i)
-                         : __builtin_add_overflow(((const int64_t *)starts)[i], (int64_t)ticks, (int64_t *)out + i);
-    return !overflows;
+/* Whether it may have wrapped around. */
+BCJ_CLONES static bool add_ticks(bcj_operand starts, int64_t ticks, size_t n, void *restrict out) {
+    int64_t signs = 0;
+    int32_t narrow_signs = 0;
+    for (size_t i = 0; i < n && starts.layout == BCJ_LAYOUT_I32; i++) {
+        int32_t start = ((const int32_t *)starts.values)[i], end = (int32_t)((uint32_t)start + (uint32_t)ticks);
+        narrow_signs |= (start ^ end) & ((int32_t)ticks ^ end);
+        ((int32_t *)out)[i] = end;
+    }
+    for (size_t i = 0; i < n && starts.layout == BCJ_LAYOUT_I64; i++) {
+        int64_t start = ((const int64_t *)starts.values)[i], end = (int64_t)((uint64_t)start + (uint64_t)ticks);
+        signs |= (start ^ end) & (ticks ^ end);
+        ((int64_t *)out)[i] = end;
+    }
+    return (signs | narrow_signs) < 0;
 }
 
-static bcj_status add_intervals(bcj_call *call) { return add_fixed_interval(call) ? BCJ_OK : bcj_call_rows(call); }
+/* A constant interval is one number of ticks, unless it has months, or days that vary. */
+static bcj_status add_intervals(bcj_call *call) {
+    bcj_type type = call->expr->type;
+    bcj_calendar_interval parts = bcj_interval_parts(bcj_arg_type(call, 1).kind, bcj_arg_unscaled(call, 1, 0));
+    if (!bcj_operand_is_constant(call->args[1]) || parts.months || (parts.days && type.zone) ||
+        (parts.micros && type.kind == BCJ_DATE))
+        return bcj_call_rows(call);
+    bcj_int128 ticks = type.kind == BCJ_DATE ? parts.days : bcj_timestamp_add(type, 0, parts);
+    bool is_done = bcj_type_holds(type, ticks) && !add_ticks(call->args[0], (int64_t)ticks, call->n_rows, call->values);
+    return is_done ? BCJ_OK : bcj_call_rows(call);
+}
 
 static bcj_status bind_unit(bcj_binding *binding) {
     bcj_string name;
@@ -127,12 +175,27 @@ static bcj_time_unit constant_unit(bcj_call *call, size_t row) {
     return *(const bcj_time_unit *)*call->state;
 }
 
+static bcj_status bind_add_units(bcj_binding *binding) {
+    BCJ_TRY(bind_micros(binding, 2));
+    binding->type = binding->args[2]->type;
+    return bind_unit(binding);
+}
+
 static bcj_status add_units(bcj_call *call, size_t row) {
     bcj_time_unit unit = constant_unit(call, row);
+    bool is_days = unit.micros >= BCJ_MICROS_PER_DAY;
     bcj_int128 n = bcj_arg_integer(call, 1, row), months = n * unit.months;
-    int64_t start = bcj_arg_integer(call, 2, row);
-    if (months != (int32_t)months) return bcj_call_overflow(call, row);
-    return bcj_put_checked(call, row, start + months_later(day_of(start), (int32_t)months) + n * unit.micros);
+    bcj_int128 days = n * (unit.micros / BCJ_MICROS_PER_DAY), micros = is_days ? 0 : n * unit.micros;
+    if (months != (int32_t)months || days != (int32_t)days) return bcj_call_overflow(call, row);
+    bcj_calendar_interval interval = {(int32_t)months, (int32_t)days, 0};
+    return bcj_put_checked(call, row,
+                           bcj_timestamp_add(call->expr->type, bcj_arg_integer(call, 2, row), interval) + micros);
+}
+
+static bcj_status bind_count_units(bcj_binding *binding) {
+    BCJ_TRY(bcj_bind_local_time(binding, 1));
+    BCJ_TRY(bcj_bind_local_time(binding, 2));
+    return bind_unit(binding);
 }
 
 static int64_t months_apart(bcj_civil from, bcj_civil to) {
@@ -145,40 +208,31 @@ static bcj_status count_units(bcj_call *call, size_t row) {
     if (unit.micros) return bcj_put_checked(call, row, ((bcj_int128)end - start) / unit.micros);
     /* A day counts only once its time of day is reached, and a month once its day is. */
     int32_t first = day_of(start), last = day_of(end);
-    int64_t time_gained = floor_modulo(end, BCJ_MICROS_PER_DAY) - floor_modulo(start, BCJ_MICROS_PER_DAY);
+    int64_t time_gained = bcj_floor_modulo(end, BCJ_MICROS_PER_DAY) - bcj_floor_modulo(start, BCJ_MICROS_PER_DAY);
     last += (last < first && time_gained > 0) - (last > first && time_gained < 0);
     bcj_civil from = bcj_civil_from_days(first), to = bcj_civil_from_days(last);
     return bcj_put_integer(call, row, (months_apart(from, to) * 32 + to.day - from.day) / 32 / unit.months);
 }
 
+/* The date of an argument in its zone, and the seconds that have passed of that day. */
+static bcj_civil split_day(const bcj_call *call, size_t arg, size_t row, int64_t *seconds) {
+    const bcj_zone *zone = bcj_arg_type(call, arg).zone;
+    int64_t utc = bcj_floor_divide(bcj_arg_integer(call, arg, row), BCJ_MICROS_PER_SECOND);
+    int64_t day = bcj_floor_divide(utc + bcj_zone_offset_at(zone, utc), BCJ_SECONDS_PER_DAY);
+    *seconds = utc - day * BCJ_SECONDS_PER_DAY + bcj_zone_offset_of(zone, day * BCJ_SECONDS_PER_DAY);
+    return bcj_civil_from_days((int32_t)day);
+}
+
 static bcj_status months_between(bcj_call *call, size_t row) {
-    int64_t end = bcj_arg_integer(call, 0, row), start = bcj_arg_integer(call, 1, row);
-    bcj_civil from = bcj_civil_from_days(day_of(start)), to = bcj_civil_from_days(day_of(end));
+    int64_t end, start;
+    bcj_civil to = split_day(call, 0, row, &end), from = split_day(call, 1, row, &start);
     double months = (double)months_apart(from, to);
     if (from.day == to.day ||
         (from.day == bcj_days_in_month(from.year, from.month) && to.day == bcj_days_in_month(to.year, to.month)))
         return bcj_put_real(call, row, months);
-    int64_t seconds = (to.day - from.day) * BCJ_SECONDS_PER_DAY +
-                      floor_modulo(end, BCJ_MICROS_PER_DAY) / BCJ_MICROS_PER_SECOND -
-                      floor_modulo(start, BCJ_MICROS_PER_DAY) / BCJ_MICROS_PER_SECOND;
-    months += (double)seconds / (31 * BCJ_SECONDS_PER_DAY);
+    months += (double)((to.day - from.day) * BCJ_SECONDS_PER_DAY + end - start) / (31 * BCJ_SECONDS_PER_DAY);
     bool is_rounded = call->expr->n_args == 2 || bcj_arg_value(call, 2, row).integer;
     return bcj_put_real(call, row, is_rounded ? floor(months * 1e8 + 0.5) / 1e8 : months);
-}
-
-static bcj_status bind_make_timestamp(bcj_binding *binding) {
-    return bcj_bind_cast(binding, &binding->args[5], bcj_type_decimal(16, 6));
-}
-
-static bcj_status make_timestamp(bcj_call *call, size_t row) {
-    int64_t parts[6];
-    for (size_t i = 0; i < BCJ_COUNT(parts); i++) parts[i] = bcj_arg_integer(call, i, row);
-    bcj_civil civil = {(int32_t)parts[0], (int32_t)parts[1], (int32_t)parts[2]};
-    if (!bcj_civil_is_valid(civil) || (uint64_t)parts[3] > 23 || (uint64_t)parts[4] > 59 ||
-        (uint64_t)parts[5] > MICROS_PER_MINUTE)
-        return bcj_call_fail(call, row, "invalid date or time");
-    int64_t time = parts[3] * MICROS_PER_HOUR + parts[4] * MICROS_PER_MINUTE + parts[5];
-    return bcj_put_checked(call, row, (bcj_int128)bcj_days_from_civil(civil) * BCJ_MICROS_PER_DAY + time);
 }
 
 /* In these two the variant is the microseconds in a unit. */
@@ -204,6 +258,8 @@ static bcj_status bind_seconds(bcj_binding *binding) {
 }
 
 #define CLOCK(field) .takes = "x", .bind = bind_clock, .kernel = clock_field, .variant = (field)
+#define ADD_INTERVAL                                                                                                   \
+    .takes = "xx", .bind = bind_add_interval, .kernel = add_intervals, .row = add_interval, .can_fail = bcj_always
 #define FROM_EPOCH(micros) .gives = BCJ_TIMESTAMP, .row = from_epoch, .variant = (micros), .can_fail = bcj_always
 #define TO_EPOCH(micros) .takes = "t", .gives = BCJ_BIGINT, .row = to_epoch, .variant = (micros)
 
@@ -219,20 +275,17 @@ static const bcj_function rows[] = {
      .takes = "st", .gives = BCJ_TIMESTAMP, .kernel = truncate},
     {"add_interval", "x + INTERVAL n unit",
      "A date or timestamp that much later. A date stays one unless hours or less are added.",
-     .op = BCJ_OP_ADD_INTERVAL,
-     .takes = "xiil", .bind = bind_add_interval, .kernel = add_intervals, .row = add_interval, .can_fail = bcj_always},
+     .op = BCJ_OP_ADD_INTERVAL, ADD_INTERVAL},
+    {"try_add_interval", "try_add(x, INTERVAL n unit)", "The same, with NULL on overflow.",
+     ADD_INTERVAL, .nulls_on_failure = true},
     {"timestampadd", "timestampadd(unit, n, timestamp)", "`n` units later, from `YEAR` down to `MICROSECOND`.",
-     .takes = "slt", .gives = BCJ_TIMESTAMP, .bind = bind_unit, .row = add_units, .can_fail = bcj_always},
+     .aliases = {"timestamp_add"}, .takes = "slx", .bind = bind_add_units, .row = add_units, .can_fail = bcj_always},
     {"timestampdiff", "timestampdiff(unit, start, end)", "The whole units from `start` to `end`.",
-     .aliases = {"timediff"}, .takes = "stt", .gives = BCJ_BIGINT, .bind = bind_unit, .row = count_units,
-     .can_fail = bcj_always},
+     .aliases = {"timediff", "timestamp_diff"}, .takes = "stt", .gives = BCJ_BIGINT, .bind = bind_count_units,
+     .row = count_units, .can_fail = bcj_always},
     {"months_between", "months_between(end, start[, round])",
      "Months, with a fraction that counts 31 days to each, rounded to 8 places.",
      .takes = "tt?b", .gives = BCJ_DOUBLE, .row = months_between},
-    {"make_timestamp", "make_timestamp(year, month, day, hour, minute, second)",
-     "That moment; an error if there is none.",
-     .takes = "iiiiin", .gives = BCJ_TIMESTAMP, .bind = bind_make_timestamp, .row = make_timestamp,
-     .can_fail = bcj_always},
     {"timestamp_seconds", "timestamp_seconds(n)", "`n` seconds after 1970 began.",
      .takes = "n", .bind = bind_seconds, FROM_EPOCH(1000000)},
     {"timestamp_millis", "timestamp_millis(n)", "The same for milliseconds.", .takes = "w", FROM_EPOCH(1000)},
