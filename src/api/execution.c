@@ -167,6 +167,7 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
     bcj_plan_options options = {
         .catalog = &execution->catalog,
         .settings = session->settings.join,
+        .sql = session->settings.sql,
         .n_ranks = session->team->n_ranks,
         .now_micros = (int64_t)execution->now_micros,
         .broadcast_limit_bytes = (uint64_t)(node_memory * session->settings.join.memory_fraction),

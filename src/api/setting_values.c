@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "column/text.h"
+#include "column/zone.h"
 #include "exec/exec.h"
 
 #define MAX_NUMBER_CHARS 32
@@ -132,6 +133,12 @@ bool bcj_setting_fast_paths(const char *text, const char *words, void *out) {
         text += size;
     }
     return true;
+}
+
+bool bcj_setting_zone(const char *text, const char *words, void *out) {
+    (void)words;
+    bcj_error unknown;
+    return bcj_zone_find((bcj_string){text, strlen(text)}, out, &unknown) == BCJ_OK;
 }
 
 bool bcj_setting_text(const char *text, const char *words, void *out) {

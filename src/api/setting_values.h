@@ -18,6 +18,7 @@ bcj_setting_parser bcj_setting_size_limit; /* uint64_t: 0 for none */
 bcj_setting_parser bcj_setting_block_size; /* size_t: 0 for auto */
 bcj_setting_parser bcj_setting_duration;   /* double: seconds, or 0 for none */
 bcj_setting_parser bcj_setting_fast_paths; /* bcj_fast_paths_off */
+bcj_setting_parser bcj_setting_zone;       /* const bcj_zone * */
 bcj_setting_parser bcj_setting_text;       /* const char *: the text itself, if it is not empty */
 
 /* The position of `text` among the `|`-separated words, whatever its case, or -1. */

@@ -25,6 +25,10 @@ typedef struct {
 #define N_ALWAYS_HASHED 13
 
 static const setting known[] = {
+    {"spark.sql.ansi.enabled", "true", VALUE(flag, sql.is_lenient), .expected = "true|false"},
+    {"spark.sql.session.timeZone", "UTC", VALUE(zone, sql.zone),
+     .expected = "a zone such as America/New_York or +05:30"},
+    {"spark.sql.mapKeyDedupPolicy", "EXCEPTION", VALUE(flag, sql.last_map_key_wins), .expected = "EXCEPTION|LAST_WIN"},
     {"spark.sql.autoBroadcastJoinThreshold", "auto", THRESHOLD(join.threshold_bytes)},
     {"spark.sql.adaptive.enabled", "true", FLAG(join.adaptive)},
     {"spark.sql.adaptive.autoBroadcastJoinThreshold", NULL, THRESHOLD(join.adaptive_threshold_bytes),
@@ -57,9 +61,7 @@ typedef struct {
 } fixed_setting;
 
 static const fixed_setting fixed[] = {
-    {"spark.sql.session.timeZone", "UTC", "Etc/UTC|GMT|Etc/GMT|Z|+00:00|UTC+0|GMT+0"},
     {"spark.sql.session.collation.default", "UTF8_BINARY", NULL},
-    {"spark.sql.ansi.enabled", "true", NULL},
     {"spark.sql.ansi.doubleQuotedIdentifiers", "false", NULL},
     {"spark.sql.ansi.relationPrecedence", "false", NULL},
     {"spark.sql.caseSensitive", "false", NULL},

@@ -8,6 +8,7 @@
 typedef struct {
     bcj_buffer given; /* each key and value that was set */
     bcj_join_settings join;
+    bcj_sql_settings sql;
     double peer_timeout_seconds;
     bool substitutes_variables;
 } bcj_settings;

@@ -77,6 +77,11 @@ static bcj_status export_fixed(bcj_type type, const bcj_vector *vector, size_t n
         if (type.kind == BCJ_BOOLEAN) values[i / 8] &= (uint8_t) ~(1U << i % 8);
         else memset(values + i * width, 0, width);
     }
+    for (size_t i = 0; type.kind == BCJ_INTERVAL && i < n; i++) {
+        int64_t *micros = (int64_t *)values + 2 * i + 1; /* Arrow's months and days are followed by nanoseconds */
+        if (__builtin_mul_overflow(*micros, 1000, micros))
+            return bcj_fail(err, "an INTERVAL has too many hours for Arrow");
+    }
     return BCJ_OK;
 }
 

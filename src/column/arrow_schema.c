@@ -38,6 +38,11 @@ static const struct {
     {"tsm:", BCJ_TIMESTAMP, BCJ_ARROW_SIGNED, 8, 1000},
     {"tss:", BCJ_TIMESTAMP, BCJ_ARROW_SIGNED, 8, 1000000},
     {"tsn:", BCJ_TIMESTAMP_NS, BCJ_ARROW_SIGNED, 8, 0},
+    {"tiM", BCJ_YEAR_MONTH, BCJ_ARROW_SIGNED, 4, 0},
+    {"tDu", BCJ_DAY_TIME, BCJ_ARROW_SIGNED, 8, 0},
+    {"tDm", BCJ_DAY_TIME, BCJ_ARROW_SIGNED, 8, 1000},
+    {"tDs", BCJ_DAY_TIME, BCJ_ARROW_SIGNED, 8, 1000000},
+    {"tDn", BCJ_DAY_TIME, BCJ_ARROW_SIGNED, 8, -1000},
     {"u", BCJ_STRING, BCJ_ARROW_BYTES, 4, 0},
     {"U", BCJ_STRING, BCJ_ARROW_BYTES, 8, 0},
     {"vu", BCJ_STRING, BCJ_ARROW_VIEW, 16, 0},
@@ -73,6 +78,8 @@ static bool parse_format(const char *format, bcj_arrow_source *out) {
     bcj_kind kind = formats[at].kind;
     *out = (bcj_arrow_source){.form = formats[at].form, .width = formats[at].width, .factor = formats[at].factor};
     out->type = kind == BCJ_DECIMAL ? bcj_type_decimal(20, 0) : bcj_type_of(kind);
+    if (kind == BCJ_YEAR_MONTH) out->type = bcj_type_interval(BCJ_YEAR, BCJ_MONTH);
+    if (kind == BCJ_DAY_TIME) out->type = bcj_type_interval(BCJ_DAY, BCJ_SECOND);
     bcj_text_scan scan = {format + strlen(formats[at].format), format + strlen(format)};
     if (kind == BCJ_TIMESTAMP || kind == BCJ_TIMESTAMP_NS) {
         out->type.zoneless = bcj_text_is_done(&scan); /* any zone's values count from 1970 in UTC */
@@ -155,6 +162,10 @@ static void release_schema(struct ArrowSchema *schema) {
 }
 
 static void spell_format(bcj_type type, char *out, size_t size) {
+    if (type.kind == BCJ_INTERVAL) { /* which is not imported */
+        snprintf(out, size, "tin");
+        return;
+    }
     size_t at = 0;
     while (formats[at].kind != type.kind) at++;
     bool has_zone = (type.kind == BCJ_TIMESTAMP || type.kind == BCJ_TIMESTAMP_NS) && !type.zoneless;

@@ -5,11 +5,14 @@
 #include "expr/doubt.h"
 
 static const bcj_function_rows *const table[] = {
-    &bcj_logic_functions,     &bcj_comparison_functions, &bcj_in_functions,     &bcj_arithmetic_functions,
-    &bcj_bit_functions,       &bcj_rounding_functions,   &bcj_math_functions,   &bcj_cast_functions,
-    &bcj_string_functions,    &bcj_search_functions,     &bcj_letter_functions, &bcj_encoding_functions,
-    &bcj_like_functions,      &bcj_regex_functions,      &bcj_date_functions,   &bcj_timestamp_functions,
-    &bcj_date_text_functions, &bcj_nested_functions,     &bcj_hash_functions,   NULL,
+    &bcj_logic_functions,      &bcj_comparison_functions,    &bcj_in_functions,
+    &bcj_arithmetic_functions, &bcj_bit_functions,           &bcj_rounding_functions,
+    &bcj_math_functions,       &bcj_cast_functions,          &bcj_string_functions,
+    &bcj_search_functions,     &bcj_letter_functions,        &bcj_encoding_functions,
+    &bcj_like_functions,       &bcj_regex_functions,         &bcj_date_functions,
+    &bcj_timestamp_functions,  &bcj_date_text_functions,     &bcj_nested_functions,
+    &bcj_hash_functions,       &bcj_zone_functions,          &bcj_interval_functions,
+    &bcj_session_functions,    &bcj_number_format_functions, NULL,
 };
 
 bool bcj_always(const bcj_expr *call) {

@@ -22,8 +22,7 @@ typedef struct {
 typedef enum {
     BCJ_TERM_NAME,     /* `name`, after the qualifier or struct args[0] if there is one */
     BCJ_TERM_STAR,     /* of `operand` or of everything, except `args` */
-    BCJ_TERM_LITERAL,  /* `type` and `value` */
-    BCJ_TERM_INTERVAL, /* args: months, days and microseconds. value: whether it names hours or less */
+    BCJ_TERM_LITERAL,  /* if it has a `name`, that is its text, which is read in the session's zone */
     BCJ_TERM_CALL,     /* the function `name`; `operand` is its FILTER */
     BCJ_TERM_OPERATOR, /* `name` is one of bcj_expr_call's, "between" or "case_of" */
     BCJ_TERM_CAST,     /* args[0] to `type`; `name` is "cast" or "try_cast" */

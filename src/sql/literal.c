@@ -152,14 +152,14 @@ static bool parse_hex(bcj_parser *parser, bcj_string text, bcj_value *value) {
     return true;
 }
 
-static bool parse_moment(bcj_string text, bcj_kind kind, bcj_value *value) {
-    while (text.size && text.data[0] == ' ') text.data++, text.size--;
-    while (text.size && text.data[text.size - 1] == ' ') text.size--;
+static bool parse_moment(bcj_string text, bcj_type type, bcj_value *value) {
+    bcj_kind kind = type.kind;
+    text = bcj_string_trimmed(text);
     int32_t days = 0;
     int64_t ticks = 0;
     bool is_valid = kind == BCJ_DATE   ? bcj_parse_date(text, &days)
                     : kind == BCJ_TIME ? bcj_parse_time(text, &ticks)
-                                       : bcj_parse_timestamp(text, BCJ_MICROS_PER_SECOND, &ticks);
+                                       : bcj_parse_timestamp(text, type, &ticks);
     value->integer = kind == BCJ_DATE ? days : ticks;
     return is_valid;
 }
@@ -174,7 +174,12 @@ const bcj_term *bcj_make_typed_literal(bcj_parser *parser, bcj_span span, const 
         type.kind = bcj_word_in(name, "date") ? BCJ_DATE : bcj_word_in(name, "time") ? BCJ_TIME : BCJ_TIMESTAMP;
         type.zoneless = bcj_word_in(name, "timestamp_ntz");
     }
-    if (type.kind == BCJ_BINARY ? !parse_hex(parser, text, &value) : !parse_moment(text, type.kind, &value))
+    bool is_word = bcj_type_is_datetime(type) && bcj_word_in(text.data, "epoch now today tomorrow yesterday");
+    if (!is_word && (type.kind == BCJ_BINARY ? !parse_hex(parser, text, &value) : !parse_moment(text, type, &value)))
         bcj_parser_fail(parser, span, "'%.100s' is not a valid %s", text.data, bcj_type_name(type).text);
-    return bcj_term_literal(parser->arena, span, type, value);
+    const char *unread = is_word || type.kind == BCJ_TIMESTAMP ? text.data : NULL;
+    bcj_term *literal = bcj_term_new(parser->arena, BCJ_TERM_LITERAL, span, unread, 0, NULL);
+    literal->type = type;
+    literal->value = value;
+    return literal;
 }

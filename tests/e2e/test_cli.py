@@ -91,7 +91,7 @@ class Usage(Command):
 
     def test_settings_that_change_answers_are_honoured_or_refused(self):
         self.assertEqual(self.call("-e", "SET spark.sql.session.timeZone=UTC").stderr, "")
-        for setting in ("session.timeZone=Asia/Tokyo", "ansi.enabled=false", "legacy.timeParserPolicy=LEGACY"):
+        for setting in ("session.timeZone=Mars/Olympus", "caseSensitive=true", "legacy.timeParserPolicy=LEGACY"):
             self.assertIn("would change answers", self.call("-e", f"SET spark.sql.{setting}", status=1).stderr)
 
 

@@ -103,11 +103,10 @@ static bool take_time(scanner *in, int64_t *micros_of_day) {
 }
 
 static bool read_by_pattern(const bcj_pattern *pattern, bcj_string text, bcj_moment *out) {
-    int64_t seconds, micros;
-    int32_t nanos;
-    if (!pattern || !bcj_pattern_parse(pattern, text, &seconds, &nanos) || nanos % 1000) return false;
-    if (__builtin_mul_overflow(seconds, BCJ_MICROS_PER_SECOND, &micros) ||
-        __builtin_add_overflow(micros, nanos / 1000, &micros))
+    bcj_reading reading;
+    int64_t micros;
+    if (!pattern || !bcj_pattern_parse(pattern, text, &reading) || reading.nanos % 1000 ||
+        !bcj_reading_as_timestamp(reading, bcj_type_of(BCJ_TIMESTAMP), &micros))
         return false;
     *out = (bcj_moment){micros, micros};
     return true;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "column/interval.h"
 #include "column/text.h"
 #include "column/text_real.h"
 #include "format/csv/split.h"
@@ -249,14 +250,15 @@ static bool cast_fraction(const bcj_read_options *options, bcj_type type, bcj_st
     return read_special_real(options, text, &out->real) || bcj_parse_real(text, type.kind == BCJ_FLOAT, &out->real);
 }
 
-static bcj_spelling_result cast_moment(const bcj_read_options *options, bcj_kind kind, bcj_string text,
+static bcj_spelling_result cast_moment(const bcj_read_options *options, bcj_type type, bcj_string text,
                                        bcj_value *out) {
+    bcj_kind kind = type.kind;
     bcj_traits form = kind == BCJ_DATE ? BCJ_READS_DATE | BCJ_HAS_NO_TIME : BCJ_READS_DATE;
     bcj_spelling_result result = kind == BCJ_TIMESTAMP_NS ? BCJ_SPELLING_WRONG : read_moment(options, form, text, out);
     if (result != BCJ_SPELLING_WRONG) return result;
     int32_t days = 0;
-    int64_t ticks = 0, per_second = kind == BCJ_TIMESTAMP ? BCJ_MICROS_PER_SECOND : BCJ_NANOS_PER_SECOND;
-    bool is_read = kind == BCJ_DATE ? bcj_parse_date(text, &days) : bcj_parse_timestamp(text, per_second, &ticks);
+    int64_t ticks = 0;
+    bool is_read = kind == BCJ_DATE ? bcj_parse_date(text, &days) : bcj_parse_timestamp(text, type, &ticks);
     out->integer = days + ticks;
     return result_of(is_read);
 }
@@ -272,7 +274,8 @@ bcj_spelling_result bcj_spelling_cast(const bcj_read_options *options, bcj_type 
     if (bcj_type_is_integer(type)) return result_of(cast_integer(type.kind, text, out));
     if (bcj_type_is_number(type)) return result_of(cast_fraction(options, type, text, out));
     if (type.kind == BCJ_VOID) return BCJ_SPELLING_WRONG;
-    if (type.kind != BCJ_TIME) return cast_moment(options, type.kind, text, out);
+    if (bcj_type_is_interval(type)) return result_of(bcj_parse_interval(text, type, &out->integer));
+    if (type.kind != BCJ_TIME) return cast_moment(options, type, text, out);
     int64_t nanoseconds = 0;
     bool is_read = bcj_parse_time(text, &nanoseconds);
     out->integer = nanoseconds;

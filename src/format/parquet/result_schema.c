@@ -63,6 +63,12 @@ static bcj_status check_names(const bcj_field *fields, uint32_t n, const char *w
 
 static bcj_status add_elements(const char *name, bcj_type type, bcj_repetition repetition, bcj_parquet_element **next,
                                bcj_error *err) {
+    if (bcj_type_is_interval(type)) {
+        bcj_status st =
+            bcj_fail(err, "cannot write Parquet: it has no type for the %s in \"%s\"", bcj_type_name(type).text, name);
+        bcj_error_hint(err, "CAST it to BIGINT or STRING.");
+        return st;
+    }
     bcj_parquet_element *element = (*next)++;
     *element = element_of(type);
     element->name = name;

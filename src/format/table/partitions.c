@@ -90,8 +90,8 @@ static bool parse(bcj_type type, bcj_string text, bcj_value *out) {
         integer = days;
         break;
     case BCJ_TIMESTAMP:
-        fits = (text.size == 10 || text.size >= 16) && starts_with_date(text) &&
-               bcj_parse_timestamp(text, 1000000, &integer);
+        fits =
+            (text.size == 10 || text.size >= 16) && starts_with_date(text) && bcj_parse_timestamp(text, type, &integer);
         break;
     case BCJ_BOOLEAN:
         integer = strcasecmp(text.data, "true") == 0;

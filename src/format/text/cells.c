@@ -69,10 +69,10 @@ static bool quote_for_csv(const bcj_speller *speller, bcj_string *cell) {
 }
 
 /* The general way, for any value. */
-static bool spell_one(const bcj_speller *speller, bcj_type type, bcj_string value, bcj_string *cell) {
+static bool spell_one(const bcj_speller *speller, bcj_type type, bcj_value value, bcj_string *cell) {
     bcj_buffer *text = speller->spare;
     text->size = 0;
-    (speller->is_json ? bcj_value_print_json : bcj_value_print)(type, (bcj_value){.string = value}, text);
+    (speller->is_json ? bcj_value_print_json : bcj_value_print)(type, value, text);
     *cell = (bcj_string){bcj_arena_copy(speller->arena, bcj_buffer_text(text), text->size), text->size};
     if (text->failed || !cell->data) return false;
     return speller->is_json || !needs_csv_quotes(*cell) || quote_for_csv(speller, cell);
@@ -108,7 +108,8 @@ BCJ_CLONES static bool spell_csv_strings(const bcj_speller *speller, const bcj_s
 }
 
 static bool spell_json_string(const bcj_speller *speller, bcj_string text, bcj_string *cell) {
-    if (any_lane(specials_in(text, true))) return spell_one(speller, bcj_type_of(BCJ_STRING), text, cell);
+    if (any_lane(specials_in(text, true)))
+        return spell_one(speller, bcj_type_of(BCJ_STRING), (bcj_value){.string = text}, cell);
     char *out = bcj_arena_aligned(speller->arena, BCJ_MAX(text.size, 32) + 2, 1);
     if (!out) return false;
     bcj_string_copy(out + 1, text);
@@ -134,10 +135,15 @@ bool bcj_cells_spell(const bcj_speller *speller, bcj_type type, const void *valu
         for (size_t i = 0; i < n; i++) {
             prefetch_ahead(speller, strings, i, n);
             if (nulls && nulls[i]) continue;
-            if (!(type.kind == BCJ_STRING ? spell_json_string(speller, strings[i], &cells[i * stride])
-                                          : spell_one(speller, type, strings[i], &cells[i * stride])))
+            if (!(type.kind == BCJ_STRING
+                      ? spell_json_string(speller, strings[i], &cells[i * stride])
+                      : spell_one(speller, type, (bcj_value){.string = strings[i]}, &cells[i * stride])))
                 return false;
         }
+    } else if (bcj_type_is_interval(type)) {
+        bcj_vector intervals = {.layout = layout, .values = values};
+        for (size_t i = 0; i < n; i++)
+            if (!spell_one(speller, type, bcj_vector_value(&intervals, i), &cells[i * stride])) return false;
     } else if (layout == BCJ_LAYOUT_BOOL) {
         for (size_t i = 0; i < n; i++) cells[i * stride] = (bcj_string){words[flags[i] & 1], 5U - (flags[i] & 1)};
     } else if (!bcj_numbers_spell(speller, type, values, n, cells, stride)) return false;

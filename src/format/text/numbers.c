@@ -3,6 +3,7 @@
 #include "format/text/numbers.h"
 
 #include "column/text_digits.h"
+#include "column/zone.h"
 
 #define SLOT_BYTES ((size_t)32)
 #define POINT_AT 16
@@ -138,6 +139,13 @@ bool bcj_numbers_spell(const bcj_speller *speller, bcj_type type, const void *va
     size_t width = bcj_layout_width(bcj_type_layout(type)), step = slot_bytes(type);
     char *slots = bcj_arena_vector(speller->arena, n + 1, step); /* the first is for an opening quote */
     if (!slots) return false;
+    if (type.zone) {
+        int64_t *local = bcj_arena_vector(speller->arena, n, sizeof *local);
+        if (!local) return false;
+        for (size_t i = 0; i < n; i++)
+            local[i] = bcj_zone_to_local(type.zone, ((const int64_t *)values)[i], bcj_ticks_per_second(type));
+        values = local;
+    }
     for (size_t first = 0; first < n; first += GROUP)
         print_group(type, (const uint8_t *)values + first * width, BCJ_MIN(n - first, GROUP),
                     slots + (first + 1) * step, cells + first * stride, stride);

@@ -179,7 +179,8 @@ const bcj_expr *bcj_bind_name(bcj_planner *p, const bcj_scope *scope, const bcj_
         if (found) found = bcj_grouped(p, outer->grouping, found, term->span);
     }
     if (found) return found;
-    if (is_plain_name(term) && bcj_word_in(term->name, "current_date current_timestamp"))
+    if (is_plain_name(term) &&
+        bcj_word_in(term->name, "current_date current_timestamp current_time current_user user session_user"))
         return bcj_bind_term(p, scope, bcj_term_new(p->arena, BCJ_TERM_CALL, term->span, term->name, 0, NULL));
     refuse_name(p, scope, term);
     return bcj_null(p, bcj_type_of(BCJ_VOID));

@@ -91,7 +91,7 @@ static void print_literal(bcj_buffer *out, const bcj_term *term) {
         if (kind >= BCJ_DATE && kind <= BCJ_TIMESTAMP) bcj_buffer_printf(out, "%s '", bcj_type_name(term->type).text);
         bcj_value_print(term->type, term->value, out);
     }
-    if (kind >= BCJ_DATE && kind != BCJ_STRING) bcj_buffer_add_byte(out, '\'');
+    if (kind == BCJ_BINARY || (kind >= BCJ_DATE && kind <= BCJ_TIMESTAMP)) bcj_buffer_add_byte(out, '\'');
 }
 
 static void print_term(bcj_buffer *out, const bcj_term *term) {

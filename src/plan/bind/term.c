@@ -1,6 +1,4 @@
 /* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
-#include "base/hash.h"
-#include "column/calendar.h"
 #include "expr/doubt.h"
 #include "plan/bind/bind.h"
 
@@ -14,86 +12,6 @@ static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms te
     bcj_exprs exprs = {0};
     for (uint32_t i = 0; i < terms.n; i++) BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, terms.items[i]));
     return exprs;
-}
-
-static bool is_interval(const bcj_term *term) {
-    if (term->kind != BCJ_TERM_OPERATOR || !bcj_word_in(term->name, "* negative"))
-        return term->kind == BCJ_TERM_INTERVAL;
-    for (uint32_t i = 0; i < term->args.n; i++)
-        if (term->args.items[i]->kind == BCJ_TERM_INTERVAL) return true;
-    return false;
-}
-
-/* `interval` is a literal, its negative, or its product with an integer. */
-static const bcj_expr *add_interval(bcj_planner *p, const bcj_scope *scope, bcj_span span, const bcj_expr *moment,
-                                    const bcj_term *interval, int sign) {
-    const bcj_expr *factor = NULL;
-    if (bcj_term_is_operator(interval, "*")) {
-        bool comes_first = interval->args.items[0]->kind == BCJ_TERM_INTERVAL;
-        factor = bcj_bind_term(p, scope, interval->args.items[comes_first]);
-        if (!bcj_type_is_integer(factor->type)) bcj_refuse(p, span, "an INTERVAL can only be multiplied by an integer");
-        interval = interval->args.items[!comes_first];
-        if (moment->type.kind == BCJ_DATE && !interval->args.items[0]->value.integer) /* as in Spark */
-            moment = bcj_cast(p, span, moment, bcj_type_of(BCJ_TIMESTAMP));
-    } else if (interval->kind != BCJ_TERM_INTERVAL) {
-        interval = interval->args.items[0];
-        sign = -sign;
-    }
-    if (moment->type.kind == BCJ_DATE && interval->value.integer)
-        moment = bcj_cast(p, span, moment, bcj_type_of(BCJ_TIMESTAMP));
-    const bcj_expr *args[4] = {moment};
-    for (int i = 0; i < 3; i++) {
-        const bcj_term *part = interval->args.items[i];
-        args[i + 1] = bcj_constant(p, part->type.kind, sign * (int64_t)part->value.integer);
-        if (factor && part->value.integer)
-            args[i + 1] = bcj_cast(p, span, BCJ_CALL(p, span, "*", args[i + 1], factor), part->type);
-    }
-    return bcj_call_list(p, span, "add_interval", (bcj_exprs){4, args});
-}
-
-/* As in Spark, text stays text. */
-static const bcj_expr *shift(bcj_planner *p, const bcj_scope *scope, bcj_span span, const bcj_term *moment,
-                             const bcj_term *interval, int sign) {
-    const bcj_expr *start = bcj_bind_term(p, scope, moment), *end = add_interval(p, scope, span, start, interval, sign);
-    return start->type.kind == BCJ_STRING ? bcj_cast(p, span, end, start->type) : end;
-}
-
-/* a - b < i is a < b + i. `length` is such a difference, or its abs(); otherwise the result is NULL. */
-static const bcj_expr *compare_length(bcj_planner *p, const bcj_scope *scope, bcj_span span, const char *sign,
-                                      const bcj_term *length, const bcj_term *interval) {
-    bool is_absolute = length->kind == BCJ_TERM_CALL && bcj_word_in(length->name, "abs") && length->args.n == 1;
-    if (is_absolute) length = length->args.items[0];
-    if (!bcj_term_is_operator(length, "-") || length->args.n != 2) return NULL;
-    bcj_exprs moments = bind_terms(p, scope, length->args);
-    assert(moments.n == 2);
-    const bcj_expr *end = moments.items[0], *start = moments.items[1];
-    if (is_absolute && bcj_word_in(sign, "< <=")) { /* two plain bounds can use the interval index */
-        const bcj_expr *before = BCJ_CALL(p, span, sign, end, add_interval(p, scope, span, start, interval, 1));
-        const bcj_expr *after = BCJ_CALL(p, span, sign, add_interval(p, scope, span, start, interval, -1), end);
-        return BCJ_CALL(p, span, "and", before, after);
-    }
-    if (is_absolute) {
-        const bcj_expr *is_later = BCJ_CALL(p, span, ">=", end, start);
-        end = BCJ_CALL(p, span, "case", is_later, moments.items[0], moments.items[1]);
-        start = BCJ_CALL(p, span, "case", is_later, moments.items[1], moments.items[0]);
-    }
-    return BCJ_CALL(p, span, sign, end, add_interval(p, scope, span, start, interval, 1));
-}
-
-/* NULL unless the operator is one that takes an interval, and has one. */
-static const bcj_expr *bind_with_interval(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    if (term->args.n < 2) return NULL;
-    const bcj_term *left = term->args.items[0], *right = term->args.items[1];
-    bool adds = bcj_term_is_operator(term, "+");
-    if (adds && is_interval(left)) return shift(p, scope, term->span, right, left, 1);
-    if (!is_interval(right)) return NULL;
-    if (adds || bcj_term_is_operator(term, "-")) return shift(p, scope, term->span, left, right, adds ? 1 : -1);
-    if (bcj_word_in(term->name, "= <> < <= > >=")) return compare_length(p, scope, term->span, term->name, left, right);
-    if (!bcj_term_is_operator(term, "between") || !is_interval(term->args.items[2])) return NULL;
-    const bcj_expr *above = compare_length(p, scope, term->span, ">=", left, right);
-    return above ? BCJ_CALL(p, term->span, "and", above,
-                            compare_length(p, scope, term->span, "<=", left, term->args.items[2]))
-                 : NULL;
 }
 
 /* = and IN on tuples. As in Spark, whose tuples are structs, a NULL member equals a NULL. */
@@ -123,8 +41,6 @@ static const bcj_expr *case_of(bcj_planner *p, bcj_span span, bcj_exprs args) {
 }
 
 static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    const bcj_expr *moved = bind_with_interval(p, scope, term);
-    if (moved) return moved;
     if (term->args.items[0]->kind == BCJ_TERM_TUPLE && bcj_word_in(term->name, "= <> <=> in"))
         return bind_tuple_match(p, scope, term);
     bcj_exprs args = bind_terms(p, scope, term->args);
@@ -133,17 +49,6 @@ static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, con
     assert(args.n == 3);
     const bcj_expr *above = BCJ_CALL(p, term->span, ">=", args.items[0], args.items[1]);
     return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", args.items[0], args.items[2]));
-}
-
-static const bcj_expr *bind_clock(bcj_planner *p, const bcj_term *call) {
-    bool is_date = bcj_word_in(call->name, "current_date curdate"),
-         is_seconds = bcj_word_in(call->name, "unix_timestamp");
-    int64_t now = p->options->now_micros / (is_date      ? BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND
-                                            : is_seconds ? BCJ_MICROS_PER_SECOND
-                                                         : 1);
-    if (call->args.n) bcj_refuse(p, call->span, "%s() takes no arguments", call->name);
-    p->context.clock_hash = bcj_hash_combine(p->context.clock_hash, (uint64_t)now);
-    return bcj_constant(p, is_date ? BCJ_DATE : is_seconds ? BCJ_BIGINT : BCJ_TIMESTAMP, now);
 }
 
 bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
@@ -187,9 +92,6 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
     if (call->over) bcj_refuse(p, call->span, "the window function %s() OVER is not supported", call->name);
     if (call->within_group.n) bcj_refuse(p, call->span, "%s() WITHIN GROUP is not supported", call->name);
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
-    if (bcj_word_in(call->name, "current_date curdate current_timestamp now localtimestamp") ||
-        (bcj_word_in(call->name, "unix_timestamp") && !call->args.n))
-        return bind_clock(p, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
     bcj_error *err = bcj_planner_error(p);
@@ -200,27 +102,8 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
     return value;
 }
 
-static bool is_moment(bcj_type type) {
-    return type.kind == BCJ_DATE || type.kind == BCJ_TIMESTAMP || type.kind == BCJ_TIMESTAMP_NS;
-}
-
-/* Two dates or timestamps differ by an interval, which as an integer is its days or its whole seconds. */
-static const bcj_expr *bind_difference_as_integer(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    bcj_exprs args = bind_terms(p, scope, term->args);
-    assert(args.n == 2);
-    const bcj_expr *end = args.items[0], *start = args.items[1];
-    if (!is_moment(end->type) || !is_moment(start->type)) return bcj_call_list(p, term->span, "-", args);
-    if (end->type.kind == BCJ_DATE && start->type.kind == BCJ_DATE)
-        return bcj_call_list(p, term->span, "datediff", args);
-    return BCJ_CALL(p, term->span, "timestampdiff", bcj_text(p, "SECOND"), start, end);
-}
-
 static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    const bcj_term *operand = term->args.items[0];
-    bool is_difference = bcj_type_is_integer(term->type) && bcj_term_is_operator(operand, "-") &&
-                         operand->args.n == 2 && !is_interval(operand->args.items[1]);
-    const bcj_expr *value =
-        is_difference ? bind_difference_as_integer(p, scope, operand) : bcj_bind_term(p, scope, operand);
+    const bcj_expr *value = bcj_bind_term(p, scope, term->args.items[0]);
     bool tries = strcmp(term->name, "try_cast") == 0;
     if (!p->failed)
         bcj_planner_check(p, bcj_expr_cast(&p->context, value, term->type, tries, term->span, &value, p->err));
@@ -230,7 +113,9 @@ static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const b
 static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     switch (term->kind) {
     case BCJ_TERM_NAME: return bcj_bind_name(p, scope, term);
-    case BCJ_TERM_LITERAL: return bcj_expr_literal(p->arena, term->type, term->value);
+    case BCJ_TERM_LITERAL:
+        if (term->name) return bcj_cast(p, term->span, bcj_text(p, term->name), term->type);
+        return bcj_expr_literal(p->arena, term->type, term->value);
     case BCJ_TERM_CALL: return bind_call(p, scope, term);
     case BCJ_TERM_OPERATOR: return bind_operator(p, scope, term);
     case BCJ_TERM_CAST: return bind_cast(p, scope, term);
@@ -238,11 +123,6 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     case BCJ_TERM_SCALAR:
     case BCJ_TERM_EXISTS:
     case BCJ_TERM_IN_QUERY: return bcj_bind_subquery(p, scope, term, BCJ_WANT_VALUE);
-    case BCJ_TERM_INTERVAL:
-        bcj_error_hint(bcj_refuse(p, term->span, "an INTERVAL is not supported as a value of its own"),
-                       "Add it to a date or a timestamp, or subtract it from one.");
-        return nothing(p);
-    case BCJ_TERM_PARAMETER: bcj_refuse(p, term->span, "this parameter has no value"); return nothing(p);
     default:
         bcj_refuse(p, term->span, "%s is not allowed in this place", term->kind == BCJ_TERM_ALIAS ? "AS" : term->name);
         return nothing(p);
@@ -291,7 +171,8 @@ bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_t
 
 void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span) {
     bcj_planner_check(p, bcj_doubt_check(type, BCJ_USE_ORDER, span, bcj_planner_error(p)));
-    if (type.kind == BCJ_MAP) bcj_refuse(p, span, "values of %s have no order", bcj_type_name(type).text);
+    if (type.kind == BCJ_MAP || type.kind == BCJ_INTERVAL)
+        bcj_refuse(p, span, "values of %s have no order", bcj_type_name(type).text);
     for (uint32_t i = 0; i < type.n_fields; i++) bcj_require_order(p, type.fields[i].type, span);
 }
 
