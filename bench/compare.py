@@ -23,6 +23,7 @@ import tempfile
 import time
 import tomllib
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,25 @@ def launch_seconds(mpirun: list[str]) -> float:
 
 
 def same_value(ours: Any, theirs: Any) -> bool:
-    return math.isclose(ours, theirs, rel_tol=1e-9) if isinstance(theirs, float) else str(ours) == str(theirs)
+    """Spark rounds a quotient of decimals to its scale, where DuckDB gives a double."""
+    if ours is None or not isinstance(theirs, float | Decimal):
+        return str(ours) == str(theirs)
+    if isinstance(theirs, Decimal):
+        return Decimal(str(ours)) == theirs
+    if isinstance(ours, str) and Decimal(ours).is_finite():
+        last_digit = 10.0 ** int(Decimal(ours).as_tuple().exponent)
+        return math.isclose(float(ours), theirs, rel_tol=1e-6, abs_tol=last_digit)
+    return math.isclose(float(ours), theirs, rel_tol=1e-9)
+
+
+def same_rows(ours: list[Any], theirs: list[Any]) -> bool:
+    def agree(left: list[Any], right: list[Any]) -> bool:
+        return all(all(map(same_value, *pair)) for pair in zip(left, right, strict=True))
+
+    def in_order(rows: list[Any]) -> list[Any]:
+        return sorted(rows, key=lambda row: [str(value) for value in row])
+
+    return len(ours) == len(theirs) and (agree(ours, theirs) or agree(in_order(ours), in_order(theirs)))
 
 
 def answer_is_right(launch: list[str], job: Job) -> bool:
@@ -99,23 +118,38 @@ def answer_is_right(launch: list[str], job: Job) -> bool:
     except subprocess.CalledProcessError:
         return False
     db = duckdb_session(job)
+    db.execute("SET disabled_optimizers = 'join_filter_pushdown'")  # with it, 1.5.1 at times loses a row
     if job.output:
         digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
-        files = job.target if job.one_file else f"{job.target}/*.{job.output}"
+        files = job.target if job.one_file else f"{job.target}/**/*.{job.output}"
         # CSV has no types of its own: read by guess, a decimal would come back as a double.
         types = f", types = {[str(kind) for kind in db.sql(job.sql).types]}" if job.output == "csv" else ""
-        written = db.execute(f"{digest} read_{job.output}('{files}'{types})").fetchall()
+        written_rows = f"SELECT {', '.join(db.sql(job.sql).columns) if job.partition_by else '*'} FROM"
+        written = db.execute(f"{digest} ({written_rows} read_{job.output}('{files}'{types}))").fetchall()
         return written == db.execute(f"{digest} ({job.sql})").fetchall()
-    answers: list[list[Any]] = [printed, db.execute(job.sql).fetchall()]
-    ours, theirs = (sorted(rows, key=lambda row: [str(value) for value in row]) for rows in answers)
-    return len(ours) == len(theirs) and all(all(map(same_value, *pair)) for pair in zip(ours, theirs, strict=True))
+    return same_rows(printed, db.execute(job.sql).fetchall())
+
+
+def find_tables(suite: Suite, sql: str, args: argparse.Namespace) -> dict[str, Path]:
+    """A table is a ready `folder` beside the suite's file, or is made from its `columns`."""
+    specs = suite["tables"]
+    ready = [name for name in specs if "folder" in specs[name] and re.search(rf"\b{name}\b", sql, re.IGNORECASE)]
+    made = [name for name in re.findall(r"(?:FROM|JOIN)\s+(\w+)", sql) if name in specs and name not in ready]
+    tables = {name: make_table(suite, name, args.scale, args.data) for name in made}
+    return tables | {name: args.suite.parent / specs[name]["folder"] for name in ready}
 
 
 def make_job(suite: Suite, name: str, args: argparse.Namespace, target: Path) -> Job:
     workload = suite["workloads"][name]
-    used = [table for table in re.findall(r"(?:FROM|JOIN)\s+(\w+)", workload["sql"]) if table in suite["tables"]]
-    tables = {table: make_table(suite, table, args.scale, args.data) for table in used}
-    return Job(workload["sql"], tables, workload.get("output"), workload.get("one_file", False), target)
+    return Job(
+        workload["sql"],
+        find_tables(suite, workload["sql"], args),
+        workload.get("output"),
+        workload.get("one_file", False),
+        target,
+        workload.get("partition_by"),
+        workload.get("spark_sql"),
+    )
 
 
 def parse_arguments() -> argparse.Namespace:

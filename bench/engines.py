@@ -24,6 +24,12 @@ class Job:
     output: str | None  # the file format, or None for rows that go back to the caller
     one_file: bool
     target: Path
+    partition_by: str | None = None
+    own_spark_sql: str | None = None  # where Spark spells more than its quotes differently
+
+    @property
+    def spark_sql(self) -> str:
+        return self.own_spark_sql or self.sql.replace('"', "`")
 
     @property
     def destination(self) -> str:
@@ -31,7 +37,8 @@ class Job:
 
 
 def file_format(folder: Path) -> str:
-    return "csv" if ".csv" in next(folder.iterdir()).suffixes else "parquet"
+    suffixes = next(folder.iterdir()).suffixes
+    return "csv" if ".csv" in suffixes else "ndjson" if ".jsonl" in suffixes else "parquet"
 
 
 def duckdb_session(job: Job) -> duckdb.DuckDBPyConnection:
@@ -43,7 +50,10 @@ def duckdb_session(job: Job) -> duckdb.DuckDBPyConnection:
 
 
 def run_duckdb(job: Job) -> None:
-    options = f"FORMAT {job.output}{'' if job.one_file else ', PER_THREAD_OUTPUT'}"
+    layout = (
+        f", PARTITION_BY ({job.partition_by})" if job.partition_by else "" if job.one_file else ", PER_THREAD_OUTPUT"
+    )
+    options = f"FORMAT {job.output}{layout}"
     duckdb_session(job).execute(f"COPY ({job.sql}) TO '{job.target}' ({options})" if job.output else job.sql).fetchall()
 
 
@@ -54,7 +64,8 @@ def run_polars(engine: Any, job: Job) -> None:
     plan = pl.SQLContext(frames).execute(re.sub(r"/\*\+.*?\*/", "", job.sql))  # Polars refuses hints
     is_ordered = "ORDER BY" in job.sql
     if job.output == "parquet":
-        plan.sink_parquet(job.target, compression="snappy", maintain_order=is_ordered, engine=engine)
+        target = pl.PartitionBy(job.target, key=job.partition_by, include_key=False) if job.partition_by else job.target
+        plan.sink_parquet(target, mkdir=True, compression="snappy", maintain_order=is_ordered, engine=engine)
     elif job.output == "csv":
         plan.sink_csv(job.target, maintain_order=is_ordered, engine=engine)
     else:
@@ -64,10 +75,11 @@ def run_polars(engine: Any, job: Job) -> None:
 def run_spark(job: Job) -> None:
     spark = spark_session(CORES)
     for name, folder in job.tables.items():
-        spark.read.load(str(folder), file_format(folder), header=True, inferSchema=True).createOrReplaceTempView(name)
-    result = spark.sql(job.sql)
+        source = file_format(folder).replace("ndjson", "json")
+        spark.read.load(str(folder), source, header=True, inferSchema=True).createOrReplaceTempView(name)
+    result = spark.sql(job.spark_sql)
     if job.output:
-        result.write.save(str(job.target), job.output, header=True)
+        result.write.save(str(job.target), job.output, partitionBy=job.partition_by, header=True)
     else:
         result.collect()
 
@@ -82,8 +94,10 @@ PEERS: dict[str, list[Callable[[Job], None]]] = {
 def run_command(launch: list[str], job: Job) -> list[list[Any]]:
     tables = [f"--table={name}={folder}" for name, folder in job.tables.items()]
     output = ["-o", job.destination, "--format", job.output] if job.output else ["--format", "jsonl"]
-    done = subprocess.run([*launch, *tables, *output, "-e", job.sql], check=True, stdout=subprocess.PIPE, text=True)
-    return [list(json.loads(line).values()) for line in done.stdout.splitlines()]
+    output += ["--partition-by", job.partition_by] if job.partition_by else []
+    command = [*launch, *tables, *output, "-e", job.spark_sql]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    return [json.loads(line, object_pairs_hook=lambda pairs: [value for _, value in pairs]) for line in lines]
 
 
 def run_floor(program: str, job: Job) -> None:
@@ -103,7 +117,9 @@ def run_library(path: str, job: Job) -> None:
         frame = ctypes.c_void_p(library.bcj_read(session, bytes(folder), None))
         code |= library.bcj_df_create_view(frame, name.encode())
     target = Target((job.destination if job.output else os.devnull).encode(), 0, (job.output or "jsonl").encode(), 0)
-    code |= library.bcj_df_write(ctypes.c_void_p(library.bcj_sql(session, job.sql.encode())), ctypes.byref(target))
+    code |= library.bcj_df_write(
+        ctypes.c_void_p(library.bcj_sql(session, job.spark_sql.encode())), ctypes.byref(target)
+    )
     library.bcj_session_close(session)
     if code:
         raise RuntimeError("the library failed")

@@ -42,6 +42,8 @@ def write_file(db: duckdb.DuckDBPyConnection, select: str, stem: Path, spec: dic
         db.execute(f"COPY ({select}) TO '{path}' (COMPRESSION {codec})")
     elif writer == "polars":
         db.sql(select).pl().write_parquet(path, compression=codec)
+    elif writer == "json":
+        db.execute(f"COPY ({select}) TO '{stem}.jsonl' (FORMAT json)")
     elif writer == "spark":
         write_with_spark(db, select, path, codec)
     else:
