@@ -49,6 +49,8 @@ typedef struct bcj_subplan {
     bcj_logical *root;
     bcj_slots columns;
 
+    enum { BCJ_USE_UNDECIDED, BCJ_USE_SHARED, BCJ_USE_COPIED } use;
+
     /* What a pass has learnt from the readers. */
     uint32_t visit, n_readers;
     bool *is_read;     /* per column */

@@ -48,10 +48,13 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     prune_and_estimate(p, statement);
     for_each_subplan(p, statement, bcj_order_joins);
     prune_and_estimate(p, statement);
+    prune_and_estimate(p, statement);
     if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, statement);
 
     for_each_subplan(p, statement, choose_strategies);
     bcj_add_runtime_filters(p, statement);
+    for_each_subplan(p, statement, bcj_share_twin_scans);
+    prune_and_estimate(p, statement);
     for_each_subplan(p, statement, bcj_shrink_payloads);
     prune_and_estimate(p, statement);
     bcj_lower(p, statement, job->out);

@@ -236,6 +236,8 @@ const bcj_expr *bcj_compared_with_literals(const bcj_expr *conjunct);
 void bcj_derive_across_keys(bcj_planner *p, bcj_exprs conditions, bcj_exprs from, bcj_exprs *to, uint32_t to_tag);
 /* Sets every node's outputs, and drops what nothing uses. */
 void bcj_prune(bcj_planner *p, bcj_subplan *statement);
+/* Whether a tree that has just been bound keeps few of the many rows that it scans. */
+bool bcj_is_selective(bcj_planner *p, bcj_logical *node);
 /* Makes one subplan of the costly subtrees that are written alike. */
 void bcj_share_repeats(bcj_planner *p, bcj_subplan *statement);
 /* Turns the node into a reader that defines `columns`: of `twin`, or else of a new subplan that has what the node was.
@@ -243,7 +245,11 @@ void bcj_share_repeats(bcj_planner *p, bcj_subplan *statement);
 bcj_subplan *bcj_share_in_place(bcj_planner *p, bcj_logical *node, bcj_slots columns, bcj_subplan *twin);
 void bcj_order_joins(bcj_planner *p, bcj_subplan *subplan);
 void bcj_aggregate_eagerly(bcj_planner *p, bcj_subplan *subplan);
+void bcj_drop_dependent_keys(bcj_planner *p, bcj_subplan *subplan);
+/* Makes one pass over the rows serve the aggregates without keys that differ only in their filters. */
+void bcj_merge_totals(bcj_planner *p, bcj_subplan *statement);
 void bcj_add_runtime_filters(bcj_planner *p, bcj_subplan *statement);
+void bcj_share_twin_scans(bcj_planner *p, bcj_subplan *subplan);
 void bcj_find_keys(bcj_planner *p, bcj_logical *node);
 void bcj_choose_strategy(bcj_planner *p, bcj_logical *node);
 /* Sets the interval or the alternatives, once the build side is known. */

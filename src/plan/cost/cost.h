@@ -25,6 +25,7 @@ bcj_estimate bcj_estimate_join(bcj_planner *p, const bcj_logical *node, bcj_esti
 /* The rows that a join which is not inner gives for each left row. The left is kept, and both sides are loaded. */
 double bcj_join_fanout(bcj_planner *p, const bcj_logical *node);
 double bcj_type_bytes(bcj_type type);
+double bcj_exprs_bytes(bcj_exprs exprs);
 BCJ_INLINE double bcj_estimated_bytes(const bcj_logical *node) { return node->estimate.rows * node->row_bytes; }
 /* The size that Spark would compare with its threshold, which ignores filters. */
 double bcj_spark_bytes(const bcj_logical *node);
@@ -81,6 +82,6 @@ double bcj_probe_time(double n_probes, bcj_input_size build);
 double bcj_store_time(bcj_input_size rows);
 double bcj_group_time(double n_rows, double n_groups, double key_bytes, uint32_t n_aggregates);
 /* Of a join, aggregate or the like, the time that goes with the rows of that child. */
-double bcj_time_for_input(const bcj_planner *p, const bcj_logical *node, uint32_t child);
+double bcj_time_for_input(const bcj_logical *node, uint32_t child);
 
 #endif

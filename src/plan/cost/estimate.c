@@ -20,6 +20,12 @@ double bcj_type_bytes(bcj_type type) {
     }
 }
 
+double bcj_exprs_bytes(bcj_exprs exprs) {
+    double bytes = 0;
+    for (uint32_t i = 0; i < exprs.n; i++) bytes += bcj_type_bytes(exprs.items[i]->type);
+    return bytes;
+}
+
 static double schema_bytes(bcj_schema schema) {
     return bcj_type_bytes((bcj_type){.kind = BCJ_STRUCT, .n_fields = schema.n_fields, .fields = schema.fields});
 }

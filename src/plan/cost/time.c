@@ -39,19 +39,16 @@ double bcj_group_time(double n_rows, double n_groups, double key_bytes, uint32_t
     return n_rows * per_row + n_groups * (20 + group_bytes);
 }
 
-double bcj_time_for_input(const bcj_planner *p, const bcj_logical *node, uint32_t child) {
+double bcj_time_for_input(const bcj_logical *node, uint32_t child) {
     const bcj_logical *input = node->children[child];
     if (node->kind == BCJ_NODE_JOIN) {
         if (input == bcj_probe_side(node))
             return bcj_probe_time(input->estimate.rows, bcj_size_of(bcj_build_side(node)));
         return bcj_build_time(bcj_size_of(input), bcj_join_keeps(node->join.type, (int)child));
     }
-    if (node->kind == BCJ_NODE_AGGREGATE) {
-        double key_bytes = 0;
-        for (uint32_t i = 0; i < node->aggregate.key_slots.n; i++)
-            key_bytes += bcj_type_bytes(p->fields.items[node->aggregate.key_slots.items[i]].type);
-        return bcj_group_time(input->estimate.rows, node->estimate.rows, key_bytes, node->aggregate.n_aggregates);
-    }
+    if (node->kind == BCJ_NODE_AGGREGATE)
+        return bcj_group_time(input->estimate.rows, node->estimate.rows, bcj_exprs_bytes(node->aggregate.keys),
+                              node->aggregate.n_aggregates);
     bool streams = bcj_methods_of(node->kind)->is_row_by_row || node->kind == BCJ_NODE_UNION;
     return streams ? 0 : input->estimate.rows * SORT_ROW;
 }

@@ -29,9 +29,29 @@ static bcj_logical *prune_scan(const bcj_pruning *pass, bcj_logical *node) {
     return node;
 }
 
+static bcj_column_estimate estimate_column(bcj_column_statistics known, bcj_type type, double n_rows) {
+    bcj_column_estimate column = {.domain = (double)known.n_distinct};
+    if (known.n_nulls > 0) column.null_share = BCJ_MIN((double)known.n_nulls / n_rows, 1);
+    column.has_range = !known.low.is_null && !known.high.is_null && bcj_type_layout(type) != BCJ_LAYOUT_BYTES;
+    if (column.has_range) {
+        column.low = bcj_type_is_real(type) ? known.low.real : (double)known.low.integer;
+        column.high = bcj_type_is_real(type) ? known.high.real : (double)known.high.integer;
+    }
+    double width = BCJ_MAX(BCJ_MIN(column.high - column.low + 1, n_rows), 1);
+    if (column.has_range && !bcj_type_is_real(type) && (!column.domain || width < column.domain)) column.domain = width;
+    column.distinct = column.domain;
+    return column;
+}
+
 static bcj_estimate estimate_scan(bcj_planner *p, const bcj_logical *node, bcj_estimate input) {
     (void)input;
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
+    for (uint32_t i = 0; i < node->outputs.n && table->n_rows; i++) {
+        uint32_t column = node->scan.scan.columns[i];
+        bcj_set_column(p, node->outputs.items[i],
+                       estimate_column(bcj_table_column_statistics(node->scan.table, column),
+                                       table->schema.fields[column].type, (double)table->n_rows));
+    }
     double factor = p->options->settings.file_compression_factor;
     return bcj_estimate_stored(table->n_rows, (double)table->size_bytes * factor, table->schema);
 }

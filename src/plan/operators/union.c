@@ -32,6 +32,24 @@ static bcj_logical *prune_union(const bcj_pruning *pass, bcj_logical *node) {
     return node;
 }
 
+static bool has_no_rows(const bcj_logical *node) {
+    while (node->kind == BCJ_NODE_PROJECT) node = node->children[0];
+    return node->kind == BCJ_NODE_VALUES && !node->values.n_rows;
+}
+
+/* One stays, to define the columns. */
+static void drop_empty_branches(bcj_planner *p, bcj_logical *node) {
+    bcj_slots *inputs = BCJ_ARENA_NEW(p->arena, bcj_slots, node->n_children);
+    uint32_t n_kept = 0;
+    for (uint32_t i = 0; i < node->n_children; i++) {
+        if (has_no_rows(node->children[i]) && (n_kept || i + 1 < node->n_children)) continue;
+        inputs[n_kept] = node->union_inputs[i];
+        node->children[n_kept++] = node->children[i];
+    }
+    node->n_children = n_kept;
+    node->union_inputs = inputs;
+}
+
 static bcj_logical *push_into_union(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts,
                                     const bcj_applied_later *later) {
     (void)later;
@@ -48,6 +66,7 @@ static bcj_logical *push_into_union(bcj_planner *p, bcj_logical *node, bcj_exprs
         p->n_parts += is_copied ? n_parts : 0;
         node->children[i] = bcj_push_unordered(p, node->children[i], below, NULL);
     }
+    drop_empty_branches(p, node);
     return is_copied ? node : bcj_stop_at(p, node, conjuncts);
 }
 

@@ -6,13 +6,24 @@
 
 #define MAX_INLINED_PARTS 1000
 
-bcj_logical *bcj_stop_at(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts) {
+static bool rejects_all(bcj_exprs conjuncts) {
     for (uint32_t i = 0; i < conjuncts.n; i++) {
         const bcj_expr *conjunct = conjuncts.items[i];
-        if (conjunct->kind == BCJ_EXPR_LITERAL && (conjunct->value.is_null || !conjunct->value.integer))
-            return bcj_limit_over(p, node, 0, 0);
+        if (conjunct->kind == BCJ_EXPR_LITERAL && (conjunct->value.is_null || !conjunct->value.integer)) return true;
     }
-    return bcj_filter_over(p, node, conjuncts);
+    return false;
+}
+
+/* Stands for the node when none of its rows is wanted. */
+static bcj_logical *no_rows(bcj_planner *p, const bcj_logical *node) {
+    bcj_logical *empty = bcj_logical_new(p, BCJ_NODE_VALUES, NULL);
+    bcj_add_visible(p, &empty->outputs, node);
+    empty->name = bcj_name_of(node);
+    return empty;
+}
+
+bcj_logical *bcj_stop_at(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts) {
+    return rejects_all(conjuncts) ? no_rows(p, node) : bcj_filter_over(p, node, conjuncts);
 }
 
 bcj_logical *bcj_push_unordered(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts,
@@ -50,6 +61,7 @@ bool bcj_is_over_keys(const bcj_planner *p, const bcj_expr *expr) {
 }
 
 bcj_logical *bcj_push(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts, const bcj_applied_later *later) {
+    if (rejects_all(conjuncts)) return no_rows(p, node);
     const bcj_operator_methods *methods = bcj_methods_of(node->kind);
     if (methods->push && (node->kind != BCJ_NODE_FILTER || !bcj_is_volatile(p, node)))
         return methods->push(p, node, conjuncts, later);

@@ -16,12 +16,17 @@ typedef struct {
     candidate *items;
 } candidates;
 
+static bool is_filtered_join(const bcj_logical *node) {
+    return node->kind == BCJ_NODE_FILTER && node->children[0]->kind == BCJ_NODE_JOIN;
+}
+
 static uint64_t list_candidates(bcj_planner *p, bcj_logical *node, candidates *list) {
     uint32_t first_below = list->n;
     uint64_t outline = bcj_hash_combine(node->kind, node->outputs.n);
     for (uint32_t i = 0; i < node->n_children; i++)
         outline = bcj_hash_combine(outline, list_candidates(p, node->children[i], list));
-    if (bcj_methods_of(node->kind)->is_costly) BCJ_PUSH(p->arena, *list, {node, outline, first_below, NULL, false});
+    if (bcj_methods_of(node->kind)->is_costly || is_filtered_join(node))
+        BCJ_PUSH(p->arena, *list, {node, outline, first_below, NULL, false});
     return outline;
 }
 
@@ -51,6 +56,7 @@ void bcj_share_repeats(bcj_planner *p, bcj_subplan *statement) {
         bcj_subplan *subplan = NULL;
         for (uint32_t j = i; j-- > 0;) {
             if (!are_twins(p, &list.items[i], &list.items[j])) continue;
+            if (!subplan && is_filtered_join(list.items[i].node) && !bcj_is_selective(p, list.items[i].node)) break;
             if (!subplan) subplan = share(p, list.items[i].node, NULL);
             share(p, list.items[j].node, subplan);
             for (uint32_t k = list.items[j].first_below; k <= j; k++) list.items[k].is_gone = true;

@@ -3,7 +3,7 @@
  * deep in the other side as the key can be traced: through projections, aggregates, windows, unions and other joins. */
 #include <math.h>
 
-#include "plan/planner.h"
+#include "plan/rewrite/trace.h"
 
 #define MAX_FILTERS 64
 #define MAX_STEPS 200000
@@ -34,48 +34,8 @@ typedef struct {
     double n_rows; /* that reach the nearest operator which holds them; 0 if there is none */
 } way_up;
 
-typedef struct {
-    bcj_planner *p;
-    const bcj_logical *node;
-    uint32_t child;
-    bool is_lost;
-} tracing;
-
-static const bcj_expr *trace_slots(void *context, const bcj_expr *expr) {
-    tracing *t = context;
-    if (expr->kind != BCJ_EXPR_SLOT) return bcj_map_args(t->p, expr, trace_slots, t);
-    const bcj_operator_methods *methods = bcj_methods_of(t->node->kind);
-    const bcj_expr *below = methods->trace ? methods->trace(t->p, t->node, t->child, expr->slot) : NULL;
-    if (!below && methods->is_row_by_row && !methods->is_costly) below = expr;
-    t->is_lost |= !below || !bcj_gives_all_slots(t->node->children[t->child], below);
-    return t->is_lost ? expr : below;
-}
-
-static bool can_filter_by(const bcj_expr *key) {
-    return !key->can_fail && !key->is_volatile && !bcj_type_is_nested(key->type) && key->kind != BCJ_EXPR_LITERAL;
-}
-
-/* Whether a side's row that is dropped takes with it only the join's rows that have its values. */
-static bool passes_filters(const bcj_logical *join, uint32_t side) {
-    return !bcj_join_keeps(join->join.type, !side) && (side == 0 || !bcj_join_hides_right(join->join.type));
-}
-
-static const bcj_expr *trace_through_join(const bcj_logical *node, uint32_t side, const bcj_expr *key) {
-    if (passes_filters(node, side) && bcj_gives_all_slots(node->children[side], key)) return key;
-    if (node->join.type != BCJ_JOIN_INNER && node->join.type != BCJ_JOIN_SEMI) return NULL;
-    for (uint32_t k = 0; k < node->join.keys.n; k++) {
-        bcj_join_key pair = node->join.keys.items[k];
-        if (bcj_expr_equal(side ? pair.left : pair.right, key)) return side ? pair.right : pair.left;
-    }
-    return NULL;
-}
-
-/* The key as the node's child has it, or NULL. */
 static const bcj_expr *trace(transfer *run, const bcj_logical *node, uint32_t child, const bcj_expr *key) {
-    if (++run->n_steps > MAX_STEPS) return NULL;
-    tracing t = {run->p, node, child, false};
-    const bcj_expr *below = node->kind == BCJ_NODE_JOIN ? trace_through_join(node, child, key) : trace_slots(&t, key);
-    return below && !t.is_lost && can_filter_by(below) && bcj_type_equal(below->type, key->type) ? below : NULL;
+    return ++run->n_steps > MAX_STEPS ? NULL : bcj_trace_key(run->p, node, child, key);
 }
 
 static bcj_column_estimate column_at(bcj_planner *p, const bcj_logical *node, const bcj_expr *key) {
@@ -118,18 +78,14 @@ static double filter_here(const source *from, bcj_logical **link, const bcj_expr
     return gain;
 }
 
-static bool is_scan(const bcj_logical *node) {
-    return !node->n_children || (node->kind == BCJ_NODE_FILTER && is_scan(node->children[0]));
-}
-
 /* A relation that a cached table keeps is the same for every statement. */
 static bool is_cached_build_side(const bcj_logical *node, uint32_t child) {
     return node->kind == BCJ_NODE_JOIN && node->children[child] == bcj_build_side(node) &&
            bcj_cache_under(node->children[child]);
 }
 
-static way_up down_to(const bcj_planner *p, const bcj_logical *node, uint32_t child, way_up way) {
-    double time = bcj_time_for_input(p, node, child);
+static way_up down_to(const bcj_logical *node, uint32_t child, way_up way) {
+    double time = bcj_time_for_input(node, child);
     bool holds_rows = node->kind == BCJ_NODE_JOIN ? node->children[child] == bcj_build_side(node) : time > 0;
     return (way_up){way.time + time, holds_rows ? node->children[child]->estimate.rows : way.n_rows};
 }
@@ -144,7 +100,7 @@ static double filter_under(const source *from, bcj_logical **link, const bcj_exp
     /* Filtering a join's smaller side drops the same rows above it for less. */
     bool is_join = node->kind == BCJ_NODE_JOIN,
          is_backwards = is_join && node->children[1]->estimate.rows < node->children[0]->estimate.rows;
-    for (uint32_t i = 0; i < node->n_children && !is_scan(node); i++) {
+    for (uint32_t i = 0; i < node->n_children && !bcj_filtered_leaf(node); i++) {
         uint32_t child = is_backwards ? !i : i;
         const bcj_expr *below = trace(from->run, node, child, key);
         if (!below || is_cached_build_side(node, child)) continue;
@@ -153,7 +109,7 @@ static double filter_under(const source *from, bcj_logical **link, const bcj_exp
             double share = node->children[child]->estimate.rows / fmax(node->estimate.rows, 1);
             own = (way_up){way.time * share, way.n_rows * share};
         }
-        gain += filter_under(from, &node->children[child], below, down_to(p, node, child, own));
+        gain += filter_under(from, &node->children[child], below, down_to(node, child, own));
     }
     if (gain && from->subplan) bcj_estimate_node(p, node);
     return gain ? gain : filter_here(from, link, key, way);
@@ -168,7 +124,7 @@ typedef struct {
 } offer;
 
 static double filter_side(const offer *o, const source *from) {
-    way_up way = down_to(from->run->p, o->join, o->target, (way_up){0});
+    way_up way = down_to(o->join, o->target, (way_up){0});
     return filter_under(from, &o->join->children[o->target], o->target_key, way);
 }
 
@@ -205,8 +161,7 @@ static void share_source(source *from) {
 static void transfer_to(transfer *run, bcj_logical *join, uint32_t target, bcj_join_key pair, bool streams) {
     offer o = {join, target, .target_key = target ? pair.right : pair.left};
     source from = {run, join->children[!target], target ? pair.left : pair.right, .null_safe = pair.null_safe};
-    bool needs_all = join->join.type != BCJ_JOIN_SEMI && bcj_join_keeps(join->join.type, (int)target);
-    if (needs_all || join->join.null_aware || !can_filter_by(o.target_key) || !can_filter_by(from.key) ||
+    if (!bcj_drops_unmatched(join, target) || !bcj_can_filter_by(o.target_key) || !bcj_can_filter_by(from.key) ||
         is_cached_build_side(join, target))
         return;
     try_sources(&o, from, streams && bcj_streams_input(join, !target));

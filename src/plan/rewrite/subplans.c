@@ -3,6 +3,9 @@
 
 /* Copies of nested subplans multiply, so beyond this even cheap ones are shared. */
 #define MAX_PARTS_WITH_COPIES (BCJ_MAX_PARTS / 16)
+/* Storing rows beats finding them again if they are this few of at least so many. */
+#define MAX_SHARE_STORED 0.05
+#define LEAST_ROWS_SCANNED 1e6
 
 static void list_under(bcj_planner *p, const bcj_logical *node, uint32_t visit, bcj_subplans *list) {
     for (uint32_t i = 0; i < node->n_children; i++) list_under(p, node->children[i], visit, list);
@@ -30,9 +33,43 @@ static bool is_costly(bcj_planner *p, bcj_logical *node) {
     return bcj_methods_of(node->kind)->is_costly || bcj_is_volatile(p, node);
 }
 
+static double rows_scanned(const bcj_logical *node) {
+    double n_rows = node->n_children ? 0 : node->estimate.rows;
+    for (uint32_t i = 0; i < node->n_children; i++) n_rows += rows_scanned(node->children[i]);
+    return n_rows;
+}
+
+static bool is_reader(bcj_planner *p, bcj_logical *node) {
+    (void)p;
+    return node->kind == BCJ_NODE_SHARED;
+}
+
+static bool is_filter(bcj_planner *p, bcj_logical *node) {
+    (void)p;
+    return node->kind == BCJ_NODE_FILTER;
+}
+
+bool bcj_is_selective(bcj_planner *p, bcj_logical *node) {
+    if (!bcj_planner_may_use(p, BCJ_FAST_SHARED_SUBPLANS) || p->n_parts > MAX_PARTS_WITH_COPIES ||
+        !bcj_tree_has(p, node, is_filter) || bcj_tree_has(p, node, is_reader))
+        return false;
+    uint32_t n_joins = p->n_joins;
+    bcj_subplan *trial = bcj_share(p, bcj_logical_clone(p, node), (bcj_slots){0});
+    bcj_end_replacing(p);
+    p->n_joins = n_joins;
+    bcj_push_filters(p, trial);
+    bcj_prune(p, trial);
+    bcj_estimate_tree(p, trial->root);
+    double n_scanned = rows_scanned(trial->root);
+    return n_scanned >= LEAST_ROWS_SCANNED && trial->root->estimate.rows < n_scanned * MAX_SHARE_STORED;
+}
+
 /* A copy takes each reader's own filters and columns, and streams into it. */
-static bool is_copied(bcj_planner *p, const bcj_subplan *subplan) {
-    return p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2 && !is_costly(p, subplan->root);
+static bool is_copied(bcj_planner *p, bcj_subplan *subplan) {
+    if (subplan->use == BCJ_USE_UNDECIDED)
+        subplan->use =
+            is_costly(p, subplan->root) || bcj_is_selective(p, subplan->root) ? BCJ_USE_SHARED : BCJ_USE_COPIED;
+    return subplan->use == BCJ_USE_COPIED && p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2;
 }
 
 static void count_new_readers(const bcj_logical *node) {
