@@ -22,6 +22,7 @@ typedef struct {
 typedef enum {
     BCJ_TERM_NAME,     /* `name`, after the qualifier or struct args[0] if there is one */
     BCJ_TERM_STAR,     /* of `operand` or of everything, except `args` */
+    BCJ_TERM_COLUMN,   /* the input's column at the position `value`, from 0 */
     BCJ_TERM_LITERAL,  /* if it has a `name`, that is its text, which is read in the session's zone */
     BCJ_TERM_CALL,     /* the function `name`; `operand` is its FILTER */
     BCJ_TERM_OPERATOR, /* `name` is one of bcj_expr_call's, "between" or "case_of" */
@@ -41,17 +42,17 @@ typedef enum {
 
 /* In the order in which they lie in a partition. */
 typedef enum {
-    BCJ_EDGE_UNBOUNDED_PRECEDING,
-    BCJ_EDGE_PRECEDING,
-    BCJ_EDGE_CURRENT_ROW,
-    BCJ_EDGE_FOLLOWING,
-    BCJ_EDGE_UNBOUNDED_FOLLOWING,
-} bcj_edge_kind;
+    BCJ_BOUND_UNBOUNDED_PRECEDING,
+    BCJ_BOUND_PRECEDING,
+    BCJ_BOUND_CURRENT_ROW,
+    BCJ_BOUND_FOLLOWING,
+    BCJ_BOUND_UNBOUNDED_FOLLOWING,
+} bcj_bound_kind;
 
 typedef struct {
-    bcj_edge_kind kind;
+    bcj_bound_kind kind;
     const bcj_term *offset; /* of PRECEDING and FOLLOWING */
-} bcj_edge_term;
+} bcj_bound_term;
 
 /* What follows OVER. The parser has put a named window's definition in its place. */
 typedef struct {
@@ -59,7 +60,7 @@ typedef struct {
     const char *name; /* only while the parser has not yet met the definition */
     bcj_terms partition_by, order_by;
     enum { BCJ_OVER_DEFAULT, BCJ_OVER_ROWS, BCJ_OVER_RANGE } frame;
-    bcj_edge_term start, end; /* unless the frame is the default */
+    bcj_bound_term start, end; /* unless the frame is the default */
 } bcj_over;
 
 struct bcj_term {
@@ -75,6 +76,7 @@ struct bcj_term {
     bcj_terms within_group;       /* of a call: sort keys */
     uint64_t plan_id;             /* of a name or star: the query whose column it is, or 0 */
     bool distinct, ignores_nulls; /* of a call */
+    bool is_never_null;           /* of an alias: what the result's schema is to say of it */
     bool descending, nulls_first; /* of a sort key */
 };
 
@@ -89,7 +91,6 @@ typedef enum {
     BCJ_QUERY_HINT,     /* `terms` */
     BCJ_QUERY_SELECT,   /* `terms`, from one row if there is no input; `condition` is HAVING */
     BCJ_QUERY_ORDER,    /* by `terms` */
-    BCJ_QUERY_DISTRIBUTE, /* by `terms`, and then sorted by `keys`; either may be empty */
     BCJ_QUERY_LIMIT,
     BCJ_QUERY_UNION,
     BCJ_QUERY_INTERSECT,
@@ -100,7 +101,7 @@ typedef enum {
     BCJ_QUERY_PARAMETERS, /* the input, whose parameters are `terms`: aliases if they have names */
 
     BCJ_QUERY_WITH_COLUMNS, /* `terms` are aliases, which replace the columns of their names or are added */
-    BCJ_QUERY_DROP,         /* without the columns `terms`, or those whose names are in the strings `values` */
+    BCJ_QUERY_DROP,         /* without the columns `terms`, and all that have one of the names `keys` */
     BCJ_QUERY_RENAME,       /* `terms` are aliases of names */
     BCJ_QUERY_DEDUPLICATE,  /* one row for each value of the names `terms`, or of all columns */
 } bcj_query_kind;
@@ -147,5 +148,10 @@ const bcj_query *bcj_query_aggregate(bcj_arena *arena, const bcj_query *input, b
 const bcj_query *bcj_query_hint(bcj_arena *arena, const bcj_query *input, const char *name);
 const bcj_query *bcj_query_order(bcj_arena *arena, const bcj_query *input, bcj_terms keys);
 const bcj_query *bcj_query_limit(bcj_arena *arena, const bcj_query *input, uint64_t n_rows);
+
+/* The term without its alias, if it has one. */
+BCJ_INLINE const bcj_term *bcj_unaliased(const bcj_term *term) {
+    return term->kind == BCJ_TERM_ALIAS || term->kind == BCJ_TERM_ALIASES ? term->args.items[0] : term;
+}
 
 #endif

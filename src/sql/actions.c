@@ -14,12 +14,15 @@ bcj_error *bcj_parser_fail(bcj_parser *parser, bcj_span span, const char *format
     va_start(args, format);
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
+    bcj_error_condition(err, "PARSE_SYNTAX_ERROR");
     parser->failed = true;
     return err;
 }
 
 bcj_error *bcj_parser_refuse(bcj_parser *parser, bcj_span span, const char *feature) {
-    return bcj_parser_fail(parser, span, "%s is not supported", feature);
+    bcj_error *err = bcj_parser_fail(parser, span, "%s is not supported", feature);
+    bcj_error_condition(err, "UNSUPPORTED_FEATURE");
+    return err;
 }
 
 const char *bcj_parser_text(bcj_parser *parser, bcj_span span) {
@@ -113,13 +116,6 @@ const bcj_term *bcj_make_group_key(const bcj_term *key) {
     grouping->kind = BCJ_TERM_GROUPING;
     grouping->name = bcj_word_in(key->name, "cube") ? "cube" : "rollup";
     return grouping;
-}
-
-bcj_terms bcj_make_ascending(bcj_parser *parser, bcj_terms values) {
-    bcj_terms keys = {0};
-    for (uint32_t i = 0; i < values.n; i++)
-        BCJ_PUSH(parser->arena, keys, bcj_make_sort_key(parser, values.items[i], false, true));
-    return keys;
 }
 
 bcj_terms bcj_make_members(bcj_parser *parser, const bcj_term *term) {

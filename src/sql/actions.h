@@ -109,7 +109,6 @@ const bcj_term *bcj_make_star(bcj_parser *parser, bcj_span span, const bcj_term 
 const bcj_term *bcj_make_sort_key(bcj_parser *parser, const bcj_term *value, bool descending, bool nulls_first);
 /* Turns the calls rollup(...) and cube(...) into groupings. */
 const bcj_term *bcj_make_group_key(const bcj_term *key);
-bcj_terms bcj_make_ascending(bcj_parser *parser, bcj_terms values);
 /* The members of a tuple, or the term alone. */
 bcj_terms bcj_make_members(bcj_parser *parser, const bcj_term *term);
 const bcj_term *bcj_make_lambda(bcj_parser *parser, bcj_span span, const bcj_term *names, const bcj_term *body);
@@ -120,7 +119,7 @@ const bcj_term *bcj_finish_call(bcj_parser *parser, const bcj_term *call);
 
 /* window.c */
 bcj_over *bcj_make_window(bcj_parser *parser);
-bcj_over *bcj_make_frame(bcj_parser *parser, bool counts_rows, bcj_edge_term start, bcj_edge_term end);
+bcj_over *bcj_make_frame(bcj_parser *parser, bool counts_rows, bcj_bound_term start, bcj_bound_term end);
 /* Empty until bcj_define_windows fills it in. */
 bcj_over *bcj_make_window_name(bcj_parser *parser, bcj_span span, const char *name);
 /* For the names that are used within `span`. */
@@ -135,6 +134,7 @@ const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, b
                                    const bcj_term *alias);
 const bcj_query *bcj_make_with(bcj_parser *parser, bcj_span span, bool recursive, bcj_queries definitions,
                                const bcj_query *body);
+/* A result is one partition, so DISTRIBUTE BY and SORT BY are a sort: by `order`, and then `by`. */
 const bcj_query *bcj_make_distribute(bcj_parser *parser, bcj_span span, const bcj_query *input, bcj_terms by,
                                      bcj_terms order);
 /* `alias` may be NULL; it holds a name, and the columns' names as its arguments. */

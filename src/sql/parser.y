@@ -113,12 +113,12 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <bool> cascade
 %type <bcj_explain_mode> explain_mode
 %type <bcj_options> options option_list
-%type <const char *> option_key option_value type like quantifier trim_side amount amounts
+%type <const char *> option_key option_value type like quantifier trim_side first_amount amount amounts
 %type <const bcj_query *> query bare_query nested_query ordered operand simple_query values from_clause relations
 %type <const bcj_query *> joined relation table named_query viewed function arranged
 %type <bcj_query *> reshaping
 %type <bcj_over *> over window frame
-%type <bcj_edge_term> edge
+%type <bcj_bound_term> edge
 %type <bcj_named_windows> windows window_list
 %type <bcj_sample> sample portion
 %type <const bcj_term *> argument view_names max_level seed path length
@@ -318,7 +318,7 @@ arranged:
     operand order_by windows { bcj_define_windows(parser, @$, $3); $$ = bcj_make_clause(parser, BCJ_QUERY_ORDER, @2, $1, $2); }
   | operand SORT BY sort_keys                 { $$ = bcj_make_distribute(parser, @4, $1, NO_TERMS, $4); }
   | operand DISTRIBUTE BY expressions sort_by { $$ = bcj_make_distribute(parser, @4, $1, $4, $5); }
-  | operand CLUSTER BY expressions            { $$ = bcj_make_distribute(parser, @4, $1, $4, bcj_make_ascending(parser, $4)); }
+  | operand CLUSTER BY expressions            { $$ = bcj_make_distribute(parser, @4, $1, $4, NO_TERMS); }
   ;
 sort_by: %empty { $$ = NO_TERMS; } | SORT BY sort_keys { $$ = $3; } ;
 order_by: ORDER BY sort_keys { $$ = $3; } ;
@@ -416,16 +416,16 @@ partition_by: %empty { $$ = NO_TERMS; } | PARTITION BY expressions { $$ = $3; } 
 window_order: sort_by | order_by ;
 frame:
     %empty                           { $$ = bcj_make_window(parser); }
-  | frame_unit edge                  { $$ = bcj_make_frame(parser, $1, $2, (bcj_edge_term){.kind = BCJ_EDGE_CURRENT_ROW}); }
+  | frame_unit edge                  { $$ = bcj_make_frame(parser, $1, $2, (bcj_bound_term){.kind = BCJ_BOUND_CURRENT_ROW}); }
   | frame_unit BETWEEN edge AND edge { $$ = bcj_make_frame(parser, $1, $3, $5); }
   ;
 frame_unit: ROWS { $$ = true; } | RANGE { $$ = false; } ;
 edge:
-    UNBOUNDED PRECEDING { $$ = (bcj_edge_term){BCJ_EDGE_UNBOUNDED_PRECEDING, NULL}; }
-  | value PRECEDING     { $$ = (bcj_edge_term){BCJ_EDGE_PRECEDING, $1}; }
-  | CURRENT ROW         { $$ = (bcj_edge_term){BCJ_EDGE_CURRENT_ROW, NULL}; }
-  | value FOLLOWING     { $$ = (bcj_edge_term){BCJ_EDGE_FOLLOWING, $1}; }
-  | UNBOUNDED FOLLOWING { $$ = (bcj_edge_term){BCJ_EDGE_UNBOUNDED_FOLLOWING, NULL}; }
+    UNBOUNDED PRECEDING { $$ = (bcj_bound_term){BCJ_BOUND_UNBOUNDED_PRECEDING, NULL}; }
+  | value PRECEDING     { $$ = (bcj_bound_term){BCJ_BOUND_PRECEDING, $1}; }
+  | CURRENT ROW         { $$ = (bcj_bound_term){BCJ_BOUND_CURRENT_ROW, NULL}; }
+  | value FOLLOWING     { $$ = (bcj_bound_term){BCJ_BOUND_FOLLOWING, $1}; }
+  | UNBOUNDED FOLLOWING { $$ = (bcj_bound_term){BCJ_BOUND_UNBOUNDED_FOLLOWING, NULL}; }
   ;
 
 /* Relations. As in Spark, a comma binds as tightly as JOIN. */
@@ -661,17 +661,21 @@ literal:
   | NULL              { $$ = bcj_term_literal(parser->arena, @1, bcj_type_of(BCJ_VOID), (bcj_value){.is_null = true}); }
   | INTERVAL STRING   { $$ = bcj_make_interval(parser, @$, $2.data); }
   | INTERVAL amounts  { $$ = bcj_make_interval(parser, @$, $2); }
-  | INTERVAL amount UNIT TO UNIT { $$ = bcj_make_interval_range(parser, @$, $2, $3, $5); }
+  | INTERVAL first_amount UNIT TO UNIT { $$ = bcj_make_interval_range(parser, @$, $2, $3, $5); }
   ;
 strings:
     STRING         { $$ = NO_TERMS; PUSH($$, bcj_make_string(parser, @1, $1)); }
   | strings STRING { $$ = $1; PUSH($$, bcj_make_string(parser, @2, $2)); }
   ;
 amounts:
-    amount UNIT         { $$ = bcj_arena_printf(parser->arena, "%s %s", $1, $2); }
+    first_amount UNIT   { $$ = bcj_arena_printf(parser->arena, "%s %s", $1, $2); }
   | amounts amount UNIT { $$ = bcj_arena_printf(parser->arena, "%.*s %s %s", BCJ_MAX_INTERVAL_TEXT, $1, $2, $3); }
   ;
 amount: NUMBER | STRING { $$ = $1.data; } ;
+first_amount:
+    amount
+  | "-" STRING { $$ = $2.data[0] == '-' ? $2.data + 1 : bcj_arena_printf(parser->arena, "-%s", $2.data + ($2.data[0] == '+')); }
+  ;
 
 %%
 

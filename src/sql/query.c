@@ -55,10 +55,10 @@ const bcj_query *bcj_make_with(bcj_parser *parser, bcj_span span, bool recursive
 
 const bcj_query *bcj_make_distribute(bcj_parser *parser, bcj_span span, const bcj_query *input, bcj_terms by,
                                      bcj_terms order) {
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_DISTRIBUTE, span, input, NULL);
-    query->terms = by;
-    query->keys = order;
-    return query;
+    for (uint32_t i = 0; i < by.n; i++)
+        if (by.items[i]->kind != BCJ_TERM_LITERAL)
+            BCJ_PUSH(parser->arena, order, bcj_make_sort_key(parser, by.items[i], false, true));
+    return bcj_make_clause(parser, BCJ_QUERY_ORDER, span, input, order);
 }
 
 bcj_query *bcj_make_alias(bcj_parser *parser, bcj_span span, const bcj_query *input, const bcj_term *alias) {

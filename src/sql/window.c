@@ -9,7 +9,7 @@ bcj_over *bcj_make_window(bcj_parser *parser) {
     return window;
 }
 
-bcj_over *bcj_make_frame(bcj_parser *parser, bool counts_rows, bcj_edge_term start, bcj_edge_term end) {
+bcj_over *bcj_make_frame(bcj_parser *parser, bool counts_rows, bcj_bound_term start, bcj_bound_term end) {
     bcj_over *window = bcj_make_window(parser);
     *window = (bcj_over){.frame = counts_rows ? BCJ_OVER_ROWS : BCJ_OVER_RANGE, .start = start, .end = end};
     return window;

@@ -1,5 +1,5 @@
 /* The binder looks names up and gives a syntax tree its types, making the first tree of nodes. Subqueries become joins
- * as it meets them. */
+ * as it meets them, and last of all those joins are unnested. */
 #ifndef BCJ_PLAN_BIND_BIND_H
 #define BCJ_PLAN_BIND_BIND_H
 
@@ -8,10 +8,20 @@
 #define BCJ_MAX_SET_KEYS 63
 #define BCJ_MAX_SETS 4096
 
+/* The queries that have a plan id and give a column unchanged, the nearest first. */
+typedef struct bcj_origin {
+    uint64_t plan_id;
+    bool is_hidden;    /* there */
+    bool is_outranked; /* that query is also a join's other side, and names mean that one */
+    const struct bcj_origin *next;
+} bcj_origin;
+
 typedef struct {
     const char *qualifier, *name;
     const bcj_expr *expr; /* a slot */
-    bool is_hidden;       /* a side's own key under USING, which only a qualified name finds */
+    bool is_hidden;       /* a side's own key under USING, which only a qualified name finds. These come last. */
+    const char *database; /* of the table `qualifier`, if it was written with one */
+    const bcj_origin *origins;
 } bcj_column;
 
 typedef struct {
@@ -20,10 +30,34 @@ typedef struct {
     const struct bcj_column_index *index; /* may be NULL */
 } bcj_columns;
 
+/* Lists of columns, of which the first that has a name wins. */
+typedef struct bcj_reach {
+    bcj_columns columns;
+    const struct bcj_reach *next;
+} bcj_reach;
+
 typedef struct {
     bcj_logical *node;
     bcj_columns columns;
+    const bcj_reach *dropped; /* by selects, but still there for a filter or a sort right above */
 } bcj_bound_query;
+
+typedef struct {
+    bcj_subplan *subplan; /* NULL until the first use */
+    bcj_columns columns;
+} bcj_shared_query;
+
+typedef struct bcj_binder {
+    struct {
+        uint32_t n;
+        struct {
+            const bcj_query *query;
+            bcj_shared_query *shared;
+        } * items;
+    } views;
+    bcj_terms parameters;
+    bcj_slots never_null; /* as far as the result's schema goes */
+} bcj_binder;
 
 typedef struct bcj_scope bcj_scope;
 typedef struct bcj_with bcj_with;
@@ -38,6 +72,7 @@ struct bcj_with {
     const bcj_query *definition; /* an alias */
     bcj_surroundings surroundings;
     uint32_t n_visible;
+    bcj_shared_query *shared;
 };
 
 typedef struct {
@@ -70,26 +105,43 @@ struct bcj_scope {
     const char *clause;  /* for messages */
     bcj_columns outputs; /* in ORDER BY, the select list, which comes before `columns` */
     bcj_columns columns;
-    bcj_terms items;          /* the select items whose aliases may be used; they come after `columns`... */
-    bool keys_before_aliases; /* ...or, in HAVING, after the grouped ones only */
-    bcj_grouping *grouping;   /* where aggregates are allowed */
-    bcj_logical **inputs[2];  /* what a subquery is joined to: one node, none, or either side of an outer join */
+    bcj_terms items;                   /* the select items whose aliases may be used; they come after `columns`... */
+    bool keys_before_aliases;          /* ...or, in HAVING, after the grouped ones only */
+    const bcj_expr *const *item_slots; /* per item, if it must not be computed again; the array may be NULL too */
+    const bcj_reach *parameters;       /* of the lambdas around; they come first */
+    const bcj_reach *dropped;          /* these come last */
+    bcj_grouping *grouping;            /* where aggregates are allowed */
+    bcj_logical **inputs[2]; /* what a subquery is joined to: one node, none, or either side of an outer join */
 };
 
 /* Lists are searched one by one. Counting that among the query's parts bounds the time that vast lists can take. */
 BCJ_INLINE void bcj_count_search(bcj_planner *p, uint32_t n_items) { p->n_parts += n_items / 256; }
 
+/* As bcj_refuse, with Spark's name for the condition. */
+#define BCJ_REFUSE(p, condition, span, ...) bcj_with_condition(bcj_refuse(p, span, __VA_ARGS__), condition)
+BCJ_INLINE bcj_error *bcj_with_condition(bcj_error *err, const char *condition) {
+    bcj_error_condition(err, condition);
+    return err;
+}
+
 /* relation.c. A query that is NULL has one row and no columns. */
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 /* Hides the tables inside from hints, and the hidden columns from everything. */
 bcj_bound_query bcj_bind_sealed(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+
+/* set_operation.c */
+bcj_bound_query bcj_bind_set_operation(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 /* Groups by all the columns, and points them at the keys. */
-void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound);
+void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound, bcj_span span);
 
 /* source.c */
 bcj_bound_query bcj_bind_table(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 bcj_bound_query bcj_bind_values(bcj_planner *p, const bcj_query *query);
-bcj_bound_query bcj_bind_function(bcj_planner *p, const bcj_query *query);
+bcj_bound_query bcj_bind_function(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+
+/* shared.c */
+bcj_bound_query bcj_bind_with_query(bcj_planner *p, const bcj_with *with);
+bcj_bound_query bcj_bind_view(bcj_planner *p, const char *name, const bcj_query *view);
 const bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings);
 /* The WITH query of that name, or NULL. */
 const bcj_with *bcj_find_with(const bcj_with *with, const char *name);
@@ -99,15 +151,52 @@ bcj_surroundings bcj_define_with(bcj_planner *p, const bcj_query *query, bcj_sur
 /* join.c */
 bcj_bound_query bcj_bind_join(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 
+/* pivot.c and verbs.c. `input` is the query's, already bound. */
+bcj_bound_query bcj_bind_pivot(bcj_planner *p, const bcj_query *query, bcj_bound_query input,
+                               bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_unpivot(bcj_planner *p, const bcj_query *query, bcj_bound_query input,
+                                 bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_with_columns(bcj_planner *p, const bcj_query *query, bcj_bound_query input,
+                                      bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_drop(bcj_planner *p, const bcj_query *query, bcj_bound_query input);
+bcj_bound_query bcj_bind_rename(bcj_planner *p, const bcj_query *query, bcj_bound_query input);
+bcj_bound_query bcj_bind_deduplicate(bcj_planner *p, const bcj_query *query, bcj_bound_query input,
+                                     bcj_surroundings surroundings);
+const bcj_term *bcj_term_column(bcj_planner *p, bcj_span span, uint32_t position);
+
+/* generator.c */
+bool bcj_is_generator(const char *name);
+/* Puts the generator on *node, and returns the columns that it adds. */
+bcj_columns bcj_bind_generator(bcj_planner *p, const bcj_term *call, bcj_exprs args, bcj_logical **node);
+/* Repeats each row of *node, and returns the columns that `cells` fill row by row. */
+bcj_exprs bcj_stack(bcj_planner *p, bcj_logical **node, bcj_exprs cells, uint32_t n_rows, bcj_span span);
+
 /* select.c. `order` may be empty. */
-bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_terms order, bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_bound_query input, bcj_terms order,
+                                bcj_surroundings surroundings);
 void bcj_bind_order(bcj_planner *p, bcj_bound_query *bound, bcj_terms order, bcj_surroundings surroundings);
 
 /* column.c */
 /* NULL if there is none. */
 const bcj_column *bcj_find_column(bcj_planner *p, bcj_columns columns, const char *qualifier, const char *name,
                                   bcj_span span);
+/* Likewise, but the first of several. */
+const bcj_column *bcj_first_column(bcj_planner *p, bcj_columns columns, const char *name);
+/* The whole column that a term names, or NULL. */
+const bcj_column *bcj_resolve_column(bcj_planner *p, bcj_columns columns, const bcj_term *term);
 const bcj_expr *bcj_bind_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
+/* The function that a name such as current_date calls unless it is a column's; else NULL. */
+const char *bcj_function_without_brackets(const bcj_term *term);
+/* For what is to be taken apart by a field's name or a subscript. */
+const bcj_expr *bcj_bind_whole(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
+/* The scope whose rows an aggregate is over: an outer one if it reads only that one's columns. */
+const bcj_scope *bcj_home_of(bcj_planner *p, const bcj_scope *scope, const bcj_term *aggregate);
+/* A copy without the hidden ones. */
+bcj_columns bcj_shown_columns(bcj_planner *p, bcj_columns columns);
+/* A copy of the columns, with one more origin unless its plan id is 0. */
+bcj_columns bcj_add_origin(bcj_planner *p, bcj_columns columns, bcj_origin origin);
+const bcj_reach *bcj_reach_new(bcj_planner *p, bcj_columns columns, const bcj_reach *next);
+bcj_columns bcj_fields_of(bcj_planner *p, const bcj_expr *value, bcj_span span);
 /* The position of the item with that alias, or items.n. */
 uint32_t bcj_find_alias(bcj_planner *p, bcj_terms items, const bcj_term *name);
 /* A copy in which names are found in constant time, and which must not be changed. */
@@ -127,11 +216,13 @@ const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_
 bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters);
 void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span);
 int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause);
+/* NULL if it has none. */
+const bcj_term *bcj_parameter_value(const bcj_planner *p, const bcj_term *parameter);
 /* The members of a tuple, or the term alone. */
 bcj_terms bcj_members_of(const bcj_term *const *term);
 
 /* naming.c: the name that Spark gives a select item. */
-const char *bcj_term_name(bcj_planner *p, const bcj_term *term);
+const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
 
 /* aggregate.c */
 bool bcj_is_aggregate(const bcj_term *term);
@@ -167,21 +258,20 @@ const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const 
 typedef enum { BCJ_WANT_VALUE, BCJ_WANT_TRUE, BCJ_WANT_FALSE } bcj_wanted;
 const bcj_expr *bcj_bind_subquery(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bcj_wanted wanted);
 
-/* decorrelate.c */
-typedef struct {
-    bcj_span span;
-    bcj_slot first_slot;      /* those before it are the outer queries' */
-    const bcj_logical *outer; /* has every value that the subquery is asked about */
-    bcj_logical *node;
-    bcj_exprs values;     /* its columns */
-    bcj_exprs conditions; /* what joins it to the outer query */
-    /* An aggregate without keys has a row even where the join finds none. `values` and `having` allow for that. */
-    bool is_one_row;
-    bcj_exprs having;
-} bcj_subquery;
+/* unnest.c: leaves no join under *link whose right side reads its left. *link itself reads no outer column. */
+void bcj_unnest(bcj_planner *p, bcj_logical **link);
 
-bool bcj_is_correlated(bcj_planner *p, bcj_subquery *subquery);
-/* Leaves outer columns only in `values`, `conditions` and `having`. */
-void bcj_decorrelate(bcj_planner *p, bcj_subquery *subquery);
+/* nullable.c */
+const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound);
+
+/* slots.c */
+/* Those that the tree reads but does not define: an outer query's. */
+bcj_exprs bcj_free_slots(bcj_planner *p, bcj_logical *node);
+/* Those that a node above can read. */
+bcj_slots bcj_visible_slots(bcj_planner *p, const bcj_logical *node);
+/* As bcj_project_add, but even a slot gets a new one. */
+const bcj_expr *bcj_project_copy(bcj_planner *p, bcj_logical *project, const char *name, const bcj_expr *value);
+/* As bcj_find_expr, but a + b is b + a, and a < b is b > a. */
+uint32_t bcj_find_equivalent(bcj_exprs list, const bcj_expr *expr);
 
 #endif

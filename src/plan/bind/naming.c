@@ -108,12 +108,14 @@ static void print_term(bcj_buffer *out, const bcj_term *term) {
         print_form(out, strcmp(term->name, "cast") == 0 ? "CAST(0" : "TRY_CAST(0", term->args);
         bcj_buffer_printf(out, " AS %s)", bcj_type_name(term->type).text);
         break;
+    case BCJ_TERM_COLUMN:
     case BCJ_TERM_PARAMETER: break;
     default: bcj_buffer_add_text(out, term->name);
     }
 }
 
-const char *bcj_term_name(bcj_planner *p, const bcj_term *term) {
+const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    (void)scope;
     bool is_cast =
         term->kind == BCJ_TERM_CAST ||
         (term->kind == BCJ_TERM_CALL && term->args.n == 1 &&

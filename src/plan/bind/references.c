@@ -42,7 +42,8 @@ static void walk_terms(walk *w, bcj_terms terms, const bcj_with *with) {
 }
 
 static void refuse_unknown(walk *w, const bcj_query *query, const bcj_with *with) {
-    bcj_error *err = bcj_refuse(&w->planner, query->span, "unknown table \"%s\"", query->name);
+    bcj_error *err =
+        BCJ_REFUSE(&w->planner, "TABLE_OR_VIEW_NOT_FOUND", query->span, "unknown table \"%s\"", query->name);
     bcj_suggestion suggestion = {.wanted = query->name};
     for (; with; with = with->surroundings.with) bcj_suggestion_offer(&suggestion, with->definition->name);
     const char *name;
@@ -60,7 +61,8 @@ static void walk_view(walk *w, const bcj_query *reference, const bcj_query *view
         walk_query(w, view, NULL);
         w->views.items[at].is_finished = true;
     } else if (!w->views.items[at].is_finished) {
-        bcj_refuse(&w->planner, reference->span, "the view \"%s\" is recursive: it refers to itself", reference->name);
+        BCJ_REFUSE(&w->planner, "RECURSIVE_VIEW", reference->span, "the view \"%s\" is recursive: it refers to itself",
+                   reference->name);
     }
 }
 

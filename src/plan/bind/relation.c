@@ -1,12 +1,11 @@
-/* Binds a query by its kind; aliases, limits and set operations are here. */
+/* Binds a query by its kind; aliases, filters and limits are here. */
 #include "plan/bind/bind.h"
 
 bcj_bound_query bcj_bind_sealed(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     uint32_t n_named = p->named.n;
-    bcj_bound_query inside = bcj_bind_query(p, query, surroundings), sealed = {.node = inside.node};
+    bcj_bound_query inside = bcj_bind_query(p, query, surroundings);
+    bcj_bound_query sealed = {.node = inside.node, .columns = bcj_shown_columns(p, inside.columns)};
     p->named.n = n_named;
-    for (uint32_t i = 0; i < inside.columns.n; i++)
-        if (!inside.columns.items[i].is_hidden) BCJ_PUSH(p->arena, sealed.columns, inside.columns.items[i]);
     bcj_planner_spend(p, sealed.columns.n, query->span);
     return sealed;
 }
@@ -15,12 +14,15 @@ static bcj_bound_query bind_alias(bcj_planner *p, const bcj_query *query, bcj_su
     const bcj_query *input = query->inputs.items[0];
     bcj_bound_query bound = bcj_bind_sealed(p, input, surroundings);
     if (query->terms.n && query->terms.n != bound.columns.n)
-        bcj_refuse(p, query->span, "%u names are given for %u columns", query->terms.n, bound.columns.n);
+        BCJ_REFUSE(p, "ASSIGNMENT_ARITY_MISMATCH", query->span, "%u names are given for %u columns", query->terms.n,
+                   bound.columns.n);
     if (p->failed) return bound;
     for (uint32_t i = 0; i < bound.columns.n; i++) {
         bcj_column *column = &bound.columns.items[i];
         column->qualifier = query->name;
+        column->database = NULL;
         if (!query->terms.n) continue;
+        column->origins = NULL;
         column->name = query->terms.items[i]->name;
         if (input->kind == BCJ_QUERY_VALUES) column->expr = bcj_slot_rename(p, column->expr->slot, column->name);
     }
@@ -30,23 +32,43 @@ static bcj_bound_query bind_alias(bcj_planner *p, const bcj_query *query, bcj_su
     return bound;
 }
 
+static bcj_bound_query bind_input(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
+    return bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
+}
+
+/* A frame's filter on aggregates is the HAVING of the select below it. */
 static bcj_bound_query bind_filter(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
-    bcj_bound_query bound = bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
-    bcj_scope scope = {surroundings, "WHERE", .columns = bcj_index_columns(p, bound.columns), .inputs = {&bound.node}};
+    const bcj_query *input = query->inputs.n ? query->inputs.items[0] : NULL;
+    if (input && input->group_by.n && input->kind == BCJ_QUERY_SELECT && !input->condition &&
+        bcj_has_aggregate(query->condition, false)) {
+        bcj_query having = *input;
+        having.condition = query->condition;
+        return bcj_bind_query(p, &having, surroundings);
+    }
+    bcj_bound_query bound = bcj_bind_query(p, input, surroundings);
+    bcj_scope scope = {surroundings, "WHERE", .columns = bcj_index_columns(p, bound.columns), .dropped = bound.dropped,
+                       .inputs = {&bound.node}};
     bcj_bind_condition(p, &scope, query->condition, true);
+    return bound;
+}
+
+static bcj_bound_query bind_ordered(bcj_planner *p, const bcj_query *query, bcj_terms order,
+                                    bcj_surroundings surroundings);
+
+static bcj_bound_query bind_hint(bcj_planner *p, const bcj_query *query, bcj_terms order,
+                                 bcj_surroundings surroundings) {
+    uint32_t first_named = p->named.n;
+    bcj_bound_query bound = bind_ordered(p, query->inputs.items[0], order, surroundings);
+    if (!p->failed) bcj_apply_hints(p, query->terms, first_named, bound.node);
     return bound;
 }
 
 /* ORDER BY is bound together with its SELECT, whose input it can see. */
 static bcj_bound_query bind_ordered(bcj_planner *p, const bcj_query *query, bcj_terms order,
                                     bcj_surroundings surroundings) {
-    if (query->kind == BCJ_QUERY_SELECT) return bcj_bind_select(p, query, order, surroundings);
-    if (query->kind == BCJ_QUERY_HINT) {
-        uint32_t first_named = p->named.n;
-        bcj_bound_query bound = bind_ordered(p, query->inputs.items[0], order, surroundings);
-        if (!p->failed) bcj_apply_hints(p, query->terms, first_named, bound.node);
-        return bound;
-    }
+    if (query->kind == BCJ_QUERY_SELECT)
+        return bcj_bind_select(p, query, bind_input(p, query, surroundings), order, surroundings);
+    if (query->kind == BCJ_QUERY_HINT && !query->plan_id) return bind_hint(p, query, order, surroundings);
     bcj_bound_query bound = bcj_bind_query(p, query, surroundings);
     if (order.n) bcj_bind_order(p, &bound, order, surroundings);
     return bound;
@@ -55,7 +77,8 @@ static bcj_bound_query bind_ordered(bcj_planner *p, const bcj_query *query, bcj_
 static uint64_t bind_row_count(bcj_planner *p, const bcj_term *term, const char *clause, uint64_t absent) {
     if (!term) return absent;
     int64_t count = bcj_bind_integer(p, term, clause);
-    if (count < 0) bcj_refuse(p, term->span, "%s must not be negative", clause);
+    if (count < 0)
+        BCJ_REFUSE(p, "INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", term->span, "%s must not be negative", clause);
     return (uint64_t)count;
 }
 
@@ -66,115 +89,60 @@ static bcj_bound_query bind_limit(bcj_planner *p, const bcj_query *query, bcj_su
     return bound;
 }
 
-void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound) {
-    bound->node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, bound->node);
-    for (uint32_t i = 0; i < bound->columns.n; i++)
-        bound->columns.items[i].expr = bcj_group_key_add(p, bound->node, bound->columns.items[i].expr);
-}
-
-static void widen_column(bcj_planner *p, const bcj_query *query, bcj_bound_query *inputs, uint32_t column) {
-    const bcj_column *first = &inputs[0].columns.items[column];
-    bcj_type type = first->expr->type;
-    for (uint32_t i = 1; i < query->inputs.n; i++) {
-        bcj_type so_far = type, other = inputs[i].columns.items[column].expr->type;
-        if (bcj_type_common(&p->context, so_far, other, &type)) continue;
-        bcj_refuse(p, query->span, "column %u, \"%s\", is %s in one query and %s in another", column + 1, first->name,
-                   bcj_type_name(so_far).text, bcj_type_name(other).text);
-        return;
-    }
-    for (uint32_t i = 0; i < query->inputs.n; i++) {
-        const bcj_expr **expr = &inputs[i].columns.items[column].expr;
-        *expr = bcj_project_add(p, inputs[i].node, first->name, bcj_cast(p, query->span, *expr, type));
-    }
-}
-
-/* The inputs of a set operation, with their columns cast to common types. */
-static bcj_bound_query *bind_operands(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
-    bcj_bound_query *inputs = BCJ_ARENA_NEW(p->arena, bcj_bound_query, query->inputs.n);
-    for (uint32_t i = 0; i < query->inputs.n && !p->failed; i++) {
-        inputs[i] = bcj_bind_sealed(p, query->inputs.items[i], surroundings);
-        inputs[i].node = bcj_logical_new(p, BCJ_NODE_PROJECT, inputs[i].node);
-        if (inputs[i].columns.n != inputs[0].columns.n)
-            bcj_refuse(p, query->inputs.items[i]->span, "this query has %u columns, but the first one has %u",
-                       inputs[i].columns.n, inputs[0].columns.n);
-    }
-    for (uint32_t i = 0; i < inputs[0].columns.n && !p->failed; i++) widen_column(p, query, inputs, i);
-    return inputs;
-}
-
-static bcj_bound_query unite(bcj_planner *p, const bcj_bound_query *inputs, uint32_t n_inputs) {
-    bcj_bound_query bound = {.node = bcj_logical_new(p, BCJ_NODE_UNION, NULL)};
-    bcj_slots *slots = BCJ_ARENA_NEW(p->arena, bcj_slots, n_inputs);
-    bound.node->union_inputs = slots;
-    for (uint32_t i = 0; i < n_inputs; i++) {
-        bcj_logical_add_child(p, bound.node, inputs[i].node);
-        for (uint32_t j = 0; j < inputs[i].columns.n; j++)
-            BCJ_PUSH(p->arena, slots[i], inputs[i].columns.items[j].expr->slot);
-    }
-    for (uint32_t j = 0; j < inputs[0].columns.n; j++) {
-        bcj_column column = inputs[0].columns.items[j];
-        column.expr = bcj_slot_new(p, column.name, column.expr->type);
-        BCJ_PUSH(p->arena, bound.columns, column);
-        BCJ_PUSH(p->arena, bound.node->outputs, column.expr->slot);
-    }
+static bcj_bound_query bind_with_parameters(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
+    bcj_terms before = p->binder->parameters;
+    p->binder->parameters = query->terms;
+    bcj_bound_query bound = bind_input(p, query, surroundings);
+    p->binder->parameters = before;
     return bound;
 }
 
-static bcj_bound_query bind_set_operation(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
-    bcj_bound_query *inputs = bind_operands(p, query, surroundings), bound = inputs[0];
-    if (p->failed) return bcj_bind_query(p, NULL, surroundings);
-    if (query->kind == BCJ_QUERY_UNION) {
-        bound = unite(p, inputs, query->inputs.n);
-    } else {
-        bcj_exprs same = {0};
-        for (uint32_t i = 0; i < bound.columns.n; i++) {
-            const bcj_expr *left = bound.columns.items[i].expr, *right = inputs[1].columns.items[i].expr;
-            BCJ_PUSH(p->arena, same, BCJ_CALL(p, query->span, "<=>", left, right));
-        }
-        bcj_join_type type = query->kind == BCJ_QUERY_INTERSECT ? BCJ_JOIN_SEMI : BCJ_JOIN_ANTI;
-        bound.node = bcj_join_new(p, type, bound.node, inputs[1].node, same);
-    }
-    if (query->distinct) bcj_make_distinct(p, &bound);
-    return bound;
-}
-
-static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
-    bool is_bag = (query->kind == BCJ_QUERY_INTERSECT || query->kind == BCJ_QUERY_EXCEPT) && !query->distinct;
-    if (is_bag || query->kind == BCJ_QUERY_DISTRIBUTE || query->kind > BCJ_QUERY_WITH || query->lateral ||
-        query->recursive) {
-        bcj_refuse(p, query->span, "this clause is not supported");
-        return bcj_bind_query(p, NULL, surroundings);
-    }
+static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_surroundings around) {
+    const bcj_terms unordered = {0};
+    if (query->recursive) bcj_refuse(p, query->span, "WITH RECURSIVE is not supported");
     switch (query->kind) {
     case BCJ_QUERY_TABLE:
-    case BCJ_QUERY_FILES: return bcj_bind_table(p, query, surroundings);
+    case BCJ_QUERY_FILES: return bcj_bind_table(p, query, around);
     case BCJ_QUERY_VALUES: return bcj_bind_values(p, query);
-    case BCJ_QUERY_FUNCTION: return bcj_bind_function(p, query);
-    case BCJ_QUERY_ALIAS: return bind_alias(p, query, surroundings);
-    case BCJ_QUERY_FILTER: return bind_filter(p, query, surroundings);
-    case BCJ_QUERY_JOIN: return bcj_bind_join(p, query, surroundings);
-    case BCJ_QUERY_HINT:
-    case BCJ_QUERY_SELECT: return bind_ordered(p, query, (bcj_terms){0}, surroundings);
-    case BCJ_QUERY_ORDER: return bind_ordered(p, query->inputs.items[0], query->terms, surroundings);
-    case BCJ_QUERY_LIMIT: return bind_limit(p, query, surroundings);
+    case BCJ_QUERY_FUNCTION: return bcj_bind_function(p, query, around);
+    case BCJ_QUERY_ALIAS: return bind_alias(p, query, around);
+    case BCJ_QUERY_FILTER: return bind_filter(p, query, around);
+    case BCJ_QUERY_JOIN: return bcj_bind_join(p, query, around);
+    case BCJ_QUERY_HINT: return bind_hint(p, query, unordered, around);
+    case BCJ_QUERY_SELECT: return bind_ordered(p, query, unordered, around);
+    case BCJ_QUERY_ORDER: return bind_ordered(p, query->inputs.items[0], query->terms, around);
+    case BCJ_QUERY_LIMIT: return bind_limit(p, query, around);
     case BCJ_QUERY_WITH:
-        return bcj_bind_query(p, query->inputs.items[query->inputs.n - 1], bcj_define_with(p, query, surroundings));
-    default: return bind_set_operation(p, query, surroundings);
+        return bcj_bind_query(p, query->inputs.items[query->inputs.n - 1], bcj_define_with(p, query, around));
+    case BCJ_QUERY_PIVOT: return bcj_bind_pivot(p, query, bind_input(p, query, around), around);
+    case BCJ_QUERY_UNPIVOT: return bcj_bind_unpivot(p, query, bind_input(p, query, around), around);
+    case BCJ_QUERY_PARAMETERS: return bind_with_parameters(p, query, around);
+    case BCJ_QUERY_WITH_COLUMNS: return bcj_bind_with_columns(p, query, bind_input(p, query, around), around);
+    case BCJ_QUERY_DROP: return bcj_bind_drop(p, query, bind_input(p, query, around));
+    case BCJ_QUERY_RENAME: return bcj_bind_rename(p, query, bind_input(p, query, around));
+    case BCJ_QUERY_DEDUPLICATE: return bcj_bind_deduplicate(p, query, bind_input(p, query, around), around);
+    default: return bcj_bind_set_operation(p, query, around);
     }
 }
 
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     if (!query || !bcj_planner_enter(p, query->span)) return (bcj_bound_query){.node = bcj_one_row(p)};
     bcj_bound_query bound = bind_kind(p, query, surroundings);
+    bool is_select = query->kind == BCJ_QUERY_SELECT || query->kind == BCJ_QUERY_WITH_COLUMNS; /* which sees to it */
+    if (!is_select) bound.columns = bcj_add_origin(p, bound.columns, (bcj_origin){.plan_id = query->plan_id});
     p->depth--;
     return bound;
 }
 
 bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_planned *out) {
     bcj_plan *plan = &out->plan;
+    p->binder = BCJ_ARENA_NEW(p->arena, bcj_binder, 1);
     bcj_bound_query bound = bcj_bind_sealed(p, query, (bcj_surroundings){0});
     if (bound.columns.n > BCJ_MAX_COLUMNS)
         bcj_refuse(p, query->span, "the result has more than %d columns", BCJ_MAX_COLUMNS);
+    if (p->failed) return bound.node;
+    out->is_nullable = bcj_find_nullable(p, bound);
+    bcj_unnest(p, &bound.node);
     bcj_field *fields = BCJ_ARENA_NEW(p->arena, bcj_field, bound.columns.n);
     bcj_slot *result = BCJ_ARENA_NEW(p->arena, bcj_slot, bound.columns.n);
     for (uint32_t i = 0; i < bound.columns.n; i++) {

@@ -1,4 +1,4 @@
-/* Binds one SELECT with its GROUP BY, HAVING, DISTINCT and ORDER BY. */
+/* Binds one SELECT with its GROUP BY, HAVING, generators, DISTINCT and ORDER BY. */
 #include "plan/bind/bind.h"
 
 typedef struct {
@@ -6,10 +6,11 @@ typedef struct {
     const bcj_query *query;
     bcj_scope scope;
     bcj_bound_query result; /* its node is the top of the plan so far */
-    /* Per column of the result: */
-    bcj_terms items;    /* NULL for a column that a star gave, whose expression is known from the start */
+    /* Per item, once stars are expanded. A generator is one item until it is bound. */
+    bcj_terms items; /* NULL for a whole column of the input, whose expression is known from the start */
+    bcj_columns columns;
     uint32_t *key_of;   /* 1 + its position among the keys, if GROUP BY refers to it */
-    bcj_exprs computed; /* its expression */
+    bcj_exprs computed; /* per column of the result, its expression */
     bcj_grouping grouping;
 } selection;
 
@@ -17,8 +18,9 @@ static bool is_position(const bcj_term *term) { return term->kind == BCJ_TERM_LI
 
 static uint32_t position_of(bcj_planner *p, const bcj_term *term, uint32_t n_columns, const char *clause) {
     if (term->value.integer >= 1 && term->value.integer <= n_columns) return (uint32_t)term->value.integer - 1;
-    bcj_refuse(p, term->span, "%s position %d is not in the select list, which has %u column%s", clause,
-               (int)term->value.integer, n_columns, n_columns == 1 ? "" : "s");
+    BCJ_REFUSE(p, *clause == 'G' ? "GROUP_BY_POS_OUT_OF_RANGE" : "ORDER_BY_POS_OUT_OF_RANGE", term->span,
+               "%s position %d is not in the select list, which has %u column%s", clause, (int)term->value.integer,
+               n_columns, n_columns == 1 ? "" : "s");
     return n_columns;
 }
 
@@ -31,16 +33,18 @@ static void list_items(selection *s) {
     bcj_planner *p = s->p;
     for (uint32_t i = 0; i < s->query->terms.n; i++) {
         const bcj_term *term = s->query->terms.items[i];
-        if (term->kind != BCJ_TERM_STAR) {
+        if (term->kind != BCJ_TERM_STAR && term->kind != BCJ_TERM_COLUMN) {
             BCJ_PUSH(p->arena, s->items, term);
-            BCJ_PUSH(p->arena, s->result.columns, {.name = bcj_term_name(p, term)});
+            BCJ_PUSH(p->arena, s->columns, {.name = bcj_term_name(p, &s->scope, term)});
             continue;
         }
-        if (!s->query->inputs.n) bcj_refuse(p, term->span, "* needs a FROM clause");
-        bcj_columns columns = bcj_expand_star(p, &s->scope, term);
+        if (!s->query->inputs.n && !term->operand) bcj_refuse(p, term->span, "* needs a FROM clause");
+        const bcj_column *one = term->kind == BCJ_TERM_COLUMN ? bcj_resolve_column(p, s->scope.columns, term) : NULL;
+        bcj_columns columns = term->kind == BCJ_TERM_STAR ? bcj_expand_star(p, &s->scope, term)
+                                                          : (bcj_columns){.n = one != NULL, .items = (bcj_column *)one};
         for (uint32_t j = 0; j < columns.n; j++) {
             BCJ_PUSH(p->arena, s->items, NULL);
-            BCJ_PUSH(p->arena, s->result.columns, columns.items[j]);
+            BCJ_PUSH(p->arena, s->columns, columns.items[j]);
         }
     }
     if (s->items.n > BCJ_MAX_COLUMNS) bcj_refuse(p, s->query->span, "SELECT has over %d columns", BCJ_MAX_COLUMNS);
@@ -49,7 +53,7 @@ static void list_items(selection *s) {
 
 static const bcj_expr *bind_item(selection *s, uint32_t at) {
     const bcj_term *term = s->items.items[at];
-    if (!term) return bcj_grouped(s->p, s->scope.grouping, s->result.columns.items[at].expr, s->query->span);
+    if (!term) return bcj_grouped(s->p, s->scope.grouping, s->columns.items[at].expr, s->query->span);
     bcj_scope scope = s->scope;
     scope.items = (bcj_terms){at, s->items.items};
     return bcj_bind_expr(s->p, &scope, term->kind == BCJ_TERM_ALIAS ? term->args.items[0] : term);
@@ -64,7 +68,7 @@ static uint32_t group_by_item(selection *s, uint32_t at) {
 static uint32_t group_by(selection *s, const bcj_term *term) {
     uint32_t item = s->items.n;
     if (is_position(term)) item = position_of(s->p, term, s->items.n, "GROUP BY");
-    else if (term->kind == BCJ_TERM_NAME && !term->args.n &&
+    else if (term->kind == BCJ_TERM_NAME && !term->args.n && !term->plan_id &&
              !bcj_find_column(s->p, s->scope.columns, NULL, term->name, term->span))
         item = bcj_find_alias(s->p, s->items, term);
     if (item < s->items.n) return group_by_item(s, item);
@@ -155,8 +159,11 @@ static bool any_aggregate(bcj_terms terms, bool only_distinct) {
     return false;
 }
 
-static void start_grouping(selection *s, bcj_terms order, bcj_slot first_input) {
+static void start_grouping(selection *s, bcj_terms order) {
     bcj_planner *p = s->p;
+    bcj_slot first_input = p->slots.n;
+    for (uint32_t i = 0; i < s->scope.columns.n; i++)
+        first_input = BCJ_MIN(first_input, s->scope.columns.items[i].expr->slot);
     s->result.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, s->result.node);
     s->grouping = (bcj_grouping){.node = s->result.node, .first_input = first_input, .end_input = p->slots.n};
     s->grouping.has_distinct =
@@ -177,28 +184,102 @@ static void bind_having(selection *s) {
     bcj_bind_condition(s->p, &scope, s->query->condition, true);
 }
 
-/* A column that is selected under its own name keeps its table's. */
-static const char *qualifier_of(const selection *s, uint32_t at) {
-    const bcj_term *term = s->items.items[at];
-    if (term->kind != BCJ_TERM_NAME) return NULL;
-    const bcj_term *table = term->args.n ? term->args.items[0] : NULL;
-    if (table && table->kind != BCJ_TERM_NAME) return NULL;
-    const bcj_column *column =
-        bcj_find_column(s->p, s->scope.columns, table ? table->name : NULL, term->name, term->span);
-    return column ? column->qualifier : NULL;
+static const bcj_term *generator_of(const bcj_term *item) {
+    const bcj_term *call = item ? bcj_unaliased(item) : NULL;
+    return call && call->kind == BCJ_TERM_CALL && bcj_is_generator(call->name) ? call : NULL;
 }
 
-static void bind_items(selection *s) {
+static bcj_columns bind_generator(selection *s, uint32_t at) {
     bcj_planner *p = s->p;
-    s->scope.clause = "SELECT";
-    for (uint32_t i = 0; i < s->items.n; i++)
-        BCJ_PUSH(p->arena, s->computed, s->key_of[i] ? s->grouping.key_slots.items[s->key_of[i] - 1] : bind_item(s, i));
-    bcj_logical *project = bcj_logical_new(p, BCJ_NODE_PROJECT, s->result.node);
-    for (uint32_t i = 0; i < s->items.n; i++) {
-        bcj_column *column = &s->result.columns.items[i];
-        column->expr = bcj_project_add(p, project, column->name, s->computed.items[i]);
-        if (s->items.items[i]) column->qualifier = qualifier_of(s, i);
+    const bcj_term *item = s->items.items[at], *call = generator_of(item);
+    bcj_scope scope = s->scope;
+    scope.items = (bcj_terms){at, s->items.items};
+    bcj_exprs written = bcj_bind_arguments(p, &scope, call), args = {0};
+    for (uint32_t i = 0; i < written.n; i++)
+        BCJ_PUSH(p->arena, args, bcj_grouped(p, scope.grouping, written.items[i], call->span));
+    bcj_columns columns = bcj_bind_generator(p, call, args, &s->result.node);
+    if (item == call) return columns;
+    bcj_terms names = item->kind == BCJ_TERM_ALIASES ? item->operand->args : (bcj_terms){1, &item};
+    if (names.n != columns.n)
+        bcj_error_hint(BCJ_REFUSE(p, "UDTF_ALIAS_NUMBER_MISMATCH", item->span,
+                                  "%u names are given for the %u columns of %s()", names.n, columns.n, call->name),
+                       "Write several names as in AS (k, v).");
+    for (uint32_t i = 0; i < columns.n && !p->failed; i++)
+        columns.items[i] = (bcj_column){.name = names.items[i]->name,
+                                        .expr = bcj_slot_rename(p, columns.items[i].expr->slot, names.items[i]->name)};
+    return columns;
+}
+
+/* Generators come first, so the other items are computed for each row that they give, and can use their columns. */
+static bcj_columns *bind_generators(selection *s) {
+    bcj_columns *generated = BCJ_ARENA_NEW(s->p->arena, bcj_columns, s->items.n);
+    for (uint32_t i = 0; i < s->items.n && !s->p->failed; i++) {
+        if (!generator_of(s->items.items[i])) continue;
+        generated[i] = bind_generator(s, i);
+        s->scope.dropped = bcj_reach_new(s->p, generated[i], s->scope.dropped);
+        ((const bcj_term **)s->items.items)[i] = NULL;
     }
+    return generated;
+}
+
+/* A column that is selected under its own name is still that column. */
+static bcj_column result_column(const selection *s, uint32_t at) {
+    const bcj_term *term = s->items.items[at];
+    const bcj_column *same = term ? bcj_resolve_column(s->p, s->scope.columns, term) : NULL;
+    bcj_column column = same ? *same : s->columns.items[at];
+    column.name = s->columns.items[at].name;
+    column.is_hidden = false;
+    return column;
+}
+
+static bool is_outer_column(const selection *s, const bcj_expr *value) {
+    for (const bcj_scope *outer = s->scope.surroundings.outer; outer && value->kind == BCJ_EXPR_SLOT;
+         outer = outer->surroundings.outer) {
+        bcj_count_search(s->p, outer->columns.n);
+        for (uint32_t i = 0; i < outer->columns.n; i++)
+            if (outer->columns.items[i].expr->slot == value->slot) return true;
+        if (outer->grouping && bcj_find_expr(outer->grouping->key_slots, value) < outer->grouping->key_slots.n)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the top of the projections, whose lowest has no child yet. An item that may differ each time it is computed
+ * ends its projection, so that the items after it read it by its alias. */
+static bcj_logical *bind_items(selection *s, const bcj_columns *generated) {
+    bcj_planner *p = s->p;
+    const bcj_expr **slots = BCJ_ARENA_NEW(p->arena, const bcj_expr *, s->items.n);
+    s->scope.item_slots = slots;
+    uint32_t n_projections = 0;
+    bcj_logical *project = bcj_logical_new(p, BCJ_NODE_PROJECT, NULL);
+    for (uint32_t i = 0; i < s->items.n && !p->failed; i++) {
+        for (uint32_t j = 0; j < generated[i].n; j++) {
+            BCJ_PUSH(p->arena, s->computed, generated[i].items[j].expr);
+            BCJ_PUSH(p->arena, s->result.columns, generated[i].items[j]);
+        }
+        if (!s->items.items[i] && !s->columns.items[i].expr) continue;
+        const bcj_term *item = s->items.items[i];
+        const bcj_expr *value = s->key_of[i] ? s->grouping.key_slots.items[s->key_of[i] - 1] : bind_item(s, i);
+        bcj_column column = result_column(s, i);
+        bool is_vouched = item && item->is_never_null;
+        column.expr = (is_vouched || is_outer_column(s, value) ? bcj_project_copy
+                                                               : bcj_project_add)(p, project, column.name, value);
+        if (is_vouched) BCJ_PUSH(p->arena, p->binder->never_null, column.expr->slot);
+        BCJ_PUSH(p->arena, s->computed, value);
+        BCJ_PUSH(p->arena, s->result.columns, column);
+        if (!value->is_volatile || !item || item->kind != BCJ_TERM_ALIAS) continue;
+        slots[i] = column.expr;
+        if (++n_projections > BCJ_MAX_NESTING)
+            bcj_refuse(p, item->span, "SELECT names over %d random values", BCJ_MAX_NESTING);
+        project = bcj_logical_new(p, BCJ_NODE_PROJECT, project);
+    }
+    return project;
+}
+
+static void put_projections(selection *s, bcj_logical *project) {
+    if (project->n_children) put_projections(s, project->children[0]);
+    else bcj_logical_add_child(s->p, project, NULL);
+    project->children[0] = s->result.node;
     if (project->project.slots.n) s->result.node = project;
 }
 
@@ -216,7 +297,7 @@ static sort_keys bind_sort_keys(bcj_planner *p, const bcj_scope *scope, bcj_term
         const bcj_term *key = order.items[i], *term = key->args.items[0];
         bcj_exprs values = selected;
         const bcj_expr *value = NULL;
-        if (!means_all(p, term, order.n, columns)) {
+        if (!means_all(p, term, order.n, columns) || !means_all(p, term, order.n, scope->columns)) {
             uint32_t at = is_position(term) ? position_of(p, term, selected.n, "ORDER BY") : selected.n;
             value = at < selected.n ? selected.items[at] : bcj_bind_expr(p, scope, term);
             values = (bcj_exprs){value->kind != BCJ_EXPR_LITERAL, &value};
@@ -239,7 +320,8 @@ static bcj_logical *sort_over(bcj_planner *p, bcj_logical *child, sort_keys keys
 }
 
 void bcj_bind_order(bcj_planner *p, bcj_bound_query *bound, bcj_terms order, bcj_surroundings surroundings) {
-    bcj_scope scope = {surroundings, "this ORDER BY", .columns = bound->columns, .inputs = {&bound->node}};
+    bcj_scope scope = {surroundings, "this ORDER BY", .columns = bound->columns, .dropped = bound->dropped,
+                       .inputs = {&bound->node}};
     sort_keys keys = bind_sort_keys(p, &scope, order, bound->columns);
     bound->node = sort_over(p, bound->node, keys);
 }
@@ -248,10 +330,10 @@ void bcj_bind_order(bcj_planner *p, bcj_bound_query *bound, bcj_terms order, bcj
 static void make_distinct(selection *s, bcj_terms order, sort_keys keys) {
     bcj_planner *p = s->p;
     bcj_exprs before = s->computed, after = {0};
-    for (uint32_t i = 0; i < s->items.n; i++) BCJ_PUSH(p->arena, before, s->result.columns.items[i].expr);
+    for (uint32_t i = 0; i < s->computed.n; i++) BCJ_PUSH(p->arena, before, s->result.columns.items[i].expr);
     bcj_slot first_key = p->slots.n;
-    bcj_make_distinct(p, &s->result);
-    for (uint32_t i = 0; i < before.n; i++) BCJ_PUSH(p->arena, after, s->result.columns.items[i % s->items.n].expr);
+    bcj_make_distinct(p, &s->result, s->query->span);
+    for (uint32_t i = 0; i < before.n; i++) BCJ_PUSH(p->arena, after, s->result.columns.items[i % s->computed.n].expr);
     for (uint32_t i = 0; i < keys.n; i++) {
         keys.items[i].expr = bcj_match_parts(p, keys.items[i].expr, before, after);
         const bcj_expr *loose = bcj_find_slot(keys.items[i].expr, 0, first_key);
@@ -261,19 +343,29 @@ static void make_distinct(selection *s, bcj_terms order, sort_keys keys) {
     }
 }
 
-bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_terms order,
+/* Without groups, the input's columns are still there above the select. A frame also keeps USING's hidden keys. */
+static void keep_in_reach(selection *s, bcj_bound_query input) {
+    s->result.dropped = bcj_reach_new(s->p, input.columns, input.dropped);
+    for (uint32_t i = 0; s->query->plan_id && i < input.columns.n; i++)
+        if (input.columns.items[i].is_hidden) BCJ_PUSH(s->p->arena, s->result.columns, input.columns.items[i]);
+}
+
+bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_bound_query input, bcj_terms order,
                                 bcj_surroundings surroundings) {
-    bcj_slot first_input = p->slots.n;
-    bcj_bound_query input = bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
     selection s = {.p = p, .query = query, .result.node = input.node};
     s.scope =
         (bcj_scope){surroundings, "SELECT", .columns = bcj_index_columns(p, input.columns), .inputs = {&s.result.node}};
     list_items(&s);
     if (p->failed) return input;
-    if (query->group_by.n || query->condition || any_aggregate(s.items, false)) start_grouping(&s, order, first_input);
+    if (query->group_by.n || query->condition || any_aggregate(s.items, false)) start_grouping(&s, order);
     if (query->condition) bind_having(&s);
-    bind_items(&s);
+    s.scope.clause = "SELECT";
+    put_projections(&s, bind_items(&s, bind_generators(&s)));
+    if (p->failed) return input;
+    if (!s.scope.grouping && !query->distinct) keep_in_reach(&s, input);
+    s.result.columns = bcj_add_origin(p, s.result.columns, (bcj_origin){.plan_id = query->plan_id});
     s.scope.clause = "the ORDER BY of a query without groups";
+    s.scope.dropped = s.result.dropped;
     if (order.n) s.scope.outputs = bcj_index_columns(p, s.result.columns);
     sort_keys keys = bind_sort_keys(p, &s.scope, order, s.result.columns);
     if (s.scope.grouping) bcj_grouping_finish(p, &s.grouping);

@@ -1,5 +1,6 @@
 /* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
 #include "expr/doubt.h"
+#include "expr/lambda.h"
 #include "plan/bind/bind.h"
 
 static const bcj_expr *nothing(bcj_planner *p) { return bcj_null(p, bcj_type_of(BCJ_VOID)); }
@@ -10,7 +11,8 @@ bcj_terms bcj_members_of(const bcj_term *const *term) {
 
 static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms terms) {
     bcj_exprs exprs = {0};
-    for (uint32_t i = 0; i < terms.n; i++) BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, terms.items[i]));
+    for (uint32_t i = 0; i < terms.n; i++)
+        BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, bcj_unaliased(terms.items[i])));
     return exprs;
 }
 
@@ -40,15 +42,40 @@ static const bcj_expr *case_of(bcj_planner *p, bcj_span span, bcj_exprs args) {
     return bcj_call_list(p, span, "case", branches);
 }
 
+/* A value that is used twice must be the same both times. */
+static const bcj_expr *computed_once(bcj_planner *p, const bcj_scope *scope, const bcj_expr *value, bcj_span span) {
+    if (!value->is_volatile || !scope->inputs[0] || scope->inputs[1] || scope->parameters) return value;
+    *scope->inputs[0] = bcj_logical_new(p, BCJ_NODE_PROJECT, *scope->inputs[0]);
+    return bcj_project_add(p, *scope->inputs[0], "value", bcj_grouped(p, scope->grouping, value, span));
+}
+
+/* As in Spark, s['a'] is the field of a struct, or of a list of structs. */
+static const bcj_expr *bind_subscript(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    const bcj_expr *whole = bcj_bind_whole(p, scope, term->args.items[0]),
+                   *index = bcj_bind_term(p, scope, term->args.items[1]);
+    bcj_type type = whole->type.kind == BCJ_LIST ? whole->type.fields[0].type : whole->type;
+    bool is_field = type.kind == BCJ_STRUCT && index->kind == BCJ_EXPR_LITERAL && index->type.kind == BCJ_STRING;
+    return BCJ_CALL(p, term->span, is_field ? "field" : "subscript", whole, index);
+}
+
 static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     if (term->args.items[0]->kind == BCJ_TERM_TUPLE && bcj_word_in(term->name, "= <> <=> in"))
         return bind_tuple_match(p, scope, term);
+    if (bcj_term_is_operator(term, "subscript")) return bind_subscript(p, scope, term);
     bcj_exprs args = bind_terms(p, scope, term->args);
     if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
     if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, term->name, args);
     assert(args.n == 3);
-    const bcj_expr *above = BCJ_CALL(p, term->span, ">=", args.items[0], args.items[1]);
-    return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", args.items[0], args.items[2]));
+    const bcj_expr *value = computed_once(p, scope, args.items[0], term->span);
+    const bcj_expr *above = BCJ_CALL(p, term->span, ">=", value, args.items[1]);
+    return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", value, args.items[2]));
+}
+
+static const bcj_expr *bind_lambda(bcj_planner *p, const bcj_scope *scope, const bcj_term *call, const bcj_term *lambda,
+                                   bcj_exprs args, uint32_t at) {
+    (void)scope, (void)args, (void)at;
+    bcj_refuse(p, lambda->span, "%s() with a lambda is not supported", call->name);
+    return nothing(p);
 }
 
 bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
@@ -61,10 +88,17 @@ bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_t
         if (arg->kind == BCJ_TERM_STAR) {
             bcj_columns columns = bcj_expand_star(p, scope, arg);
             for (uint32_t j = 0; j < columns.n; j++) BCJ_PUSH(p->arena, args, columns.items[j].expr);
+        } else if (arg->kind == BCJ_TERM_LAMBDA) {
+            BCJ_PUSH(p->arena, args, NULL);
         } else {
             bool is_unit = takes_unit && i == 0 && arg->kind == BCJ_TERM_NAME;
             BCJ_PUSH(p->arena, args, is_unit ? bcj_text(p, arg->name) : bcj_bind_term(p, scope, arg));
         }
+    }
+    for (uint32_t i = 0, at = 0; at < args.n; at++) {
+        if (args.items[at]) continue;
+        while (call->args.items[i]->kind != BCJ_TERM_LAMBDA) i++;
+        ((const bcj_expr **)args.items)[at] = bind_lambda(p, scope, call, call->args.items[i++], args, at);
     }
     return args;
 }
@@ -88,10 +122,32 @@ static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const
     return bcj_call_list(p, term->span, args.n ? "named_struct" : "struct", args);
 }
 
+static const bcj_expr *bind_row_id(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    if (call->args.n) bcj_refuse(p, call->span, "%s() takes no arguments", call->name);
+    else if (!scope->inputs[0] || scope->inputs[1])
+        bcj_refuse(p, call->span, "%s() is not allowed in %s", call->name, scope->clause);
+    else return bcj_number_rows(p, scope->inputs[0]);
+    return nothing(p);
+}
+
+static void refuse_misplaced(bcj_planner *p, const bcj_term *call) {
+    const bcj_term *first = call->args.n == 1 ? call->args.items[0] : NULL;
+    if (bcj_is_generator(call->name))
+        bcj_error_hint(BCJ_REFUSE(p, "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS", call->span,
+                                  "%s() gives rows, so it cannot be part of an expression", call->name),
+                       "Make it a whole item of SELECT, or put it in FROM with LATERAL VIEW.");
+    if (first && first->kind == BCJ_TERM_STAR && first->operand && bcj_word_in(call->name, "count"))
+        bcj_error_hint(BCJ_REFUSE(p, "INVALID_USAGE_OF_STAR_WITH_TABLE_IDENTIFIER_IN_COUNT", call->span,
+                                  "count() does not take a table's *"),
+                       "Write count(*) for all rows, or name the columns that must not be NULL.");
+}
+
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
     if (call->over) bcj_refuse(p, call->span, "the window function %s() OVER is not supported", call->name);
     if (call->within_group.n) bcj_refuse(p, call->span, "%s() WITHIN GROUP is not supported", call->name);
-    if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, scope, call);
+    refuse_misplaced(p, call);
+    if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, bcj_home_of(p, scope, call), call);
+    if (bcj_word_in(call->name, "monotonically_increasing_id")) return bind_row_id(p, scope, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
     bcj_error *err = bcj_planner_error(p);
@@ -110,9 +166,30 @@ static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const b
     return p->failed ? nothing(p) : value;
 }
 
+const bcj_term *bcj_parameter_value(const bcj_planner *p, const bcj_term *parameter) {
+    bcj_terms values = p->binder->parameters;
+    for (uint32_t i = 0; i < values.n; i++) {
+        const bcj_term *value = values.items[i];
+        bool has_name = value->kind == BCJ_TERM_ALIAS;
+        if (parameter->name ? has_name && !strcmp(value->name, parameter->name)
+                            : !has_name && i == parameter->value.integer)
+            return bcj_unaliased(value);
+    }
+    return NULL;
+}
+
+static const bcj_expr *bind_parameter(bcj_planner *p, const bcj_term *term) {
+    const bcj_term *value = bcj_parameter_value(p, term);
+    if (value) return bcj_bind_term(p, &(bcj_scope){.clause = "a parameter"}, value);
+    BCJ_REFUSE(p, "UNBOUND_SQL_PARAMETER", term->span, "the parameter %s%s has no value", term->name ? ":" : "?",
+               term->name ? term->name : "");
+    return nothing(p);
+}
+
 static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     switch (term->kind) {
-    case BCJ_TERM_NAME: return bcj_bind_name(p, scope, term);
+    case BCJ_TERM_NAME:
+    case BCJ_TERM_COLUMN: return bcj_bind_name(p, scope, term);
     case BCJ_TERM_LITERAL:
         if (term->name) return bcj_cast(p, term->span, bcj_text(p, term->name), term->type);
         return bcj_expr_literal(p->arena, term->type, term->value);
@@ -123,6 +200,7 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     case BCJ_TERM_SCALAR:
     case BCJ_TERM_EXISTS:
     case BCJ_TERM_IN_QUERY: return bcj_bind_subquery(p, scope, term, BCJ_WANT_VALUE);
+    case BCJ_TERM_PARAMETER: return bind_parameter(p, term);
     default:
         bcj_refuse(p, term->span, "%s is not allowed in this place", term->kind == BCJ_TERM_ALIAS ? "AS" : term->name);
         return nothing(p);
@@ -152,16 +230,31 @@ static const bcj_expr *bind_conjunct(bcj_planner *p, const bcj_scope *scope, con
     }
     const bcj_expr *expr = bcj_bind_expr(p, scope, term);
     if (expr->type.kind != BCJ_BOOLEAN && expr->type.kind != BCJ_VOID)
-        bcj_refuse(p, term->span, "the condition in %s must be BOOLEAN, not %s", scope->clause,
-                   bcj_type_name(expr->type).text);
+        BCJ_REFUSE(p, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN", term->span, "the condition in %s must be BOOLEAN, not %s",
+                   scope->clause, bcj_type_name(expr->type).text);
     return bcj_cast(p, term->span, expr, bcj_type_of(BCJ_BOOLEAN));
 }
 
+static bool has_subquery(const bcj_term *term) {
+    for (uint32_t i = 0; i < term->args.n; i++)
+        if (has_subquery(term->args.items[i])) return true;
+    return term->query;
+}
+
+static bool equates_columns(const bcj_term *term) {
+    return bcj_term_is_operator(term, "=") && term->args.items[0]->kind == BCJ_TERM_NAME &&
+           term->args.items[1]->kind == BCJ_TERM_NAME;
+}
+
+/* What joins the tables goes before any subquery, whose domain may be taken from those rows. */
 bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters) {
     bcj_exprs conjuncts = {0};
     if (bcj_term_is_operator(term, "and")) {
-        for (uint32_t i = 0; i < term->args.n; i++)
-            bcj_add_exprs(p, &conjuncts, bcj_bind_condition(p, scope, term->args.items[i], filters));
+        bool hoists = filters && has_subquery(term);
+        for (int goes_first = hoists; goes_first >= 0; goes_first--)
+            for (uint32_t i = 0; i < term->args.n; i++)
+                if ((hoists && equates_columns(term->args.items[i])) == goes_first)
+                    bcj_add_exprs(p, &conjuncts, bcj_bind_condition(p, scope, term->args.items[i], filters));
         return conjuncts;
     }
     BCJ_PUSH(p->arena, conjuncts, bind_conjunct(p, scope, term));
@@ -172,7 +265,8 @@ bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_t
 void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span) {
     bcj_planner_check(p, bcj_doubt_check(type, BCJ_USE_ORDER, span, bcj_planner_error(p)));
     if (type.kind == BCJ_MAP || type.kind == BCJ_INTERVAL)
-        bcj_refuse(p, span, "values of %s have no order", bcj_type_name(type).text);
+        BCJ_REFUSE(p, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", span, "values of %s have no order",
+                   bcj_type_name(type).text);
     for (uint32_t i = 0; i < type.n_fields; i++) bcj_require_order(p, type.fields[i].type, span);
 }
 

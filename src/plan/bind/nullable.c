@@ -1,0 +1,129 @@
+/* Which columns Spark reports as nullable. Nothing that runs relies on the answer, and in doubt it is yes. */
+#include "expr/function.h"
+#include "plan/bind/bind.h"
+
+typedef struct {
+    bcj_planner *p;
+    bool *is_never_null; /* per slot */
+    uint32_t visit;
+} analysis;
+
+static const char never_null[] =
+    "<=> isnull isnotnull isnan array struct named_struct map hash xxhash64 rand randn uuid typeof";
+/* These are NULL only where an argument is. */
+static const char strict[] =
+    "and or not = <> < <= > >= in + - * & | ^ ~ negative abs like ilike rlike contains startswith endswith concat "
+    "upper "
+    "lower length trim ltrim rtrim substring lpad rpad replace reverse repeat split initcap instr md5 sha1 crc32 size "
+    "array_contains map_keys map_values sequence sort_array array_distinct year quarter month day dayofweek dayofyear "
+    "weekofyear hour minute second date_add date_sub datediff add_months last_day pow greatest least";
+
+static bool is_never_null(const analysis *a, const bcj_expr *expr);
+
+static bool all_never_null(const analysis *a, const bcj_expr *call, uint32_t first, uint32_t step) {
+    for (uint32_t i = first; i < call->n_args; i += step)
+        if (!is_never_null(a, call->args[i])) return false;
+    return true;
+}
+
+static bool cast_keeps_values(bcj_type from, bcj_type to) {
+    if (to.kind == BCJ_STRING || from.kind == to.kind) return to.kind != BCJ_DECIMAL;
+    if (to.kind == BCJ_DECIMAL || from.kind == BCJ_STRING) return to.kind == BCJ_BINARY;
+    return !(bcj_type_is_integer(to) && (bcj_type_is_real(from) || from.kind == BCJ_DECIMAL));
+}
+
+static bool is_never_null(const analysis *a, const bcj_expr *expr) {
+    if (expr->kind == BCJ_EXPR_SLOT) return a->is_never_null[expr->slot];
+    if (expr->kind == BCJ_EXPR_LITERAL) return !expr->value.is_null;
+    const char *name = expr->function->name;
+    if (expr->nulls_on_failure) return false;
+    if (bcj_word_in(name, never_null)) return true;
+    if (bcj_word_in(name, "cast"))
+        return cast_keeps_values(expr->args[0]->type, expr->type) && all_never_null(a, expr, 0, 1);
+    if (bcj_word_in(name, "concat_ws")) return is_never_null(a, expr->args[0]);
+    if (expr->op == BCJ_OP_CASE)
+        return expr->n_args % 2 && all_never_null(a, expr, 1, 2) && is_never_null(a, expr->args[expr->n_args - 1]);
+    for (uint32_t i = 0; bcj_word_in(name, "coalesce greatest least") && i < expr->n_args; i++)
+        if (is_never_null(a, expr->args[i])) return true;
+    return !bcj_word_in(name, "coalesce greatest least") && bcj_word_in(name, strict) && all_never_null(a, expr, 0, 1);
+}
+
+static void define(const analysis *a, bcj_slots slots, bcj_exprs exprs) {
+    for (uint32_t i = 0; i < slots.n; i++) a->is_never_null[slots.items[i]] |= is_never_null(a, exprs.items[i]);
+}
+
+static void analyze_values(const analysis *a, const bcj_logical *node) {
+    for (uint32_t column = 0; column < node->outputs.n; column++) {
+        bool *all = &a->is_never_null[node->outputs.items[column]];
+        *all = true;
+        for (size_t row = 0; *all && row < node->values.n_rows; row++)
+            *all = is_never_null(a, node->values.cells[row * node->outputs.n + column]);
+    }
+}
+
+static void analyze_generator(const analysis *a, const bcj_generator *generator) {
+    const bcj_expr *collection = generator->collection;
+    if (generator->is_outer) return;
+    a->is_never_null[generator->position] = true;
+    a->is_never_null[generator->items.items[0]] =
+        collection->type.kind == BCJ_MAP || bcj_expr_is_call(collection, "split") ||
+        bcj_expr_is_call(collection, "sequence") ||
+        (bcj_expr_is_call(collection, "array") && all_never_null(a, collection, 0, 1));
+}
+
+static void analyze_join(const analysis *a, const bcj_logical *node) {
+    if (node->join.type == BCJ_JOIN_MARK) a->is_never_null[node->join.mark] = !node->join.null_aware;
+    for (int side = 0; side < 2 && !bcj_join_hides_right(node->join.type); side++) {
+        if (!bcj_join_keeps(node->join.type, !side)) continue;
+        bcj_slots padded = bcj_visible_slots(a->p, node->children[side]);
+        for (uint32_t i = 0; i < padded.n; i++) a->is_never_null[padded.items[i]] = false;
+    }
+}
+
+static void analyze_union(const analysis *a, const bcj_logical *node) {
+    for (uint32_t column = 0; column < node->outputs.n; column++) {
+        bool all = true;
+        for (uint32_t i = 0; i < node->n_children; i++) all &= a->is_never_null[node->union_inputs[i].items[column]];
+        a->is_never_null[node->outputs.items[column]] = all;
+    }
+}
+
+static void analyze(const analysis *a, const bcj_logical *node);
+
+static void analyze_shared(const analysis *a, const bcj_logical *node) {
+    bcj_subplan *subplan = node->shared.subplan;
+    if (subplan->visit != a->visit) analyze(a, subplan->root);
+    subplan->visit = a->visit;
+    for (uint32_t i = 0; i < node->outputs.n; i++)
+        a->is_never_null[node->outputs.items[i]] = a->is_never_null[subplan->columns.items[node->shared.columns[i]]];
+}
+
+static void analyze(const analysis *a, const bcj_logical *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) analyze(a, node->children[i]);
+    switch (node->kind) {
+    case BCJ_NODE_VALUES: analyze_values(a, node); break;
+    case BCJ_NODE_RANGE: a->is_never_null[node->outputs.items[0]] = true; break;
+    case BCJ_NODE_NUMBER: a->is_never_null[node->number] = true; break;
+    case BCJ_NODE_SHARED: analyze_shared(a, node); break;
+    case BCJ_NODE_PROJECT: define(a, node->project.slots, node->project.exprs); break;
+    case BCJ_NODE_GENERATE: analyze_generator(a, &node->generate); break;
+    case BCJ_NODE_JOIN: analyze_join(a, node); break;
+    case BCJ_NODE_UNION: analyze_union(a, node); break;
+    case BCJ_NODE_AGGREGATE:
+        define(a, node->aggregate.key_slots, node->aggregate.keys);
+        for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++)
+            a->is_never_null[node->aggregate.aggregates[i].slot] =
+                node->aggregate.aggregates[i].kind == BCJ_AGGREGATE_COUNT;
+        break;
+    default: break;
+    }
+}
+
+const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound) {
+    analysis a = {p, BCJ_ARENA_NEW(p->arena, bool, p->slots.n), ++p->last_tag};
+    for (uint32_t i = 0; i < p->binder->never_null.n; i++) a.is_never_null[p->binder->never_null.items[i]] = true;
+    analyze(&a, bound.node);
+    bool *is_nullable = BCJ_ARENA_NEW(p->arena, bool, bound.columns.n);
+    for (uint32_t i = 0; i < bound.columns.n; i++) is_nullable[i] = !a.is_never_null[bound.columns.items[i].expr->slot];
+    return is_nullable;
+}
