@@ -369,6 +369,7 @@ static bcj_logical **unnest_join(bcj_planner *p, bcj_logical **link) {
         *link = node->children[0];
         return link;
     }
+    assert(node->kind == BCJ_NODE_JOIN && !node->join.null_aware);
     unnesting u = {p, node, bcj_free_slots(p, right), NULL};
     if (!u.outer.n) return link;
     bool pads = node->join.type == BCJ_JOIN_INNER && is_total(right);
