@@ -13,21 +13,40 @@ typedef enum { BCJ_MODE_FAILFAST, BCJ_MODE_DROPMALFORMED, BCJ_MODE_PERMISSIVE } 
 /* Texts are NULL unless given. */
 typedef struct {
     bcj_format format;
+    bool is_sparks; /* the table is named in Spark's syntax, and so is read by Spark's rules */
     const char *name_filter, *base_path;
     bool ignores_partitions;
+    const char *first_csv_key;                  /* that Parquet has no use for */
+    const char *idle_keys[BCJ_FORMAT_TEXT + 1]; /* for each format, an option that it has no use for */
 
-    const char *first_csv_key; /* of the options below, which Parquet has no use for */
-    const char *separator, *encoding;
-    int quote, escape, comment; /* bytes, or BCJ_NO_CHARACTER */
-    bool has_header, is_header_stated;
-    bool finds_titles;
-    uint64_t n_skipped_lines;
-    bool keeps_blank_rows, trims_start, trims_end;
+    const char *encoding;
     bcj_read_mode mode;
-    bool infers_types;
-    bcj_schema schema; /* no fields unless given */
+    bcj_schema schema, column_types; /* no fields unless given */
+    const char *corrupt_column;      /* never NULL */
     const bcj_pattern *date_pattern, *timestamp_pattern;
-    const char *null_text, *empty_text, *nan_text, *infinity_text, *minus_infinity_text;
+    const bcj_zone *zone; /* of a timestamp that names none */
+    bool spans_lines;
+
+    /* CSV */
+    const char *separator;
+    int quote, escape, comment; /* bytes, or BCJ_NO_CHARACTER */
+    bool is_escape_stated, has_header, is_header_stated, finds_titles, is_footer_stated;
+    uint64_t n_skipped_lines, n_footer_lines;
+    uint64_t n_header_rows; /* 0 unless given */
+    enum { BCJ_HEADERS_JUDGED, BCJ_HEADERS_SKIPPED, BCJ_HEADERS_KEPT } repeated_header;
+    bool keeps_blank_rows, trims_start, trims_end, infers_types, prefers_dates;
+    char decimal_mark; /* 0 unless given */
+    const char *thousands_mark, *empty_text, *nan_text, *infinity_text, *minus_infinity_text;
+    uint32_t n_null_texts;
+    const bcj_string *null_texts; /* each with a NUL after it */
+
+    /* JSON */
+    unsigned json_allows; /* flags of column/json.h */
+    bool takes_primitives_as_strings, prefers_decimals, drops_null_fields;
+
+    /* text */
+    const char *line_separator;
+    bool takes_whole_text;
 } bcj_read_options;
 
 /* `arena` is guarded, and holds all that *out points to. */

@@ -80,7 +80,7 @@ class Guesses(TableTest):
         text = numbered(MANY, {290_000: "x"}).encode()
         packed = gzip.compress(text[:1000], 1) + gzip.compress(text[1000:], 1)
         self.write("t.csv", packed)
-        self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
+        self.assertEqual(self.rows("SELECT count(*), count_if(v = 'x') FROM t"), [[MANY, 1]])
         self.write("t.csv", packed[:-20])
         self.refused("SELECT count(*) FROM t", "t.csv", "cut short")
         self.write("t.csv", packed[:-8] + bytes(4) + packed[-4:])
@@ -93,7 +93,7 @@ class Guesses(TableTest):
             with gzip.GzipFile("n" * 200, "wb", 1, packed, mtime=0) as member:
                 member.write(text[at : at + 499])
         self.write("t.csv", packed.getvalue() + bytes(512))
-        self.assertEqual(self.rows("SELECT count(*), max(v) FROM t"), [[MANY, "x"]])
+        self.assertEqual(self.rows("SELECT count(*), count_if(v = 'x') FROM t"), [[MANY, 1]])
 
 
 class Layouts(TableTest):
@@ -123,13 +123,19 @@ class Layouts(TableTest):
             ("zip,city\r\r\n01067,Dresden\r\r\n10115,Berlin\r\r\n", "zip", ["01067", "10115"]),
             ("zip,city\n\n01067,Dresden\n10115,Berlin\n", "zip", ["01067", "10115"]),
             ('"","since","staff"\n"Acme",1999,"unknown"\n"Bolt",2005,12\n', "since", [1999, 2005]),
-            ("id,name,\n1,x,\n2,y,\n3,z,\n,,\nNotes,by,Jo\nRows,3,\n", "id", ["1", "2", "3", "Notes", "Rows"]),
+            ("id,name,\n1,x,\n2,y,\n3,z,\n", "id", [1, 2, 3]),
             ("id,\nA,\nB,\nC,\nD,check this\nE,\nF,\n", "id", list("ABCDEF")),
             ("\n".join(["mail", *addresses]), "mail", sorted(addresses)),
             ("Name, Vorname;Betrag, EUR\nMeier, Jo;1,5\nKurz, Al;2,5\n", "`Betrag, EUR`", [1.5, 2.5]),
             ("Customer ids\n\nid\n1\n2\n", "id", [1, 2]),
             ("Sales report, January 2024\nid,amount\n1,2\n3,4\n", "id", [1, 3]),
-            ("Order id,Amount\n1,10\n2,20\n\nCount,Total\n2,30\n", "Amount", ["10", "20", "30", "Total"]),
+            ("city,zip\n\nParis,unknown\nLyon,69000\nNice,6000\n", "city", ["Lyon", "Nice", "Paris"]),
+            ("name,score,\nalice,absent,late\nbob,1,x\ncarl,3,y\n", "name", ["alice", "bob", "carl"]),
+            ("Shop list\nid,town\nA1,x\nB2,y\n", "id", ["A1", "B2"]),
+            ("Report:,Sales\nBy:,Jo\nid,qty\n1,2\n2,3\n", "id", [1, 2]),
+            ("Sales\nshop,qty\nS1,9,\nS2,3,\n", "qty", [3, 9]),
+            ("shop,qty,\nS1,9\nS2,3\n", "qty", [3, 9]),
+            ("town,2024-01-31,2024-02-29\nAsh,1,2\nElm,3,4\n", "town", ["Ash", "Elm"]),
             ("Item name, Price\nWidget,TBD\nGadget,3\n", "Price", ["3", "TBD"]),
             ("id,name,qty\t\n1,a,3\t\n2,b,4\t\n", "id", [1, 2]),
             ("id,name,tags|kind\n1,a,x|y\n2,b,z|w\n", "id", [1, 2]),
@@ -139,8 +145,7 @@ class Layouts(TableTest):
             ("Sales report\n2024-01-01\n2024-03-31\n2024-04-02\n\nid,qty\n1,2\n2,3\n", "id", [1, 2]),
             ("Sales by month,,,\n,,,\nname,01,02,03\na,1,2,3\nb,4,5,6\n", "`02`", [2, 5]),
             ("Guest list,\nname,note\nAl,\nBo,\nCy,vegan\nDi,\nEd,\n", "name", ["Al", "Bo", "Cy", "Di", "Ed"]),
-            (",Actual,Plan\nregion,q1,q2\nN,1,2\nS,2,3\n", "q1", [1, 2]),
-            ("Report,Sales\r\r\n\r\r\nname,qty\r\r\nBob,3\r\r\nAl,4\r\r\n", "qty", [3, 4]),
+            ("Report\r\r\n\r\r\nname,qty\r\r\nBob,3\r\r\nAl,4\r\r\n", "qty", [3, 4]),
             ("id;lat;w\n1;52.52001;9.500\n2;48.1;10.250\n", "w", [9.5, 10.25]),
         ):
             with self.subTest(text):
@@ -159,7 +164,12 @@ class Layouts(TableTest):
         self.assertEqual(self.rows("SELECT name FROM t ORDER BY 1"), [["x"], ["y"]])
         self.write("a.csv", 'id,amount\n1,"1,234"\n')
         self.write("b.csv", "id;amount\n2;2,5\n")
-        self.assertEqual(self.rows("SELECT amount FROM t ORDER BY id"), [["1,234"], ["2,5"]])
+        self.assertEqual(self.rows("SELECT amount FROM t ORDER BY id"), [[1234.0], [2.5]])
+        self.write("a.csv", "id,day\n1,03/25/2024\n2,04/03/2024\n")
+        self.write("b.csv", "id,day\n3,25/03/2024\n4,04/03/2024\n")
+        self.assertEqual(self.rows("SELECT day FROM t WHERE id % 2 = 0 ORDER BY id"), [["2024-04-03"], ["2024-03-04"]])
+        self.write("b.csv", "id,day\n4,04/03/2024\n")
+        self.refused("SELECT day FROM t", "b.csv", "line 2", "dateFormat")
 
     def test_titles_above_a_table_without_numbers(self):
         self.write("t.csv", "Shop list;;\nAs of;2024-01-01;\n;;\nid;name;town\nA;x;y\n")
@@ -177,11 +187,11 @@ class Layouts(TableTest):
 
     def test_points_between_thousands_are_not_taken_for_decimals(self):
         self.write("t.csv", "n;price\n1.234;2,5\n17;3\n")
-        self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [["1.234", 2.5], ["17", 3.0]])
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY price"), [[1234, 2.5], [17, 3.0]])
         self.write("t.csv", "n;name\n1.000;x\n999;y\n")
         self.assertEqual(self.rows("SELECT n FROM t ORDER BY name"), [["1.000"], ["999"]])
         self.write("t.csv", "n;price\n1.200;1.045,5\n17;3,5\n")
-        self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [["1.200", 1045.5], ["17", 3.5]])
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY n"), [[17, 3.5], [1200, 1045.5]])
 
     def test_typeset_numbers_are_read_unless_in_doubt(self):
         for texts, wanted in (
@@ -190,7 +200,11 @@ class Layouts(TableTest):
             (["1 234,50", "\u22121\u00a0000,5", "1\u202f000\u202f000,25"], [1234.5, -1000.5, 1000000.25]),
             (["1'234.50", "n/a", "#N/A", "null"], [1234.5, None, None, None]),
             (["\u22125", "3"], [-5, 3]),
-            *((texts, texts) for texts in (["1,234.5", "2,000"], ["1,234.5", "1.234,5"], ["1,234,567"], ["123 456"])),
+            (["1,234.5", "2,000"], [1234.5, 2000.0]),
+            (["1,234,567", "950"], [1234567, 950]),
+            (["1.234.567", "1.200"], [1234567, 1200]),
+            (["2 000", "1 234,5"], [2000.0, 1234.5]),
+            *((texts, texts) for texts in (["1,234.5", "1.234,5"], ["123 456"], ["101,102,103"], ["192.168.100.101"])),
             *((texts, texts) for texts in (["12,34.5"], ["01,234.5"], ["1.234.5"], ["1,234.5x"], ["n/a", "null", "x"])),
         ):
             with self.subTest(texts):
@@ -225,13 +239,114 @@ class Layouts(TableTest):
             ("id\n1\n2\n3\n\nTotal,3\nChecked,yes\n", "line 6", "mode"),
             ("1,2\n3,4\n", "line 1", "header"),
             ('a,b\n1,2\n3,"open\n4,5\n', "line 3", "quote"),
-            ('a,b\n1,"say \\"hi\\" now"\n', "line 2", "escape"),
+            ('a,b\n1,"say "hi" now"\n', "line 2", "escape"),
             ("a,b\n1,03/04/2024 10:00\n", "line 2", "timestampFormat"),
             ("a,b\n1,2\n".encode("utf-16-le"), "line 1", "encoding"),
         ):
             with self.subTest(text):
                 self.write("t.csv", text)
                 self.refused("SELECT * FROM t", "t.csv", *words)
+
+
+class Doubts(TableTest):
+    def follow_hint(self, text, sql, line, option, wanted):
+        """The refusal names the place and the option, which then gives the answer."""
+        with self.subTest(text[:80]):
+            self.write("t.csv", text)
+            key, value = option.split("=", 1)
+            self.refused(sql, "t.csv", f"line {line}", option if key.startswith(("skip", "header")) else key)
+            self.assertEqual(self.rows(sql, {key: value}), wanted)
+
+    def test_a_line_that_may_not_be_data(self):
+        count = "SELECT count(*) FROM t"
+        for text, line, option, n_rows in (
+            ("tags\nred;green\nblue;black\nred;blue\n", 2, "header=true", 3),
+            ("product,price\nwidget,\ngadget,ask,gone\nbolt,1,ok\nnut,2,ok\npin,3,ok\n", 3, "skipRows=2", 3),
+            ("Station,Harbour\nUnit,mm\n\nday,rain\n2024-03-04,3\n2024-03-05,4\n", 4, "skipRows=3", 2),
+            ("Station,Harbour\nUnit,mm\nday,rain\n2024-03-04,3\n2024-03-05,4\n", 3, "skipRows=2", 2),
+            (",Actual,Plan\nregion,q1,q2\nN,1,2\nS,2,3\n", 2, "skipRows=1", 2),
+            ("shop,weight\n,kg\nS1,9\nS2,3\n", 2, "headerRows=2", 2),
+            ("name,score\nal,sick\nbo,1\ncy,3\n", 2, "headerRows=1", 3),
+            ("shop\nS1\nS3\n\nExported by,shop system\nExported on,2024-05-01\n", 5, "skipRows=4", 1),
+            ("18.09.2023;S1;-33,75\n19.09.2023;S2;-23,5\n", 1, "header=false", 2),
+            ("S1,west\nS2,east\nS3,west\n", 1, "header=false", 3),
+            ("shop,qty\nS1,9\nS2,3\nTotal,12\n", 4, "skipFooter=1", 2),
+            ("shop,qty\nS1,9\nS2,3\nTotal,12\n", 4, "skipFooter=0", 3),
+            ("shop,qty\nS1,9\nS2,3\nS3,5\n,17\n,\n", 5, "skipFooter=1", 3),
+            ("shop,qty\nS1,9\nS2,3\nSumme:,12\n\nSource: the till,\n", 4, "skipFooter=2", 2),
+            ("shop,town\nS1,Ash\nshop,town\nS2,Elm\n", 3, "repeatedHeader=skip", 2),
+            (numbered(MANY) + "Total,5\n", MANY + 2, "skipFooter=1", MANY),
+        ):
+            self.follow_hint(text, count, line, option, [[n_rows]])
+
+    def test_quantities_are_not_ordered_by_their_letters(self):
+        for values, line, option, highest in (
+            ("9.5|.|15.25", 3, "nullValues=.", 15.25),
+            ("9|120|n.a.", 4, "nullValues=n.a.", 120),
+            ("$9.50|$120.00", 2, "columnTypes=v DOUBLE", 120.0),
+            ("9%|12%", 2, "columnTypes=v INT", 12),
+            ("9|12|007", 4, "columnTypes=v INT", 12),
+            ("9|12|12b", 4, "columnTypes=v STRING", "9"),
+            ("9:30|1:05 PM", 2, "columnTypes=v TIME", "13:05:00"),
+            ("15.02.24|10.01.25", 2, "dateFormat=dd.MM.yy", "2025-01-10"),
+            ("1.1|1.9|1.10", 4, "columnTypes=v DOUBLE", 1.9),
+            ("950|1.250", 3, "decimalMark=,", 1250),
+        ):
+            text = "k;v\n" + "".join(f"{k};{value}\n" for k, value in enumerate(values.split("|")))
+            self.follow_hint(text, "SELECT max(v) FROM t", line, option, [[highest]])
+        self.write("t.csv", "k,v\n1,9\n2,-\n3,10\n")
+        for sql in ("* FROM t ORDER BY v", "greatest(v, '5') FROM t", "* FROM t a JOIN t b ON a.v < b.v"):
+            self.refused(f"SELECT {sql}", "letters", "line 3")
+        self.refused("CACHE TABLE t; SELECT min(v) FROM t", "letters", "t.csv")
+        self.write("t.csv", numbered(MANY, {200_123: "?"}))
+        for ranks in (1, 3):
+            self.refused("SELECT max(v) FROM t", "letters", "line 200125", ranks=ranks)
+
+    def test_text_that_sorts_rightly_is_not_refused(self):
+        for values in (["01067", "10115"], ["007", "12"], ["09:30", "13:15"], ["1984", "Dune", "Emma"], ["1.2.10", "1.3.0"]):
+            self.write("t.csv", "k,v\n" + "".join(f"{k},{value}\n" for k, value in enumerate(values)))
+            self.assertEqual(self.rows("SELECT v FROM t ORDER BY v"), [[value] for value in values])
+
+    def test_a_mark_that_may_part_thousands_is_not_cast(self):
+        for text in ("k;v\n1;950\n2;1.250\n", "k,v\n1,950\n2,1.250\n"):
+            self.follow_hint(text, "SELECT sum(CAST(v AS DOUBLE)) FROM t", 3, "decimalMark=,", [[2200.0]])
+        self.write("t.csv", "k;v\n1;1.250\n")
+        self.refused("SELECT v FROM t", "line 2", "decimalMark", options={"schema": "k INT, v DOUBLE"})
+
+    def test_different_codes_stay_different(self):
+        for codes in (["1.1", "1.10"], ["1E3", "10E2"], ["007", "7"]):
+            self.write("t.csv", "n,v\n" + "".join(f"7,{code}\n" for code in codes))
+            self.assertEqual(self.rows("SELECT count(DISTINCT v) FROM t"), [[2]])
+            self.refused("SELECT * FROM t a JOIN t b ON a.n = b.v", "one key", "columnTypes")
+            self.refused("SELECT * FROM t WHERE n IN (SELECT v FROM t)", "one key")
+        self.write("t.csv", "n,v\n7,007\n8,12\n")
+        self.assertEqual(self.rows("SELECT a.n FROM t a JOIN t b ON a.n = b.v"), [[7]])
+        self.write("t.csv", numbered(MANY, {i: "1.1" if i < 10 else "1.10" if i == 200_123 else "1.2" for i in range(MANY)}))
+        self.refused("SELECT v FROM t GROUP BY v", "one key", '"1.10"', "line 200125")
+        self.write("t.csv", numbered(MANY, {i: "7" if i == 200_123 else "007" for i in range(MANY)}))
+        self.refused("SELECT count(*) FROM t JOIN range(9) r ON v = r.id", "one key")
+
+    def test_an_unsampled_file_must_show_its_own_order_of_dates(self):
+        for name in range(40):
+            self.write(f"{name:02}.csv", numbered(2000, {i: "03/04/2024" if name == 18 else "25/03/2024" for i in range(2000)}))
+        self.refused("SELECT max(v) FROM t", "18.csv", "line 2", "dateFormat")
+
+    def test_a_repeated_header_is_skipped_and_counted(self):
+        self.write("t.csv", numbered(MANY) + "\ufeff" + numbered(10) + numbered(10))
+        done = self.run_sql("SELECT count(*) AS n, max(v) AS v FROM t")
+        self.assertEqual(json.loads(done.stdout), {"n": MANY + 20, "v": 6})
+        self.assertIn("2 repeats of the header", done.stderr)
+
+    def test_escapes_that_show_only_late(self):
+        for n_rows in (5000, MANY):
+            self.write("t.csv", numbered(n_rows, {n_rows - 999: '"5\\" disk, \\\\"'}))
+            self.assertEqual(self.rows("SELECT v FROM t WHERE length(v) > 1", ranks=3), [['5" disk, \\']])
+
+    def test_empty_quotes(self):
+        self.write("t.csv", '"k","v"\n"1",""\n"",""\n"2","x"\n')
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY k"), [[1, None], [2, "x"]])
+        self.write("t.csv", 'k,v\n"" ,\n"",x\n')
+        self.assertEqual(self.rows("SELECT * FROM t ORDER BY k"), [[None, None], ["", "x"]])
 
 
 class Options(TableTest):
@@ -250,6 +365,10 @@ class Options(TableTest):
             ({"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}, "a,b\n1, x \n", [[1, "x"]]),
             ({"dateFormat": "dd/MM/yyyy"}, "a,b\n03/04/2024,2024-01-02\n", [["2024-04-03", "2024-01-02"]]),
             ({"timestampFormat": "MM/dd/yy HH:mm"}, "a\n03/04/24 10:15\n", [["2024-03-04 10:15:00"]]),
+            ({"timeZone": "+02:00"}, "a\n2024-01-31 10:00:00\n2024-01-31T09:00:00Z\n2024-01-31 12:00\n", [["2024-01-31 08:00:00"], ["2024-01-31 09:00:00"], ["2024-01-31 10:00:00"]]),
+            ({"nullValues": "-|***"}, "a,b\n1,-\n2,***\n3,4\n", [[1, None], [2, None], [3, 4]]),
+            ({"thousandsMark": ","}, 'a\n"12,34,567"\n"101,102"\n', [[101102], [1234567]]),
+            ({"columnTypes": "a DECIMAL(6,2)"}, 'a,b\n$9.50,1\n"($1,040.00)",2\n5-,3\n', [["-1040.00", 2], ["-5.00", 3], ["9.50", 1]]),
             ({"encoding": "windows-1252"}, b"a\n\x80 \xe9\n", [["€ é"]]),
             ({"schema": "a INT, `b c` DECIMAL(5,2)"}, "007,1.5\n", [[7, "1.50"]]),
             ({"schema": "a INT, b STRING"}, "x,y\n1,2\n", [[1, "2"]]),
@@ -268,7 +387,8 @@ class Options(TableTest):
     def test_wrong_options(self):
         self.write("t.csv", "a,b\n1,x\n")
         self.refused("SELECT * FROM t", "header", options={"heder": "true"}, status=2)
-        self.refused("SELECT * FROM t", "UTC", options={"timeZone": "Europe/Oslo"}, status=2)
+        self.refused("SELECT * FROM t", "Oslow", options={"timeZone": "Europe/Oslow"}, status=2)
+        self.refused("SELECT * FROM t", "columnTypes", '"c"', options={"columnTypes": "c INT"})
         self.refused("SELECT * FROM t", "line 2", '"x"', "INT", options={"schema": "a INT, b INT"})
         self.assertIn("warning", self.run_sql("SELECT * FROM t", {"samplingRatio": "0.1"}).stderr)
 

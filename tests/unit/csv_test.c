@@ -8,17 +8,45 @@
 #include <unistd.h>
 
 #include "format/csv/convert.h"
-#include "format/csv/kernels.h"
 
 static const bcj_read_options options = {.quote = '"', .escape = BCJ_NO_CHARACTER, .comment = BCJ_NO_CHARACTER};
+
+typedef struct {
+    bcj_input_file input;
+    bcj_csv_rows rows;
+} batch;
+
+/* The first rows of a text whose fields are parted by semicolons. */
+static void open_batch(batch *b, bcj_bytes text, uint32_t n_fields, bcj_budget *budget) {
+    int fd = memfd_create("csv", 0);
+    CU_ASSERT_FATAL(write(fd, text.data, text.size) == (ssize_t)text.size &&
+                    futimens(fd, (struct timespec[2]){0}) == 0);
+    *b = (batch){{.path = "values", .size_bytes = text.size}, .rows.window.source.budget = budget};
+    bcj_csv_file file = {
+        {&b->input, .fd = fd}, &options, {.n_fields = n_fields, .separator = ";", .separator_size = 1}};
+    bcj_error err;
+    ASSERT_OK(bcj_csv_rows_start(&b->rows, &file, 0, BCJ_TEXT_END, false, &err), &err);
+    ASSERT_OK(bcj_csv_rows_next(&b->rows, &err), &err);
+}
+
+static void close_batch(batch *b) {
+    close(b->rows.file.text.fd);
+    bcj_csv_rows_close(&b->rows);
+}
 
 static bcj_kind kind_of(const char *texts) {
     char copy[256] = "";
     snprintf(copy, sizeof copy - BCJ_PADDING, "%s", texts);
-    bcj_traits traits = BCJ_ALL_TRAITS;
-    for (char *rest = copy, *text; (text = strsep(&rest, "|"));)
-        traits &= bcj_spelling_traits(&options, (bcj_string){text, strlen(text)});
-    return bcj_spelling_type(bcj_spelling_form(traits, false)).kind;
+    for (char *at = copy; (at = strchr(at, '|'));) *at = '\n';
+    bcj_budget budget = {0};
+    batch b;
+    open_batch(&b, (bcj_bytes){(const uint8_t *)copy, strlen(copy)}, 1, &budget);
+    bcj_spellings seen = BCJ_NO_SPELLINGS;
+    bcj_csv_survey(&b.rows, 0, &seen, &(bcj_tally){0});
+    close_batch(&b);
+    bcj_guess guess = BCJ_NO_GUESS;
+    bcj_guess_add(&guess, seen, (bcj_conventions){'\t', bcj_spellings_shown_mark(seen)});
+    return bcj_guess_type(&options, &guess).kind;
 }
 
 TEST(csv, types_lose_nothing) {
@@ -37,8 +65,15 @@ TEST(csv, types_lose_nothing) {
         {BCJ_TIMESTAMP, "2024-01-01|2024-01-01T10:00:00.25Z|2024-01-01 10:00+05:30|12/31/2024 1:05 PM"},
         {BCJ_STRING, "7|007"},
         {BCJ_STRING, "9223372036854775808"},
-        {BCJ_STRING, "9007199254740993|0.5"},
-        {BCJ_STRING, "123456789012345.68|1234567890123456.78"},
+        {BCJ_DECIMAL, "9007199254740993|0.5"},
+        {BCJ_DECIMAL, "123456789012345.68|1234567890123456.78"},
+        {BCJ_INT, "1,234,567|950|12,000"},
+        {BCJ_DOUBLE, "1.10|2.5|7"},
+        {BCJ_STRING, "1.1|1.10"},
+        {BCJ_STRING, "1E3|10E2|5"},
+        {BCJ_STRING, "950|1.200"},
+        {BCJ_STRING, "101,102,103|205"},
+        {BCJ_STRING, "10.100.200.250"},
         {BCJ_STRING, "1e400"},
         {BCJ_STRING, "+4915112345678"},
         {BCJ_STRING, "1,234|12"},
@@ -91,10 +126,9 @@ static int make_value(char *out, bcj_kernel kernel, unsigned most_digits, uint64
     return size;
 }
 
-static void check_kernel(bcj_kernel kernel, bcj_traits form, unsigned most_digits) {
+static void check_kernel(bcj_kernel kernel, bcj_kind kind, bcj_traits form, unsigned most_digits) {
     enum { N = 2000 };
     uint64_t seed = most_digits;
-    int fd = memfd_create("csv", 0);
     bcj_budget budget = {0};
     bcj_buffer text = {.budget = &budget};
     for (int i = 0; i < N; i++) {
@@ -103,48 +137,44 @@ static void check_kernel(bcj_kernel kernel, bcj_traits form, unsigned most_digit
         if (!below(&seed, 4)) value[below(&seed, (unsigned)size)] = "0-+.,:/ TZe9"[below(&seed, 12)];
         bcj_buffer_printf(&text, i % 7 ? "x;%.*s\n" : "x;\"%.*s\"\n", i % 50 ? size : 0, value);
     }
-    CU_ASSERT_FATAL(write(fd, text.data, text.size) == (ssize_t)text.size &&
-                    futimens(fd, (struct timespec[2]){0}) == 0);
-    bcj_input_file input = {"values", text.size, 0};
-    bcj_csv_file file = {&input, fd, &options, {.n_fields = 2, .separator = ";", .separator_size = 1}};
-    bcj_csv_rows rows = {.source.budget = &budget};
-    bcj_error err;
-    ASSERT_OK(bcj_csv_rows_start(&rows, &file, 0, BCJ_CSV_END, false, &err), &err);
-    ASSERT_OK(bcj_csv_rows_next(&rows, &err), &err);
-    CU_ASSERT_FATAL(rows.n_rows == N);
+    batch b;
+    open_batch(&b, bcj_buffer_bytes(&text), 2, &budget);
+    CU_ASSERT_FATAL(b.rows.n_rows == N);
 
     static uint64_t values[N];
     uint8_t nulls[N], odd[N];
-    bcj_kernel_run(kernel, &rows, 1, bcj_rows_ascending(), N, (bcj_kernel_output){values, nulls, odd});
-    bcj_vector vector = {bcj_type_layout(bcj_spelling_type(form)), nulls, .values = values};
+    bcj_kernel_run(kernel, bcj_csv_kernel_input(&b.rows, 1), bcj_rows_ascending(), N,
+                   (bcj_kernel_output){values, nulls, odd});
+    bcj_vector vector = {bcj_type_layout(bcj_type_of(kind)), nulls, .values = values};
     unsigned n_taken = 0;
     for (uint32_t i = 0; i < N; i++) {
         if (odd[i]) continue;
-        bcj_string field = bcj_csv_field_at(&rows, bcj_csv_extents_of(&rows, 1), i).text;
+        bcj_string field = bcj_csv_field_at(&b.rows, bcj_csv_extents_of(&b.rows, 1), i).text;
         bcj_value got = bcj_vector_value(&vector, i), wanted;
-        bool agrees = bcj_spelling_read(&options, form, field, &wanted) == BCJ_SPELLING_READ &&
+        bool agrees = bcj_spelling_read(&options, bcj_type_of(kind), form, field, &wanted) == BCJ_SPELLING_READ &&
                       got.is_null == wanted.is_null && (int64_t)got.integer == (int64_t)wanted.integer;
         if (!agrees) printf("the kernel misreads \"%.*s\"\n", (int)field.size, field.data);
         CU_ASSERT_FATAL(agrees);
         n_taken++;
     }
     CU_ASSERT(n_taken > N / 5);
-    bcj_csv_rows_close(&rows);
+    close_batch(&b);
     bcj_buffer_free(&text);
-    close(fd);
 }
 
 TEST(csv, kernels_agree_with_the_scalar_reading) {
     for (unsigned digits = 1; digits <= 21; digits++) {
-        check_kernel((bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT32_MAX}, BCJ_READS_INT, digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_INT64, .max_magnitude = INT64_MAX}, BCJ_READS_BIGINT, digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, .decimal_mark = '.'}, BCJ_READS_POINT, BCJ_MIN(digits, 16));
-        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, .decimal_mark = ','}, BCJ_READS_COMMA, BCJ_MIN(digits, 16));
-        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_DATE}, BCJ_READS_DATE | BCJ_HAS_NO_TIME, digits);
-        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_TIMESTAMP}, BCJ_READS_DATE, digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_DATE, .order = BCJ_DAY_FIRST}, BCJ_READS_DAY_FIRST | BCJ_HAS_NO_TIME,
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT32, .max_magnitude = INT32_MAX}, BCJ_INT, BCJ_READS_INT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_INT64, .max_magnitude = INT64_MAX}, BCJ_BIGINT, BCJ_READS_BIGINT, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, '.', .scales = BCJ_ANY_SCALE}, BCJ_DOUBLE, BCJ_READS_DOUBLE,
+                     BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){BCJ_KERNEL_DOUBLE, ',', .scales = BCJ_ANY_SCALE}, BCJ_DOUBLE,
+                     BCJ_READS_DOUBLE << BCJ_COMMA_SHIFT, BCJ_MIN(digits, 16));
+        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_DATE}, BCJ_DATE, BCJ_READS_DATE, digits);
+        check_kernel((bcj_kernel){.kind = BCJ_KERNEL_TIMESTAMP}, BCJ_TIMESTAMP, BCJ_READS_DATE, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_DATE, .order = BCJ_DAY_FIRST}, BCJ_DATE, BCJ_READS_DAY_FIRST, digits);
+        check_kernel((bcj_kernel){BCJ_KERNEL_TIMESTAMP, .order = BCJ_MONTH_FIRST}, BCJ_TIMESTAMP, BCJ_READS_MONTH_FIRST,
                      digits);
-        check_kernel((bcj_kernel){BCJ_KERNEL_TIMESTAMP, .order = BCJ_MONTH_FIRST}, BCJ_READS_MONTH_FIRST, digits);
     }
 }
 
@@ -159,8 +189,8 @@ TEST(csv, long_fractions_are_doubles_only_if_they_print_back) {
         double wanted = strtod(text, NULL);
         snprintf(again, sizeof again, "%.*f", (int)n_fraction, wanted);
         bcj_value got;
-        bool is_read =
-            bcj_spelling_read(&options, BCJ_READS_POINT, (bcj_string){text, strlen(text)}, &got) == BCJ_SPELLING_READ;
+        bool is_read = bcj_spelling_read(&options, bcj_type_of(BCJ_DOUBLE), BCJ_READS_DOUBLE,
+                                         (bcj_string){text, strlen(text)}, &got) == BCJ_SPELLING_READ;
         CU_ASSERT_FATAL(is_read == (strcmp(text, again) == 0) && (!is_read || got.real == wanted));
     }
 }

@@ -2,15 +2,15 @@
 #ifndef BCJ_FORMAT_CSV_CONVERT_H
 #define BCJ_FORMAT_CSV_CONVERT_H
 
+#include "format/csv/guess.h"
 #include "format/csv/rows.h"
-#include "format/csv/spelling.h"
 
+/* A table's column, as one file has it. */
 typedef struct {
     const char *name;
     bcj_type type;
     bool is_inferred;
-    bcj_traits traits, form; /* if inferred */
-    bool beside_commas;      /* as for bcj_spelling_form */
+    bcj_form form;
 } bcj_csv_column;
 
 /* Whether a value could show that the column's type is another. */
@@ -22,16 +22,14 @@ BCJ_NODISCARD bcj_status bcj_csv_convert(const bcj_csv_rows *rows, uint32_t fiel
                                          const uint32_t *listed, uint32_t n, uint8_t *rejected, bcj_arena *scratch,
                                          bcj_vector *out, bcj_error *err);
 
-/* A value that does not fit a guessed form. */
-typedef struct {
-    enum { BCJ_WITNESS_NONE, BCJ_WITNESS_TYPED, BCJ_WITNESS_TEXT } weight;
-    uint64_t offset;
-    char text[64];
-} bcj_csv_witness;
+/* The fields' texts. Without `scratch`, which may fail, doubled quotes stay as they are. */
+bool bcj_csv_find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed, uint32_t n,
+                        bcj_arena *scratch, bcj_string *texts, uint8_t *nulls);
+bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_form form);
+/* The size of as much of a text as a message shows. */
+int bcj_csv_shown_size(bcj_string text);
 
-/* Narrows *traits by the field's values in this batch. With a `witness`, keeps the first of the weightiest values
- * against `guessed_form` there. */
-void bcj_csv_survey(const bcj_csv_rows *rows, uint32_t field, bcj_traits *traits, bcj_traits guessed_form,
-                    bcj_csv_witness *witness);
+/* survey.c. Adds the field's values in this batch to what has been seen of its column. */
+void bcj_csv_survey(const bcj_csv_rows *rows, uint32_t field, bcj_spellings *seen, bcj_tally *tally);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef BCJ_FORMAT_CSV_HEAD_H
 #define BCJ_FORMAT_CSV_HEAD_H
 
-#include "format/csv/source.h"
+#include "format/csv/split.h"
 
 typedef struct {
     bcj_csv_layout layout;

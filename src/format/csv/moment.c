@@ -1,12 +1,13 @@
 /* Dates and times as people and programs write them. */
 #include <strings.h>
 
+#include "column/interval.h"
+#include "column/text.h"
 #include "format/csv/spelling.h"
-
-#define MICROS_PER_DAY (BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND)
 
 typedef struct {
     const char *at, *end;
+    bool is_unreadable; /* it lacks its century or its day, or is finer than microseconds */
 } scanner;
 
 static bool take(scanner *in, char c) {
@@ -40,13 +41,22 @@ static bool take_month_name(scanner *in, int32_t *month) {
     return false;
 }
 
+static bool take_year(scanner *in, int32_t *year) {
+    int n = take_digits(in, 4, year);
+    in->is_unreadable |= n == 2;
+    return n == 2 || n == 4;
+}
+
 /* *other is the date with day and month exchanged where the spelling allows that, else the same date. */
 static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
     bool may_swap = false;
     if (take_month_name(in, &date->month)) {
-        if (!take(in, ' ') || !take_digits(in, 2, &date->day)) return false;
+        int n_first = take(in, ' ') || take(in, '-') ? take_digits(in, 4, &date->day) : 0;
+        if (!n_first || n_first == 3) return false;
         take(in, ',');
-        if (!take(in, ' ') || take_digits(in, 4, &date->year) != 4) return false;
+        in->is_unreadable = in->at == in->end || n_first == 4; /* "Mar 2024" */
+        date->year = 0;
+        if (!in->is_unreadable && (!(take(in, ' ') || take(in, '-')) || !take_year(in, &date->year))) return false;
     } else {
         int32_t first, last;
         int n_first = take_digits(in, 4, &first);
@@ -55,22 +65,23 @@ static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
         bool is_named = take_month_name(in, &date->month);
         if (mark != '-' && mark != '/' && mark != '.' && !(mark == ' ' && is_named)) return false;
         if ((!is_named && !take_digits(in, 2, &date->month)) || !take(in, mark)) return false;
-        if (n_first == 4 ? !take_digits(in, 2, &last) : take_digits(in, 4, &last) != 4) return false;
+        if (n_first == 4 ? !take_digits(in, 2, &last) : !take_year(in, &last)) return false;
+        if (in->is_unreadable && mark == '.' && n_first == 1) return false; /* a version, such as 1.2.10 */
         date->year = n_first == 4 ? first : last;
         date->day = n_first == 4 ? last : first;
         may_swap = n_first != 4 && !is_named;
     }
     *other = may_swap ? (bcj_civil){date->year, date->day, date->month} : *date;
-    return date->year >= 1;
+    return true;
 }
 
-/* False if a digit finer than microseconds is not 0. */
 static bool take_fraction(scanner *in, int32_t *micros) {
     int n = take_digits(in, 6, micros);
     for (int i = n; i < 6; i++) *micros *= 10;
     int32_t finer;
     take_digits(in, 3, &finer);
-    return n && !finer;
+    in->is_unreadable |= finer != 0;
+    return n;
 }
 
 static bool take_zone(scanner *in, int32_t *east_minutes) {
@@ -84,47 +95,88 @@ static bool take_zone(scanner *in, int32_t *east_minutes) {
     return hours <= 18 && minutes < 60;
 }
 
-static bool take_time(scanner *in, int64_t *micros_of_day) {
-    int32_t hour, minute, second = 0, micros = 0, east_minutes;
-    if (!take(in, ' ') && !take(in, 'T')) return false;
+static bool take_clock(scanner *in, int64_t *micros_of_day) {
+    int32_t hour, minute, second = 0, micros = 0;
     if (!take_digits(in, 2, &hour) || !take(in, ':') || take_digits(in, 2, &minute) != 2) return false;
     if (take(in, ':') && (take_digits(in, 2, &second) != 2 || (take(in, '.') && !take_fraction(in, &micros))))
         return false;
-    take(in, ' ');
+    if (!take(in, ' ')) take_word(in, "\u202F", 3);
     bool is_afternoon = take_word(in, "PM", 2);
     if (is_afternoon || take_word(in, "AM", 2)) {
         if (hour < 1 || hour > 12) return false;
         hour = hour % 12 + 12 * is_afternoon;
         take(in, ' ');
     }
-    if (!take_zone(in, &east_minutes)) return false;
-    *micros_of_day = ((hour * 60 + minute - east_minutes) * 60 + second) * BCJ_MICROS_PER_SECOND + micros;
-    return hour < 24 && minute < 60 && second < 60;
+    *micros_of_day = ((hour * 60 + minute) * 60 + second) * BCJ_MICROS_PER_SECOND + micros;
+    in->is_unreadable |= hour >= 24;
+    return minute < 60 && second < 60;
+}
+
+bcj_traits bcj_spelling_clock(bcj_string text, int64_t *micros) {
+    scanner in = {text.data, .end = text.data + text.size};
+    if (!take_clock(&in, micros) || in.at != in.end) return 0;
+    return BCJ_LIKE_TIME | (text.data[2] == ':' && bcj_is_digit(in.end[-1]) ? BCJ_SORTS_AS_TEXT : 0);
 }
 
 static bool read_by_pattern(const bcj_pattern *pattern, bcj_string text, bcj_moment *out) {
-    bcj_reading reading;
-    int64_t micros;
-    if (!pattern || !bcj_pattern_parse(pattern, text, &reading) || reading.nanos % 1000 ||
-        !bcj_reading_as_timestamp(reading, bcj_type_of(BCJ_TIMESTAMP), &micros))
-        return false;
-    *out = (bcj_moment){micros, micros};
-    return true;
+    if (!pattern || !bcj_pattern_parse(pattern, text, &out->day_first)) return false;
+    out->month_first = out->day_first;
+    return out->day_first.nanos % 1000 == 0;
 }
 
 bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text, bcj_moment *out) {
+    bcj_traits traits = BCJ_LIKE_DATE;
     if (read_by_pattern(options->date_pattern, text, out))
-        return BCJ_READS_DATE | (out->day_first % MICROS_PER_DAY ? 0 : BCJ_HAS_NO_TIME);
-    if (read_by_pattern(options->timestamp_pattern, text, out)) return BCJ_READS_DATE;
-    scanner in = {text.data, text.data + text.size};
+        return traits | BCJ_READS_DATE |
+               (out->day_first.seconds % BCJ_SECONDS_PER_DAY || out->day_first.nanos ? 0 : BCJ_HAS_NO_TIME);
+    if (read_by_pattern(options->timestamp_pattern, text, out)) return traits | BCJ_READS_DATE;
+    scanner in = {text.data, .end = text.data + text.size};
     bcj_civil date, other;
     int64_t time = 0;
+    int32_t east_minutes = 0;
+    bool has_zone = false;
     if (!take_date(&in, &date, &other)) return 0;
-    bcj_traits traits = in.at == in.end ? BCJ_HAS_NO_TIME : 0;
-    if (!traits && (!take_time(&in, &time) || in.at != in.end)) return 0;
+    if (in.at == in.end) {
+        traits |= BCJ_HAS_NO_TIME;
+    } else {
+        take(&in, ',');
+        bool has_clock = (take(&in, ' ') || take(&in, 'T')) && take_clock(&in, &time);
+        has_zone = in.at != in.end;
+        if (!has_clock || !take_zone(&in, &east_minutes) || in.at != in.end) return 0;
+    }
+    if (text.data[4] == '-' && text.data[7] == '-' && !east_minutes && (in.end[-1] | 0x20) != 'm')
+        traits |= BCJ_SORTS_AS_TEXT;
+    if (in.is_unreadable || date.year < 1) return traits;
     if (bcj_civil_is_valid(date)) traits |= BCJ_READS_DAY_FIRST;
     if (bcj_civil_is_valid(other)) traits |= BCJ_READS_MONTH_FIRST;
-    *out = (bcj_moment){bcj_days_from_civil(date) * MICROS_PER_DAY + time,
-                        bcj_days_from_civil(other) * MICROS_PER_DAY + time};
-    return traits & BCJ_READS_DATE ? traits : 0;
+    bcj_reading clock = {time / BCJ_MICROS_PER_SECOND, (int32_t)(time % BCJ_MICROS_PER_SECOND) * 1000, has_zone,
+                         east_minutes * 60};
+    *out = (bcj_moment){clock, clock};
+    out->day_first.seconds += bcj_days_from_civil(date) * BCJ_SECONDS_PER_DAY;
+    out->month_first.seconds += bcj_days_from_civil(other) * BCJ_SECONDS_PER_DAY;
+    return traits;
+}
+
+static bcj_type in_zone(const bcj_read_options *options, bcj_type type) {
+    type.zone = type.zoneless ? NULL : options->zone;
+    return type;
+}
+
+bool bcj_moment_value(const bcj_read_options *options, bcj_type type, bcj_reading reading, bcj_value *out) {
+    int64_t ticks = bcj_floor_divide(reading.seconds, BCJ_SECONDS_PER_DAY);
+    bool is_read = type.kind == BCJ_DATE ? ticks == (int32_t)ticks
+                                         : bcj_reading_as_timestamp(reading, in_zone(options, type), &ticks);
+    out->integer = ticks;
+    return is_read;
+}
+
+bool bcj_moment_parse(const bcj_read_options *options, bcj_type type, bcj_string text, bcj_value *out) {
+    if (bcj_type_is_interval(type)) return bcj_parse_interval(text, type, &out->integer);
+    int32_t days = 0;
+    int64_t ticks = 0;
+    bool is_read = type.kind == BCJ_DATE   ? bcj_parse_date(text, &days)
+                   : type.kind == BCJ_TIME ? bcj_parse_time(text, &ticks)
+                                           : bcj_parse_timestamp(text, in_zone(options, type), &ticks);
+    out->integer = days + ticks;
+    return is_read;
 }

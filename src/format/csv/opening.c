@@ -1,11 +1,28 @@
 #include "format/csv/opening.h"
 
+#include <strings.h>
+
 #include "column/text.h"
 #include "format/csv/spelling.h"
 
 bcj_csv_field bcj_csv_opening_field(const bcj_csv_opening *h, uint32_t start, const uint32_t *ends, uint32_t i) {
     if (i) start = ends[i - 1] + h->file.layout.separator_size;
     return bcj_csv_field_between(&h->file, h->text + start, h->text + ends[i]);
+}
+
+bcj_string bcj_csv_opening_text(const bcj_csv_opening *h, const bcj_csv_line *line) {
+    return (bcj_string){h->text + line->start, line->row.next - 1 - line->start};
+}
+
+uint64_t bcj_csv_opening_line_number(const bcj_csv_opening *h, uint32_t at) {
+    uint64_t line = 1;
+    for (uint32_t i = 0; i < at; i++)
+        line += h->text[i] == '\r' || (h->text[i] == '\n' && (!i || h->text[i - 1] != '\r'));
+    return line;
+}
+
+bcj_status bcj_csv_opening_blame(const bcj_csv_opening *h, uint32_t at, bcj_error *err) {
+    return bcj_text_locate(&h->file.text, at, h->arena->budget, err);
 }
 
 static uint32_t count_with_width(const bcj_csv_reading *r, uint32_t from, uint32_t n_fields) {
@@ -25,8 +42,9 @@ static void find_width(bcj_csv_reading *r) {
         uint32_t n_fields = r->lines[i].row.n_fields;
         if (n_fields < 2 || r->lines[i].row.is_broken || n_fields == r->layout.n_fields) continue;
         uint32_t n = count_with_width(r, i, n_fields);
-        bool is_supported =
-            i == 0 || (r->n_lines == 2 && r->lines[i].follows_blank) || (n >= 2 && 2 * n > r->n_lines - i);
+        bool is_end_of_list = r->n_lines < BCJ_CSV_OPENING_LINES && i > 8 * n;
+        bool is_supported = i == 0 || (r->n_lines == 2 && r->lines[i].follows_blank) ||
+                            (n >= 2 && 2 * n > r->n_lines - i && !is_end_of_list);
         if (!is_supported || n <= r->n_agreeing) continue;
         r->layout.n_fields = n_fields;
         r->n_agreeing = n;
@@ -54,23 +72,39 @@ static void split_lines(const bcj_csv_opening *h, bcj_string separator, bool is_
     find_width(r);
 }
 
-/* Such as 01067: text, but no name. */
-static bool is_all_digits(bcj_string text) {
-    size_t n = 0;
-    while (n < text.size && text.data[n] >= '0' && text.data[n] <= '9') n++;
-    return n == text.size;
-}
-
 /* Years and months name columns. */
 static bool is_period(bcj_string text) {
     int64_t number;
-    if (!is_all_digits(text) || !bcj_parse_integer(text, &number)) return false;
+    if (!bcj_is_digit(*text.data) || !bcj_parse_integer(text, &number)) return false;
     return text.size == 4 ? number >= 1900 && number < 2100 : text.size == 2 && *text.data == '0';
 }
 
-static bool is_prose(bcj_string text) {
-    return *text.data == '#' || (uint8_t)*text.data > 127 || text.data[text.size - 1] == ':' ||
-           memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);
+static bool is_placeholder(bcj_string text) {
+    static const char *const words[] = {"unknown", "none", "missing", "absent", "pending", "nil", "tbd",  "tba",
+                                        "tbc",     "nd",   "n.d.",    "n.a.",   "n/d",     "x",   "error"};
+    for (size_t i = 0; i < BCJ_COUNT(words); i++)
+        if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0) return true;
+    return *text.data == '#' && (text.data[text.size - 1] == '!' || text.data[text.size - 1] == '?'); /* #DIV/0! */
+}
+
+static void judge_cell(const bcj_read_options *options, bcj_string text, uint64_t bit, bcj_csv_line *l) {
+    bool has_letter = false;
+    for (size_t i = 0; i < text.size; i++) {
+        has_letter |= (uint8_t)text.data[i] > 127 || (unsigned)((text.data[i] | 0x20) - 'a') < 26;
+        l->with_digits |= bcj_is_digit(text.data[i]) ? bit : 0;
+    }
+    bcj_traits traits = bcj_spelling_traits(options, text);
+    if (!l->filled && !traits) {
+        l->is_labelled = text.data[text.size - 1] == ':';
+        l->is_prose = l->is_labelled || *text.data == '#' || (uint8_t)*text.data > 127 ||
+                      memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);
+    }
+    l->filled |= bit;
+    if (traits & BCJ_IS_MISSING) return;
+    if (traits) *(traits & BCJ_LIKE_NUMBER ? &l->numbers : &l->moments) |= bit;
+    else if (has_letter || (l->with_digits & bit) || *text.data == '%') l->words |= bit;
+    l->periods |= traits && is_period(text) ? bit : 0;
+    l->placeholders |= !traits && is_placeholder(text) ? bit : 0;
 }
 
 static void judge_line(const bcj_csv_opening *h, bcj_csv_line *l) {
@@ -79,12 +113,7 @@ static void judge_line(const bcj_csv_opening *h, bcj_csv_line *l) {
     for (uint32_t i = 0; i < BCJ_MIN(l->row.n_fields, BCJ_CSV_JUDGED_FIELDS); i++) {
         bcj_string text = bcj_csv_trim(bcj_csv_opening_field(h, l->start, ends, i).text);
         if (!text.size) continue;
-        bcj_traits traits = bcj_spelling_traits(h->file.options, text);
-        if (is_all_digits(text)) traits |= BCJ_READS_BIGINT;
-        if (!l->filled) l->is_prose = !traits && is_prose(text);
-        l->filled |= UINT64_C(1) << i;
-        if (!traits || is_period(text)) l->worded |= UINT64_C(1) << i;
-        if (traits && traits != BCJ_ALL_TRAITS) l->typed |= UINT64_C(1) << i;
+        judge_cell(h->file.options, text, UINT64_C(1) << i, l);
         if (i == 0) continue;
         char first = h->text[ends[i - 1] + h->file.layout.separator_size];
         l->has_padding |= first == ' ';
@@ -111,11 +140,13 @@ static bool is_all_padded(const bcj_csv_reading *r) {
 /* One name, above numbers that the commas would cut in two. */
 static bool is_column_of_decimal_commas(const bcj_csv_opening *h, const bcj_csv_reading *r) {
     if (r->layout.separator[0] != ',' || r->n_lines < 2 || r->lines[0].row.n_fields != 1) return false;
+    bool has_comma = false;
     for (const bcj_csv_line *l = r->lines + 1; l < r->lines + r->n_lines; l++) {
-        bcj_string whole = {h->text + l->start, l->row.next - 1 - l->start};
-        if (!(bcj_spelling_traits(h->file.options, whole) & BCJ_READS_COMMA)) return false;
+        bcj_string whole = bcj_csv_opening_text(h, l);
+        if (!(bcj_spelling_traits(h->file.options, whole) & BCJ_READS_NUMBER)) return false;
+        has_comma |= l->row.n_fields > 1;
     }
-    return true;
+    return has_comma;
 }
 
 static bool splits_better(const bcj_csv_opening *h, const bcj_csv_reading *other, const bcj_csv_reading *best) {
@@ -134,10 +165,13 @@ static bool splits_better(const bcj_csv_opening *h, const bcj_csv_reading *other
 void bcj_csv_choose_separator(bcj_csv_opening *h, bcj_string stated) {
     static const char candidates[] = ",|;\t";
     bcj_csv_reading best, other;
-    h->is_separator_stated = stated.size;
     split_lines(h, stated.size ? stated : (bcj_string){candidates, 1}, false, &best);
+    bcj_string searched = {h->text, h->size};
+    if (best.n_lines && h->text[best.lines->start] != '#' &&
+        (h->file.options->is_header_stated || !h->file.options->finds_titles))
+        searched = bcj_csv_opening_text(h, best.lines); /* which is no title */
     for (const char *c = candidates + 1; !stated.size && *c; c++) {
-        if (!memchr(h->text, *c, h->size)) continue;
+        if (!memchr(searched.data, *c, searched.size)) continue;
         split_lines(h, (bcj_string){c, 1}, false, &other);
         if (splits_better(h, &other, &best)) best = other;
     }
@@ -148,19 +182,4 @@ void bcj_csv_choose_separator(bcj_csv_opening *h, bcj_string stated) {
     split_lines(h, separator, true, &other);
     adopt(h, &other);
     if (!is_all_padded(&h->best)) adopt(h, &best);
-}
-
-static void keep_lines_before(bcj_csv_reading *r, uint32_t end) {
-    while (r->n_lines && r->lines[r->n_lines - 1].start >= end) r->n_lines--;
-    find_width(r);
-}
-
-void bcj_csv_opening_cut(bcj_csv_opening *h, uint32_t n_lines) {
-    uint32_t end = h->best.lines[n_lines].start;
-    keep_lines_before(&h->best, end);
-    if (h->best.layout.n_fields > 1 || h->is_separator_stated) return;
-    bcj_csv_reading list; /* the separator was found among its last items */
-    split_lines(h, (bcj_string){",", 1}, false, &list);
-    keep_lines_before(&list, end);
-    if (list.n_lines) adopt(h, &list);
 }

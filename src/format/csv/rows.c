@@ -1,204 +1,245 @@
 #include "format/csv/rows.h"
 
-#include "base/units.h"
+#include "base/hash.h"
 #include "column/text.h"
 
-#define WINDOW_BYTES (120 * BCJ_KIB)
-#define LEAD_BYTES 64
 #define SPARE_ENDS 128
-
-static bcj_status resize_window(bcj_csv_rows *rows, size_t capacity, bcj_error *err) {
-    char *memory = bcj_realloc(rows->source.budget, rows->text ? rows->text - LEAD_BYTES : NULL, LEAD_BYTES + capacity);
-    if (!memory) return bcj_fail_memory(err);
-    memset(memory, '\n', LEAD_BYTES);
-    rows->text = memory + LEAD_BYTES;
-    rows->capacity = (uint32_t)capacity;
-    return BCJ_OK;
-}
 
 bcj_status bcj_csv_rows_start(bcj_csv_rows *rows, const bcj_csv_file *file, uint64_t from, uint64_t to,
                               bool is_tentative, bcj_error *err) {
-    rows->is_tentative = is_tentative;
-    rows->has_ended = false;
-    rows->at = rows->size = rows->n_rows = 0;
-    rows->offset = from;
+    rows->file = *file;
+    rows->reaches_end = to == BCJ_TEXT_END;
+    rows->n_rows = 0;
     memset(rows->n_odd, 0, sizeof rows->n_odd);
-    BCJ_TRY(bcj_csv_source_start(&rows->source, file, from, to, err));
-    if (rows->capacity != WINDOW_BYTES) BCJ_TRY(resize_window(rows, WINDOW_BYTES, err));
+    BCJ_TRY(bcj_text_window_start(&rows->window, &file->text, from, to, is_tentative, err));
     uint32_t n_fields = file->layout.n_fields;
-    uint32_t n_ends = (uint32_t)BCJ_MIN((size_t)n_fields * BCJ_BATCH_ROWS, WINDOW_BYTES + n_fields);
+    uint32_t n_ends = (uint32_t)BCJ_MIN((size_t)n_fields * BCJ_BATCH_ROWS, BCJ_WINDOW_BYTES + n_fields);
     if (n_ends <= rows->ends_capacity) return BCJ_OK;
     bcj_free(rows->starts);
-    rows->starts = bcj_alloc(rows->source.budget, sizeof(uint32_t) * (BCJ_BATCH_ROWS + n_ends + SPARE_ENDS));
+    rows->starts = bcj_alloc(rows->window.source.budget, sizeof(uint32_t) * (BCJ_BATCH_ROWS + n_ends + SPARE_ENDS));
     rows->ends = rows->starts ? rows->starts + BCJ_BATCH_ROWS : NULL;
     rows->ends_capacity = rows->starts ? n_ends : 0;
     return rows->starts ? BCJ_OK : bcj_fail_memory(err);
 }
 
 void bcj_csv_rows_close(bcj_csv_rows *rows) {
-    bcj_csv_source_close(&rows->source);
-    if (rows->text) bcj_free(rows->text - LEAD_BYTES);
+    bcj_text_window_close(&rows->window);
     bcj_free(rows->starts);
-    *rows = (bcj_csv_rows){.source.budget = rows->source.budget};
+    rows->starts = rows->ends = NULL;
+    rows->ends_capacity = 0;
 }
 
-bcj_status bcj_csv_rows_blame(const bcj_csv_rows *rows, uint32_t at, bcj_error *err) {
-    const bcj_csv_file *file = &rows->source.file;
-    BCJ_TRY(bcj_input_check(file->input, file->fd, err));
-    if (!rows->is_tentative) return bcj_csv_locate(file, rows->offset + at, rows->source.budget, err);
-    err->status = BCJ_MISFIT;
-    return bcj_error_prefix(err, "\"%s\": ", file->input->path);
-}
-
-void bcj_csv_fail_encoding(const bcj_read_options *options, bcj_error *err) {
-    (void)bcj_fail(err, "the text is not in the encoding %s", options->encoding ? options->encoding : "UTF-8");
-    bcj_error_hint(err, "Name the file's own with the option encoding, such as encoding=windows-1252 or UTF-16.");
-}
-
-void bcj_csv_fail_endless_row(bool has_text_ended, bcj_error *err) {
-    if (has_text_ended) (void)bcj_fail(err, "a quote opens in this row and never closes");
-    else (void)bcj_fail(err, "the row is longer than the limit of %s", bcj_size_text(BCJ_CSV_MAX_ROW_BYTES).text);
+void bcj_csv_fail_open_quote(bcj_error *err) {
+    (void)bcj_fail(err, "a quote opens in this row and never closes");
     bcj_error_hint(err, "Set the option quote= (empty) if quotes are plain text, or escape=\\ if they are written "
                         "as \\\".");
 }
 
-static bcj_status refill(bcj_csv_rows *rows, bcj_error *err) {
-    rows->size -= rows->at;
-    memmove(rows->text, rows->text + rows->at, rows->size);
-    rows->offset += rows->at;
-    rows->at = 0;
-    size_t wanted = rows->capacity - rows->size, n;
-    BCJ_TRY(bcj_csv_source_read(&rows->source, rows->text + rows->size, wanted, &n, err));
-    rows->size += (uint32_t)n;
-    rows->has_ended = n < wanted;
-    if (!rows->has_ended) return BCJ_OK;
-    rows->text[rows->size++] = '\n';
-    return bcj_input_check(rows->source.file.input, rows->source.file.fd, err);
+static bool holds_byte(const bcj_text_window *window, uint32_t size, int byte) {
+    return byte != BCJ_NO_CHARACTER && memchr(window->text + window->at, byte, size - window->at);
 }
 
-static bool holds_byte(const bcj_csv_rows *rows, uint32_t size, int byte) {
-    return byte != BCJ_NO_CHARACTER && memchr(rows->text + rows->at, byte, size - rows->at);
+static bool is_header(const bcj_csv_rows *rows, uint32_t start, uint32_t end) {
+    const char *text = rows->window.text;
+    uint32_t size = rows->file.layout.repeated_header.size;
+    if (end - start == size + 3 && memcmp(text + start, BCJ_BYTE_ORDER_MARK, 3) == 0) start += 3;
+    return size && end - start == size && bcj_hash_bytes(text + start, size) == rows->file.layout.repeated_header.hash;
 }
 
-/* Notes where each row starts. False unless each ends in a line end and cannot be blank. */
+/* As a spreadsheet that quotes every field writes an empty row. */
+static bool is_all_empty_quotes(const bcj_csv_rows *rows, uint32_t start, const uint32_t *ends) {
+    const bcj_csv_layout *layout = &rows->file.layout;
+    for (uint32_t i = 0; i < layout->n_fields; start = ends[i++] + layout->separator_size)
+        if (ends[i] != start + 2 || rows->window.text[start] != rows->file.options->quote) return false;
+    return layout->quotes_needlessly;
+}
+
+/* Notes where each row starts. False unless each ends in a line end, and is neither blank nor the header. */
 static bool find_starts(bcj_csv_rows *rows, uint32_t n_rows) {
-    const char *text = rows->text;
+    const bcj_csv_layout *layout = &rows->file.layout;
+    const char *text = rows->window.text;
     const uint32_t *ends = rows->ends;
     uint32_t *restrict starts = rows->starts;
-    uint32_t last = rows->source.file.layout.n_fields - 1, start = rows->at;
-    char separator = rows->source.file.layout.separator[0];
+    uint32_t last = layout->n_fields - 1, start = rows->window.at, header_size = layout->repeated_header.size;
+    uint64_t header_bytes = layout->repeated_header.last_bytes;
+    char separator = layout->separator[0];
     for (uint32_t row = 0; row < n_rows; row++, ends += last + 1) {
-        while ((uint8_t)text[start] <= '\r' && bcj_csv_is_line_end(text[start])) start++;
+        while ((uint8_t)text[start] <= '\r' && bcj_is_line_end(text[start])) start++;
         starts[row] = start;
         uint32_t end = ends[last];
         if (BCJ_UNLIKELY(text[end] == separator || end - start == last)) return false;
+        if (BCJ_UNLIKELY(bcj_csv_last_bytes(text + end, header_size) == header_bytes) && is_header(rows, start, end))
+            return false;
         start = end + 1;
     }
     for (uint32_t row = 0; last == 0 && row < n_rows; row++)
         if (bcj_csv_is_space(text[starts[row]])) return false;
+    ends = rows->ends;
+    for (uint32_t row = 0; layout->quotes_needlessly && row < n_rows; row++, ends += last + 1)
+        if (ends[last] - starts[row] == 3 * last + 2 && is_all_empty_quotes(rows, starts[row], ends)) return false;
+    ends = rows->ends;
+    for (uint32_t row = 0; layout->has_closing_separator && row < n_rows; row++, ends += last + 1)
+        if (ends[last] != ends[last - 1] + 1) return false;
     return true;
 }
 
 /* Takes no rows unless all that it sees are regular. */
-static void split_by_vectors(bcj_csv_rows *rows, bool *is_ascii) {
-    const bcj_csv_file *file = &rows->source.file;
-    uint32_t size = (uint32_t)BCJ_MIN(rows->size, rows->at + WINDOW_BYTES), n_fields = file->layout.n_fields;
-    if (file->layout.separator_size > 1 || holds_byte(rows, size, file->options->escape) ||
-        holds_byte(rows, size, file->options->comment))
+static void split_by_vectors(bcj_csv_rows *rows, uint32_t limit, bool *is_ascii) {
+    const bcj_csv_file *file = &rows->file;
+    bcj_text_window *window = &rows->window;
+    uint32_t size = (uint32_t)BCJ_MIN(limit, window->at + BCJ_WINDOW_BYTES), n_fields = file->layout.n_fields;
+    if (file->layout.separator_size > 1 || holds_byte(window, size, bcj_csv_escape(file)) ||
+        holds_byte(window, size, file->options->comment))
         return;
-    while (size > rows->at && !bcj_csv_is_line_end(rows->text[size - 1])) size--;
+    while (size > window->at && !bcj_is_line_end(window->text[size - 1])) size--;
     uint32_t wanted = BCJ_MIN(rows->ends_capacity, n_fields * BCJ_BATCH_ROWS);
     bcj_csv_marks marks =
-        bcj_csv_mark(bcj_csv_best_instructions(), file, rows->text, rows->at, size, rows->ends, wanted);
+        bcj_csv_mark(bcj_csv_best_instructions(), file, window->text, window->at, size, rows->ends, wanted);
     uint32_t n_rows = BCJ_MIN(marks.n_ends, wanted) / n_fields, n_line_ends = n_rows;
     for (uint32_t i = n_rows * n_fields; i < marks.n_ends; i++)
-        n_line_ends += bcj_csv_is_line_end(rows->text[rows->ends[i]]);
+        n_line_ends += bcj_is_line_end(window->text[rows->ends[i]]);
     if (!n_rows || marks.has_misplaced_quotes || n_line_ends != marks.n_line_ends || !find_starts(rows, n_rows)) return;
     rows->n_rows = n_rows;
-    rows->at = rows->ends[n_rows * n_fields - 1] + 1;
-    while (rows->at < size && bcj_csv_is_line_end(rows->text[rows->at])) rows->at++;
+    window->at = rows->ends[n_rows * n_fields - 1] + 1;
     rows->has_quotes = marks.has_quotes;
     rows->is_simple = !marks.has_doubled_quotes;
     *is_ascii = marks.is_ascii;
 }
 
 static bcj_status fail_malformed(const bcj_csv_rows *rows, bcj_csv_row row, bcj_error *err) {
-    const bcj_csv_file *file = &rows->source.file;
+    const bcj_csv_file *file = &rows->file;
+    uint32_t n_columns = file->layout.n_fields - file->layout.has_closing_separator;
     if (row.is_broken) {
         (void)bcj_fail(err, "a quoted field goes on after its closing quote");
         bcj_error_hint(err, "Set the option escape=\\ if quotes are written as \\\", quote= (empty) if they are plain "
                             "text, or mode=DROPMALFORMED to skip such rows.");
+    } else if (row.n_fields == file->layout.n_fields) {
+        (void)bcj_fail(err, "the row has a value after the last named column");
+        bcj_error_hint(err, "Name that column in the header, set the option header=true if the header ends in a "
+                            "separator, or mode=PERMISSIVE to cut such rows.");
     } else {
         const char *model = file->options->schema.n_fields ? "the schema has" : "the first row has";
         (void)bcj_fail(err, "the row has %u field%s, but %s %u", row.n_fields, row.n_fields == 1 ? "" : "s", model,
-                       file->layout.n_fields);
+                       n_columns);
         bcj_error_hint(err, "Set the option mode=DROPMALFORMED to skip such rows, or mode=PERMISSIVE to pad or cut "
-                            "them. Options sep and skipRows name the separator and the lines above the header.");
+                            "them. Options sep, skipRows and skipFooter name the separator, and the lines above the "
+                            "header and below the data.");
     }
-    return bcj_csv_rows_blame(rows, rows->at, err);
+    return bcj_text_window_blame(&rows->window, rows->window.at, err);
 }
 
-static bcj_status split_one_by_one(bcj_csv_rows *rows, bcj_error *err) {
-    const bcj_csv_file *file = &rows->source.file;
+static bcj_status skip_header(bcj_csv_rows *rows, bcj_error *err) {
+    rows->n_odd[BCJ_ROW_HEADER]++;
+    if (rows->file.layout.has_evident_header || rows->file.options->repeated_header == BCJ_HEADERS_SKIPPED)
+        return BCJ_OK;
+    (void)bcj_fail(err, "the row is the same as the header");
+    bcj_error_hint(err,
+                   "Set the option repeatedHeader=skip to drop such rows, or repeatedHeader=keep if they are data.");
+    return bcj_text_window_blame(&rows->window, rows->window.at, err);
+}
+
+static bool is_well_formed(const bcj_csv_rows *rows, bcj_csv_row row, const uint32_t *ends) {
+    const bcj_csv_layout *layout = &rows->file.layout;
+    uint32_t last = layout->n_fields - 1;
+    if (row.is_broken || !layout->has_closing_separator) return !row.is_broken && row.n_fields == layout->n_fields;
+    if (row.n_fields != layout->n_fields) return row.n_fields == last;
+    const char *text = rows->window.text;
+    return !bcj_csv_trim(
+                bcj_csv_field_between(&rows->file, text + ends[last - 1] + layout->separator_size, text + ends[last])
+                    .text)
+                .size;
+}
+
+static bcj_status split_one_by_one(bcj_csv_rows *rows, uint32_t limit, bcj_error *err) {
+    const bcj_csv_file *file = &rows->file;
+    bcj_text_window *window = &rows->window;
     uint32_t n_fields = file->layout.n_fields, most = BCJ_MIN(rows->ends_capacity / n_fields, BCJ_BATCH_ROWS);
     rows->has_quotes = true;
     rows->is_simple = false;
-    for (bcj_csv_row row; rows->n_rows < most; rows->at = row.next) {
+    for (bcj_csv_row row; rows->n_rows < most; window->at = row.next) {
         uint32_t *ends = rows->ends + (size_t)rows->n_rows * n_fields;
-        row = bcj_csv_split_row(file, rows->text, rows->at, rows->size, ends, n_fields);
+        row = bcj_csv_split_row(file, window->text, window->at, limit, ends, n_fields);
         if (!row.is_whole) break;
-        if (row.is_blank && (row.n_fields != n_fields || n_fields == 1)) continue;
-        if (row.is_blank && !file->options->keeps_blank_rows) {
+        bool is_full = row.n_fields == n_fields && n_fields > 1;
+        bool is_blank = row.is_blank || (is_full && is_all_empty_quotes(rows, window->at, ends));
+        if (is_blank && (row.n_fields < 2 || (!is_full && !file->options->is_sparks))) continue;
+        if (is_blank && !file->options->keeps_blank_rows) {
             rows->n_odd[BCJ_ROW_BLANK]++;
             continue;
         }
-        if (row.n_fields != n_fields || row.is_broken) {
-            if (file->options->mode == BCJ_MODE_FAILFAST) return fail_malformed(rows, row, err);
-            rows->n_odd[BCJ_ROW_MALFORMED]++;
-            if (file->options->mode == BCJ_MODE_DROPMALFORMED) continue;
-            for (uint32_t i = row.n_fields; i < n_fields; i++) ends[i] = row.next - 1;
+        if (is_header(rows, window->at, row.next - 1)) {
+            BCJ_TRY(skip_header(rows, err));
+            continue;
         }
-        rows->starts[rows->n_rows++] = rows->at;
+        bool is_malformed = !is_well_formed(rows, row, ends);
+        if (is_malformed && file->options->mode == BCJ_MODE_FAILFAST) return fail_malformed(rows, row, err);
+        rows->n_odd[BCJ_ROW_MALFORMED] += is_malformed;
+        if (is_malformed && file->options->mode == BCJ_MODE_DROPMALFORMED) continue;
+        rows->has_malformed |= is_malformed;
+        rows->is_malformed[rows->n_rows] = is_malformed;
+        for (uint32_t i = row.n_fields; i < n_fields; i++) ends[i] = row.next - 1;
+        rows->starts[rows->n_rows++] = window->at;
     }
     return BCJ_OK;
+}
+
+/* Where the window's last `n` lines that are not blank start. */
+static uint32_t before_last_lines(const bcj_csv_rows *rows, uint64_t n) {
+    const bcj_text_window *window = &rows->window;
+    const bcj_csv_layout *layout = &rows->file.layout;
+    uint32_t at = window->size;
+    for (bool is_filled = false; n && at > window->at;) {
+        char c = window->text[--at];
+        is_filled |=
+            !bcj_is_line_end(c) && !bcj_csv_is_space(c) && !memchr(layout->separator, c, layout->separator_size);
+        if (!is_filled || !bcj_is_line_end(window->text[(ptrdiff_t)at - 1])) continue;
+        is_filled = false;
+        n--;
+    }
+    return at;
+}
+
+/* Until the end of the file is in sight, any of the last lines in the window could belong to its footer. */
+static uint32_t find_limit(const bcj_csv_rows *rows) {
+    const bcj_read_options *options = rows->file.options;
+    if (!rows->reaches_end) return rows->window.size;
+    if (rows->window.has_ended) return before_last_lines(rows, options->n_footer_lines);
+    return before_last_lines(rows, options->is_footer_stated ? options->n_footer_lines + !!options->n_footer_lines : 2);
 }
 
 static bcj_status split(bcj_csv_rows *rows, bcj_error *err) {
-    uint32_t from = rows->at;
+    bcj_text_window *window = &rows->window;
+    uint32_t from = window->at, limit = find_limit(rows);
     bool is_ascii = false;
-    split_by_vectors(rows, &is_ascii);
-    if (!rows->n_rows) BCJ_TRY(split_one_by_one(rows, err));
-    uint32_t valid_to =
-        is_ascii ? rows->at : from + (uint32_t)bcj_utf8_valid_prefix(rows->text + from, rows->at - from);
-    if (valid_to == rows->at) return BCJ_OK;
-    bcj_csv_fail_encoding(rows->source.file.options, err);
-    return bcj_csv_rows_blame(rows, valid_to, err);
-}
-
-/* The window holds no whole row. */
-static bcj_status make_room(bcj_csv_rows *rows, bcj_error *err) {
-    if (!rows->has_ended && rows->at > 0) return refill(rows, err);
-    if (!rows->has_ended && rows->capacity < BCJ_CSV_MAX_ROW_BYTES) {
-        BCJ_TRY(resize_window(rows, BCJ_MIN((size_t)rows->capacity * 4, BCJ_CSV_MAX_ROW_BYTES), err));
-        return refill(rows, err);
-    }
-    bcj_csv_fail_endless_row(rows->has_ended, err);
-    return bcj_csv_rows_blame(rows, rows->at, err);
+    split_by_vectors(rows, limit, &is_ascii);
+    if (!rows->n_rows) BCJ_TRY(split_one_by_one(rows, limit, err));
+    if (!is_ascii) BCJ_TRY(bcj_text_window_check(window, from, err));
+    while (window->at < limit && bcj_is_line_end(window->text[window->at])) window->at++;
+    if (window->has_ended && window->at == limit) window->at = window->size;
+    if (window->at > from || bcj_text_window_is_done(window)) return BCJ_OK;
+    if (!window->has_ended && (window->at || window->capacity < BCJ_MAX_ROW_BYTES))
+        return bcj_text_window_extend(window, err);
+    bcj_csv_fail_open_quote(err);
+    if (!window->has_ended) bcj_error_prefix(err, "the row is longer than the limit of 256 MiB, or ");
+    return bcj_text_window_blame(window, from, err);
 }
 
 bcj_status bcj_csv_rows_next(bcj_csv_rows *rows, bcj_error *err) {
+    bcj_text_window *window = &rows->window;
+    bool is_first = bcj_text_window_position(window) == rows->file.layout.data_offset;
     rows->n_rows = 0;
-    while (!rows->n_rows && !bcj_csv_rows_are_done(rows)) {
-        if (!rows->has_ended && rows->size - rows->at < WINDOW_BYTES / 2) BCJ_TRY(refill(rows, err));
-        uint32_t from = rows->at;
+    rows->has_malformed = false;
+    while (!rows->n_rows && !bcj_text_window_is_done(window)) {
+        BCJ_TRY(bcj_text_window_top_up(window, err));
         BCJ_TRY(split(rows, err));
-        if (rows->at == from) BCJ_TRY(make_room(rows, err));
     }
-    return BCJ_OK;
+    bool is_last = rows->reaches_end && bcj_text_window_is_done(window);
+    rows->is_all = is_first && is_last;
+    return is_last && !rows->file.options->is_footer_stated ? bcj_csv_check_footer(rows, err) : BCJ_OK;
 }
 
 void bcj_csv_rows_remove(bcj_csv_rows *rows, const uint8_t *flags) {
-    size_t n_fields = rows->source.file.layout.n_fields;
+    size_t n_fields = rows->file.layout.n_fields;
     uint32_t kept = 0;
     for (uint32_t row = 0; row < rows->n_rows; row++) {
         if (flags[row]) continue;
@@ -206,4 +247,10 @@ void bcj_csv_rows_remove(bcj_csv_rows *rows, const uint8_t *flags) {
         rows->starts[kept++] = rows->starts[row];
     }
     rows->n_rows = kept;
+}
+
+bcj_string bcj_csv_row_text(const bcj_csv_rows *rows, uint32_t row) {
+    uint32_t start = rows->starts[row];
+    bcj_csv_row found = bcj_csv_split_row(&rows->file, rows->window.text, start, rows->window.size, NULL, 0);
+    return (bcj_string){rows->window.text + start, found.next - 1 - start};
 }

@@ -2,11 +2,49 @@
 #ifndef BCJ_FORMAT_CSV_SPLIT_H
 #define BCJ_FORMAT_CSV_SPLIT_H
 
-#include "format/csv/source.h"
+#include "format/lines/source.h"
+#include "format/read_options.h"
 
-#define BCJ_CSV_MAX_ROW_BYTES (256 * BCJ_MIB)
+/* What the head of a file says about the rest. */
+typedef struct {
+    uint64_t data_offset;
+    uint32_t n_fields; /* in a row; 0 if the file has none at all */
+    char separator[BCJ_MAX_SEPARATOR];
+    uint8_t separator_size;
+    bool is_padded;             /* a space follows each separator */
+    bool has_closing_separator; /* the last field of each row is empty, and no column */
+    bool quotes_needlessly;     /* so "" is how it spells a missing value */
+    bool escapes_quotes;        /* with a backslash, as Spark does */
+    bool has_evident_header;    /* names above numbers or dates */
+    uint64_t header_line;       /* 0 if there is no header */
+    struct {
+        uint32_t size; /* 0 if such rows are data */
+        uint64_t last_bytes, hash;
+    } repeated_header;
+} bcj_csv_layout;
 
-BCJ_INLINE bool bcj_csv_is_line_end(char c) { return (c == '\n') | (c == '\r'); }
+/* An open file. All of it is borrowed. */
+typedef struct {
+    bcj_text_file text;
+    const bcj_read_options *options;
+    bcj_csv_layout layout;
+} bcj_csv_file;
+
+BCJ_INLINE int bcj_csv_escape(const bcj_csv_file *file) {
+    return file->layout.escapes_quotes ? '\\' : file->options->escape;
+}
+
+/* Whether a file that is malformed without them may be taken to have Spark's escapes. */
+BCJ_INLINE bool bcj_csv_may_escape(const bcj_read_options *options) {
+    return !options->is_escape_stated && options->quote == '"';
+}
+
+/* Whether "" is NULL in a text column. */
+BCJ_INLINE bool bcj_csv_takes_empty_for_null(const bcj_csv_file *file) {
+    const bcj_read_options *options = file->options;
+    return !options->empty_text && (options->is_sparks ? !options->n_null_texts : file->layout.quotes_needlessly);
+}
+
 BCJ_INLINE bool bcj_csv_is_space(char c) { return (c == ' ') | (c == '\t'); }
 
 typedef struct {
@@ -27,9 +65,10 @@ typedef struct {
     bool is_quoted;
 } bcj_csv_field;
 
+/* "" and a space is an empty field without quotes: that is how a row of nothing but NULLs is written. */
 bcj_csv_field bcj_csv_field_between(const bcj_csv_file *file, const char *start, const char *end);
 /* Undoes doubled and escaped quotes, in a copy. False if `scratch` fails. */
-BCJ_NODISCARD bool bcj_csv_unescape(const bcj_read_options *options, bcj_csv_field *field, bcj_arena *scratch);
+BCJ_NODISCARD bool bcj_csv_unescape(const bcj_csv_file *file, bcj_csv_field *field, bcj_arena *scratch);
 bcj_string bcj_csv_trim(bcj_string text);
 
 typedef struct {
@@ -46,7 +85,7 @@ bcj_csv_instructions bcj_csv_best_instructions(void);
 bcj_csv_marks bcj_csv_mark(bcj_csv_instructions instructions, const bcj_csv_file *file, const char *text, uint32_t at,
                            uint32_t size, uint32_t *ends, uint32_t wanted);
 
-/* The start of a row soon after `offset`, judged from the text nearby, or BCJ_CSV_END if that gives no clue. */
+/* The start of a row soon after `offset`, judged from the text nearby, or BCJ_TEXT_END if that gives no clue. */
 BCJ_NODISCARD bcj_status bcj_csv_guess_row_start(const bcj_csv_file *file, uint64_t offset, uint64_t *start,
                                                  bcj_error *err);
 

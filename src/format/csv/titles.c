@@ -1,117 +1,224 @@
-/* Tells the titles above a table from its header. */
+/* Tells the titles above a table from its header, and the header from the data.
+ *
+ * A line that is skipped is lost. So titles must be unfit to be the table's header or rows, and something more must
+ * speak for the line below them: numbers under its names, a blank line above it, or titles that read like prose. Where
+ * that is lacking, the file is refused with the options for either reading. */
+#include <inttypes.h>
+
 #include "format/csv/opening.h"
 
 static unsigned count_bits(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
+static unsigned n_cells(const bcj_csv_line *l) { return count_bits(l->filled); }
+static uint64_t values_of(const bcj_csv_line *l) { return l->numbers | l->moments; }
+static bool has_only_names(const bcj_csv_line *l) { return l->words && !(l->moments | (l->numbers & ~l->periods)); }
 
-static bool has_only_names(const bcj_csv_line *l) { return l->filled && l->filled == l->worded; }
+/* What the columns hold below a line, in the rows of the table's width. */
+typedef struct {
+    uint64_t numbers, moments;     /* these and no words */
+    uint64_t twice;                /* in at least two rows */
+    uint64_t periods, with_digits; /* throughout */
+    uint32_t n_rows;
+} columns;
 
-/* The columns in which a line of names stands above nothing but numbers or dates. */
-static uint64_t evidence_of_header(const bcj_csv_reading *r, uint32_t at) {
-    uint64_t typed = 0, untyped = 0;
-    for (uint32_t i = at + 1; i < r->n_lines; i++) {
-        if (r->lines[i].row.n_fields != r->layout.n_fields) continue;
-        typed |= r->lines[i].typed;
-        untyped |= r->lines[i].worded & ~r->lines[i].typed;
+static columns columns_below(const bcj_csv_opening *h, uint32_t at) {
+    const bcj_csv_reading *r = &h->best;
+    columns below = {.periods = UINT64_MAX, .with_digits = UINT64_MAX};
+    uint64_t words = 0;
+    for (const bcj_csv_line *l = r->lines + at + 1; l < r->lines + r->n_lines; l++) {
+        bool is_repeat = bcj_string_equal(bcj_csv_opening_text(h, l), bcj_csv_opening_text(h, r->lines + at));
+        if (l->row.n_fields != r->layout.n_fields || (is_repeat && !values_of(l))) continue;
+        below.twice |= (below.numbers | below.moments) & values_of(l);
+        below.numbers |= l->numbers;
+        below.moments |= l->moments;
+        below.periods &= l->periods;
+        below.with_digits &= l->with_digits;
+        words |= l->words & ~l->placeholders;
+        below.n_rows++;
     }
-    const bcj_csv_line *l = &r->lines[at];
-    return l->row.n_fields == r->layout.n_fields && has_only_names(l) ? typed & ~untyped & l->filled & ~l->typed : 0;
+    below.numbers &= ~words;
+    below.moments &= ~words;
+    if (!below.n_rows) below.periods = below.with_digits = 0;
+    return below;
 }
 
-bool bcj_csv_is_evident_header(const bcj_csv_reading *r, uint32_t at) { return evidence_of_header(r, at); }
+/* The columns in which a word stands above nothing but numbers or dates. */
+static uint64_t evidence_of(const bcj_csv_line *l, columns below) { return l->words & (below.numbers | below.moments); }
 
-/* R and pandas leave the first name empty, above their labels of the rows. */
-static bool lacks_only_first_name(const bcj_csv_line *l) {
-    return has_only_names(l) && !(l->filled & 1) &&
-           count_bits(l->filled) + 1 == BCJ_MIN(l->row.n_fields, BCJ_CSV_JUDGED_FIELDS);
+bool bcj_csv_is_evident_header(const bcj_csv_opening *h, uint32_t at) {
+    return evidence_of(&h->best.lines[at], columns_below(h, at));
 }
 
-/* Unlike a list with a note beside one item. */
-static bool heads_wide_rows(const bcj_csv_reading *r, uint32_t at) {
-    uint32_t n_wide = 0;
-    for (uint32_t i = at + 1; i < r->n_lines; i++) n_wide += count_bits(r->lines[i].filled) > 1;
-    return r->lines[at].follows_blank || r->lines->is_prose || 4 * n_wide >= r->n_lines - at - 1;
+/* Such as "S1" above "S2" and "S3". */
+static bool starts_with_a_code(const bcj_csv_opening *h, uint32_t at, columns below) {
+    const bcj_csv_line *first = &h->best.lines[at];
+    for (const bcj_csv_line *l = first; l < h->best.lines + h->best.n_lines; l++)
+        if (h->text[l->start] != h->text[first->start]) return false;
+    return below.n_rows >= 2 && (first->with_digits & below.with_digits & 1) &&
+           h->text[first->start] != h->file.options->quote;
 }
 
-/* A title that a spreadsheet has filled up with separators. */
-static bool is_padded_title(const bcj_csv_reading *r, uint32_t at) {
-    uint64_t filled = r->lines[at].filled;
-    if (count_bits(filled) > 1 || at + 1 == r->n_lines || (filled > 1 && !r->lines[at + 1].follows_blank)) return false;
-    while (++at < r->n_lines)
-        if (count_bits(r->lines[at].filled) > 1) return has_only_names(&r->lines[at]) && heads_wide_rows(r, at);
-    return false;
+bool bcj_csv_looks_like_data(const bcj_csv_opening *h, uint32_t at) {
+    const bcj_csv_line *l = &h->best.lines[at];
+    columns below = columns_below(h, at);
+    uint64_t numbers = l->numbers & ~(l->periods & ~below.periods);
+    if (!l->words) return numbers | l->moments;
+    if (evidence_of(l, below) & ~l->placeholders & 1) return false; /* "id,1,2,3" */
+    return (numbers & below.numbers) || (l->moments & below.moments) ||
+           (!evidence_of(l, below) && starts_with_a_code(h, at, below));
+}
+
+/* A header may lack the separator that closes the rows, or have one that they lack. */
+static bool has_table_width(const bcj_csv_reading *r, const bcj_csv_line *l) {
+    uint32_t width = r->layout.n_fields, wider = BCJ_MAX(width, l->row.n_fields);
+    if (l->row.n_fields == width) return true;
+    if (n_cells(l) < 2 || 2 * wider != width + l->row.n_fields + 1 || wider > BCJ_CSV_JUDGED_FIELDS) return false;
+    for (const bcj_csv_line *below = l; below < r->lines + r->n_lines; below++)
+        if (below->row.n_fields == wider && below->filled >> (wider - 1)) return false;
+    return true;
 }
 
 /* "# Exported on Monday, at noon", unless it is itself the header of what follows. */
 static bool is_remark(const bcj_csv_opening *h, uint32_t at) {
     const bcj_csv_reading *r = &h->best;
+    if (h->text[r->lines[at].start] == '#' && !has_table_width(r, &r->lines[at])) return true;
     uint32_t next = at;
     while (next < r->n_lines && memcmp(h->text + r->lines[next].start, "# ", 2) == 0) next++;
-    return next > at && next < r->n_lines && (next > at + 1 || bcj_csv_is_evident_header(r, next));
+    if (next == at || next == r->n_lines) return false;
+    return next > at + 1 || (has_only_names(&r->lines[next]) && bcj_csv_is_evident_header(h, next));
 }
 
-/* Whether the line `next` is the header, and those from `at` up to it are titles although they have its width. */
-static bool ends_titles(const bcj_csv_reading *r, uint32_t at, uint32_t next) {
+/* One cell, or a sentence whose commas only seem to part cells. */
+static bool is_caption(const bcj_csv_reading *r, const bcj_csv_line *l) {
+    return n_cells(l) < 2 || l->is_labelled || (l->has_padding && !l->lacks_padding && !r->layout.is_padded);
+}
+
+/* A title that a spreadsheet has filled up with separators, and not the start of a list with a note beside one item. */
+static bool is_filled_up(const bcj_csv_reading *r, uint32_t at) {
+    const bcj_csv_line *l = &r->lines[at], *end = r->lines + r->n_lines, *next = l + 1;
+    if (l->is_labelled && next < end) return !next->row.is_broken && (next->is_labelled || has_only_names(next));
+    if (n_cells(l) > 1 || (l->filled > 1 && !next->follows_blank)) return false;
+    while (next < end && n_cells(next) < 2) next++;
+    if (next == end || values_of(next) & 1) return false;
+    uint32_t n_wide = 0;
+    for (const bcj_csv_line *below = next + 1; below < end; below++) n_wide += n_cells(below) > 1;
+    bool is_set_apart = r->lines->is_prose || next->follows_blank || l[1].follows_blank;
+    return (has_only_names(next) || l->is_prose || l[1].follows_blank) &&
+           (is_set_apart || 4 * n_wide >= end - next - 1);
+}
+
+/* Whether the line `next` is plainly the header, although the lines from `at` up to it have its width. */
+static bool outranks(const bcj_csv_opening *h, uint32_t next, uint32_t at) {
+    const bcj_csv_reading *r = &h->best;
     const bcj_csv_line *first = &r->lines[at], *l = &r->lines[next];
-    unsigned n_most_above = 0;
+    if (!has_only_names(l) || (!l->follows_blank && next > at + 1)) return false;
+    uint64_t evidence = evidence_of(l, columns_below(h, next)) & ~l->placeholders;
+    if (next == at + 1 && is_caption(r, first) && evidence)
+        return l->follows_blank || (first->is_prose && evidence == l->filled);
     for (const bcj_csv_line *above = first; above < l; above++)
-        n_most_above = BCJ_MAX(n_most_above, count_bits(above->filled));
-    bool is_fuller = count_bits(l->filled) > n_most_above;
-    uint64_t evidence = evidence_of_header(r, next);
-    if (l->follows_blank && is_fuller && count_bits(first->filled) == 1 &&
-        count_bits(l->filled) == r->layout.n_fields && has_only_names(l))
-        return true;
-    if (!evidence) return false;
-    if (l->follows_blank) return next == at + 1 || is_fuller;
-    bool is_sentence = first->is_prose && first->has_padding && !l->has_padding && evidence == l->filled;
-    return next == at + 1 &&
-           (is_sentence || (is_fuller && (!lacks_only_first_name(first) || count_bits(evidence) > 1)));
+        if (n_cells(above) >= n_cells(l)) return false;
+    if (l->follows_blank) return evidence || (at && n_cells(l) == r->layout.n_fields);
+    bool has_gaps = (first->filled | 1) & ((first->filled | 1) + 1); /* as names of groups of columns have */
+    return evidence && (has_gaps || 2 * n_cells(first) <= n_cells(l));
 }
 
-/* Rows that are taken for titles are lost, so where the evidence is weak the header is the earlier line, and a
- * difference in width is then reported. */
+/* Whether the lines above the header look like a list or a table themselves, with notes below it. */
+static bool is_below_a_table(const bcj_csv_opening *h, uint32_t header, columns below) {
+    const bcj_csv_line *lines = h->best.lines;
+    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0;
+    for (const bcj_csv_line *l = lines; l < lines + header; l++) {
+        if (h->text[l->start] == '#' || l->is_labelled) continue;
+        n_lines++;
+        n_terse += !l->is_prose && !l->moments && n_cells(l) < 2;
+        n_numbered += l > lines && !l->follows_blank && (l->numbers & l[-1].numbers);
+    }
+    bool is_solid = evidence_of(&lines[header], below) & below.twice;
+    bool may_be_notes = !is_solid && lines[header].is_prose && h->best.layout.n_fields == 2; /* "Exported by,Jo" */
+    return n_numbered || n_terse >= 3 || (may_be_notes && n_lines > 1 && n_lines > below.n_rows) ||
+           n_lines > 8 * (below.n_rows + 1);
+}
+
+static bool are_surely_titles(const bcj_csv_opening *h, uint32_t header) {
+    const bcj_csv_reading *r = &h->best;
+    const bcj_csv_line *l = &r->lines[header];
+    columns below = columns_below(h, header);
+    uint64_t evidence = evidence_of(l, below) & ~l->placeholders;
+    if (is_below_a_table(h, header, below)) return false;
+    if (l->follows_blank) return true;
+    for (uint32_t at = 0; at < header; at++) {
+        const bcj_csv_line *title = &r->lines[at];
+        bool is_wide = n_cells(l) >= 3, is_filled = title->row.n_fields == r->layout.n_fields;
+        bool rarely_parts_items = r->layout.separator[0] == ',' || r->layout.separator[0] == '\t';
+        bool is_sure;
+        if (is_remark(h, at) || title->is_labelled) is_sure = true;
+        else if (!is_caption(r, title))
+            is_sure = count_bits(evidence) > 1 || (evidence && (is_filled || 2 * n_cells(title) <= n_cells(l)));
+        else if (evidence || (below.with_digits & l->words & ~l->with_digits)) is_sure = true;
+        else is_sure = !r->layout.is_padded && is_wide + title->is_prose + (is_filled || rarely_parts_items) >= 2;
+        if (!is_sure) return false;
+    }
+    return true;
+}
+
 static uint32_t propose_header(const bcj_csv_opening *h) {
     const bcj_csv_reading *r = &h->best;
-    uint32_t at = 0, width = r->layout.n_fields;
-    if (width < 2)
-        return r->n_lines > 2 && r->lines->is_prose && r->lines[1].follows_blank && bcj_csv_is_evident_header(r, 1);
-    while (at + 1 < r->n_lines && (r->lines[at].row.n_fields != width || is_padded_title(r, at) || is_remark(h, at)))
-        at++;
+    uint32_t at = 0;
+    if (r->layout.n_fields < 2) {
+        while (at + 2 < r->n_lines && r->lines[at].is_prose && !r->lines[at + 1].follows_blank) at++;
+        bool is_title = at + 2 < r->n_lines && r->lines[at].is_prose && bcj_csv_is_evident_header(h, at + 1);
+        return is_title && at < 3 ? at + 1 : 0;
+    }
+    while (at + 1 < r->n_lines && (!has_table_width(r, &r->lines[at]) || is_filled_up(r, at) || is_remark(h, at))) at++;
     for (uint32_t next = at + 1; next < r->n_lines; next++)
-        if (ends_titles(r, at, next)) return next;
-    if (at == 0 || bcj_csv_is_evident_header(r, at)) return at;
-    const bcj_csv_line *above = &r->lines[at - 1];
-    bool is_set_apart = r->lines[at].follows_blank && has_only_names(&r->lines[at]);
-    bool may_be_prose = at == 1 && r->layout.is_padded && r->layout.separator[0] == ','; /* "name" over "Doe, Jo" */
-    return (count_bits(above->filled) < 2 && !may_be_prose) || h->text[above->start] == '#' || is_set_apart ? at
-                                                                                                            : at - 1;
+        if (outranks(h, next, at)) return next;
+    /* Rows that are wider than their header are malformed, and are reported as such. */
+    return at && !is_remark(h, at - 1) && !is_caption(r, &r->lines[at - 1]) && bcj_csv_looks_like_data(h, at) ? at - 1
+                                                                                                              : at;
 }
 
-/* Whether the lines above `header` look like a table themselves, with notes or wider rows below it. */
-static bool is_below_a_table(const bcj_csv_opening *h, uint32_t header) {
+bcj_status bcj_csv_find_header(const bcj_csv_opening *h, uint32_t *header, bcj_error *err) {
     const bcj_csv_reading *r = &h->best;
-    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0, n_adjoining = 0, n_most_filled = 0,
-             n_below = r->n_lines - header;
-    for (const bcj_csv_line *l = r->lines; l < r->lines + header; l++) {
-        if (h->text[l->start] == '#') continue;
-        bool is_like_next = l + 1 == r->lines + header || l->row.n_fields == l[1].row.n_fields;
-        n_lines++;
-        n_most_filled = BCJ_MAX(n_most_filled, count_bits(l->filled));
-        n_terse += !l->is_prose;
-        n_numbered += l > r->lines && (l->typed & l[-1].typed & 1) && !l->follows_blank;
-        n_adjoining =
-            !l->is_prose && count_bits(l->filled) > 1 && is_like_next && !l[1].follows_blank ? n_adjoining + 1 : 0;
+    if (h->file.options->is_header_stated) {
+        for (*header = 0; *header + 1 < r->n_lines && is_remark(h, *header);) ++*header;
+        return BCJ_OK;
     }
-    bool ends_soon = n_below < BCJ_CSV_OPENING_LINES / 16;
-    if (n_numbered >= (r->lines->is_prose ? 4 : 2) || (ends_soon && n_terse >= BCJ_CSV_OPENING_LINES / 4)) return true;
-    if (bcj_csv_is_evident_header(r, header) && count_bits(r->lines[header].filled) > n_most_filled) return false;
-    return n_adjoining >= 3 || (n_terse >= 3 && n_terse > n_below) ||
-           (ends_soon && n_lines >= BCJ_CSV_OPENING_LINES / 4);
+    *header = propose_header(h);
+    if (!*header || are_surely_titles(h, *header)) return BCJ_OK;
+    uint64_t line = bcj_csv_opening_line_number(h, r->lines[*header].start);
+    (void)bcj_fail(err,
+                   "this row could be the header of a table below titles, or a row that does not fit the lines above");
+    bcj_error_hint(err,
+                   "Set the option skipRows=%" PRIu64 " if it is the header. If the first line is, set header=true, "
+                   "with skipFooter=N to leave out the last N lines or mode=PERMISSIVE to pad or cut rows.",
+                   line - 1);
+    return bcj_csv_opening_blame(h, r->lines[*header].start, err);
 }
 
-uint32_t bcj_csv_find_header(bcj_csv_opening *h) {
-    for (;;) {
-        uint32_t header = propose_header(h);
-        if (!is_below_a_table(h, header)) return header;
-        bcj_csv_opening_cut(h, header);
+/* A word above numbers may also be a value that is missing. It is taken for one if the rest of its row is like data. */
+static bool is_second_header(const bcj_csv_opening *h, uint32_t header, uint32_t at, uint64_t values_above) {
+    const bcj_csv_line *l = &h->best.lines[at];
+    if (!l->words || values_of(l) || l->row.n_fields != h->best.layout.n_fields ||
+        bcj_string_equal(bcj_csv_opening_text(h, l), bcj_csv_opening_text(h, &h->best.lines[header])))
+        return false;
+    columns below = columns_below(h, at);
+    uint64_t evidence = evidence_of(l, below) & ~l->placeholders;
+    if (!evidence || ((evidence & values_above) && !l->follows_blank)) return false;
+    if (count_bits(evidence) > 1 || (l->words == evidence && n_cells(l) < l->row.n_fields)) return true;
+    const bcj_read_options *options = h->file.options;
+    if (options->is_header_stated || !options->finds_titles || (l->with_digits & ~evidence)) return false;
+    return l->follows_blank || ((evidence & below.twice) && below.n_rows > at - header);
+}
+
+bcj_status bcj_csv_check_second_header(const bcj_csv_opening *h, uint32_t header, bcj_error *err) {
+    const bcj_csv_reading *r = &h->best;
+    uint64_t values_above = 0;
+    for (uint32_t at = header + 1; at < r->n_lines; values_above |= values_of(&r->lines[at++])) {
+        if (!is_second_header(h, header, at, values_above)) continue;
+        (void)bcj_fail(err, "the row looks like units or a second header, not like data");
+        bcj_error_hint(err,
+                       "Set the option headerRows=%u to skip down to it, skipRows=%" PRIu64 " if it names the "
+                       "columns, or headerRows=1 if it is data.",
+                       at - header + 1, bcj_csv_opening_line_number(h, r->lines[at].start) - 1);
+        return bcj_csv_opening_blame(h, r->lines[at].start, err);
     }
+    return BCJ_OK;
 }

@@ -1,6 +1,8 @@
 /* Each kernel takes a run of fields in two loops: plain loads that copy their bytes into arrays of words, and
  * arithmetic on those words that the compiler turns into vector instructions. */
-#include "format/csv/kernels.h"
+#include "format/lines/kernels.h"
+
+#include "column/text.h"
 
 #define RUN 256
 #define EACH_BYTE UINT64_C(0x0101010101010101)
@@ -86,9 +88,14 @@ BCJ_INLINE double to_double(uint64_t integer) {
     return shifted.real - 0x1p52;
 }
 
+BCJ_INLINE int64_t power_of_scale(unsigned scale) { return (int64_t)bcj_power_of_ten(BCJ_MIN(scale, 18)); }
+
 /* The digits before the mark move up into its place, and the mark's flag, read as a digit, is the power of ten to
  * divide by. Both are exact as doubles, so the quotient is correctly rounded. */
-BCJ_INLINE void read_doubles(run *restrict r, size_t n_words, uint8_t mark) {
+BCJ_INLINE void read_doubles(run *restrict r, size_t n_words, bcj_kernel kernel) {
+    uint8_t mark = (uint8_t)kernel.decimal_mark;
+    int64_t least = kernel.scales.least > 1 ? power_of_scale(kernel.scales.least) : 1;
+    int64_t most = power_of_scale(kernel.scales.most), most_padded = power_of_scale(kernel.scales.most_padded);
     load_number(r, n_words);
     for (size_t i = 0, n = r->n; i < n; i++) {
         uint64_t head = first_bytes(r, n_words, i), minus = (head & 0xff) == '-';
@@ -104,9 +111,11 @@ BCJ_INLINE void read_doubles(run *restrict r, size_t n_words, uint8_t mark) {
         uint64_t fault = non_digits(late) | non_digits(early) | (in_late & in_early) | (late_mark >> 56);
         fault |= (late_mark & (late_mark - 1)) | (early_mark & (early_mark - 1)) | ((head & 0xff) == mark);
         fault |= (uint64_t)(((head & 0xff) == '0') & (size > 1) & ((head >> 8 & 0xff) != mark));
-        r->faults[i] = fault | (size < 1) | (size - (int64_t)has_mark > 15);
         uint64_t digits = eight_digits(early) * 100000000 + eight_digits(late);
         uint64_t power = eight_digits(early_mark) * 100000000 + eight_digits(late_mark) + (1 - has_mark);
+        int64_t limit = late >> 56 ? most : BCJ_MIN(most, most_padded);
+        fault |= digits & -(uint64_t)(((int64_t)power < least) | ((int64_t)power > limit));
+        r->faults[i] = fault | (size < 1) | (size - (int64_t)has_mark > 15);
         union {
             double real;
             uint64_t bits;
@@ -185,30 +194,28 @@ BCJ_INLINE void read_timestamps(run *restrict r, bcj_kernel kernel, bool has_mor
     }
 }
 
-BCJ_INLINE void copy_extents(run *restrict r, bcj_csv_extents extents, const uint32_t *listed, bool are_adjacent) {
+BCJ_INLINE void copy_extents(run *restrict r, bcj_extents extents, const uint32_t *listed, bool are_adjacent) {
     size_t first = listed[0], n = r->n;
 #pragma GCC unroll 4
     for (size_t i = 0; i < n; i++) {
-        bcj_csv_extent extent = bcj_csv_extent_at(extents, are_adjacent ? first + i : listed[i]);
+        bcj_extent extent = bcj_extent_at(extents, are_adjacent ? first + i : listed[i]);
         r->starts[i] = extent.start;
         r->sizes[i] = extent.end - extent.start;
     }
 }
 
 /* Returns the largest size. */
-BCJ_INLINE uint32_t find_fields(run *restrict r, const bcj_csv_rows *rows, bcj_csv_extents extents,
-                                const uint32_t *listed) {
-    if (listed[r->n - 1] - listed[0] == r->n - 1) copy_extents(r, extents, listed, true);
-    else copy_extents(r, extents, listed, false);
-    int quote = rows->source.file.options->quote;
-    for (size_t i = 0; rows->source.file.layout.is_padded && i < r->n; i++) {
+BCJ_INLINE uint32_t find_fields(run *restrict r, bcj_kernel_input in, const uint32_t *listed) {
+    if (listed[r->n - 1] - listed[0] == r->n - 1) copy_extents(r, in.extents, listed, true);
+    else copy_extents(r, in.extents, listed, false);
+    for (size_t i = 0; in.is_padded && i < r->n; i++) {
         uint32_t has_space = (r->sizes[i] > 0) & (r->text[r->starts[i]] == ' ');
         r->starts[i] += has_space;
         r->sizes[i] -= has_space;
     }
-    for (size_t i = 0; rows->has_quotes && i < r->n; i++) {
+    for (size_t i = 0; in.has_quotes && i < r->n; i++) {
         const uint8_t *start = (const uint8_t *)r->text + r->starts[i];
-        uint32_t is_quoted = (r->sizes[i] > 1) & (*start == quote) & ((start + r->sizes[i])[-1] == quote);
+        uint32_t is_quoted = (r->sizes[i] > 1) & (*start == in.quote) & ((start + r->sizes[i])[-1] == in.quote);
         r->starts[i] += is_quoted;
         r->sizes[i] -= 2 * is_quoted;
     }
@@ -221,21 +228,20 @@ BCJ_INLINE void read_run(run *restrict r, bcj_kernel kernel, uint32_t longest) {
     if (kernel.kind == BCJ_KERNEL_DATE) read_dates(r, kernel);
     else if (kernel.kind == BCJ_KERNEL_TIMESTAMP && longest <= 19) read_timestamps(r, kernel, false);
     else if (kernel.kind == BCJ_KERNEL_TIMESTAMP) read_timestamps(r, kernel, true);
-    else if (kernel.kind == BCJ_KERNEL_DOUBLE && longest <= 8) read_doubles(r, 1, (uint8_t)kernel.decimal_mark);
-    else if (kernel.kind == BCJ_KERNEL_DOUBLE) read_doubles(r, 2, (uint8_t)kernel.decimal_mark);
+    else if (kernel.kind == BCJ_KERNEL_DOUBLE && longest <= 8) read_doubles(r, 1, kernel);
+    else if (kernel.kind == BCJ_KERNEL_DOUBLE) read_doubles(r, 2, kernel);
     else if (longest <= 8) read_integers(r, 1, kernel.max_magnitude);
     else if (longest <= 16) read_integers(r, 2, kernel.max_magnitude);
     else read_integers(r, 3, kernel.max_magnitude);
 }
 
-BCJ_CLONES static void run_kernel(bcj_kernel kernel, const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed,
-                                  uint32_t n, bcj_kernel_output out) {
+BCJ_CLONES static void run_kernel(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n,
+                                  bcj_kernel_output out) {
     run r;
-    r.text = rows->text;
-    bcj_csv_extents extents = bcj_csv_extents_of(rows, field);
+    r.text = in.text;
     for (uint32_t done = 0; done < n; done += RUN) {
         size_t count = r.n = BCJ_MIN(n - done, RUN);
-        read_run(&r, kernel, find_fields(&r, rows, extents, listed + done));
+        read_run(&r, kernel, find_fields(&r, in, listed + done));
         uint8_t *restrict nulls = out.nulls + done, *restrict odd = out.odd + done;
         for (size_t i = 0; i < count; i++) {
             nulls[i] = r.sizes[i] == 0;
@@ -249,10 +255,9 @@ BCJ_CLONES static void run_kernel(bcj_kernel kernel, const bcj_csv_rows *rows, u
     }
 }
 
-void bcj_kernel_run(bcj_kernel kernel, const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed, uint32_t n,
-                    bcj_kernel_output out) {
+void bcj_kernel_run(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n, bcj_kernel_output out) {
     if (kernel.kind != BCJ_KERNEL_NONE) {
-        run_kernel(kernel, rows, field, listed, n, out);
+        run_kernel(kernel, in, listed, n, out);
     } else {
         memset(out.nulls, 0, n);
         memset(out.odd, 1, n);
