@@ -272,7 +272,6 @@ static bcj_status apply(bcj_option option, bcj_arena *arena, bcj_read_options *o
         if (strcasecmp(option.key, settable[i].key) != 0) continue;
         for (unsigned format = 0; format < BCJ_COUNT(options->idle_keys); format++)
             if (!(settable[i].formats >> format & 1)) options->idle_keys[format] = settable[i].key;
-        options->first_csv_key = options->idle_keys[BCJ_FORMAT_PARQUET];
         const char *value = bcj_arena_copy(arena, option.value, strlen(option.value));
         return settable[i].set((setting){value, (char *)options + settable[i].target, settable[i].flag, options, arena},
                                err);
@@ -292,6 +291,7 @@ bcj_status bcj_read_options_parse(const bcj_table_spec *spec, const bcj_warnings
     bool as_spark = spec->spark_defaults;
     *out = (bcj_read_options){.format = spec->format,
                               .is_sparks = as_spark,
+                              .zone = spec->zone,
                               .corrupt_column = "_corrupt_record",
                               .is_escape_stated = as_spark,
                               .is_footer_stated = as_spark,

@@ -16,7 +16,6 @@ typedef struct {
     bool is_sparks; /* the table is named in Spark's syntax, and so is read by Spark's rules */
     const char *name_filter, *base_path;
     bool ignores_partitions;
-    const char *first_csv_key;                  /* that Parquet has no use for */
     const char *idle_keys[BCJ_FORMAT_TEXT + 1]; /* for each format, an option that it has no use for */
 
     const char *encoding;

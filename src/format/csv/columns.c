@@ -1,6 +1,6 @@
 /* The types of a CSV table's columns, and how each file spells them. */
 #include "base/hash.h"
-#include "format/csv/table.h"
+#include "format/csv/state.h"
 
 static bcj_status check_flat(const bcj_table *table, bcj_field column, bcj_error *err) {
     if (!bcj_type_is_nested(column.type)) return BCJ_OK;

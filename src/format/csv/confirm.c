@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "format/csv/table.h"
+#include "format/csv/state.h"
 
 typedef struct {
     _Alignas(64) bcj_csv_rows rows;

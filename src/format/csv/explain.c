@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "format/csv/table.h"
+#include "format/csv/state.h"
 
 #define MOST_CAUSES 3
 

@@ -2,7 +2,7 @@
  * other value goes through the parser. */
 #include "format/csv/convert.h"
 #include "column/text.h"
-#include "format/json/table.h"
+#include "format/json/state.h"
 
 bool bcj_json_parse_time(void *options, bcj_type type, bcj_string text, bcj_value *out) {
     return bcj_spark_read(options, type, text, out);

@@ -1,7 +1,7 @@
 /* Finds the columns of a JSON table: from a few samples when it is opened, and from all of it to confirm them. */
 #include "base/hash.h"
 #include "column/json_infer.h"
-#include "format/json/table.h"
+#include "format/json/state.h"
 
 typedef struct {
     _Alignas(64) bcj_json_rows rows;

@@ -1,5 +1,5 @@
 /* JSON files as a table. */
-#include "format/json/table.h"
+#include "format/json/state.h"
 
 #define OPENING_BYTES (4 * BCJ_KIB)
 

@@ -1,6 +1,6 @@
 /* What a table of JSON files adds to one of text (lines/table.h). */
-#ifndef BCJ_FORMAT_JSON_TABLE_H
-#define BCJ_FORMAT_JSON_TABLE_H
+#ifndef BCJ_FORMAT_JSON_STATE_H
+#define BCJ_FORMAT_JSON_STATE_H
 
 #include "format/json/rows.h"
 #include "format/lines/table.h"
