@@ -85,7 +85,9 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
     if (key.df && key.df->is_cached)
         bcj_buffer_add(&execution->input_paths, key.df->cached_paths.data, key.df->cached_paths.size);
     if ((key.df && key.df->dataset) || opened_table(execution, key)) return BCJ_OK;
-    bcj_table_spec spec = key.df ? *key.df->files : (bcj_table_spec){.path = key.path, .format = key.format};
+    bcj_table_spec spec =
+        key.df ? *key.df->files : (bcj_table_spec){.path = key.path, .format = key.format, .spark_defaults = true};
+    spec.zone = session->settings.sql.zone;
     if (!key.df || strcmp(reference->name, key.df->source_name) != 0) spec.name = reference->name;
     bcj_table *table;
     bcj_status st = bcj_table_open(&spec, session->team, &table, err);
@@ -179,8 +181,10 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
     if (st == BCJ_OK) st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
     st = bcj_agree(session->team, st, err);
     if (st == BCJ_OK) return action->attempt(execution, action->context, err);
-    /* A misspelt name is not worth reading a large table whole for. */
+    /* A misspelt name is not worth reading a large table whole for, unless JSON's samples may have missed it. */
     execution->is_failure_final = strncmp(err->message, "unknown ", strlen("unknown ")) == 0;
+    for (uint32_t i = 0; i < execution->n_tables; i++)
+        if (bcj_table_describe(execution->tables[i])->format == BCJ_FORMAT_JSONL) execution->is_failure_final = false;
     return st;
 }
 

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "format/table/methods.h"
+#include "format/lines/table.h"
 
 static const struct {
     const char *title;
@@ -12,8 +12,8 @@ static const struct {
     [BCJ_FORMAT_AUTO] = {"", {""}, {""}, NULL},
     [BCJ_FORMAT_PARQUET] = {"Parquet", {"parquet"}, {".parquet", ".parq", ".pq"}, &bcj_parquet_format},
     [BCJ_FORMAT_CSV] = {"CSV", {"csv"}, {".csv", ".tsv"}, &bcj_csv_format},
-    [BCJ_FORMAT_JSONL] = {"JSON Lines", {"json", "jsonl", "ndjson"}, {".jsonl", ".json", ".ndjson"}, NULL},
-    [BCJ_FORMAT_TEXT] = {"text", {"text"}, {".txt"}, NULL},
+    [BCJ_FORMAT_JSONL] = {"JSON Lines", {"json", "jsonl", "ndjson"}, {".jsonl", ".json", ".ndjson"}, &bcj_json_format},
+    [BCJ_FORMAT_TEXT] = {"text", {"text"}, {".txt"}, &bcj_text_format},
 };
 
 static const char *const foreign_extensions[] = {".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx",

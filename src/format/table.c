@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "column/zone.h"
 #include "format/table/methods.h"
 
 typedef struct {
@@ -85,6 +86,7 @@ static void add_up(bcj_table *table) {
     info->n_files = table->all.n_files;
     info->size_bytes = info->n_rows = info->n_morsels = table->first_morsel = 0;
     uint64_t hash = bcj_hash_combine(info->format, table->spec.spark_defaults);
+    if (table->options.zone) hash = hash_text(hash, bcj_zone_name(table->options.zone));
     for (uint32_t i = 0; i < table->spec.n_options; i++)
         hash = hash_text(hash_text(hash, table->spec.options[i].key), table->spec.options[i].value);
     for (const bcj_table_file *file = table->all.files; file < table->all.files + info->n_files; file++) {

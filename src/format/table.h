@@ -18,6 +18,7 @@ typedef struct {
     bool spark_defaults; /* declared in SQL with USING: no header and no inference unless an option asks */
     uint32_t n_options;
     const bcj_option *options;
+    const bcj_zone *zone; /* of timestamps in text that name none, unless an option gives another */
 } bcj_table_spec;
 
 typedef struct bcj_table bcj_table;

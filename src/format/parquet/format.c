@@ -23,9 +23,9 @@ static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *
     if (table->options.schema.n_fields)
         return bcj_fail(err, "table \"%s\" is Parquet, whose files have their own schema: cast its columns instead",
                         table->info.name);
-    if (table->options.first_csv_key)
-        bcj_warn(&team->warnings, "option %s does nothing, as table \"%s\" is Parquet", table->options.first_csv_key,
-                 table->info.name);
+    if (table->options.idle_keys[BCJ_FORMAT_PARQUET])
+        bcj_warn(&team->warnings, "option %s does nothing, as table \"%s\" is Parquet",
+                 table->options.idle_keys[BCJ_FORMAT_PARQUET], table->info.name);
     parquet_table *state = BCJ_ARENA_NEW(&table->arena, parquet_table, 1);
     state->footers = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
     state->shelf = bcj_parquet_shelf_new(&table->arena);
