@@ -6,8 +6,8 @@
 
 /* Rows whose argument is NULL are skipped, unless a comment says otherwise, and so are those whose `by` is. */
 typedef enum {
-    BCJ_AGGREGATE_COUNT, /* BIGINT; of all rows if there is no argument */
-    BCJ_AGGREGATE_SUM,   /* integers to BIGINT, reals to DOUBLE, decimals to the slot's type */
+    BCJ_AGGREGATE_COUNT, /* BIGINT; of all rows if there is no argument, each then counting `by` times */
+    BCJ_AGGREGATE_SUM,   /* integers to BIGINT, reals to DOUBLE, decimals and intervals to the slot's type */
     BCJ_AGGREGATE_MIN,
     BCJ_AGGREGATE_MAX,
     BCJ_AGGREGATE_ANY,     /* one of the values */
@@ -24,13 +24,14 @@ typedef enum {
     BCJ_AGGREGATE_CO_MOMENT, /* the sum of the products of the argument's deviations and those of `by` */
     /* The rest are holistic: they keep every value. */
     BCJ_AGGREGATE_LIST,        /* in the order of `by`, a row's position, or else as they are met */
-    BCJ_AGGREGATE_SORTED_LIST, /* in the order of `by`, any value */
+    BCJ_AGGREGATE_SORTED_LIST, /* in the order of `by`, a BINARY */
     BCJ_AGGREGATE_SET,         /* each value once, ascending */
     BCJ_AGGREGATE_MODE,        /* the least of the most frequent values; the greatest if `parameter` is true */
-    /* Of DOUBLE, each value counting `by` times. `parameter` is a fraction or a list of them. */
+    /* These three work on their argument's numbers as reals, and give values of its type. A percentile counts each
+     * value `by` times, and its `parameter` is a fraction or a list of them. */
     BCJ_AGGREGATE_PERCENTILE,
     BCJ_AGGREGATE_DISCRETE_PERCENTILE,
-    BCJ_AGGREGATE_HISTOGRAM, /* of DOUBLE, ordered as LIST is, in `parameter` bins */
+    BCJ_AGGREGATE_HISTOGRAM, /* ordered as LIST is, in `parameter` bins */
     BCJ_N_AGGREGATE_KINDS,
 } bcj_aggregate_kind;
 
@@ -44,13 +45,6 @@ typedef struct bcj_aggregate {
     const bcj_expr *parameter; /* a literal, or NULL */
     bcj_sum_overflow overflow;
 } bcj_aggregate;
-
-/* The sets of a ROLLUP, CUBE or GROUPING SETS. A key is NULL in the groups of a set that lacks it. */
-typedef struct {
-    uint32_t n;           /* 0 for a plain GROUP BY */
-    const bool *has_keys; /* set by set, a flag for each key */
-    bcj_slot slot;        /* defined as the number of a group's set, an INT */
-} bcj_key_sets;
 
 const char *bcj_aggregate_name(bcj_aggregate_kind kind);
 /* Whether they compute the same, whatever their slots. */

@@ -26,16 +26,28 @@ static bool canonical_reals(bcj_vector *vector, uint32_t n, bcj_arena *scratch) 
 }
 
 bool bcj_groups_hash(const bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
-                     bcj_vector *canonical, uint64_t *hashes) {
+                     uint64_t *hashes) {
     if (groups->exprs.n == 0) memset(hashes, 0, n * sizeof *hashes);
     for (uint32_t k = 0; k < groups->exprs.n; k++) {
-        bcj_type type = groups->exprs.items[k]->type;
-        if (!bcj_vector_flatten(&keys[k], n, scratch, &canonical[k])) return false;
-        if (bcj_type_is_real(type) && !canonical_reals(&canonical[k], n, scratch)) return false;
-        if (!bcj_nested_canonical(type, &canonical[k], n, scratch, &canonical[k])) return false;
-        bcj_vector_hash(bcj_type_is_nested(type) ? &canonical[k] : &keys[k], n, k == 0, hashes);
+        bcj_vector key;
+        if (!bcj_nested_canonical(groups->exprs.items[k]->type, &keys[k], n, scratch, &key)) return false;
+        bcj_vector_hash(&key, n, k == 0, hashes);
     }
     return true;
+}
+
+/* The keys made flat, with one NaN and one zero so that equal keys have equal bytes. NULL for want of memory. */
+static const bcj_vector *canonical_keys(const bcj_groups *groups, const bcj_vector *keys, uint32_t n,
+                                        bcj_arena *scratch) {
+    bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, groups->exprs.n);
+    for (uint32_t k = 0; canonical && k < groups->exprs.n; k++) {
+        bcj_type type = groups->exprs.items[k]->type;
+        if (!bcj_vector_flatten(&keys[k], n, scratch, &canonical[k]) ||
+            (bcj_type_is_real(type) && !canonical_reals(&canonical[k], n, scratch)) ||
+            !bcj_nested_canonical(type, &canonical[k], n, scratch, &canonical[k]))
+            return NULL;
+    }
+    return canonical;
 }
 
 static bool make_room(bcj_groups *groups, uint32_t n_more) {
@@ -159,9 +171,8 @@ static uint32_t select_strangers(const bcj_groups *groups, const bcj_vector *key
 
 bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint32_t *ids) {
     probe rows;
-    bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, groups->exprs.n);
-    if (!canonical || !make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, canonical, rows.hashes))
-        return false;
+    const bcj_vector *canonical = canonical_keys(groups, keys, n, scratch);
+    if (!canonical || !make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, rows.hashes)) return false;
     memset(rows.hashes + n, 0, BCJ_PREFETCH_ROWS * sizeof *rows.hashes);
     memset(rows.steps, 0, n * sizeof *rows.steps);
     rows.n_waiting = n;

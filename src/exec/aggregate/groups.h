@@ -16,9 +16,8 @@ typedef struct {
 
 /* These return false for want of memory. */
 
-/* The keys made flat, with one NaN and one zero so that equal keys have equal bytes; and their hashes. */
 BCJ_NODISCARD bool bcj_groups_hash(const bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
-                                   bcj_vector *canonical, uint64_t *hashes);
+                                   uint64_t *hashes);
 /* Each row's group, which is added if it is new. */
 BCJ_NODISCARD bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                                    uint32_t *ids);

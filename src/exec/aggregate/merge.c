@@ -1,11 +1,14 @@
 #include "exec/aggregate/merge.h"
 
+#include "base/hash.h"
 #include "exec/aggregate/table.h"
+#include "exec/shuffle/scatter.h"
 #include "exec/store_splits.h"
 
 #define MIN_TABLE_BYTES (256 * BCJ_KIB)
 #define MAX_TABLE_BYTES (16 * BCJ_MIB) /* past the cache, one more split costs less than the misses */
 #define MIN_FAN_OUT 8
+#define FEW_GROUPS 64 /* these are large because of their values, and splitting is for memory alone */
 
 typedef struct {
     _Alignas(64) bcj_group_table *table;
@@ -18,27 +21,59 @@ typedef struct {
 typedef struct {
     bcj_source source;
     const bcj_query_state *query;
-    const bcj_node *node;
+    const bcj_aggregation *spec;
+    bcj_exprs keys; /* with the set's number */
+    size_t memory_bytes;
     bcj_store *store;
+    bcj_arena arena;
     merger mergers[];
 } merge_source;
 
-static bool is_full(const merger *self) {
-    size_t max_bytes = BCJ_MAX(BCJ_MIN(self->table->memory_bytes / 3, MAX_TABLE_BYTES), MIN_TABLE_BYTES);
-    return self->table->n_groups > 1 && self->splits.depth < BCJ_MAX_SPLITS &&
-           bcj_group_table_size_bytes(self->table) > max_bytes;
+static bool is_full(const merge_source *all, const merger *self) {
+    uint32_t n_groups = self->table->n_groups;
+    size_t max_bytes = BCJ_MIN(all->memory_bytes / 3, n_groups > FEW_GROUPS ? MAX_TABLE_BYTES : SIZE_MAX);
+    return n_groups > 1 && self->splits.depth < BCJ_MAX_SPLITS &&
+           bcj_group_table_size_bytes(self->table) > BCJ_MAX(max_bytes, MIN_TABLE_BYTES);
 }
 
-/* `share` of the partition's rows have filled the table. */
-static bcj_status split(merger *self, bcj_spill *spill, double share, bcj_error *err) {
-    double n_partitions = BCJ_MIN(BCJ_MAX(4 / share, MIN_FAN_OUT), bcj_split_fan_out(self->table->memory_bytes));
+/* Each depth deals by other bits of the hash. */
+static bcj_status deal(merger *self, const bcj_batch *rows, uint32_t n_partitions, bcj_scatter *scatter,
+                       bcj_error *err) {
+    uint64_t hashes[BCJ_BATCH_ROWS];
+    uint32_t partitions[BCJ_BATCH_ROWS];
+    if (!bcj_groups_hash(&self->table->groups, rows->columns, rows->n_rows, &self->scratch, hashes))
+        return bcj_fail_memory(err);
+    for (size_t i = 0, depth = self->splits.depth; i < rows->n_rows; i++)
+        partitions[i] = bcj_hash_reduce(bcj_hash_combine(hashes[i], depth), n_partitions);
+    return bcj_scatter_add(scatter, rows, partitions, &self->scratch, err);
+}
+
+static bcj_status deal_partition(const merge_source *all, merger *self, uint32_t n_partitions, bcj_scatter *scatter,
+                                 bcj_error *err) {
+    for (bcj_batch rows;;) {
+        BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + self->table->n_partials, &self->scratch, &rows,
+                                            err));
+        if (!rows.n_rows) return bcj_scatter_flush(scatter, err);
+        BCJ_TRY(deal(self, &rows, n_partitions, scatter, err));
+    }
+}
+
+/* `share` of the partition's rows have filled the table. It is dealt from its start, as its groups may have spilled. */
+static bcj_status split(const merge_source *all, merger *self, double share, bcj_error *err) {
+    uint32_t n_partitions = (uint32_t)BCJ_MIN(BCJ_MAX(4 / share, MIN_FAN_OUT), bcj_layout_fan_out(all->memory_bytes));
     bcj_store *store;
-    BCJ_TRY(bcj_splits_push(&self->splits, spill, (uint32_t)n_partitions, &store, err));
-    return bcj_group_table_drain(self->table, store, self->splits.depth, err);
+    bcj_scatter *scatter;
+    bcj_group_table_clear(self->table);
+    bcj_store_cursor_seek(&self->cursor, self->cursor.store, self->cursor.partition, 0, UINT64_MAX);
+    BCJ_TRY(bcj_splits_push(&self->splits, all->query->spill, n_partitions, &store, err));
+    BCJ_TRY(bcj_scatter_new(store, all->memory_bytes / 2, self->scratch.budget, &scatter, err));
+    bcj_status st = deal_partition(all, self, n_partitions, scatter, err);
+    bcj_scatter_free(scatter);
+    return st;
 }
 
 /* Leaves the partition's groups in the table, or the table empty and the partition split. */
-static bcj_status merge_partition(merger *self, bcj_spill *spill, bcj_store *store, uint32_t partition,
+static bcj_status merge_partition(const merge_source *all, merger *self, bcj_store *store, uint32_t partition,
                                   bcj_error *err) {
     bcj_group_table *table = self->table;
     bcj_group_table_clear(table);
@@ -47,24 +82,31 @@ static bcj_status merge_partition(merger *self, bcj_spill *spill, bcj_store *sto
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
     bcj_batch rows;
     for (uint64_t n_merged = 0;; n_merged += rows.n_rows) {
-        const uint8_t *block;
-        BCJ_TRY(bcj_store_cursor_next(&self->cursor, &block, err));
-        if (!block) return table->scatter ? bcj_group_table_close_outlet(table, err) : BCJ_OK;
-        bcj_arena_reset(&self->scratch);
-        if (!bcj_batch_of_block(block, table->n_columns, &self->scratch, &rows)) return bcj_fail_memory(err);
-        if (is_full(self)) BCJ_TRY(split(self, spill, (double)n_merged / n_rows, err));
-        BCJ_TRY((table->scatter ? bcj_group_table_pass : bcj_group_table_merge)(table, &rows, &self->scratch, err));
+        BCJ_TRY(
+            bcj_store_cursor_next_batch(&self->cursor, all->keys.n + table->n_partials, &self->scratch, &rows, err));
+        if (!rows.n_rows) return BCJ_OK;
+        if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
+        BCJ_TRY(
+            bcj_group_table_merge(table, rows.columns, rows.columns + all->keys.n, rows.n_rows, &self->scratch, err));
     }
+}
+
+static bool make_table(const merge_source *all, merger *self) {
+    self->table = bcj_group_table_new(all->query, all->spec, all->keys, 0);
+    for (uint32_t s = 0; self->table && s < self->table->n_states; s++) {
+        self->table->states[s].spill = all->query->spill;
+        self->table->states[s].max_bytes = all->memory_bytes / 4 / self->table->n_states;
+    }
+    return self->table;
 }
 
 static bcj_status start_morsel(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
     merge_source *all = (merge_source *)source;
     merger *self = &all->mergers[worker.thread];
-    const bcj_team *team = all->query->team;
-    if (!self->table) BCJ_TRY(bcj_group_table_new(all->query, all->node, false, &self->table, err));
+    if (!self->table && !make_table(all, self)) return bcj_fail_memory(err);
     bcj_splits_clear(&self->splits);
-    BCJ_TRY(merge_partition(self, all->query->spill, all->store, (uint32_t)(morsel * team->n_ranks + team->rank), err));
-    if (all->node->aggregate.keys.n) return BCJ_OK;
+    BCJ_TRY(merge_partition(all, self, all->store, (uint32_t)morsel, err));
+    if (all->keys.n) return BCJ_OK;
     self->table->n_groups = 1; /* even of no rows */
     for (uint32_t s = 0; s < self->table->n_states; s++)
         if (!bcj_state_reserve(&self->table->states[s], 1)) return bcj_fail_memory(err);
@@ -78,7 +120,7 @@ static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_
     bcj_store *store;
     uint32_t partition;
     while (self->first == self->table->n_groups && bcj_splits_next(&self->splits, &store, &partition))
-        BCJ_TRY(merge_partition(self, all->query->spill, store, partition, err));
+        BCJ_TRY(merge_partition(all, self, store, partition, err));
     *n_rows = self->n = BCJ_MIN(self->table->n_groups - self->first, BCJ_BATCH_ROWS);
     return BCJ_OK;
 }
@@ -104,29 +146,42 @@ static void free_source(bcj_source *source) {
         bcj_arena_free(&self->scratch);
     }
     bcj_store_free(all->store);
+    bcj_arena_free(&all->arena);
     bcj_free(all);
+}
+
+static bool list_slots(merge_source *all) {
+    const bcj_aggregation *spec = all->spec;
+    bcj_slot *slots = BCJ_ARENA_NEW(&all->arena, bcj_slot, spec->keys.n + 1 + spec->n_aggregates);
+    if (!slots) return false;
+    uint32_t n = 0;
+    for (; n < spec->keys.n; n++) slots[n] = spec->key_slots.items[n];
+    if (spec->sets.n) slots[n++] = spec->sets.slot;
+    all->keys = bcj_query_slot_exprs(all->query, (bcj_slots){n, slots}, &all->arena);
+    for (uint32_t a = 0; a < spec->n_aggregates; a++) slots[n++] = spec->aggregates[a].slot;
+    all->source.slots = (bcj_slots){n, slots};
+    return all->keys.items;
 }
 
 bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store, bcj_source **out,
                                 bcj_error *err) {
-    const bcj_team *team = query->team;
-    uint32_t n_keys = node->aggregate.keys.n, n_slots = n_keys + node->aggregate.n_aggregates;
-    size_t size_bytes = sizeof(merge_source) + query->n_threads * sizeof(merger) + n_slots * sizeof(bcj_slot);
-    merge_source *all = bcj_alloc_zeroed(team->budget, 1, size_bytes);
+    bcj_budget *budget = query->team->budget;
+    merge_source *all = bcj_alloc_zeroed(budget, 1, sizeof *all + query->n_threads * sizeof(merger));
     *out = (bcj_source *)all;
-    if (!all) return bcj_fail_memory(err);
-    bcj_slot *slots = (bcj_slot *)(all->mergers + query->n_threads);
-    for (uint32_t i = 0; i < n_slots; i++)
-        slots[i] = i < n_keys ? node->aggregate.key_slots.items[i] : node->aggregate.aggregates[i - n_keys].slot;
-    bcj_source source = {.slots = {n_slots, slots},
-                         .sharing = BCJ_MORSELS_LOCAL,
-                         .n_morsels = (bcj_store_n_partitions(store) + team->n_ranks - 1 - team->rank) / team->n_ranks,
+    if (!all) {
+        bcj_store_free(store);
+        return bcj_fail_memory(err);
+    }
+    bcj_source source = {.sharing = BCJ_MORSELS_LOCAL,
+                         .n_morsels = node->aggregate.keys.n ? bcj_store_n_partitions(store) : query->team->rank == 0,
                          .start = start_morsel,
                          .next = next_batch,
                          .column = read_column,
                          .free = free_source};
-    *all = (merge_source){source, query, node, store};
+    *all = (merge_source){source,           query,
+                          &node->aggregate, .memory_bytes = bcj_query_thread_memory(query),
+                          .store = store,   .arena.budget = budget};
     for (unsigned t = 0; t < query->n_threads; t++)
-        all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = team->budget;
-    return BCJ_OK;
+        all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
+    return list_slots(all) ? BCJ_OK : bcj_fail_memory(err);
 }

@@ -5,7 +5,7 @@
 #include "exec/stage.h"
 #include "exec/store.h"
 
-/* Partition p must be on rank p % n_ranks. On success the source owns the store. */
+/* Takes over the store, which has this rank's partitions. If *out is set it must be freed, even on failure. */
 BCJ_NODISCARD bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store,
                                               bcj_source **out, bcj_error *err);
 

@@ -1,4 +1,4 @@
-/* min, max, any, min_by and max_by: each keeps the row with the best key. The key is the result too, unless the row
+/* min, max, min_by and max_by: each keeps the row with the best key. The key is the result too, unless the row
  * carries a value: the argument of min_by, or a nested value, whose key is a string that orders as it does. */
 #include "exec/aggregate/state.h"
 
@@ -14,8 +14,7 @@ static bcj_type key_type(const bcj_state *state) {
 static bool carries_value(const bcj_state *state) { return state->n_partials == 2; }
 
 static void start(bcj_state *state) {
-    bool needs_order_key = bcj_type_is_nested(state->type) && state->aggregate->kind != BCJ_AGGREGATE_ANY;
-    state->n_partials = state->aggregate->by || needs_order_key ? 2 : 1;
+    state->n_partials = state->aggregate->by || bcj_type_is_nested(state->type) ? 2 : 1;
     state->widths[KEY] = (uint8_t)bcj_layout_width(bcj_type_layout(key_type(state)));
     state->widths[HAS_KEY] = 1;
     state->widths[VALUE] = carries_value(state) ? (uint8_t)bcj_layout_width(bcj_type_layout(state->type)) : 0;
@@ -64,8 +63,7 @@ BCJ_INLINE uint32_t contest_body(bcj_layout layout, bcj_state *state, const bcj_
         size_t id = ids[row];
         if (layout == BCJ_LAYOUT_BYTES)
             BCJ_PREFETCH(((const bcj_string *)values)[BCJ_MIN(row + BCJ_PREFETCH_ROWS, n - 1)].data);
-        if (BCJ_LIKELY(has_key[id] && (kind == BCJ_AGGREGATE_ANY || !is_better(layout, values, row, kept, id, flip))))
-            continue;
+        if (BCJ_LIKELY(has_key[id] && !is_better(layout, values, row, kept, id, flip))) continue;
         if (nulls[row]) continue;
         memcpy(kept + id * width, values + row * width, width);
         has_key[id] = 1;

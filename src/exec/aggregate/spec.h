@@ -2,31 +2,30 @@
 #ifndef BCJ_EXEC_AGGREGATE_SPEC_H
 #define BCJ_EXEC_AGGREGATE_SPEC_H
 
+#include "exec/aggregate/function.h"
 #include "exec/slots.h"
 
-/* The planner writes avg, count_if, FILTER, DISTINCT and the like in terms of these. NULL arguments are skipped. */
-typedef enum {
-    BCJ_AGGREGATE_COUNT, /* BIGINT; of all rows if there is no argument */
-    BCJ_AGGREGATE_SUM,   /* integers to BIGINT, reals to DOUBLE, decimals to the slot's type; overflow is an error */
-    BCJ_AGGREGATE_MIN,
-    BCJ_AGGREGATE_MAX,
-    BCJ_AGGREGATE_ANY,    /* one of the values */
-    BCJ_AGGREGATE_MIN_BY, /* the argument, even if NULL, where `by` is least */
-    BCJ_AGGREGATE_MAX_BY,
-    BCJ_AGGREGATE_SQUARES, /* of a DOUBLE: the sum of squared deviations from the mean */
-} bcj_aggregate_kind;
+/* A row's position in its input is the number of its run above this many bits, and its place in the run below them. */
+#define BCJ_RUN_SHIFT 33
 
+/* The sets of a ROLLUP, CUBE or GROUPING SETS. A key is NULL in the groups of a set that lacks it. */
 typedef struct {
-    bcj_aggregate_kind kind;
-    const bcj_expr *argument, *by;
-    bcj_slot slot;
-} bcj_aggregate;
+    uint32_t n;           /* 0 for a plain GROUP BY */
+    uint32_t n_keys;      /* the keys after these are in every set */
+    const bool *has_keys; /* set by set, a flag for each of the `n_keys` */
+    bcj_slot slot;        /* defined as the number of a group's set, an INT */
+} bcj_key_sets;
 
 typedef struct {
     bcj_slots key_slots; /* defined by `keys`. With none there is exactly one row. */
     bcj_exprs keys;
     uint32_t n_aggregates;
     const bcj_aggregate *aggregates;
+    bcj_key_sets sets;
 } bcj_aggregation;
+
+BCJ_INLINE bool bcj_set_has_key(const bcj_key_sets *sets, uint32_t set, uint32_t key) {
+    return key >= sets->n_keys || sets->has_keys[(size_t)set * sets->n_keys + key];
+}
 
 #endif

@@ -6,8 +6,17 @@ static const bcj_state_methods *methods_for(bcj_aggregate_kind kind, bcj_type ty
     switch (kind) {
     case BCJ_AGGREGATE_COUNT: return &bcj_count_methods;
     case BCJ_AGGREGATE_SUM: return bcj_type_is_real(type) ? &bcj_real_sum_methods : &bcj_integer_sum_methods;
-    case BCJ_AGGREGATE_SQUARES: return &bcj_squares_methods;
-    default: return &bcj_pick_methods;
+    case BCJ_AGGREGATE_ANY:
+    case BCJ_AGGREGATE_ANY_ROW: return &bcj_any_methods;
+    case BCJ_AGGREGATE_BIT_AND:
+    case BCJ_AGGREGATE_BIT_OR:
+    case BCJ_AGGREGATE_BIT_XOR:
+    case BCJ_AGGREGATE_PRODUCT: return &bcj_fold_methods;
+    case BCJ_AGGREGATE_SQUARES:
+    case BCJ_AGGREGATE_CUBES:
+    case BCJ_AGGREGATE_FOURTH_POWERS: return &bcj_moment_methods;
+    case BCJ_AGGREGATE_CO_MOMENT: return &bcj_co_moment_methods;
+    default: return bcj_aggregate_is_holistic(kind) ? &bcj_holistic_methods : &bcj_pick_methods;
     }
 }
 
@@ -31,6 +40,11 @@ bool bcj_state_reserve(bcj_state *state, uint32_t n_groups) {
     return true;
 }
 
+bcj_status bcj_state_merge(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err) {
+    if (update->n_groups > state->capacity && !bcj_state_reserve(state, update->n_groups)) return bcj_fail_memory(err);
+    return state->methods->merge(state, partials, update, err);
+}
+
 size_t bcj_state_size_bytes(const bcj_state *state, uint32_t n_groups) {
     size_t size_bytes = state->strings.size_bytes;
     for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++) size_bytes += (size_t)n_groups * state->widths[a];
@@ -43,11 +57,14 @@ void bcj_state_clear(bcj_state *state, uint32_t n_groups) {
             memset(state->arrays[a], 0, (size_t)BCJ_MIN(n_groups, state->capacity) * state->widths[a]);
     state->has_empty_groups = false;
     bcj_arena_free(&state->strings);
+    bcj_store_free(state->overflow);
+    state->overflow = NULL;
 }
 
 void bcj_state_free(bcj_state *state) {
     for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++) bcj_free(state->arrays[a]);
     bcj_arena_free(&state->strings);
+    bcj_store_free(state->overflow);
 }
 
 static const uint8_t *negated(const uint8_t *flags, uint32_t n, bcj_arena *scratch) {

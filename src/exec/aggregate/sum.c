@@ -1,5 +1,6 @@
 /* Counts and sums. An exact sum is LOW + HIGH * 2^64, both signed, so only its final value can overflow, whatever the
- * order of the rows. HIGH is made when first needed, and partial sums are as narrow as they can be. */
+ * order of the rows. HIGH is made when first needed, and partial sums are as narrow as they can be. A sum that has
+ * passed 128 bits is BCJ_SUM_OVERFLOWED from then on. */
 #include "exec/aggregate/state.h"
 
 enum { LOW, HIGH, PRESENT };
@@ -20,6 +21,7 @@ static void start_sum(bcj_state *state) {
 
 static bool lift_count(const bcj_state *state, const bcj_vector *inputs, uint32_t n, bcj_arena *scratch,
                        bcj_vector *partials) {
+    if (state->aggregate->by) return bcj_vector_flatten(inputs, n, scratch, partials);
     return bcj_flags_present(state->aggregate->argument ? inputs->nulls : NULL, n, scratch, partials);
 }
 
@@ -29,46 +31,75 @@ static bool lift_sum(const bcj_state *state, const bcj_vector *inputs, uint32_t 
     return bcj_vector_flatten(inputs, n, scratch, partials);
 }
 
-static void mark_present(bcj_state *state, const uint8_t *nulls, const bcj_update *update) {
-    uint8_t *restrict present = state->arrays[PRESENT];
-    if (!nulls && !state->has_empty_groups) {
+typedef struct {
+    const void *values;
+    const uint32_t *ids;
+    uint32_t n;
+} addends;
+
+/* False if no group will be without a value once these rows are added, so that there is nothing more to note. */
+static bool may_leave_empty_groups(bcj_state *state, bool has_nulls, const bcj_update *update) {
+    uint8_t *present = state->arrays[PRESENT];
+    if (!present) return false;
+    if (!has_nulls && !state->has_empty_groups) {
         memset(present + update->first_new, 1, update->n_groups - update->first_new);
-        return;
+        return false;
     }
     state->has_empty_groups = update->n_groups > 4 * update->n_rows || memchr(present, 0, update->n_groups);
-    if (!state->has_empty_groups) return;
-    if (!nulls) nulls = (const uint8_t *)bcj_rows_zero();
-    for (size_t i = 0, n = update->n_rows; i < n; i++) present[update->ids[i]] |= nulls[i] ^ 1;
+    return state->has_empty_groups;
 }
 
-/* Notes which groups have a value, and gives the values with zeros under the NULLs; NULL if scratch fails. */
-BCJ_CLONES static const void *addends(bcj_state *state, const bcj_vector *vector, const bcj_update *update) {
-    if (state->widths[PRESENT]) mark_present(state, vector->nulls, update);
-    const uint8_t *nulls = vector->nulls;
-    if (!nulls) return vector->values;
-    size_t width = bcj_layout_width(vector->layout), n = update->n_rows;
-    void *restrict out = bcj_arena_vector(update->scratch, n, width);
-    if (!out) return NULL;
-    const void *values = vector->values;
+BCJ_CLONES static void zero_nulls(const void *values, size_t width, const uint8_t *nulls, size_t n,
+                                  void *restrict out) {
     if (width == 4)
         for (size_t i = 0; i < n; i++) {
             uint32_t bits = bcj_load32((const char *)values + 4 * i) & (nulls[i] - 1U);
             memcpy((char *)out + 4 * i, &bits, 4);
         }
-    else if (width == 8)
+    else
         for (size_t i = 0; i < n; i++) {
             uint64_t bits = bcj_load64((const char *)values + 8 * i) & (nulls[i] - UINT64_C(1));
             memcpy((char *)out + 8 * i, &bits, 8);
         }
+}
+
+/* Notes which groups have a value. NULLs become zeros, or are left out if they are many, as in a sum of a CASE. */
+static bool find_addends(bcj_state *state, const bcj_vector *vector, const bcj_update *update, addends *out) {
+    const uint8_t *nulls = vector->nulls;
+    size_t width = bcj_layout_width(vector->layout);
+    uint32_t n = update->n_rows;
+    *out = (addends){vector->values, update->ids, n};
+    bool must_mark = may_leave_empty_groups(state, nulls, update);
+    if (nulls) {
+        void *values = bcj_arena_vector(update->scratch, n, width);
+        uint32_t *ids = bcj_arena_vector(update->scratch, n, sizeof *ids), rows[BCJ_BATCH_ROWS + BCJ_PADDING];
+        if (!values || !ids) return false;
+        out->values = values;
+        if ((width == 4 || width == 8) && bcj_count_flags(nulls, n) < n / 2)
+            zero_nulls(vector->values, width, nulls, n, values);
+        else {
+            *out = (addends){values, ids, bcj_select(nulls, n, false, rows)};
+            bcj_gather(vector->values, width, rows, out->n, values);
+            bcj_gather(update->ids, sizeof *ids, rows, out->n, ids);
+            nulls = NULL;
+        }
+    }
+    uint8_t *restrict present = state->arrays[PRESENT];
+    const uint32_t *ids = out->ids;
+    n = must_mark ? out->n : 0;
+    if (nulls)
+        for (size_t i = 0; i < n; i++) present[ids[i]] |= nulls[i] ^ 1;
     else
-        for (size_t i = 0; i < n * width; i++) ((char *)out)[i] = nulls[i / width] ? 0 : ((const char *)values)[i];
-    return out;
+        for (size_t i = 0; i < n; i++) present[ids[i]] = 1;
+    return true;
 }
 
 static bcj_status fail_overflow(const bcj_state *state, bcj_error *err) {
     bcj_span span = state->aggregate->argument ? state->aggregate->argument->span : (bcj_span){0, 0};
     bcj_status st =
         bcj_fail_at(err, span, "arithmetic overflow: a sum does not fit %s", bcj_type_name(state->type).text);
+    bcj_error_condition(err, "ARITHMETIC_OVERFLOW");
+    if (bcj_type_is_interval(state->type)) return st;
     bcj_error_hint(err, "Cast the argument to %s.",
                    state->type.kind == BCJ_DECIMAL ? "DOUBLE" : "DECIMAL(38,0) or DOUBLE");
     return st;
@@ -84,7 +115,9 @@ static bcj_status add_wide(bcj_state *state, uint32_t id, bcj_int128 value, bcj_
         if (!bcj_state_reserve(state, state->capacity)) return bcj_fail_memory(err);
     }
     int64_t *high = (int64_t *)state->arrays[HIGH] + id;
-    return __builtin_add_overflow(*high, carry, high) ? fail_overflow(state, err) : BCJ_OK;
+    if (*high == INT64_MIN || value == BCJ_SUM_OVERFLOWED || __builtin_add_overflow(*high, carry, high))
+        *high = INT64_MIN;
+    return BCJ_OK;
 }
 
 /* The sum of the rows of one group, or of all rows if `ids` is NULL. A batch's halves cannot overflow. */
@@ -127,12 +160,28 @@ static void add_flags(int64_t *restrict counts, const uint8_t *flags, const uint
     for (size_t i = 0; i < n; i++) counts[ids[i]] += flags[i];
 }
 
+/* False if a value needs more than 64 bits. */
+BCJ_CLONES static bool narrow(const int64_t *halves, size_t n, int64_t *restrict out) {
+    int64_t excess = 0;
+    for (size_t i = 0; i < n; i++) {
+        out[i] = halves[2 * i];
+        excess |= halves[2 * i + 1] ^ -(int64_t)(halves[2 * i] < 0);
+    }
+    return !excess;
+}
+
 static bcj_status merge_integers(bcj_state *state, const bcj_vector *partials, const bcj_update *update,
                                  bcj_error *err) {
-    const void *values = addends(state, partials, update);
-    if (!values) return bcj_fail_memory(err);
-    size_t width = bcj_layout_width(partials->layout), n = update->n_rows;
-    const uint32_t *ids = update->ids;
+    addends rows;
+    if (!find_addends(state, partials, update, &rows)) return bcj_fail_memory(err);
+    const void *values = rows.values;
+    size_t width = bcj_layout_width(partials->layout), n = rows.n;
+    const uint32_t *ids = rows.ids;
+    int64_t narrowed[BCJ_BATCH_ROWS];
+    if (width == 16 && narrow(values, n, narrowed)) {
+        values = narrowed;
+        width = 8;
+    }
     if (width == 16)
         for (size_t i = 0; i < n; i++) BCJ_TRY(add_wide(state, ids[i], ((const bcj_int128 *)values)[i], err));
     else if (update->n_groups <= FEW_GROUPS)
@@ -154,29 +203,60 @@ static bcj_status widen(const bcj_state *state, bcj_state_range range, bcj_vecto
     const int64_t *low = sums->values, *high = state->arrays[HIGH];
     bcj_int128 *wide = bcj_arena_vector(range.scratch, range.n, sizeof *wide);
     if (!wide) return bcj_fail_memory(err);
-    for (size_t i = 0; i < range.n; i++)
-        if (__builtin_add_overflow(high ? high[range.first + i] * ((bcj_int128)1 << 64) : 0, low[i], &wide[i]))
-            return fail_overflow(state, err);
+    for (size_t i = 0; i < range.n; i++) wide[i] = low[i];
+    for (size_t i = 0; high && i < range.n; i++) {
+        int64_t carried = high[range.first + i];
+        wide[i] = carried == INT64_MIN ? BCJ_SUM_OVERFLOWED : wide[i] + carried * ((bcj_int128)1 << 64);
+    }
     *sums = (bcj_vector){BCJ_LAYOUT_I128, sums->nulls, .values = wide};
     return BCJ_OK;
 }
 
 static bcj_status integer_partials(const bcj_state *state, bcj_state_range range, bcj_vector *out, bcj_error *err) {
     BCJ_TRY(bcj_state_view(state->arrays[LOW], BCJ_LAYOUT_I64, state->arrays[PRESENT], range, out, err));
-    return state->arrays[HIGH] ? widen(state, range, out, err) : BCJ_OK;
+    bool may_be_wide = state->has_fixed_layouts && state->aggregate->kind == BCJ_AGGREGATE_SUM;
+    return state->arrays[HIGH] || may_be_wide ? widen(state, range, out, err) : BCJ_OK;
+}
+
+/* Makes the sums that lie outside [least, greatest] NULL, or fails. */
+static bcj_status check_bounds(const bcj_state *state, bcj_state_range range, bcj_int128 least, bcj_int128 greatest,
+                               bcj_vector *sums, bcj_error *err) {
+    uint8_t *nulls = bcj_arena_vector(range.scratch, range.n, 1), any_outside = 0;
+    if (!nulls) return bcj_fail_memory(err);
+    for (size_t i = 0; i < range.n; i++) {
+        bcj_int128 sum = sums->layout == BCJ_LAYOUT_I128 ? ((const bcj_int128 *)sums->values)[i]
+                                                         : ((const int64_t *)sums->values)[i];
+        any_outside |= nulls[i] = (sum < least) | (sum > greatest);
+    }
+    if (!any_outside) return BCJ_OK;
+    if (state->aggregate->overflow == BCJ_SUM_FAILS) return fail_overflow(state, err);
+    for (size_t i = 0; sums->nulls && i < range.n; i++) nulls[i] |= sums->nulls[i];
+    sums->nulls = nulls;
+    return BCJ_OK;
 }
 
 static bcj_status finish_integers(const bcj_state *state, bcj_state_range range, bcj_vector *out, bcj_error *err) {
     BCJ_TRY(bcj_state_view(state->arrays[LOW], BCJ_LAYOUT_I64, state->arrays[PRESENT], range, out, err));
-    bool is_decimal = state->type.kind == BCJ_DECIMAL;
-    if (!is_decimal && !state->arrays[HIGH]) return BCJ_OK;
-    bcj_vector wide = *out;
-    BCJ_TRY(widen(state, range, &wide, err));
-    bcj_int128 beyond = is_decimal ? 1 : (bcj_int128)INT64_MAX + 1;
-    for (unsigned digit = 0; is_decimal && digit < state->type.precision; digit++) beyond *= 10;
-    for (const bcj_int128 *sum = wide.values, *end = sum + range.n; sum < end; sum++)
-        if (*sum >= beyond || *sum < is_decimal - beyond) return fail_overflow(state, err);
-    if (bcj_type_layout(state->type) == BCJ_LAYOUT_I128) *out = wide;
+    bcj_int128 least = INT64_MIN, greatest = INT64_MAX;
+    if (state->type.kind == BCJ_DECIMAL) {
+        greatest = 0;
+        for (unsigned digit = 0; digit < state->type.precision; digit++) greatest = 10 * greatest + 9;
+        least = -greatest;
+    } else if (state->type.kind == BCJ_YEAR_MONTH) {
+        least = INT32_MIN;
+        greatest = INT32_MAX;
+    } else if (state->aggregate->overflow == BCJ_SUM_WRAPS) return BCJ_OK;
+    bool is_wide = bcj_type_layout(state->type) == BCJ_LAYOUT_I128;
+    bcj_vector sums = *out;
+    if (is_wide || state->arrays[HIGH]) BCJ_TRY(widen(state, range, &sums, err));
+    if (state->arrays[HIGH] || greatest < INT64_MAX) BCJ_TRY(check_bounds(state, range, least, greatest, &sums, err));
+    out->nulls = sums.nulls;
+    if (is_wide) *out = sums;
+    if (state->type.kind != BCJ_YEAR_MONTH) return BCJ_OK;
+    int32_t *months = bcj_arena_vector(range.scratch, range.n, sizeof *months);
+    if (!months) return bcj_fail_memory(err);
+    for (size_t i = 0; i < range.n; i++) months[i] = (int32_t)((const int64_t *)out->values)[i];
+    *out = (bcj_vector){BCJ_LAYOUT_I32, out->nulls, .values = months};
     return BCJ_OK;
 }
 
@@ -197,15 +277,16 @@ BCJ_CLONES static double reduce_reals(const double *values, const uint32_t *ids,
 }
 
 static bcj_status merge_reals(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err) {
-    const void *values = addends(state, partials, update);
-    if (!values) return bcj_fail_memory(err);
-    size_t n = update->n_rows;
+    addends rows;
+    if (!find_addends(state, partials, update, &rows)) return bcj_fail_memory(err);
+    const void *values = rows.values;
+    size_t n = rows.n;
     double widened[BCJ_BATCH_ROWS], *restrict sums = state->arrays[LOW];
     const double *doubles = partials->layout == BCJ_LAYOUT_F64 ? values : widened;
     if (partials->layout == BCJ_LAYOUT_F32)
         for (size_t i = 0; i < n; i++) widened[i] = ((const float *)values)[i];
     else if (partials->layout != BCJ_LAYOUT_F64) return BCJ_OK; /* a bare NULL */
-    const uint32_t *ids = update->ids;
+    const uint32_t *ids = rows.ids;
     if (update->n_groups <= FEW_GROUPS && n >= UNORDERED_ROWS) {
         for (uint32_t id = 0; id < update->n_groups; id++) sums[id] += reduce_reals(doubles, ids, id, n);
         return BCJ_OK;

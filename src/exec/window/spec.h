@@ -2,7 +2,7 @@
 #ifndef BCJ_EXEC_WINDOW_SPEC_H
 #define BCJ_EXEC_WINDOW_SPEC_H
 
-#include "exec/node.h"
+#include "exec/aggregate/spec.h"
 
 typedef enum {
     BCJ_EDGE_UNBOUNDED,
@@ -45,5 +45,12 @@ typedef struct bcj_window {
     uint32_t top;
     bool is_top_dense;
 } bcj_window;
+
+/* Whether rows really are dropped: other functions than ranks would miss them. */
+BCJ_INLINE bool bcj_window_keeps_top(const bcj_window *window) {
+    for (uint32_t f = 0; f < window->n_functions; f++)
+        if (window->functions[f].kind > BCJ_WINDOW_DENSE_RANK) return false;
+    return window->top && window->n_keys;
+}
 
 #endif

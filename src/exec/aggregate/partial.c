@@ -1,0 +1,287 @@
+/* A table that outgrows its memory, or the cache with no end of new groups in sight, is drained, and rows bypass a
+ * table that does not reduce them. Each grouping set has a table of its own, which is fed not with the input but with
+ * what leaves the table of a finer set. */
+#include "exec/aggregate/partial.h"
+
+#include <math.h>
+
+#include "exec/aggregate/table.h"
+
+#define FIRST_REVIEW_GROUPS 32768
+#define MAX_GROUPS (2 << 20)
+#define SATURATING 1.015 /* the rise in rows per group, as the groups double, that shows them running out */
+#define POOR_REDUCTION 1.5
+#define ROWS_PER_GROUP_THAT_PAY 4
+#define BYPASS_FACTOR 64              /* the rows that bypass a table, for each that it failed to reduce */
+#define MIN_KEPT_BYTES (64 * BCJ_KIB) /* with less for each set, a table lasts for one batch */
+#define MAX_ROLLUP_DEPTH 16
+#define FEW_SETS 16
+#define NO_SET UINT32_MAX
+
+typedef struct {
+    bcj_exprs keys;
+    const uint32_t *key_columns;
+    uint32_t first_child, next_sibling, depth;
+} key_set;
+
+typedef struct {
+    _Alignas(64) bcj_group_table *table;
+    uint64_t n_rows; /* in the table */
+    uint64_t n_to_bypass;
+    uint32_t reviewed_groups;
+    double reviewed_reduction;
+} grouper;
+
+struct bcj_partial_grouping {
+    const bcj_query_state *query;
+    const bcj_aggregation *spec;
+    bcj_partial_outlet outlet;
+    void *context;
+    double rows_per_thread;
+    size_t table_bytes, direct_bytes;
+    uint32_t n_sets, first_root;
+    uint32_t first_partial; /* among a partial row's columns */
+    key_set *sets;
+    grouper *groupers; /* thread by thread, one for each set */
+};
+
+static bool list_keys(const bcj_aggregation *spec, uint32_t number, bcj_arena *arena, key_set *set) {
+    const bcj_expr **keys = BCJ_ARENA_NEW(arena, const bcj_expr *, spec->keys.n);
+    uint32_t *columns = BCJ_ARENA_NEW(arena, uint32_t, spec->keys.n), n = 0;
+    if (!keys || !columns) return false;
+    for (uint32_t k = 0; k < spec->keys.n; k++) {
+        if (!bcj_set_has_key(&spec->sets, number, k)) continue;
+        keys[n] = spec->keys.items[k];
+        columns[n++] = k;
+    }
+    *set = (key_set){{n, keys}, columns, NO_SET, NO_SET};
+    return true;
+}
+
+/* Of those that have been placed, the set with the fewest keys that has all of this one's. */
+static uint32_t find_parent(const bcj_partial_grouping *all, uint32_t child) {
+    const key_set *set = &all->sets[child];
+    uint32_t parent = NO_SET;
+    for (uint32_t s = 0; s < all->n_sets; s++) {
+        const key_set *other = &all->sets[s];
+        bool is_better = other->depth && other->depth < MAX_ROLLUP_DEPTH &&
+                         (parent == NO_SET || other->keys.n < all->sets[parent].keys.n);
+        for (uint32_t k = 0; is_better && k < set->keys.n; k++)
+            is_better = bcj_set_has_key(&all->spec->sets, s, set->key_columns[k]);
+        if (is_better) parent = s;
+    }
+    return parent;
+}
+
+/* Values that are all kept get no fewer by being grouped, and rolling up would mix their order. */
+static void link_sets(bcj_partial_grouping *all) {
+    bool rolls_up = true;
+    for (uint32_t a = 0; a < all->spec->n_aggregates; a++)
+        rolls_up &= !bcj_aggregate_is_holistic(all->spec->aggregates[a].kind);
+    for (uint32_t n_keys = all->spec->keys.n + 1; n_keys-- > 0;)
+        for (uint32_t s = 0; s < all->n_sets; s++) {
+            if (all->sets[s].keys.n != n_keys) continue;
+            uint32_t parent = rolls_up ? find_parent(all, s) : NO_SET;
+            uint32_t *first = parent == NO_SET ? &all->first_root : &all->sets[parent].first_child;
+            all->sets[s].depth = parent == NO_SET ? 1 : all->sets[parent].depth + 1;
+            all->sets[s].next_sibling = *first;
+            *first = s;
+        }
+}
+
+bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, const bcj_node *node,
+                                               bcj_partial_outlet outlet, void *context, bcj_arena *arena) {
+    const bcj_aggregation *spec = &node->aggregate;
+    uint32_t n_sets = BCJ_MAX(spec->sets.n, 1);
+    size_t memory_bytes = bcj_query_thread_memory(query) / n_sets;
+    bool has_direct = bcj_fast_path_is_on(query->engine->settings.fast_paths_off, BCJ_FAST_DIRECT_GROUPS);
+    bcj_partial_grouping *all = BCJ_ARENA_NEW(arena, bcj_partial_grouping, 1);
+    if (!all) return NULL;
+    *all = (bcj_partial_grouping){
+        query,
+        spec,
+        outlet,
+        context,
+        .rows_per_thread = node->children[0]->estimated_rows / bcj_cluster_total_threads(query->cluster),
+        .table_bytes = memory_bytes / 4,
+        .direct_bytes = has_direct && memory_bytes / 4 >= MIN_KEPT_BYTES ? memory_bytes / 8 : 0,
+        .n_sets = n_sets,
+        .first_root = NO_SET,
+        .first_partial = spec->keys.n + (spec->sets.n > 0),
+        .sets = BCJ_ARENA_NEW(arena, key_set, n_sets),
+        .groupers = BCJ_ARENA_NEW(arena, grouper, (size_t)n_sets * query->n_threads)};
+    if (!all->sets || !all->groupers) return NULL;
+    for (uint32_t s = 0; s < n_sets; s++)
+        if (!list_keys(spec, s, arena, &all->sets[s])) return NULL;
+    link_sets(all);
+    return all;
+}
+
+void bcj_partial_grouping_close(bcj_partial_grouping *all) {
+    for (size_t g = 0; all && g < (size_t)all->n_sets * all->query->n_threads; g++)
+        bcj_group_table_free(all->groupers[g].table);
+}
+
+void bcj_partial_grouping_measure(const bcj_partial_grouping *all, uint64_t *n_groups, uint64_t *size_bytes) {
+    for (size_t g = 0; g < (size_t)all->n_sets * all->query->n_threads; g++) {
+        const bcj_group_table *table = all->groupers[g].table;
+        *n_groups += table ? table->n_groups : 0;
+        *size_bytes += table ? bcj_group_table_size_bytes(table) : 0;
+    }
+}
+
+/* A worker, and one set of one thread's groupers. */
+typedef struct {
+    const bcj_partial_grouping *all;
+    bcj_worker worker;
+    grouper *groupers;
+    uint32_t set;
+} place;
+
+static place first_root(const bcj_partial_grouping *all, unsigned thread, bcj_worker worker) {
+    return (place){all, worker, &all->groupers[(size_t)thread * all->n_sets], all->first_root};
+}
+
+static place first_child(place at) {
+    at.set = at.all->sets[at.set].first_child;
+    return at;
+}
+
+static grouper *grouper_at(place at) { return &at.groupers[at.set]; }
+
+static bcj_group_table *table_at(place at) {
+    grouper *self = grouper_at(at);
+    if (!self->table)
+        self->table = bcj_group_table_new(at.all->query, at.all->spec, at.all->sets[at.set].keys, at.all->direct_bytes);
+    return self->table;
+}
+
+/* Whether the groups so far are no more than rows spread evenly over as many groups as a table pays for would make. */
+static bool has_few_enough_groups(const bcj_partial_grouping *all, const grouper *self) {
+    double most = BCJ_MIN(all->rows_per_thread / ROWS_PER_GROUP_THAT_PAY + 1, MAX_GROUPS);
+    return self->table->n_groups <= -most * expm1(-(double)self->n_rows / most);
+}
+
+static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
+    const bcj_group_table *table = self->table;
+    if (table->n_groups > MAX_GROUPS || bcj_group_table_size_bytes(table) > all->table_bytes) return true;
+    if (table->n_groups < BCJ_MAX(2 * self->reviewed_groups, FIRST_REVIEW_GROUPS)) return false;
+    double reduction = (double)self->n_rows / table->n_groups;
+    bool is_saturating = reduction > SATURATING * self->reviewed_reduction;
+    self->reviewed_groups = table->n_groups;
+    self->reviewed_reduction = reduction;
+    return !is_saturating && !has_few_enough_groups(all, self);
+}
+
+static bcj_status add_to_sets(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err);
+
+/* Makes partial rows of the set's own keys. `columns` has the partial results already. */
+static bcj_status hand_on(place at, const bcj_vector *keys, const uint64_t *hashes, bcj_vector *columns, bcj_batch rows,
+                          bcj_arena *scratch, bcj_error *err) {
+    const bcj_aggregation *spec = at.all->spec;
+    bcj_vector absent[BCJ_LAYOUT_BYTES + 1] = {0};
+    for (uint32_t k = 0; k < spec->keys.n; k++) {
+        bcj_layout layout = bcj_type_layout(spec->keys.items[k]->type);
+        bool has_key = bcj_set_has_key(&spec->sets, at.set, k);
+        if (!has_key && !absent[layout].values &&
+            !bcj_vector_repeat(layout, (bcj_value){.is_null = true}, rows.n_rows, scratch, &absent[layout]))
+            return bcj_fail_memory(err);
+        columns[k] = has_key ? *keys++ : absent[layout];
+    }
+    if (spec->sets.n && !bcj_vector_repeat(BCJ_LAYOUT_I32, (bcj_value){.integer = at.set}, rows.n_rows, scratch,
+                                           &columns[spec->keys.n]))
+        return bcj_fail_memory(err);
+    rows.columns = columns;
+    BCJ_TRY(at.all->outlet(at.all->context, at.worker, &rows, hashes, scratch, err));
+    return add_to_sets(first_child(at), &rows, scratch, err);
+}
+
+static bcj_status drain_range(place at, const bcj_group_table *table, bcj_state_range range, bcj_error *err) {
+    bcj_batch rows = {range.n, at.all->first_partial + table->n_partials};
+    bcj_vector *columns = BCJ_ARENA_NEW(range.scratch, bcj_vector, rows.n_columns + table->groups.exprs.n);
+    if (!columns) return bcj_fail_memory(err);
+    bcj_vector *keys = columns + rows.n_columns;
+    BCJ_TRY(bcj_group_table_read(table, range, keys, columns + at.all->first_partial, err));
+    const uint64_t *hashes = table->groups.exprs.n ? table->groups.hashes + range.first : &(uint64_t){0};
+    return hand_on(at, keys, hashes, columns, rows, range.scratch, err);
+}
+
+static bcj_status drain(place at, bool frees_table, bcj_error *err) {
+    grouper *self = grouper_at(at);
+    bcj_arena scratch = {.budget = at.all->query->team->budget};
+    bcj_status st = BCJ_OK;
+    for (uint32_t first = 0, n_groups = self->table->n_groups; st == BCJ_OK && first < n_groups;
+         first += BCJ_BATCH_ROWS) {
+        bcj_arena_reset(&scratch);
+        st = drain_range(at, self->table, (bcj_state_range){first, BCJ_MIN(n_groups - first, BCJ_BATCH_ROWS), &scratch},
+                         err);
+    }
+    bcj_arena_free(&scratch);
+    bool is_poor = (double)self->n_rows < POOR_REDUCTION * self->table->n_groups && !frees_table;
+    if (frees_table) bcj_group_table_free(self->table);
+    else bcj_group_table_clear(self->table);
+    *self = (grouper){frees_table ? NULL : self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0};
+    return st;
+}
+
+static bcj_status bypass(place at, const bcj_vector *keys, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
+    grouper *self = grouper_at(at);
+    self->n_to_bypass -= BCJ_MIN(self->n_to_bypass, rows->n_rows);
+    bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, rows->n_columns);
+    uint64_t *hashes = bcj_arena_vector(scratch, rows->n_rows, sizeof *hashes);
+    if (!columns || !hashes || !bcj_groups_hash(&self->table->groups, keys, rows->n_rows, scratch, hashes))
+        return bcj_fail_memory(err);
+    memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
+    return hand_on(at, keys, hashes, columns, *rows, scratch, err);
+}
+
+static bcj_status add_to_set(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
+    const key_set *set = &at.all->sets[at.set];
+    bcj_vector *keys = BCJ_ARENA_NEW(scratch, bcj_vector, set->keys.n);
+    bcj_group_table *table = table_at(at);
+    if (!keys || !table) return bcj_fail_memory(err);
+    for (uint32_t k = 0; k < set->keys.n; k++) keys[k] = rows->columns[set->key_columns[k]];
+    grouper *self = grouper_at(at);
+    if (self->n_to_bypass) return bypass(at, keys, rows, scratch, err);
+    BCJ_TRY(bcj_group_table_merge(table, keys, rows->columns + at.all->first_partial, rows->n_rows, scratch, err));
+    self->n_rows += rows->n_rows;
+    bool is_transient = at.all->table_bytes < MIN_KEPT_BYTES;
+    return is_transient || should_drain(at.all, self) ? drain(at, is_transient, err) : BCJ_OK;
+}
+
+/* The set and its siblings. Each of many sets frees its scratch memory before the next. */
+static bcj_status add_to_sets(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
+    bcj_arena own = {.budget = scratch->budget};
+    bcj_status st = BCJ_OK;
+    for (; st == BCJ_OK && at.set != NO_SET; at.set = at.all->sets[at.set].next_sibling) {
+        bcj_arena_reset(&own);
+        st = add_to_set(at, rows, at.all->n_sets > FEW_SETS ? &own : scratch, err);
+    }
+    bcj_arena_free(&own);
+    return st;
+}
+
+bcj_status bcj_partial_grouping_add(bcj_partial_grouping *all, bcj_worker worker, const bcj_batch *batch,
+                                    bcj_arena *scratch, bcj_error *err) {
+    place root = first_root(all, worker.thread, worker);
+    const bcj_group_table *table = table_at(root);
+    uint32_t n_keys = all->spec->keys.n, n_columns = table ? all->first_partial + table->n_partials : 0;
+    bcj_vector *columns = table ? BCJ_ARENA_NEW(scratch, bcj_vector, n_columns) : NULL;
+    if (!columns ||
+        !bcj_group_table_lift(table, batch->columns + n_keys, batch->n_rows, scratch, columns + all->first_partial))
+        return bcj_fail_memory(err);
+    for (uint32_t k = 0; k < n_keys; k++) columns[k] = batch->columns[k];
+    return add_to_sets(root, &(bcj_batch){batch->n_rows, n_columns, columns}, scratch, err);
+}
+
+static bcj_status flush_sets(place at, bcj_error *err) {
+    for (; at.set != NO_SET; at.set = at.all->sets[at.set].next_sibling) {
+        if (grouper_at(at)->table) BCJ_TRY(drain(at, true, err));
+        BCJ_TRY(flush_sets(first_child(at), err));
+    }
+    return BCJ_OK;
+}
+
+bcj_status bcj_partial_grouping_flush(bcj_partial_grouping *all, unsigned thread, bcj_worker worker, bcj_error *err) {
+    return flush_sets(first_root(all, thread, worker), err);
+}
