@@ -80,7 +80,7 @@ static piece *add_piece(bcj_arena *arena, chain *group, header head, size_t room
     if (!added) return NULL;
     added->earlier = group->last;
     added->head = head;
-    *group = (chain){added};
+    *group = (chain){.last = added};
     return added;
 }
 
@@ -90,7 +90,8 @@ static bool open_piece(bcj_state *state, chain *group, uint64_t position, size_t
     size_t room_bytes = last ? last->head.size_bytes & ~SPILLED : 0;
     if (last && last->head.position >> BCJ_RUN_SHIFT == position >> BCJ_RUN_SHIFT) room_bytes *= 2;
     room_bytes = BCJ_MAX(BCJ_MIN(room_bytes, MAX_PIECE_BYTES), size_bytes);
-    if (room_bytes >= SPILLED || !add_piece(&state->strings, group, (header){position}, room_bytes)) return false;
+    if (room_bytes >= SPILLED || !add_piece(&state->strings, group, (header){.position = position}, room_bytes))
+        return false;
     group->room_bytes = (uint32_t)room_bytes;
     return true;
 }
@@ -194,7 +195,7 @@ static bcj_status spill_group(bcj_state *state, chain *group, spilling *s, bcj_e
     group->room_bytes = 0;
     for (piece **link = &group->last; *link; link = &(*link)->earlier) {
         const piece *old = *link;
-        piece *moved = add_piece(&s->kept, &(chain){old->earlier}, old->head, sizeof(stub));
+        piece *moved = add_piece(&s->kept, &(chain){.last = old->earlier}, old->head, sizeof(stub));
         if (!moved) return bcj_fail_memory(err);
         stub place = {bcj_store_measure(state->overflow, 0).n_chunks, s->items.size};
         if (old->head.size_bytes & SPILLED) memcpy(&place, old->items, sizeof place);

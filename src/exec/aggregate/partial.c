@@ -54,7 +54,7 @@ static bool list_keys(const bcj_aggregation *spec, uint32_t number, bcj_arena *a
         keys[n] = spec->keys.items[k];
         columns[n++] = k;
     }
-    *set = (key_set){{n, keys}, columns, NO_SET, NO_SET};
+    *set = (key_set){{n, keys}, columns, NO_SET, .next_sibling = NO_SET};
     return true;
 }
 
@@ -197,7 +197,7 @@ static bcj_status hand_on(place at, const bcj_vector *keys, const uint64_t *hash
 }
 
 static bcj_status drain_range(place at, const bcj_group_table *table, bcj_state_range range, bcj_error *err) {
-    bcj_batch rows = {range.n, at.all->first_partial + table->n_partials};
+    bcj_batch rows = {range.n, .n_columns = at.all->first_partial + table->n_partials};
     bcj_vector *columns = BCJ_ARENA_NEW(range.scratch, bcj_vector, rows.n_columns + table->groups.exprs.n);
     if (!columns) return bcj_fail_memory(err);
     bcj_vector *keys = columns + rows.n_columns;

@@ -152,7 +152,7 @@ bcj_status bcj_finish_percentile(bcj_group_values *values, bcj_arena *scratch, b
     const bcj_aggregate *aggregate = values->state->aggregate;
     selection s = {values, aggregate->by ? 2 * ITEM_BYTES : ITEM_BYTES, .err = err};
     bucket all = {.least = UINT64_MAX};
-    BCJ_TRY(count_values(&s, (bucket){0, UINT64_MAX}, 64, &all));
+    BCJ_TRY(count_values(&s, (bucket){0, .greatest = UINT64_MAX}, 64, &all));
     bool is_list = aggregate->parameter->type.kind == BCJ_LIST;
     bcj_value fraction = aggregate->parameter->value;
     bcj_string fractions = is_list ? fraction.string : bcj_string_empty();
@@ -165,8 +165,8 @@ bcj_status bcj_finish_percentile(bcj_group_values *values, bcj_arena *scratch, b
     for (size_t i = 0; i < n; i++) {
         bcj_nested_next(&fractions, BCJ_LAYOUT_F64, &fraction);
         places[i] = place_of(aggregate, fraction.real, all.weight);
-        s.targets[s.n_targets++] = (target){BCJ_MIN((uint64_t)floor(places[i]), all.weight - 1)};
-        s.targets[s.n_targets++] = (target){BCJ_MIN((uint64_t)ceil(places[i]), all.weight - 1)};
+        s.targets[s.n_targets++] = (target){.rank = BCJ_MIN((uint64_t)floor(places[i]), all.weight - 1)};
+        s.targets[s.n_targets++] = (target){.rank = BCJ_MIN((uint64_t)ceil(places[i]), all.weight - 1)};
     }
     BCJ_TRY(search(&s, all));
     bcj_type type = aggregate->argument->type;

@@ -114,7 +114,7 @@ static uint32_t count_held(const bcj_aggregate *aggregate, bcj_frames frames, ui
 /* Uses up the frames. */
 static bcj_status aggregate_frames(const bcj_window_call *call, bcj_frames frames, bcj_vector *out) {
     const bcj_window_function *function = bcj_function_of(call);
-    merging m = {call};
+    merging m = {.call = call};
     BCJ_TRY(start_groups(call, frames.n, &m.state));
     bcj_layout layout = bcj_type_layout(m.state->type);
     *out = (bcj_vector){layout, bcj_arena_vector(call->scratch, frames.n, 1),

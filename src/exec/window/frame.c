@@ -112,7 +112,7 @@ static bcj_status find_edges_by_value(const bcj_window_call *call, int side) {
     const bcj_sequence *sequence = call->sequence;
     bcj_tape *tape = &bcj_tapes_of(call)->edges[side];
     BCJ_TRY(bcj_window_start_tape(call, tape));
-    moving_edge edge = {side};
+    moving_edge edge = {.side = side};
     uint32_t n;
     for (uint64_t first = 0; (n = bcj_window_next_batch(call, first, sequence->rows.n_rows)); first += n) {
         uint64_t positions[BCJ_BATCH_ROWS + BCJ_PADDING];

@@ -29,7 +29,7 @@ typedef struct {
 
 static void list_dealings(sorting *all, const large_partition *large) {
     uint64_t n_chunks = bcj_store_measure(all->store, large->partition).n_chunks;
-    for (dealing task = {large}; task.end_chunk < n_chunks; task.first_chunk = task.end_chunk) {
+    for (dealing task = {.large = large}; task.end_chunk < n_chunks; task.first_chunk = task.end_chunk) {
         for (uint64_t n_rows = 0; task.end_chunk < n_chunks && n_rows < TASK_ROWS;)
             n_rows += bcj_store_measure_chunk(all->store, large->partition, task.end_chunk++).n_rows;
         bcj_buffer_add(&all->dealings, &task, sizeof task);
@@ -56,7 +56,8 @@ static bcj_status plan_ranges(sorting *all, bcj_error *err) {
         BCJ_TRY(bcj_tape_start(&all->sequences[p]->rows, query->team->budget, query->spill, large->n_ranges, err));
     }
     BCJ_TRY(bcj_buffer_check(&all->dealings, err));
-    return bcj_exchange_new(all->query, &(bcj_exchange_spec){BCJ_EXCHANGE_LOCAL, BCJ_MAX(all->n_ranges, 1)},
+    return bcj_exchange_new(all->query,
+                            &(bcj_exchange_spec){BCJ_EXCHANGE_LOCAL, .n_partitions = BCJ_MAX(all->n_ranges, 1)},
                             &all->exchange, err);
 }
 

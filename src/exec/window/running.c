@@ -65,7 +65,7 @@ static void run(running *state, const bcj_vector *input, const uint64_t *partiti
 bcj_status bcj_write_running(const bcj_window_call *call, bcj_tape *tape) {
     const bcj_sequence *sequence = call->sequence;
     bcj_tape_reader *reader = &call->thread->reader;
-    running state = {bcj_function_of(call)->call.kind, UINT64_MAX};
+    running state = {bcj_function_of(call)->call.kind, .partition = UINT64_MAX};
     BCJ_TRY(bcj_window_start_tape(call, tape));
     uint32_t n;
     for (uint64_t first = 0; (n = bcj_window_next_batch(call, first, sequence->rows.n_rows)); first += n) {

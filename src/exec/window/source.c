@@ -39,7 +39,7 @@ static bcj_status sort_small_partition(window_source *all, evaluator *self, uint
     bcj_sorter_open(&self->sorter, all->store, partition, 0, UINT64_MAX);
     BCJ_TRY(bcj_sorter_next(&self->sorter, &piece, err));
     assert(piece.is_last && piece.n_rows);
-    self->own->rows = (bcj_tape){piece.n_rows, piece.rows, piece.sorted};
+    self->own->rows = (bcj_tape){piece.n_rows, piece.rows, .order = piece.sorted};
     self->current = self->own;
     return bcj_sequence_prepare(self->own, &self->work, err);
 }

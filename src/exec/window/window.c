@@ -146,7 +146,7 @@ static bcj_status prepare(window_sink *self, bcj_query_state *query, const bcj_n
 bcj_status bcj_window_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
     *out = NULL;
     window_sink self = {{.phase = "window", .consume = consume, .end_thread = end_thread},
-                        {query, node->window},
+                        {query, .window = node->window},
                         .arena.budget = query->team->budget};
     bcj_status st = prepare(&self, query, node, err);
     st = bcj_feed(query, st, node->children[0], &self.sink, err);
