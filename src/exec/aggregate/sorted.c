@@ -24,7 +24,7 @@ static bool decode(const bcj_aggregate *aggregate, bcj_string list, bcj_arena *s
         bcj_value_store(layout, item, items, i);
         if (aggregate->by && bcj_nested_next(&list, key_layout, &item)) bcj_value_store(key_layout, item, keys, i);
     }
-    *out = (sorted_values){(uint32_t)n, {layout, .values = items}, {key_layout, .values = keys}};
+    *out = (sorted_values){(uint32_t)n, {layout, .values = items}, .keys = {key_layout, .values = keys}};
     return bcj_nested_order_keys(key->type, &out->keys, out->n, scratch, &out->keys);
 }
 

@@ -170,7 +170,7 @@ const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const
         is_null = BCJ_CALL(p, span, "case", BCJ_CALL(p, span, "isnotnull", value), is_null);
     }
     /* min_by and max_by pass over the rows whose key is NULL, so those are dealt with apart. */
-    bcj_aggregate best = {key->descending ? BCJ_AGGREGATE_MAX_BY : BCJ_AGGREGATE_MIN_BY, value, by, 0};
+    bcj_aggregate best = {key->descending ? BCJ_AGGREGATE_MAX_BY : BCJ_AGGREGATE_MIN_BY, value, .by = by};
     bcj_aggregate null_wins = {.kind = key->nulls_first ? BCJ_AGGREGATE_MAX : BCJ_AGGREGATE_MIN, .argument = is_null};
     bcj_aggregate at_null = {.kind = BCJ_AGGREGATE_ANY, .argument = BCJ_CALL(p, span, "case", is_null, value)};
     const bcj_expr *test = request(&in, null_wins, none, is_null->type),

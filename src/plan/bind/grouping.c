@@ -110,7 +110,7 @@ static void place_distinct(bcj_planner *p, const two_levels *levels, bcj_pending
 
 static void place_in_two_steps(bcj_planner *p, const two_levels *levels, bcj_aggregate function) {
     const bcj_expr *partial = bcj_aggregate_add(p, levels->lower, function, bcj_slot_expr(p, function.slot)->type);
-    bcj_aggregate total = {function.kind, only_in_copy(p, levels->number_key, 0, partial), NULL, function.slot};
+    bcj_aggregate total = {function.kind, only_in_copy(p, levels->number_key, 0, partial), .slot = function.slot};
     if (levels->number) {
         total.kind = BCJ_AGGREGATE_ANY;
     } else if (function.kind == BCJ_AGGREGATE_COUNT) {
