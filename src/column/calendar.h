@@ -23,15 +23,22 @@ BCJ_INLINE int64_t bcj_ticks_per_second(bcj_type type) {
     return type.kind == BCJ_TIMESTAMP ? BCJ_MICROS_PER_SECOND : BCJ_NANOS_PER_SECOND;
 }
 
-/* Both count in 400-year eras of years that begin in March, so that a leap day comes last. */
-BCJ_INLINE bcj_civil bcj_civil_from_days(int32_t days) {
-    uint64_t shifted = (uint64_t)((int64_t)days + 719468 + INT64_C(146097) * 14700) * 4 + 3;
-    uint32_t century = (uint32_t)(shifted / 146097), in_century = (uint32_t)(shifted % 146097) | 3;
+/* These count in 400-year eras of years that begin in March, so that a leap day comes last. Vector instructions can
+ * work out a date within BCJ_NEAR_DAYS of 1970, since that needs only 32 bits. */
+#define BCJ_NEAR_DAYS 100000000
+BCJ_INLINE bcj_civil bcj_civil_from_days_within(int32_t days, bool is_near) {
+    int32_t n_eras = is_near ? 1000 : 14700;
+    uint64_t shifted = (uint64_t)((int64_t)days + 719468 + INT64_C(146097) * n_eras) * 4 + 3;
+    uint32_t near = ((uint32_t)days + 719468 + 146097 * (uint32_t)n_eras) * 4 + 3;
+    uint32_t century = is_near ? near / 146097 : (uint32_t)(shifted / 146097);
+    uint32_t in_century = (is_near ? near % 146097 : (uint32_t)(shifted % 146097)) | 3;
     uint32_t day_of_year = in_century % 1461 / 4, month = (day_of_year * 5 + 2) / 153;
-    int32_t year = (int32_t)(century * 100 + in_century / 1461) - 400 * 14700;
+    int32_t year = (int32_t)(century * 100 + in_century / 1461) - 400 * n_eras;
     int32_t day = (int32_t)(day_of_year - (month * 153 + 2) / 5 + 1);
     return (bcj_civil){year + (month >= 10), (int32_t)(month < 10 ? month + 3 : month - 9), day};
 }
+
+BCJ_INLINE bcj_civil bcj_civil_from_days(int32_t days) { return bcj_civil_from_days_within(days, false); }
 
 BCJ_INLINE int64_t bcj_days_from_civil(bcj_civil civil) {
     int64_t year = (int64_t)civil.year - (civil.month <= 2), era = bcj_floor_divide(year, 400);

@@ -21,9 +21,15 @@ BCJ_INLINE void scatter_body(const char *values, size_t width, const uint32_t *r
     for (size_t i = 0; i < n; i++) memcpy(out + rows[i] * width, values + i * width, width);
 }
 
-/* The other rows are zero bytes. */
-static void *scattered(const void *values, size_t width, const uint32_t *rows, size_t n, const bcj_selection *scope) {
-    char *out = memset(bcj_arena_vector(scope->scratch, scope->n_rows, width), 0, scope->n_rows * width);
+/* The other rows are zeros or empty strings. */
+static void *scattered(const void *values, bcj_layout layout, const uint32_t *rows, size_t n,
+                       const bcj_selection *scope) {
+    size_t width = bcj_layout_width(layout);
+    char *out = bcj_arena_vector(scope->scratch, scope->n_rows, width);
+    bcj_string empty = bcj_string_empty();
+    if (layout != BCJ_LAYOUT_BYTES) memset(out, 0, scope->n_rows * width);
+    else
+        for (size_t i = 0; i < scope->n_rows; i++) ((bcj_string *)out)[i] = empty;
     switch (width) {
     case 1: scatter_body(values, 1, rows, n, out); break;
     case 4: scatter_body(values, 4, rows, n, out); break;
@@ -44,8 +50,8 @@ static bcj_status run_on_some(bcj_compiled *node, const bcj_selection *scope, co
         some.rows = of_input;
     }
     BCJ_TRY(bcj_compiled_run_flat(node, &some, out));
-    out->values = scattered(out->values, bcj_layout_width(out->layout), rows, some.n_rows, scope);
-    if (out->nulls) out->nulls = scattered(out->nulls, 1, rows, some.n_rows, scope);
+    out->values = scattered(out->values, out->layout, rows, some.n_rows, scope);
+    if (out->nulls) out->nulls = scattered(out->nulls, BCJ_LAYOUT_BOOL, rows, some.n_rows, scope);
     return BCJ_OK;
 }
 
@@ -84,20 +90,29 @@ static bcj_status run_connective(bcj_compiled *node, const bcj_selection *scope,
     return BCJ_OK;
 }
 
-/* A result that is put together from its arguments. */
+/* A result that is put together from its arguments. The first that has values stands for every row, and is copied only
+ * if another has some too. */
 typedef struct {
-    bcj_vector vector;
+    bcj_operand so_far; /* no values until then */
+    bool is_own;
     const uint8_t *nulls; /* among the rows that are filled */
     uint8_t *open, *taken;
 } patchwork;
 
-static bcj_status start_patchwork(const bcj_compiled *node, const bcj_selection *scope, patchwork *out) {
-    bcj_layout layout = bcj_type_layout(node->expr->type);
-    *out = (patchwork){.open = new_flags(scope, true), .taken = new_flags(scope, false)};
-    bcj_value blank = layout == BCJ_LAYOUT_BYTES ? (bcj_value){.string = bcj_string_empty()} : (bcj_value){0};
-    if (!bcj_vector_repeat(layout, blank, scope->n_rows, scope->scratch, &out->vector))
-        return bcj_fail_memory(scope->err);
-    return BCJ_OK;
+static patchwork start_patchwork(const bcj_selection *scope) {
+    return (patchwork){.open = new_flags(scope, true), .taken = bcj_arena_vector(scope->scratch, scope->n_rows, 1)};
+}
+
+static void make_own(patchwork *result, const bcj_selection *scope) {
+    if (result->is_own) return;
+    bcj_operand from = result->so_far;
+    size_t size = scope->n_rows * bcj_layout_width(from.layout);
+    char *values = bcj_arena_vector(scope->scratch, size, 1);
+    if (!bcj_operand_is_constant(from)) memcpy(values, from.values, size);
+    else
+        for (size_t at = 0; at < size; at += BCJ_CONSTANT_BYTES) memcpy(values + at, from.values, BCJ_CONSTANT_BYTES);
+    result->so_far = (bcj_operand){from.layout, values, NULL, SIZE_MAX};
+    result->is_own = true;
 }
 
 static bcj_status operand_where(bcj_compiled *node, uint32_t arg, const bcj_selection *scope, const uint8_t *wanted,
@@ -112,21 +127,38 @@ static bcj_status operand_where(bcj_compiled *node, uint32_t arg, const bcj_sele
 
 /* Fills and closes the rows in `taken`. */
 static void patch(patchwork *result, bcj_operand from, const bcj_selection *scope) {
-    bcj_blend(from, result->taken, scope->n_rows, (void *)result->vector.values);
-    and_flags(result->open, result->taken, 1, scope->n_rows, result->open);
+    size_t n = scope->n_rows;
+    and_flags(result->open, result->taken, 1, n, result->open);
+    bool is_null = bcj_operand_is_constant(from) && from.nulls;
+    if (!result->so_far.values || (bcj_operand_is_constant(result->so_far) && result->so_far.nulls)) {
+        result->so_far = from;
+    } else if (!is_null) {
+        if (from.layout < result->so_far.layout) from = bcj_operand_widened(from, n, scope->scratch);
+        if (from.layout > result->so_far.layout)
+            result->so_far = bcj_operand_widened(result->so_far, n, scope->scratch);
+        make_own(result, scope);
+        bcj_blend(from, result->taken, n, (void *)result->so_far.values);
+    }
 }
 
-static bcj_vector finish_patchwork(const patchwork *result, const bcj_selection *scope) {
-    bcj_vector vector = result->vector;
+static bcj_status finish_patchwork(const bcj_compiled *node, patchwork *result, const bcj_selection *scope,
+                                   bcj_vector *out) {
+    if (!result->so_far.values) {
+        bool is_made = bcj_vector_repeat(bcj_type_layout(node->expr->type), (bcj_value){.is_null = true}, scope->n_rows,
+                                         scope->scratch, out);
+        return is_made ? BCJ_OK : bcj_fail_memory(scope->err);
+    }
+    if (bcj_operand_is_constant(result->so_far)) make_own(result, scope);
     const uint8_t *unfilled = any(result->open, scope) ? result->open : NULL;
-    vector.nulls = bcj_flags_union(result->nulls, unfilled, scope->n_rows, scope->scratch);
-    return vector;
+    *out = (bcj_vector){.layout = result->so_far.layout,
+                        .values = result->so_far.values,
+                        .nulls = bcj_flags_union(result->nulls, unfilled, scope->n_rows, scope->scratch)};
+    return BCJ_OK;
 }
 
 static bcj_status run_case(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     uint32_t n_args = node->n_args, n = scope->n_rows;
-    patchwork result;
-    BCJ_TRY(start_patchwork(node, scope, &result));
+    patchwork result = start_patchwork(scope);
     for (uint32_t i = 0; i < n_args && any(result.open, scope); i++) {
         const uint8_t *chosen = result.open;
         if (i + 1 < n_args) {
@@ -143,7 +175,7 @@ static bcj_status run_case(bcj_compiled *node, const bcj_selection *scope, bcj_v
         and_flags(result.taken, value.nulls, 0, n, nulls);
         result.nulls = bcj_flags_union(result.nulls, nulls, n, scope->scratch);
     }
-    *out = finish_patchwork(&result, scope);
+    BCJ_TRY(finish_patchwork(node, &result, scope, out));
     if (node->labels) *out = (bcj_vector){BCJ_LAYOUT_BYTES, out->nulls, NULL, node->labels, out->values};
     return BCJ_OK;
 }
@@ -153,16 +185,14 @@ static bcj_status run_coalesce(bcj_compiled *node, const bcj_selection *scope, b
     if (!out->nulls) return BCJ_OK;
     if (!bcj_vector_flatten(out, scope->n_rows, scope->scratch, out)) return bcj_fail_memory(scope->err);
     bcj_operand value = bcj_operand_of(*out);
-    patchwork result;
-    BCJ_TRY(start_patchwork(node, scope, &result));
+    patchwork result = start_patchwork(scope);
     for (uint32_t next = 1;; next++) {
         and_flags(result.open, bcj_flags_or_zeros(value.nulls), 1, scope->n_rows, result.taken);
         patch(&result, value, scope);
         if (next == node->n_args || !any(result.open, scope)) break;
         BCJ_TRY(operand_where(node, next, scope, result.open, &value));
     }
-    *out = finish_patchwork(&result, scope);
-    return BCJ_OK;
+    return finish_patchwork(node, &result, scope, out);
 }
 
 static bcj_status run_null_test(bcj_compiled *node, const bcj_selection *scope, bool is_negated, bcj_vector *out) {

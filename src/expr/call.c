@@ -4,6 +4,39 @@
 
 #define BLOCK_ROWS 512
 
+BCJ_CLONES static bool keep_low_halves(const int64_t *halves, size_t n, int64_t *restrict out) {
+    int64_t lost = 0;
+    for (size_t i = 0; i < n; i++) {
+        out[i] = halves[2 * i];
+        lost |= halves[2 * i + 1] ^ (halves[2 * i] >> 63);
+    }
+    return !lost;
+}
+
+bool bcj_operand_narrow(bcj_operand *operand, size_t n, bcj_arena *scratch) {
+    if (operand->layout != BCJ_LAYOUT_I128) return operand->layout == BCJ_LAYOUT_I64;
+    if (bcj_operand_is_constant(*operand)) n = 1;
+    int64_t *values = bcj_arena_vector(scratch, n, sizeof *values);
+    if (!keep_low_halves(operand->values, n, values)) return false;
+    if (n == 1) values[1] = values[0];
+    *operand = (bcj_operand){BCJ_LAYOUT_I64, values, operand->nulls, operand->row_mask};
+    return true;
+}
+
+BCJ_CLONES static void extend_signs(const int64_t *values, size_t n, int64_t *restrict halves) {
+    for (size_t i = 0; i < n; i++) {
+        halves[2 * i] = values[i];
+        halves[2 * i + 1] = values[i] >> 63;
+    }
+}
+
+bcj_operand bcj_operand_widened(bcj_operand operand, size_t n, bcj_arena *scratch) {
+    if (bcj_operand_is_constant(operand)) n = 1;
+    int64_t *halves = bcj_arena_vector(scratch, n, sizeof(bcj_int128));
+    extend_signs(operand.values, n, halves);
+    return (bcj_operand){BCJ_LAYOUT_I128, halves, operand.nulls, operand.row_mask};
+}
+
 const uint8_t *bcj_flags_filled(bool value) {
     __extension__ static const uint8_t ones[BCJ_BATCH_ROWS + BCJ_PADDING] = {[0 ... BCJ_BATCH_ROWS - 1] = 1};
     return value ? ones : (const uint8_t *)bcj_rows_zero();
@@ -123,6 +156,7 @@ bcj_status bcj_call_overflow(bcj_call *call, size_t row) {
 
 bcj_status bcj_call_same(bcj_call *call) {
     call->values = (void *)call->args[0].values;
+    call->layout = call->args[0].layout;
     return BCJ_OK;
 }
 

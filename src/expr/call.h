@@ -25,7 +25,7 @@ typedef struct {
     int variant;
     size_t n_rows;
     const bcj_operand *args;
-    bcj_layout layout;
+    bcj_layout layout; /* a kernel may change it to I64 for a wide DECIMAL whose values fit that */
     void *values;
     const uint8_t *nulls; /* starts as the rows where an argument is NULL, unless the function sees NULLs */
     uint8_t *own_nulls;
@@ -39,6 +39,11 @@ BCJ_INLINE bool bcj_operand_is_constant(bcj_operand operand) { return !operand.r
 BCJ_INLINE bcj_operand bcj_operand_of(bcj_vector flat) {
     return (bcj_operand){flat.layout, flat.values, flat.nulls, SIZE_MAX};
 }
+/* Gives decimals the I64 layout. False if one does not fit, under a NULL too. */
+BCJ_NODISCARD bool bcj_operand_narrow(bcj_operand *operand, size_t n, bcj_arena *scratch);
+/* From the I64 layout to I128. */
+bcj_operand bcj_operand_widened(bcj_operand operand, size_t n, bcj_arena *scratch);
+
 /* Flags for a whole batch: all 0, or all 1. */
 const uint8_t *bcj_flags_filled(bool value);
 BCJ_INLINE const uint8_t *bcj_flags_or_zeros(const uint8_t *flags) { return flags ? flags : bcj_flags_filled(false); }

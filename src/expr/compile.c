@@ -82,8 +82,10 @@ static const bcj_expr *with_labels(bcj_compiled *node, const bcj_expr *call, bcj
     return copy;
 }
 
-static bcj_operand constant_operand(const bcj_expr *literal, bcj_arena *arena) {
+static bcj_operand constant_operand(const bcj_expr *literal, bool may_be_narrow, bcj_arena *arena) {
     bcj_layout layout = bcj_type_layout(literal->type);
+    if (may_be_narrow && literal->type.kind == BCJ_DECIMAL && literal->value.integer == (int64_t)literal->value.integer)
+        layout = BCJ_LAYOUT_I64;
     void *values = bcj_arena_alloc(arena, BCJ_CONSTANT_BYTES);
     for (size_t i = 0; i < BCJ_CONSTANT_BYTES / bcj_layout_width(layout); i++)
         bcj_value_store(layout, literal->value, values, i);
@@ -94,10 +96,15 @@ static bool is_null_test(const bcj_expr *call) {
     return call->function->form == BCJ_FORM_IS_NULL || call->function->form == BCJ_FORM_IS_NOT_NULL;
 }
 
+static bool is_narrow(const bcj_expr *call, bcj_type type) {
+    return bcj_layout_width(bcj_type_layout(type)) <= 8 || (type.kind == BCJ_DECIMAL && call->function->takes_narrow);
+}
+
 static bool is_cheap_call(const bcj_expr *call) {
     if (call->function->form != BCJ_FORM_PLAIN) return true;
-    bool is_cheap = call->function->is_cheap && bcj_layout_width(bcj_type_layout(call->type)) <= 8;
-    for (uint32_t i = 0; i < call->n_args; i++) is_cheap &= bcj_layout_width(bcj_type_layout(call->args[i]->type)) <= 8;
+    bool divides_decimals = call->op == BCJ_OP_DIVIDE && call->type.kind == BCJ_DECIMAL;
+    bool is_cheap = call->function->is_cheap && is_narrow(call, call->type) && !divides_decimals;
+    for (uint32_t i = 0; i < call->n_args; i++) is_cheap &= is_narrow(call, call->args[i]->type);
     return is_cheap;
 }
 
@@ -125,7 +132,7 @@ static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) 
         if (arg->expr->kind != BCJ_EXPR_LITERAL) {
             node->varying[node->n_varying++] = i;
         } else {
-            node->operands[i] = constant_operand(arg->expr, arena);
+            node->operands[i] = constant_operand(arg->expr, expr->function->takes_narrow, arena);
             node->has_null_literal |= arg->expr->value.is_null;
         }
     }

@@ -46,6 +46,8 @@ typedef struct {
 
 /* All of these run under a guard of the arenas that they use. */
 void bcj_expr_compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena);
+/* A flat result of a wide DECIMAL type may be narrow, in the I64 layout, until bcj_compiled_widen is given it. */
+void bcj_compiled_widen(const bcj_compiled *node, const bcj_selection *scope, bcj_vector *result);
 BCJ_NODISCARD bcj_status bcj_compiled_run(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out);
 BCJ_NODISCARD bcj_status bcj_compiled_run_flat(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out);
 /* Passes over the node's cache. */

@@ -1,7 +1,7 @@
 /* An expression over one coded column is computed for each entry of the dictionary, and once for NULL; rows then
  * only keep or look up their codes. The results last while the dictionary does, which is at least for a batch. */
-#include "expr/flag_table.h"
 #include "expr/compiled.h"
+#include "expr/flag_table.h"
 
 /* Entries are computed once about as many rows have been: that never costs more than twice the better choice. */
 #define FREE_ENTRIES 1024
@@ -30,7 +30,8 @@ void bcj_entry_cache_free(bcj_entry_cache *cache) {
 
 bool bcj_entry_cache_is_filled(const bcj_entry_cache *cache) { return cache && cache->state == FILLED; }
 
-static bcj_status compute_on(bcj_compiled *node, bcj_selection scope, bcj_vector flat, uint32_t n_rows, bcj_vector *out) {
+static bcj_status compute_on(bcj_compiled *node, bcj_selection scope, bcj_vector flat, uint32_t n_rows,
+                             bcj_vector *out) {
     scope.sole = &flat;
     scope.rows = NULL;
     scope.n_rows = n_rows;
@@ -67,6 +68,8 @@ static bcj_status fill_some(bcj_compiled *node, bcj_selection scope, bcj_vector 
         return bcj_fail_memory(scope.err);
     BCJ_TRY(compute_on(node, scope, some, n, &result));
     if (!bcj_vector_flatten(&result, n, scope.scratch, &result)) return bcj_fail_memory(scope.err);
+    scope.n_rows = n;
+    bcj_compiled_widen(node, &scope, &result);
     size_t width = bcj_layout_width(result.layout);
     void *kept = memcpy((char *)values + first * width, result.values, n * width);
     memcpy(nulls + first, bcj_flags_or_zeros(result.nulls), n);

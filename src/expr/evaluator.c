@@ -21,6 +21,14 @@ bcj_status bcj_evaluator_new(const bcj_expr *expr, bcj_budget *budget, bcj_evalu
     return st;
 }
 
+const bcj_expr *bcj_expr_left_narrow(bcj_arena *arena, const bcj_expr *expr) {
+    bcj_expr *copy = BCJ_ARENA_NEW(arena, bcj_expr, 1);
+    if (!copy) return NULL;
+    *copy = *expr;
+    copy->stays_narrow = true;
+    return copy;
+}
+
 /* The expression may be gone by now. */
 static void release(bcj_compiled *node) {
     if (node->state && node->release) node->release(node->state);
@@ -75,14 +83,22 @@ static bcj_status run_kernel(bcj_compiled *node, const bcj_selection *scope, bcj
             call.nulls = bcj_flags_union(call.nulls, call.args[node->varying[i]].nulls, call.n_rows, call.scratch);
     }
     BCJ_TRY(function->kernel ? function->kernel(&call) : bcj_call_rows(&call));
-    *out = (bcj_vector){.layout = layout, .nulls = call.nulls, .values = call.values};
+    *out = (bcj_vector){.layout = call.layout, .nulls = call.nulls, .values = call.values};
     return BCJ_OK;
+}
+
+void bcj_compiled_widen(const bcj_compiled *node, const bcj_selection *scope, bcj_vector *result) {
+    if (result->layout != BCJ_LAYOUT_I64 || bcj_type_layout(node->expr->type) != BCJ_LAYOUT_I128) return;
+    assert(!result->dictionary);
+    result->values = bcj_operand_widened(bcj_operand_of(*result), scope->n_rows, scope->scratch).values;
+    result->layout = BCJ_LAYOUT_I128;
 }
 
 bcj_status bcj_compiled_compute(bcj_compiled *node, const bcj_selection *scope, bcj_vector *out) {
     if (node->expr->function->form != BCJ_FORM_PLAIN) return bcj_compiled_compute_form(node, scope, out);
     for (uint32_t i = 0; i < node->n_varying; i++) {
         BCJ_TRY(bcj_compiled_run_flat(&node->args[node->varying[i]], scope, out));
+        if (!node->expr->function->takes_narrow) bcj_compiled_widen(&node->args[node->varying[i]], scope, out);
         node->operands[node->varying[i]] = bcj_operand_of(*out);
     }
     return run_kernel(node, scope, out);
@@ -116,13 +132,17 @@ static bcj_status run_root(void *context, bcj_error *err) {
     run *r = context;
     bcj_compiled *root = &r->evaluator->root;
     bcj_selection scope = {.evaluator = r->evaluator,
-                       .input = r->input,
-                       .n_rows = r->input->n_rows,
-                       .filter = r->is_filter ? root : NULL,
-                       .scratch = r->input->scratch,
-                       .err = err};
+                           .input = r->input,
+                           .n_rows = r->input->n_rows,
+                           .filter = r->is_filter ? root : NULL,
+                           .scratch = r->input->scratch,
+                           .err = err};
     r->evaluator->arena.guard = r->evaluator->entry_scratch.guard = scope.scratch->guard;
-    if (!r->is_filter) return bcj_compiled_run(root, &scope, &r->result);
+    if (!r->is_filter) {
+        BCJ_TRY(bcj_compiled_run(root, &scope, &r->result));
+        if (!root->expr->stays_narrow) bcj_compiled_widen(root, &scope, &r->result);
+        return BCJ_OK;
+    }
     BCJ_TRY(bcj_compiled_run_flat(root, &scope, &r->result));
     r->result.values = bcj_flags_true(r->result, &scope);
     return BCJ_OK;

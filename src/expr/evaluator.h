@@ -18,6 +18,10 @@ BCJ_NODISCARD bcj_status bcj_evaluator_new(const bcj_expr *expr, bcj_budget *bud
                                            bcj_error *err);
 void bcj_evaluator_free(bcj_evaluator *evaluator);
 
+/* For a consumer that goes by each vector's layout: the same expression, but a wide DECIMAL that was computed in 64
+ * bits is left so. NULL for want of memory. */
+const bcj_expr *bcj_expr_left_narrow(bcj_arena *arena, const bcj_expr *expr);
+
 /* The result may be coded. It lasts until `scratch` is reset, even if the evaluator runs again on other rows of the
  * same batch. */
 BCJ_NODISCARD bcj_status bcj_evaluator_run(bcj_evaluator *evaluator, const bcj_input *input, bcj_vector *out,

@@ -87,6 +87,7 @@ typedef struct bcj_expr {
     const struct bcj_expr *const *args;
     const bcj_lambda *lambda;
     bool is_folded;          /* a literal that was computed: beside a decimal it counts as its type, not its digits */
+    bool stays_narrow;       /* see bcj_expr_left_narrow */
     uint32_t depth, n_nodes; /* below this one */
 } bcj_expr;
 

@@ -64,8 +64,9 @@ struct bcj_function {
     bool nulls_on_failure;                  /* always, as a try_ function. Kernels ask the call, not the function. */
     bool nulls_if_lenient;                  /* the same, when ANSI mode is off */
     bool is_volatile;
-    bool sees_nulls; /* a NULL argument need not make it NULL */
-    bool is_cheap;   /* on narrow values, computing a row costs less than picking it out */
+    bool sees_nulls;   /* a NULL argument need not make it NULL */
+    bool is_cheap;     /* on narrow values, computing a row costs less than picking it out */
+    bool takes_narrow; /* a wide DECIMAL argument may come in the I64 layout */
     bool is_infix;
     bool needs_first_vector; /* its kernel cannot take a constant there, even beside an argument that varies */
 };

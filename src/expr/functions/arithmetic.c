@@ -145,7 +145,7 @@ static bcj_status bind_positive(bcj_binding *binding) {
 
 #define ARITHMETIC(operation)                                                                                          \
     .kernel = bcj_arithmetic_kernel, .row = bcj_arithmetic_row, .variant = (operation), .can_fail = can_fail,          \
-    .nulls_if_lenient = true
+    .nulls_if_lenient = true, .takes_narrow = true
 #define BINARY(operation) ARITHMETIC(operation), .takes = "xx", .bind = bind_binary
 
 bcj_status bcj_expr_average(bcj_expr_context *context, const bcj_expr *sum, const bcj_expr *count, bcj_type type,

@@ -20,5 +20,9 @@ typedef enum {
 /* Takes whole vectors where it can. What it is not sure of, it leaves to the exact bcj_arithmetic_row. */
 bcj_status bcj_arithmetic_kernel(bcj_call *call);
 bcj_status bcj_arithmetic_row(bcj_call *call, size_t row);
+/* + - or * in the call's layout, which is not I128, for bcj_call_pairs. Whether an integer may have wrapped around. */
+bool bcj_arithmetic_pairs(const bcj_call *call, bcj_pairs pairs);
+/* + - * or / with a DECIMAL result. False if the rows are still to be done. */
+bool bcj_decimal_vectors(bcj_call *call);
 
 #endif

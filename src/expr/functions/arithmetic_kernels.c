@@ -121,7 +121,7 @@ BCJ_INLINE bool body(bcj_layout layout, bcj_operation operation, bcj_pairs pairs
     return false;
 }
 
-BCJ_CLONES static bool narrow_pairs(const bcj_call *call, bcj_pairs pairs) {
+BCJ_CLONES bool bcj_arithmetic_pairs(const bcj_call *call, bcj_pairs pairs) {
     switch (call->variant) {
     case BCJ_ADD: return body(call->layout, BCJ_ADD, pairs, pairs.out);
     case BCJ_SUBTRACT: return body(call->layout, BCJ_SUBTRACT, pairs, pairs.out);
@@ -139,28 +139,6 @@ BCJ_CLONES static bool divide_doubles(const bcj_call *call, bcj_pairs pairs) {
         by_zero |= (b[i] == 0) & ~pairs.nulls[i];
     }
     return by_zero;
-}
-
-BCJ_INLINE bcj_uint128 unscaled_at(const void *values, bool is_wide, size_t i) {
-    return (bcj_uint128)(is_wide ? ((const bcj_int128 *)values)[i] : ((const int64_t *)values)[i]);
-}
-
-BCJ_INLINE void wide_body(bcj_operation operation, bool is_left_wide, bool is_right_wide, bcj_pairs pairs) {
-    for (size_t i = 0; i < pairs.n; i++) {
-        bcj_uint128 a = unscaled_at(pairs.left, is_left_wide, i), b = unscaled_at(pairs.right, is_right_wide, i);
-        ((bcj_uint128 *)pairs.out)[i] = operation == BCJ_ADD ? a + b : operation == BCJ_SUBTRACT ? a - b : a * b;
-    }
-}
-
-/* For results that the types prove to fit. */
-static bool wide_pairs(const bcj_call *call, bcj_pairs pairs) {
-    bool is_left_wide = call->args[0].layout == BCJ_LAYOUT_I128,
-         is_right_wide = call->args[1].layout == BCJ_LAYOUT_I128;
-    if (call->variant == BCJ_ADD) wide_body(BCJ_ADD, is_left_wide, is_right_wide, pairs);
-    else if (call->variant == BCJ_SUBTRACT) wide_body(BCJ_SUBTRACT, is_left_wide, is_right_wide, pairs);
-    else if (is_left_wide || is_right_wide) wide_body(BCJ_MULTIPLY, is_left_wide, is_right_wide, pairs);
-    else wide_body(BCJ_MULTIPLY, false, false, pairs);
-    return false;
 }
 
 /* Division by a positive constant d, as a multiplication by 2^shift / d rounded up: exact for magnitudes up to
@@ -210,18 +188,19 @@ BCJ_CLONES static bool change_signs(bcj_operand from, bool only_negative, size_t
     return narrow_signs >> 31 || signs >> 63;
 }
 
-static bool needs_no_rescaling(const bcj_call *call) {
-    unsigned scale = call->expr->type.scale, left = bcj_arg_type(call, 0).scale, right = bcj_arg_type(call, 1).scale;
-    return call->variant == BCJ_MULTIPLY ? scale == left + right : scale == left && scale == right;
-}
-
 /* False if the rows are still to be done. */
 static bool run_vectors(bcj_call *call) {
     bcj_type type = call->expr->type;
     if (type.kind == BCJ_TINYINT || type.kind == BCJ_SMALLINT) return false;
-    if (call->variant < BCJ_ADD)
-        return call->layout != BCJ_LAYOUT_I128 && call->layout != BCJ_LAYOUT_F32 &&
-               !change_signs(call->args[0], call->variant == BCJ_ABSOLUTE, call->n_rows, call->values);
+    if (call->variant < BCJ_ADD) {
+        bcj_layout layout = call->args[0].layout;
+        if (layout == BCJ_LAYOUT_I128 || layout == BCJ_LAYOUT_F32 ||
+            change_signs(call->args[0], call->variant == BCJ_ABSOLUTE, call->n_rows, call->values))
+            return false;
+        call->layout = layout;
+        return true;
+    }
+    if (type.kind == BCJ_DECIMAL) return call->variant <= BCJ_DIVIDE && bcj_decimal_vectors(call);
     if (call->variant == BCJ_DIVIDE) return type.kind == BCJ_DOUBLE && !bcj_call_pairs(call, divide_doubles);
     if (call->variant > BCJ_DIVIDE) {
         if (!bcj_type_is_integer(bcj_arg_type(call, 0)) || !bcj_operand_is_constant(call->args[1]) ||
@@ -230,10 +209,8 @@ static bool run_vectors(bcj_call *call) {
         divide_by_constant(call, (uint64_t)bcj_arg_integer(call, 1, 0));
         return true;
     }
-    bool wraps = call->expr->settings.is_lenient && bcj_type_is_integer(type);
-    if (call->layout != BCJ_LAYOUT_I128)
-        return !bcj_call_pairs(call, narrow_pairs) || type.kind == BCJ_DECIMAL || wraps;
-    return needs_no_rescaling(call) && !call->expr->function->can_fail(call->expr) && !bcj_call_pairs(call, wide_pairs);
+    return !bcj_call_pairs(call, bcj_arithmetic_pairs) ||
+           (call->expr->settings.is_lenient && bcj_type_is_integer(type));
 }
 
 bcj_status bcj_arithmetic_kernel(bcj_call *call) { return run_vectors(call) ? BCJ_OK : bcj_call_rows(call); }

@@ -46,7 +46,7 @@ static bcj_status cast_row(bcj_call *call, size_t row) {
     bcj_type from = bcj_arg_type(call, 0), to = call->expr->type;
     bcj_value value = bcj_arg_value(call, 0, row);
     bool is_bytes = call->layout == BCJ_LAYOUT_BYTES;
-    bcj_cast_rules rules = {call->expr->settings.is_lenient, call->expr->nulls_on_failure, call->expr->today};
+    bcj_cast_rules rules = {call->expr->settings.is_lenient, call->expr->nulls_on_failure, call->expr->today, false};
     bcj_conversion outcome =
         is_bytes ? bcj_convert_bytes(rules, from, to, value, call->buffer) : bcj_convert_fixed(rules, from, to, &value);
     if (outcome != BCJ_CONVERTED) return refuse_value(call, row, outcome);
@@ -102,13 +102,27 @@ static bcj_int128 largest_value(bcj_type type) {
 
 static bool scale_integers(bcj_call *call, int64_t unit) {
     bcj_operand from = call->args[0];
-    if (can_fail(call->expr)) {
+    bool is_wide = call->layout == BCJ_LAYOUT_I128, is_flag = from.layout == BCJ_LAYOUT_BOOL;
+    if (is_wide && !is_flag && (unit == 1 || all_within(from, (uint64_t)(INT64_MAX / unit), call->n_rows))) {
+        call->layout = BCJ_LAYOUT_I64;
+    } else if (can_fail(call->expr)) {
         bcj_int128 limit = BCJ_MIN(largest_value(call->expr->type) / unit, INT64_MAX);
-        if (from.layout == BCJ_LAYOUT_BOOL || !all_within(from, (uint64_t)limit, call->n_rows)) return false;
+        if (is_flag || !all_within(from, (uint64_t)limit, call->n_rows)) return false;
     }
     if (unit == 1 && from.layout == call->layout) bcj_call_same(call);
     else widen(call, unit);
     return true;
+}
+
+static bool scale_down(bcj_call *call, int64_t unit) {
+    const int64_t *values = call->args[0].values;
+    uint64_t half = call->expr->type.kind == BCJ_DECIMAL ? (uint64_t)unit / 2 : 0, most = 0;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) {
+        uint64_t size = ((values[i] < 0 ? -(uint64_t)values[i] : (uint64_t)values[i]) + half) / (uint64_t)unit;
+        most = BCJ_MAX(most, size);
+        bcj_put_integer(call, i, values[i] < 0 ? -(int64_t)size : (int64_t)size);
+    }
+    return most <= largest_value(call->expr->type);
 }
 
 static bool rescale(bcj_call *call, int from_scale) {
@@ -127,12 +141,17 @@ static bool rescale(bcj_call *call, int from_scale) {
 static bool cast_exact(bcj_call *call, bcj_type from, bcj_type to) {
     bool is_narrow = call->args[0].layout != BCJ_LAYOUT_I128;
     if (to.kind == BCJ_DOUBLE) {
-        if (!is_narrow || (from.scale && !all_within(call->args[0], UINT64_C(1) << 53, call->n_rows))) return false;
+        if (!is_narrow || from.scale > 18 ||
+            (from.scale && !all_within(call->args[0], UINT64_C(1) << 53, call->n_rows)))
+            return false;
         widen(call, (int64_t)bcj_power_of_ten(from.scale));
         return true;
     }
     if (!bcj_type_is_exact(to)) return false;
-    if (to.scale < from.scale) return rescale(call, from.scale);
+    if (to.scale < from.scale) {
+        bcj_int128 divisor = bcj_power_of_ten((unsigned)(from.scale - to.scale));
+        return is_narrow && divisor <= INT64_MAX ? scale_down(call, (int64_t)divisor) : rescale(call, from.scale);
+    }
     bcj_int128 unit = bcj_power_of_ten((unsigned)(to.scale - from.scale));
     if (is_narrow && unit <= INT64_MAX) return scale_integers(call, (int64_t)unit);
     return from.kind != BCJ_BOOLEAN && rescale(call, from.scale);
@@ -230,6 +249,10 @@ static bcj_status round_doubles(bcj_call *call) {
 }
 
 static bcj_status cast(bcj_call *call) {
+    bcj_operand *from = BCJ_ARENA_NEW(call->scratch, bcj_operand, 1);
+    *from = call->args[0];
+    if (bcj_arg_type(call, 0).kind == BCJ_DECIMAL && bcj_operand_narrow(from, call->n_rows, call->scratch))
+        call->args = from;
     if (bcj_type_is_real(bcj_arg_type(call, 0)) && call->expr->type.kind == BCJ_DECIMAL) return round_doubles(call);
     return cast_vector(call, bcj_arg_type(call, 0), call->expr->type) ? BCJ_OK : bcj_call_rows(call);
 }
@@ -240,12 +263,17 @@ const bcj_function bcj_function_cast = {.name = "cast",
                                         .row = cast_row,
                                         .can_fail = can_fail,
                                         .hint = "Correct the value, or use TRY_CAST to get NULL.",
-                                        .is_cheap = true};
+                                        .is_cheap = true,
+                                        .takes_narrow = true};
 const bcj_function bcj_function_try_cast = {
-    .name = "try_cast", .kernel = cast, .row = cast_row, .nulls_on_failure = true};
+    .name = "try_cast", .kernel = cast, .row = cast_row, .nulls_on_failure = true, .takes_narrow = true};
 
-const bcj_function bcj_function_lenient_cast = {
-    .name = "lenient_cast", .kernel = cast, .row = cast_row, .nulls_if_lenient = true, .is_cheap = true};
+const bcj_function bcj_function_lenient_cast = {.name = "lenient_cast",
+                                                .kernel = cast,
+                                                .row = cast_row,
+                                                .nulls_if_lenient = true,
+                                                .is_cheap = true,
+                                                .takes_narrow = true};
 
 /* The words that stand for a day or a moment, as a constant. NULL for any other. */
 static const bcj_expr *special_moment(bcj_expr_context *context, const bcj_expr *text, bcj_type type) {
@@ -323,6 +351,12 @@ static bcj_status bind_typeof(bcj_binding *binding) {
     return BCJ_OK;
 }
 
+static bcj_status pretty_row(bcj_call *call, size_t row) {
+    bcj_convert_bytes((bcj_cast_rules){.is_pretty = true}, bcj_arg_type(call, 0), call->expr->type,
+                      bcj_arg_value(call, 0, row), call->buffer);
+    return bcj_put_buffer(call, row);
+}
+
 static bcj_status bind_only_syntax(bcj_binding *binding) { return bcj_bind_refuse(binding); }
 
 #define CAST_TO(kind) .takes = "x", .gives = (kind), .bind = bind_named
@@ -345,6 +379,8 @@ static const bcj_function rows[] = {
     {"timestamp", "timestamp(x)", "Casts to TIMESTAMP.", CAST_TO(BCJ_TIMESTAMP)},
     {"string", "string(x)", "Casts to STRING.", CAST_TO(BCJ_STRING)},
     {"binary", "binary(x)", "Casts to BINARY.", CAST_TO(BCJ_BINARY)},
+    {"to_prettystring", "to_prettystring(x)", "The text that PySpark's `show()` prints. Never NULL.",
+     .takes = "x", .gives = BCJ_STRING, .row = pretty_row, .sees_nulls = true},
     {"typeof", "typeof(x)", "The name of the type, such as `decimal(12,2)`.", .takes = "x", .bind = bind_typeof},
 };
 // clang-format on

@@ -208,20 +208,25 @@ static bool print_small_decimal(bcj_type type, bcj_int128 unscaled, bcj_buffer *
     return true;
 }
 
-static void print(bool is_lenient, bcj_type type, bcj_value value, bcj_buffer *out) {
+static void print(bcj_cast_rules rules, bcj_type type, bcj_value value, bcj_buffer *out) {
     if (value.is_null) {
-        bcj_buffer_add_text(out, "null");
+        bcj_buffer_add_text(out, rules.is_pretty ? "NULL" : "null");
+    } else if (type.kind == BCJ_BINARY && rules.is_pretty) {
+        bcj_buffer_add_byte(out, '[');
+        for (size_t i = 0; i < value.string.size; i++)
+            bcj_buffer_printf(out, i ? " %02X" : "%02X", (uint8_t)value.string.data[i]);
+        bcj_buffer_add_byte(out, ']');
     } else if (type.kind == BCJ_STRING || type.kind == BCJ_BINARY) {
         bcj_buffer_add(out, value.string.data, value.string.size);
     } else if (!bcj_type_is_nested(type)) {
-        if (!is_lenient || type.kind != BCJ_DECIMAL || !print_small_decimal(type, value.integer, out))
+        if (!rules.is_lenient || type.kind != BCJ_DECIMAL || !print_small_decimal(type, value.integer, out))
             bcj_value_print(type, value, out);
     } else {
         bcj_buffer_add_byte(out, type.kind == BCJ_LIST ? '[' : '{');
         bcj_value item;
         for (size_t i = 0; next_item(&value.string, type, i, &item); i++) {
             if (i) bcj_buffer_add_text(out, type.kind == BCJ_MAP && i % 2 ? " -> " : ", ");
-            print(is_lenient, item_type(type, i), item, out);
+            print(rules, item_type(type, i), item, out);
         }
         bcj_buffer_add_byte(out, type.kind == BCJ_LIST ? ']' : '}');
     }
@@ -248,7 +253,7 @@ bcj_conversion bcj_convert_bytes(bcj_cast_rules rules, bcj_type from, bcj_type t
     if (to.kind == BCJ_BINARY && bcj_type_is_integer(from))
         for (int byte = 1 << (from.kind - BCJ_TINYINT); byte--;)
             bcj_buffer_add_byte(out, (uint8_t)(value.integer >> 8 * byte));
-    else if (!bcj_type_is_nested(to)) print(rules.is_lenient, from, value, out);
+    else if (!bcj_type_is_nested(to)) print(rules, from, value, out);
     for (size_t i = 0; bcj_type_is_nested(to) && outcome == BCJ_CONVERTED && next_item(&value.string, from, i, &item);
          i++) {
         bcj_cast_rules inner = rules;

@@ -51,33 +51,36 @@ int64_t bcj_truncate_date(int32_t days, bcj_time_unit unit) {
     return bcj_days_from_civil((bcj_civil){civil.year, unit.months == 3 ? (civil.month - 1) / 3 * 3 + 1 : 1, 1});
 }
 
-BCJ_INLINE int32_t field_of(int field, int32_t days) {
+BCJ_INLINE int32_t field_of(int field, int32_t days, bool is_near) {
     /* An ISO week belongs to the year of its Thursday. */
     if (field >= WEEK) days = (int32_t)((int64_t)days - bcj_weekday(days) + 3);
-    bcj_civil civil = bcj_civil_from_days(days);
+    bcj_civil civil = bcj_civil_from_days_within(days, is_near);
     int32_t days_into_year = (int32_t)(days - bcj_days_from_civil((bcj_civil){civil.year, 1, 1}));
     switch (field) {
     case QUARTER: return (civil.month + 2) / 3;
     case MONTH: return civil.month;
     case DAY: return civil.day;
     case DAY_OF_YEAR: return days_into_year + 1;
-    case DAY_OF_WEEK: return bcj_weekday(days + INT64_C(1)) + 1;
-    case WEEKDAY: return bcj_weekday(days);
+    case DAY_OF_WEEK: return (days % 7 + 11) % 7 + 1;
+    case WEEKDAY: return (days % 7 + 10) % 7;
     case WEEK: return days_into_year / 7 + 1;
     default: return civil.year;
     }
 }
 
-BCJ_INLINE void fields_body(int field, const int32_t *days, size_t n, int32_t *restrict out) {
-    for (size_t i = 0; i < n; i++) out[i] = field_of(field, days[i]);
+BCJ_INLINE void fields_body(int field, bool is_near, const int32_t *days, size_t n, int32_t *restrict out) {
+    for (size_t i = 0; i < n; i++) out[i] = field_of(field, days[i], is_near);
 }
 
-static void compute_fields(int field, const int32_t *days, size_t n, int32_t *out) {
-    switch (field) {
-    case YEAR: fields_body(YEAR, days, n, out); break;
-    case MONTH: fields_body(MONTH, days, n, out); break;
-    case DAY: fields_body(DAY, days, n, out); break;
-    default: fields_body(field, days, n, out);
+BCJ_CLONES static void compute_fields(int field, bool is_near, const int32_t *days, size_t n, int32_t *out) {
+    switch (is_near ? field : -1) {
+    case YEAR: fields_body(YEAR, true, days, n, out); break;
+    case QUARTER: fields_body(QUARTER, true, days, n, out); break;
+    case MONTH: fields_body(MONTH, true, days, n, out); break;
+    case DAY: fields_body(DAY, true, days, n, out); break;
+    case DAY_OF_WEEK: fields_body(DAY_OF_WEEK, true, days, n, out); break;
+    case WEEKDAY: fields_body(WEEKDAY, true, days, n, out); break;
+    default: fields_body(field, false, days, n, out);
     }
 }
 
@@ -98,13 +101,14 @@ static bcj_status fields(bcj_call *call) {
     size_t n = call->n_rows;
     find_ends(days, n, &first, &last);
     size_t span = (size_t)((int64_t)last - first + 1);
+    bool is_near = first > -BCJ_NEAR_DAYS && last < BCJ_NEAR_DAYS;
     if (span > n / 2) {
-        compute_fields(call->variant, days, n, out);
+        compute_fields(call->variant, is_near, days, n, out);
         return BCJ_OK;
     }
     int32_t *table = bcj_arena_vector(call->scratch, span, sizeof *table);
     for (size_t i = 0; i < span; i++) out[i] = first + (int32_t)i;
-    compute_fields(call->variant, out, span, table);
+    compute_fields(call->variant, is_near, out, span, table);
     for (size_t i = 0; i < n; i++) out[i] = table[days[i] - first];
     return BCJ_OK;
 }

@@ -257,6 +257,37 @@ static bcj_status bind_seconds(bcj_binding *binding) {
     return bcj_bind_replace(binding, "timestamp", &seconds, 1);
 }
 
+static bcj_status bind_make_time(bcj_binding *binding) {
+    return bcj_bind_cast(binding, &binding->args[2], bcj_type_decimal(16, 6));
+}
+
+static bcj_status make_time(bcj_call *call, size_t row) {
+    int64_t hour = bcj_arg_integer(call, 0, row), minute = bcj_arg_integer(call, 1, row),
+            micros = bcj_arg_integer(call, 2, row);
+    if ((uint64_t)hour > 23 || (uint64_t)minute > 59 || (uint64_t)micros >= BCJ_MICROS_PER_MINUTE)
+        return bcj_call_fail(call, row, "invalid time");
+    return bcj_put_integer(call, row, (bcj_int128)((hour * 60 + minute) * BCJ_MICROS_PER_MINUTE + micros) * 1000);
+}
+
+static bcj_status bind_times(bcj_binding *binding) {
+    for (uint32_t i = 1; i < binding->n_args; i++)
+        BCJ_TRY(bcj_expr_cast(binding->context, binding->args[i], bcj_type_of(BCJ_TIME), false, binding->span,
+                              &binding->args[i], binding->err));
+    return BCJ_OK;
+}
+
+/* Of one time, the start of its unit. Of two, the whole units between them. */
+static bcj_status in_time_units(bcj_call *call, size_t row) {
+    int64_t unit = bcj_time_unit_named(bcj_arg_string(call, 0, row)).micros * 1000,
+            time = bcj_arg_integer(call, 1, row);
+    if (!unit || unit > BCJ_MICROS_PER_HOUR * 1000)
+        return bcj_call_fail(call, row, "not a unit from HOUR to MICROSECOND");
+    if (call->expr->n_args == 2) return bcj_put_integer(call, row, time - time % unit);
+    return bcj_put_integer(call, row, ((bcj_int128)bcj_arg_integer(call, 2, row) - time) / unit);
+}
+
+#define TIME_UNITS                                                                                                     \
+    .bind = bind_times, .row = in_time_units, .can_fail = bcj_always, .condition = "INVALID_PARAMETER_VALUE.TIME_UNIT"
 #define CLOCK(field) .takes = "x", .bind = bind_clock, .kernel = clock_field, .variant = (field)
 #define ADD_INTERVAL                                                                                                   \
     .takes = "xx", .bind = bind_add_interval, .kernel = add_intervals, .row = add_interval, .can_fail = bcj_always
@@ -286,6 +317,13 @@ static const bcj_function rows[] = {
     {"months_between", "months_between(end, start[, round])",
      "Months, with a fraction that counts 31 days to each, rounded to 8 places.",
      .takes = "tt?b", .gives = BCJ_DOUBLE, .row = months_between},
+    {"make_time", "make_time(hour, minute, second)", "That TIME; an error if there is none.",
+     .takes = "iin", .gives = BCJ_TIME, .bind = bind_make_time, .row = make_time, .can_fail = bcj_always,
+     .condition = BCJ_FIELD_OUT_OF_BOUNDS},
+    {"time_trunc", "time_trunc(unit, time)", "The start of the unit, from `'HOUR'` down to `'MICROSECOND'`.",
+     .takes = "sx", .gives = BCJ_TIME, TIME_UNITS},
+    {"time_diff", "time_diff(unit, start, end)", "The whole such units from one TIME to another.",
+     .takes = "sxx", .gives = BCJ_BIGINT, TIME_UNITS},
     {"timestamp_seconds", "timestamp_seconds(n)", "`n` seconds after 1970 began.",
      .takes = "n", .bind = bind_seconds, FROM_EPOCH(1000000)},
     {"timestamp_millis", "timestamp_millis(n)", "The same for milliseconds.", .takes = "w", FROM_EPOCH(1000)},
