@@ -89,6 +89,7 @@ static const char *operator_of(const bcj_node *node) {
         [BCJ_NODE_PROJECT] = "Project",
         [BCJ_NODE_SORT] = "Sort",
         [BCJ_NODE_AGGREGATE] = "HashAggregate",
+        [BCJ_NODE_WINDOW] = "Window",
         [BCJ_NODE_LIMIT] = "Limit",
         [BCJ_NODE_UNION] = "Union",
     };

@@ -18,10 +18,9 @@ static bool is_repeatable(const bcj_node *node) {
     if (node->kind == BCJ_NODE_LIMIT ||
         (node->kind == BCJ_NODE_SORT && (node->order.limit != BCJ_NO_LIMIT || node->order.offset)))
         return false;
-    for (uint32_t a = 0; node->kind == BCJ_NODE_AGGREGATE && a < node->aggregate.n_aggregates; a++) {
-        bcj_aggregate_kind kind = node->aggregate.aggregates[a].kind;
-        if (kind == BCJ_AGGREGATE_ANY || kind == BCJ_AGGREGATE_MIN_BY || kind == BCJ_AGGREGATE_MAX_BY) return false;
-    }
+    if (node->kind == BCJ_NODE_WINDOW) return false; /* rows that tie may come in another order */
+    for (uint32_t a = 0; node->kind == BCJ_NODE_AGGREGATE && a < node->aggregate.n_aggregates; a++)
+        if (bcj_aggregate_is_arbitrary(&node->aggregate.aggregates[a])) return false;
     for (uint32_t c = 0; c < node->n_children; c++)
         if (!is_repeatable(node->children[c])) return false;
     return true;

@@ -4,6 +4,7 @@
 #include "exec/join/join.h"
 #include "exec/leaves.h"
 #include "exec/shared.h"
+#include "exec/window/window.h"
 
 static bool is_row_by_row(const bcj_node *node) {
     return node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_GENERATE ||
@@ -30,6 +31,7 @@ static bcj_status open_source(bcj_query_state *query, const bcj_node *node, cons
         return bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err);
     case BCJ_NODE_SHARED: return bcj_shared_open(query, node, out, err);
     case BCJ_NODE_AGGREGATE: return bcj_aggregate_open(query, node, out, err);
+    case BCJ_NODE_WINDOW: return bcj_window_open(query, node, out, err);
     case BCJ_NODE_SORT: return bcj_sort_open(query, node, wanted_placement(links, sink), out, err);
     case BCJ_NODE_LIMIT: return bcj_limit_open(query, node, wanted_placement(links, sink), out, err);
     default: return bcj_generated_source_new(query, node, out, err);
