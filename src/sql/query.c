@@ -12,9 +12,9 @@ const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path) {
         bcj_error_hint(
             bcj_parser_fail(parser, path->span, "unknown table \"%.200s\"", bcj_parser_text(parser, path->span)),
             "The only catalog is spark_catalog.");
-    if (!catalog && bcj_word_in(database->name, "parquet csv")) {
+    if (!catalog && bcj_word_in(database->name, "parquet csv json text") &&
+        bcj_format_parse(database->name, &query->format)) {
         query->kind = BCJ_QUERY_FILES;
-        query->format = bcj_word_in(database->name, "csv") ? BCJ_FORMAT_CSV : BCJ_FORMAT_PARQUET;
     } else {
         query->database = database->name;
         query->name = bcj_arena_printf(parser->arena, "%s.%s", database->name, path->name);
