@@ -58,7 +58,7 @@ static bcj_estimate estimate_scan(bcj_planner *p, const bcj_logical *node, bcj_e
 
 static void explain_scan(const bcj_printer *pr, const bcj_logical *node) {
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
-    bcj_print_text(pr, " %s %s", table->format == BCJ_FORMAT_CSV ? "csv" : "parquet", table->name);
+    bcj_print_text(pr, " %s %s", bcj_format_name(table->format), table->name);
     bcj_print_slots(pr, node->outputs);
     const bcj_scan *scan = &node->scan.scan;
     if (scan->n_bounds) bcj_print_text(pr, ", PushedFilters: [");
