@@ -1,9 +1,12 @@
 #include "api/execution.h"
 
 #include "api/catalog.h"
+#include "api/folder_hints.h"
 #include "api/session.h"
 #include "base/hash.h"
 #include "base/units.h"
+#include "exec/prune.h"
+#include "format/table/cache.h"
 
 /* A frame's files, or else the path in parquet.`path`. */
 struct bcj_table_key {
@@ -64,8 +67,11 @@ static void begin(bcj_execution *execution, bcj_df *df) {
     };
 }
 
-static void end(bcj_execution *execution) {
-    for (uint32_t i = 0; i < execution->n_tables; i++) bcj_table_close(execution->tables[i]);
+static void end(bcj_execution *execution, bcj_status st) {
+    for (uint32_t i = 0; i < execution->n_tables; i++) {
+        if (st == BCJ_OK) bcj_table_cache_keep(&execution->session->tables, execution->tables[i]);
+        else bcj_table_close(execution->tables[i]);
+    }
     bcj_buffer_free(&execution->input_paths);
     bcj_arena_free(&execution->arena);
 }
@@ -79,7 +85,8 @@ static bcj_status list_references(bcj_execution *execution, bcj_references *out,
     return execution->tables && execution->keys ? BCJ_OK : bcj_fail_memory(err);
 }
 
-static bcj_status open_table(bcj_execution *execution, const bcj_reference *reference, bcj_error *err) {
+static bcj_status open_table(bcj_execution *execution, const bcj_reference *reference, const bcj_folder_hints *hints,
+                             bcj_error *err) {
     bcj_session *session = execution->session;
     struct bcj_table_key key = key_of(session, reference->name, reference->format);
     if (key.df && key.df->is_cached)
@@ -89,6 +96,13 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
         key.df ? *key.df->files : (bcj_table_spec){.path = key.path, .format = key.format, .spark_defaults = true};
     spec.zone = session->settings.sql.zone;
     if (!key.df || strcmp(reference->name, key.df->source_name) != 0) spec.name = reference->name;
+    spec.cache = &session->tables;
+    spec.owner = key.df ? key.df->serial : 0;
+    spec.settings_hash = bcj_settings_fingerprint(&session->settings);
+    spec.is_lazy = true;
+    spec.is_fresh = execution->action->will_run && execution->action->confirm_first;
+    spec.hints = hints->items;
+    spec.n_hints = hints->n;
     bcj_table *table;
     bcj_status st = bcj_table_open(&spec, session->team, &table, err);
     if (st == BCJ_USAGE && spec.spark_defaults) st = err->status = BCJ_FAILED; /* the options were SQL */
@@ -98,7 +112,6 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
     }
     execution->keys[execution->n_tables] = key;
     execution->tables[execution->n_tables++] = table;
-    execution->fingerprint = bcj_hash_combine(execution->fingerprint, bcj_table_describe(table)->fingerprint);
     bcj_history_add_input(&session->history, table);
     const char *path;
     for (uint64_t i = 0; (path = bcj_table_file_path(table, i)); i++)
@@ -110,24 +123,37 @@ static bcj_status open_tables(bcj_execution *execution, bcj_error *err) {
     bcj_references references = {0};
     bcj_status st = list_references(execution, &references, err);
     BCJ_TRY(bcj_cluster_reduce(execution->session->cluster, st, BCJ_REDUCE_MAX, &execution->now_micros, 1, err));
-    for (uint32_t i = 0; i < references.n; i++) BCJ_TRY(open_table(execution, &references.items[i], err));
+    bcj_folder_hints hints = bcj_find_folder_hints(&execution->df->node, &execution->catalog, &execution->arena);
+    for (uint32_t i = 0; i < references.n; i++) BCJ_TRY(open_table(execution, &references.items[i], &hints, err));
+    execution->query_fingerprint = execution->fingerprint;
     return BCJ_OK;
 }
 
 bool bcj_execution_has_guesses(const bcj_execution *execution) {
     for (uint32_t i = 0; i < execution->n_tables; i++)
         if (bcj_table_describe(execution->tables[i])->is_guessed) return true;
-    return false;
+    return execution->has_deferred_files;
 }
 
-static bcj_status confirm_guesses(bcj_execution *execution, bcj_error *err) {
+/* Collective. Sets *has_changed if a guess was wrong. */
+static bcj_status confirm_guesses(bcj_execution *execution, bool *has_changed, bcj_error *err) {
     for (uint32_t i = 0; i < execution->n_tables; i++) {
-        bool changed = false;
-        if (!bcj_table_describe(execution->tables[i])->is_guessed) continue;
+        bool changed;
         BCJ_TRY(bcj_table_confirm(execution->tables[i], execution->session->team, &changed, err));
+        *has_changed |= changed;
         execution->has_wrong_guess |= changed;
     }
     return BCJ_OK;
+}
+
+/* Collective. A run that ends early has not checked the guesses that its result rests on. */
+static bcj_status check_result(void *context, const bcj_outcome *outcome, bcj_error *err) {
+    bcj_execution *execution = context;
+    bool has_changed = false;
+    if (outcome->read_inputs_whole) return BCJ_OK;
+    bcj_status st = confirm_guesses(execution, &has_changed, err);
+    execution->is_checked = true;
+    return st == BCJ_OK && has_changed ? bcj_fail_as(err, BCJ_MISFIT, "a table's types were misjudged") : st;
 }
 
 static void pass_on_progress(void *context, const bcj_progress *progress) {
@@ -147,23 +173,20 @@ bcj_status bcj_execution_run(bcj_execution *execution, const bcj_destination *de
                          .progress_context = &session->options};
     bcj_outcome outcome = {0};
     bcj_status st = bcj_execute(&engine, &execution->planned.plan, destination, &outcome, err);
+    if (st == BCJ_OK) st = check_result(execution, &outcome, err);
     if (shows_progress) session->options.on_progress(session->options.context, NULL);
     if (!session->history.is_on) bcj_buffer_free(&session->history.stats.phases);
+    execution->suspects_guesses = st != BCJ_OK && (st == BCJ_MISFIT || !execution->is_checked);
     BCJ_TRY(st);
     execution->n_rows = outcome.n_rows;
-    if (!outcome.read_inputs_whole && bcj_execution_has_guesses(execution)) {
-        execution->is_failure_final = true;
-        BCJ_TRY(confirm_guesses(execution, err));
-        execution->is_failure_final = false;
-        if (execution->has_wrong_guess) return bcj_fail_as(err, BCJ_MISFIT, "a CSV table's types were misjudged");
-    }
     /* This can fail too, so it comes before the output is published. */
     for (uint32_t i = 0; i < execution->n_tables; i++)
         BCJ_TRY(bcj_table_report(execution->tables[i], session->team, err));
     return BCJ_OK;
 }
 
-static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *action, bcj_error *err) {
+static bcj_status plan(bcj_execution *execution, bcj_error *err) {
+    const bcj_action *action = execution->action;
     bcj_session *session = execution->session;
     double node_memory = (double)bcj_cluster_node_memory(session->cluster);
     bcj_plan_options options = {
@@ -179,37 +202,102 @@ static bcj_status plan_and_attempt(bcj_execution *execution, const bcj_action *a
     };
     bcj_status st = bcj_buffer_check(&execution->input_paths, err);
     if (st == BCJ_OK) st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
-    st = bcj_agree(session->team, st, err);
-    if (st == BCJ_OK) return action->attempt(execution, action->context, err);
-    /* A misspelt name is not worth reading a large table whole for, unless JSON's samples may have missed it. */
-    execution->is_failure_final = strncmp(err->message, "unknown ", strlen("unknown ")) == 0;
+    return bcj_agree(session->team, st, err);
+}
+
+/* It changes whenever more is learnt of a table. */
+static uint64_t fingerprint(const bcj_execution *execution) {
+    uint64_t hash = execution->query_fingerprint;
     for (uint32_t i = 0; i < execution->n_tables; i++)
-        if (bcj_table_describe(execution->tables[i])->format == BCJ_FORMAT_JSONL) execution->is_failure_final = false;
+        hash = bcj_hash_combine(hash, bcj_table_describe(execution->tables[i])->fingerprint);
+    return hash;
+}
+
+/* Collective. An action that only looks at the plan is not failed by a damaged file that it may never need. */
+static bcj_status inspect_needed_files(bcj_execution *execution, bcj_table *table, bcj_error *err) {
+    const bcj_team *team = execution->session->team;
+    const bcj_action *action = execution->action;
+    uint64_t n_files = bcj_table_describe(table)->n_files;
+    uint8_t *is_wanted = BCJ_NEW(team->budget, uint8_t, n_files);
+    bcj_status st = is_wanted ? bcj_plan_find_files(&execution->planned.plan, table, team->budget, is_wanted,
+                                                    action->confirm_first ? NULL : &execution->has_deferred_files, err)
+                              : bcj_fail_memory(err);
+    st = bcj_agree(team, st, err);
+    if (st == BCJ_OK && !action->will_run && !memchr(is_wanted, false, n_files))
+        st = bcj_table_need_all_sound(table, team, err);
+    else if (st == BCJ_OK) st = bcj_table_need(table, team, is_wanted, err);
+    bcj_free(is_wanted);
     return st;
 }
 
-/* Whether a wrong guess could be the cause, and reading the tables whole is worth the wait. Collective. */
-static bool suspects_guesses(const bcj_execution *execution, bcj_status failure) {
+/* Collective. Plans until the plan rests on all the files that it needs. */
+static bcj_status plan_until_informed(bcj_execution *execution, bcj_error *err) {
+    for (bool has_changed = true; has_changed;) {
+        execution->fingerprint = fingerprint(execution);
+        execution->has_deferred_files = has_changed = false;
+        bcj_status st = plan(execution, err);
+        execution->suspects_guesses = execution->suspects_unseen_files = st != BCJ_OK;
+        BCJ_TRY(st);
+        for (uint32_t i = 0; i < execution->n_tables; i++)
+            if (bcj_table_describe(execution->tables[i])->is_partial)
+                BCJ_TRY(inspect_needed_files(execution, execution->tables[i], err));
+        if (execution->action->confirm_first) BCJ_TRY(confirm_guesses(execution, &has_changed, err));
+        has_changed |= fingerprint(execution) != execution->fingerprint;
+    }
+    /* What the rows depend on is not known yet, so nothing may take them for those of another run. */
+    if (execution->has_deferred_files) execution->fingerprint += execution->now_micros;
+    return BCJ_OK;
+}
+
+/* Collective. Whether the job can and should go on after the failure. */
+static bool may_retry(const bcj_execution *execution, bcj_status failure) {
     bcj_session *session = execution->session;
-    if (execution->is_failure_final || (failure != BCJ_FAILED && failure != BCJ_MISFIT)) return false;
+    if (!execution->suspects_guesses || (failure != BCJ_FAILED && failure != BCJ_MISFIT)) return false;
     if (bcj_cluster_is_broken(session->cluster)) return false;
     bcj_error unused;
     bcj_status st = atomic_load(&session->is_interrupted) ? bcj_fail(&unused, "interrupted") : BCJ_OK;
     return bcj_agree(session->team, st, &unused) == BCJ_OK;
 }
 
-static bcj_status attempt_until_sure(bcj_execution *execution, const bcj_action *action, bcj_error *err) {
-    if (action->confirm_first) BCJ_TRY(confirm_guesses(execution, err));
-    bool had_guesses = bcj_execution_has_guesses(execution);
-    bcj_status st = plan_and_attempt(execution, action, err);
-    if (st != BCJ_OK && had_guesses && suspects_guesses(execution, st)) {
-        bcj_error first = *err;
-        BCJ_TRY(confirm_guesses(execution, err));
-        execution->has_wrong_guess |= st == BCJ_MISFIT;
-        if (execution->has_wrong_guess) st = plan_and_attempt(execution, action, err);
-        else *err = first;
+/* A misspelt name is not worth reading a large table whole for, unless its rows name their own columns. */
+static bool could_types_mend(const bcj_execution *execution, const bcj_error *failure) {
+    bool is_column = strcmp(failure->condition, "UNRESOLVED_COLUMN.WITH_SUGGESTION") == 0;
+    for (uint32_t i = 0; is_column && i < execution->n_tables; i++)
+        if (bcj_table_describe(execution->tables[i])->may_lack_columns) return true;
+    return strncmp(failure->condition, "UNRESOLVED_", strlen("UNRESOLVED_")) != 0;
+}
+
+/* Collective. Learns more of the tables, the cheapest way first. *is_worth_retrying says whether that, or the failed
+ * attempt itself, brought anything new. */
+static bcj_status learn_from_failure(bcj_execution *execution, const bcj_error *failure, uint64_t known,
+                                     bool *is_worth_retrying, bcj_error *err) {
+    for (uint32_t i = 0; execution->suspects_unseen_files && i < execution->n_tables; i++)
+        BCJ_TRY(bcj_table_need_all_sound(execution->tables[i], execution->session->team, err));
+    bool is_misfit = failure->status == BCJ_MISFIT;
+    *is_worth_retrying = (is_misfit || execution->suspects_unseen_files) && fingerprint(execution) != known;
+    if (*is_worth_retrying || !could_types_mend(execution, failure)) return BCJ_OK;
+    for (uint32_t i = 0; is_misfit && i < execution->n_tables; i++) /* it then reports where and why */
+        *is_worth_retrying |= bcj_table_describe(execution->tables[i])->is_guessed;
+    *is_worth_retrying |= is_misfit && execution->is_checked;
+    execution->has_wrong_guess |= is_misfit;
+    return confirm_guesses(execution, is_worth_retrying, err);
+}
+
+/* Each round inspects more files or confirms a table, so the rounds end. */
+static bcj_status attempt_until_sure(bcj_execution *execution, bcj_error *err) {
+    bcj_status st;
+    for (bool is_worth_retrying = true; is_worth_retrying;) {
+        execution->is_checked = false;
+        st = plan_until_informed(execution, err);
+        uint64_t known = fingerprint(execution);
+        if (st == BCJ_OK) st = execution->action->attempt(execution, execution->action->context, err);
+        if (st == BCJ_OK || !may_retry(execution, st)) return st;
+        bcj_error failure = *err;
+        failure.status = st;
+        BCJ_TRY(learn_from_failure(execution, &failure, known, &is_worth_retrying, err));
+        *err = failure;
     }
-    for (uint32_t i = 0; st == BCJ_FAILED && !execution->is_failure_final && i < execution->n_tables; i++)
+    for (uint32_t i = 0; st == BCJ_FAILED && could_types_mend(execution, err) && i < execution->n_tables; i++)
         bcj_table_explain_failure(execution->tables[i], err);
     return st;
 }
@@ -217,10 +305,11 @@ static bcj_status attempt_until_sure(bcj_execution *execution, const bcj_action 
 bcj_status bcj_df_perform(bcj_df *df, const bcj_action *action, bcj_error *err) {
     bcj_execution execution;
     begin(&execution, df);
+    execution.action = action;
     bcj_status st = open_tables(&execution, err);
-    if (st == BCJ_OK) st = attempt_until_sure(&execution, action, err);
+    if (st == BCJ_OK) st = attempt_until_sure(&execution, err);
     if (st == BCJ_OK && action->will_run && !df->is_unmetered) bcj_history_add_query(&df->session->history, &execution);
-    end(&execution);
+    end(&execution, st);
     return st;
 }
 
@@ -244,6 +333,6 @@ bcj_status bcj_df_check_references(bcj_df *df, const char *name, bcj_error *err)
     bcj_references unused;
     bcj_catalog catalog = {&view, find_proposed, source_name_at};
     bcj_status st = bcj_query_references(&view.execution.arena, &df->node, &catalog, &unused, err);
-    end(&view.execution);
+    end(&view.execution, st);
     return st;
 }

@@ -1,5 +1,7 @@
 #include "exec/join/join.h"
 #include "exec/leaves.h"
+#include "exec/prune.h"
+#include "format/io/read_ahead.h"
 
 /* The parts of an output folder come from this many input rows each: about a thousandth of them, within limits. */
 #define PARTS_WANTED 1024
@@ -14,17 +16,51 @@ typedef struct {
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
-    unsigned n_shares; /* of each of the table's morsels */
+    bcj_buffer morsels; /* the numbers of those that are to be read, in the table */
+    uint64_t n_morsels, n_rows;
+    unsigned n_shares; /* of each */
+    bcj_read_ahead *ahead;
     bcj_reader *readers[];
 } scan_source;
+
+static uint64_t morsel_at(const scan_source *scan, uint64_t place) {
+    return ((const uint64_t *)scan->morsels.data)[place];
+}
+
+static uint64_t rows_at(const scan_source *scan, uint64_t place) {
+    return bcj_table_morsel_rows(scan->table, morsel_at(scan, place));
+}
+
+/* The end of the task that has the morsel. */
+static uint64_t end_of_task(const scan_source *scan, uint64_t place) {
+    uint64_t low = 0;
+    for (uint64_t high = scan->base.n_morsels; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (scan->base.tasks[middle].end_morsel <= place) low = middle + 1;
+        else high = middle;
+    }
+    return scan->base.tasks[low].end_morsel;
+}
+
+static void read_ahead(scan_source *scan, bcj_worker worker, uint64_t place) {
+    bcj_stretch own = {place, scan->base.tasks ? end_of_task(scan, place) : place + 1};
+    bool is_on_one_node = scan->query->team->n_nodes == 1 || scan->base.sharing != BCJ_MORSELS_SHARED;
+    bcj_read_ahead_foresee(scan->ahead, (bcj_stretch){own.end, is_on_one_node ? scan->n_morsels : own.end},
+                           (bcj_stretch){0});
+    bcj_read_ahead_start_morsel(scan->ahead, worker.thread, own);
+}
 
 static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
     scan_source *scan = (scan_source *)source;
     bcj_reader **reader = &scan->readers[worker.thread];
-    if (!*reader) BCJ_TRY(bcj_reader_new(scan->table, &scan->scan, scan->query->team->budget, reader, err));
-    atomic_fetch_add(&scan->query->n_scanned,
-                     bcj_table_morsel_rows(scan->table, morsel / scan->n_shares) / scan->n_shares);
-    return bcj_reader_start(*reader, morsel / scan->n_shares, (unsigned)(morsel % scan->n_shares), scan->n_shares, err);
+    if (!*reader) {
+        BCJ_TRY(bcj_reader_new(scan->table, &scan->scan, scan->query->team->budget, reader, err));
+        bcj_reader_inform(*reader, scan->ahead);
+    }
+    uint64_t place = morsel / scan->n_shares;
+    if (scan->ahead) read_ahead(scan, worker, place);
+    atomic_fetch_add(&scan->query->n_scanned, rows_at(scan, place) / scan->n_shares);
+    return bcj_reader_start(*reader, morsel_at(scan, place), (unsigned)(morsel % scan->n_shares), scan->n_shares, err);
 }
 
 static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err) {
@@ -42,30 +78,17 @@ static struct bcj_parquet_reader *parquet(bcj_source *source, bcj_worker worker)
 
 static void free_source(bcj_source *source) {
     scan_source *scan = (scan_source *)source;
+    bcj_read_ahead_free(scan->ahead);
     for (unsigned t = 0; t < scan->query->n_threads; t++) bcj_reader_free(scan->readers[t]);
     bcj_buffer_free(&scan->bounds);
     bcj_buffer_free(&scan->tasks);
+    bcj_buffer_free(&scan->morsels);
     bcj_free(scan);
-}
-
-/* The scan's output that a key is, through renamings and the widening of an integer; or the number of outputs. */
-static uint32_t trace_key(const bcj_expr *key, const bcj_node *node, const bcj_link *links) {
-    if (bcj_expr_is_call(key, "cast") && !key->can_fail && bcj_type_is_integer(key->type) &&
-        bcj_type_is_integer(key->args[0]->type))
-        key = key->args[0];
-    if (key->kind != BCJ_EXPR_SLOT) return node->outputs.n;
-    for (const bcj_link *link = links; link; link = link->above)
-        for (uint32_t i = 0; link->node->kind == BCJ_NODE_PROJECT && i < link->node->project.slots.n; i++)
-            if (link->node->project.slots.items[i] == key->slot)
-                return trace_key(link->node->project.exprs.items[i], node, links);
-    uint32_t output = 0;
-    while (output < node->outputs.n && node->outputs.items[output] != key->slot) output++;
-    return output;
 }
 
 static void add_key_bounds(scan_source *scan, const bcj_node *node, const bcj_link *links, const bcj_join_run *join) {
     for (uint32_t k = 0; k < join->node->join.keys.n; k++) {
-        uint32_t output = trace_key(join->probe_keys.items[k], node, links);
+        uint32_t output = bcj_find_scanned_key(join->probe_keys.items[k], node, links);
         int64_t low, high;
         if (output == node->outputs.n || join->spec.null_safe[k] ||
             !bcj_relation_key_range(join->threads[0].relation, k, &low, &high))
@@ -93,13 +116,12 @@ static void find_bounds(scan_source *scan, const bcj_node *node, const bcj_link 
 
 /* Parts depend on the table alone. Those that an earlier run finished are left out. */
 static void find_tasks(scan_source *scan) {
-    const bcj_table_info *table = bcj_table_describe(scan->table);
-    uint64_t part_rows = BCJ_MIN(BCJ_MAX(table->n_rows / PARTS_WANTED, MIN_PART_ROWS), MAX_PART_ROWS);
+    uint64_t part_rows = BCJ_MIN(BCJ_MAX(scan->n_rows / PARTS_WANTED, MIN_PART_ROWS), MAX_PART_ROWS);
     bcj_buffer_reserve(&scan->tasks, sizeof(bcj_task));
-    for (bcj_task task = {0}; task.end_morsel < table->n_morsels; task.part++) {
+    for (bcj_task task = {0}; task.end_morsel < scan->n_morsels; task.part++) {
         task.first_morsel = task.end_morsel;
-        for (uint64_t n_rows = 0; task.end_morsel < table->n_morsels && n_rows < part_rows; task.end_morsel++)
-            n_rows += bcj_table_morsel_rows(scan->table, task.end_morsel);
+        for (uint64_t n_rows = 0; task.end_morsel < scan->n_morsels && n_rows < part_rows; task.end_morsel++)
+            n_rows += rows_at(scan, task.end_morsel);
         if (!bcj_output_has_part(scan->query->output, task.part)) bcj_buffer_add(&scan->tasks, &task, sizeof task);
     }
     scan->base.tasks = (const bcj_task *)scan->tasks.data;
@@ -108,28 +130,65 @@ static void find_tasks(scan_source *scan) {
 
 /* A table of few row groups would leave threads idle. But only a whole one can be copied to the output, and rows that
  * another node reads may have to cross the network. */
-static unsigned count_shares(const bcj_query_state *query, const bcj_node *node, const bcj_sink *sink) {
+static unsigned count_shares(const scan_source *scan, const bcj_node *node, const bcj_sink *sink) {
+    const bcj_query_state *query = scan->query;
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
     if (node == query->driver_scan) n_threads = query->n_threads;
-    if (!table->has_indexed_rows || !table->n_morsels || n_threads == 1 || table->is_local || sink->begin_copy ||
+    if (!table->has_indexed_rows || !scan->n_morsels || n_threads == 1 || table->is_local || sink->begin_copy ||
         node == query->parted_scan)
         return 1;
-    return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, table->n_rows / MIN_SHARE_ROWS) / table->n_morsels,
+    return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, scan->n_rows / MIN_SHARE_ROWS) / scan->n_morsels,
                              1);
+}
+
+/* Collective if the table is partial. Parts must be numbered alike in every run, so they leave no morsel out. */
+static bcj_status choose_morsels(scan_source *scan, bcj_status mine, const bcj_node *node, const bcj_link *links,
+                                 bcj_error *err) {
+    const bcj_team *team = scan->query->team;
+    const bcj_table_info *table = bcj_table_describe(scan->table);
+    uint64_t schema_hash = table->schema_hash;
+    uint8_t *is_wanted = BCJ_NEW(team->budget, uint8_t, table->n_files);
+    bcj_status st = is_wanted ? mine : bcj_fail_memory(err);
+    if (st == BCJ_OK) st = bcj_prune_files(node, links, team->budget, memset(is_wanted, true, table->n_files), err);
+    if (st == BCJ_OK) bcj_table_rule_out(scan->table, &scan->scan, is_wanted);
+    if (table->is_partial) st = bcj_agree(team, st, err);
+    if (st == BCJ_OK) st = bcj_table_need(scan->table, team, is_wanted, err);
+    if (st == BCJ_OK && table->schema_hash != schema_hash)
+        st = bcj_fail_as(err, BCJ_MISFIT, "the files of table \"%s\" have other columns than its first", table->name);
+    if (st == BCJ_OK)
+        bcj_table_list_morsels(scan->table, node == scan->query->parted_scan ? NULL : is_wanted, &scan->morsels);
+    bcj_free(is_wanted);
+    scan->n_morsels = scan->morsels.size / sizeof(uint64_t);
+    for (uint64_t place = 0; place < scan->n_morsels; place++) scan->n_rows += rows_at(scan, place);
+    return st == BCJ_OK ? bcj_buffer_check(&scan->morsels, err) : st;
+}
+
+static bcj_status start_read_ahead(scan_source *scan, const bcj_sink *sink, bcj_error *err) {
+    const bcj_query_state *query = scan->query;
+    if (!scan->base.n_morsels || !bcj_fast_path_is_on(query->engine->settings.fast_paths_off, BCJ_FAST_READ_AHEAD))
+        return BCJ_OK;
+    bcj_read_ahead_spec spec = {
+        .table = scan->table,
+        .scan = &scan->scan,
+        .morsels = (const uint64_t *)scan->morsels.data,
+        .n_morsels = scan->n_morsels,
+        .n_workers = query->n_threads,
+        .is_divided = scan->base.sharing != BCJ_MORSELS_LOCAL && query->team->n_nodes == 1,
+        .uses_all_columns = sink->begin_copy,
+    };
+    return (scan->ahead = bcj_read_ahead_new(&spec, query->team)) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
                                const bcj_sink *sink, bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
-    scan_source *scan = bcj_alloc_zeroed(budget, 1, sizeof *scan + query->n_threads * sizeof(bcj_reader *));
-    if (!scan) return bcj_fail_memory(err);
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
-    scan->n_shares = count_shares(query, node, sink);
+    scan_source *scan = bcj_alloc_zeroed(budget, 1, sizeof *scan + query->n_threads * sizeof(bcj_reader *));
+    if (!scan) return table->is_partial ? bcj_agree(query->team, bcj_fail_memory(err), err) : bcj_fail_memory(err);
     scan->base = (bcj_source){.slots = node->outputs,
                               .sharing = table->is_local ? BCJ_MORSELS_BY_NODE : BCJ_MORSELS_SHARED,
-                              .n_morsels = table->n_morsels * scan->n_shares,
                               .start = start,
                               .next = next,
                               .column = column,
@@ -138,13 +197,17 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
     scan->query = query;
     scan->table = node->scan.table;
     scan->scan = node->scan.scan;
-    scan->bounds.budget = scan->tasks.budget = budget;
+    scan->bounds.budget = scan->tasks.budget = scan->morsels.budget = budget;
     *out = &scan->base;
+    find_bounds(scan, node, links);
+    BCJ_TRY(choose_morsels(scan, bcj_buffer_check(&scan->bounds, err), node, links, err));
+    scan->n_shares = count_shares(scan, node, sink);
+    scan->base.n_morsels = scan->n_morsels * scan->n_shares;
     if (node == query->driver_scan) {
         scan->base.sharing = BCJ_MORSELS_LOCAL;
         if (query->team->rank) scan->base.n_morsels = 0;
     }
-    find_bounds(scan, node, links);
     if (node == query->parted_scan) find_tasks(scan);
-    return scan->bounds.failed || scan->tasks.failed ? bcj_fail_memory(err) : BCJ_OK;
+    BCJ_TRY(bcj_buffer_check(&scan->tasks, err));
+    return start_read_ahead(scan, sink, err);
 }

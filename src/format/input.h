@@ -10,7 +10,13 @@ typedef struct {
     const char *path;
     uint64_t size_bytes;
     uint64_t modified_ns;
+    uint64_t version;     /* changes whenever the file does; 0 if it was too new to be sure of that */
+    const char *location; /* what to open in place of the path, or NULL */
 } bcj_input_file;
+
+typedef struct {
+    uint64_t offset, size;
+} bcj_byte_range;
 
 /* What tells one file from another, as far as two nodes can compare it. */
 typedef struct {
@@ -26,9 +32,11 @@ BCJ_NODISCARD bcj_status bcj_input_check(const bcj_input_file *input, int fd, bc
 /* Accepts -1, and leaves it. */
 void bcj_input_close(int *fd);
 
-/* Sets the size, the time and, unless it is NULL, the identity. It opens the file or folder unless given its `fd`,
- * because NFS answers for a path from a cache that may be stale. */
+/* Sets the size, the time, the version and, unless it is NULL, the identity. It opens the file or folder unless given
+ * its `fd`, because NFS answers for a path from a cache that may be stale. */
 BCJ_NODISCARD bcj_status bcj_input_examine(bcj_input_file *input, int fd, bcj_file_identity *identity, bcj_error *err);
+/* By its version, without opening it. */
+bool bcj_input_is_unchanged(const bcj_input_file *input);
 
 /* A file's one descriptor, for all threads. After its last user it stays open while the process has plenty left. */
 typedef struct {

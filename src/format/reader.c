@@ -1,6 +1,8 @@
 /* Adds to a format's cursor what all formats have alike: files, key=value columns, and columns that a file lacks. */
 #include "format/reader.h"
 
+#include "format/io/read_ahead.h"
+#include "format/io/threads.h"
 #include "format/table/methods.h"
 
 /* A key=value column: a dictionary of one entry, for as long as the value stays. */
@@ -17,17 +19,20 @@ struct bcj_reader {
     bcj_cursor_task task;
     bool has_rows;
     uint32_t *fields;
+    bcj_read_ahead *ahead;
+    uint32_t n_batches, *n_uses; /* in this morsel; of each column */
     constant constants[];
 };
 
 bcj_status bcj_reader_new(bcj_table *table, const bcj_scan *scan, bcj_budget *budget, bcj_reader **out,
                           bcj_error *err) {
     bcj_reader *reader = *out =
-        bcj_alloc_zeroed(budget, 1, sizeof *reader + scan->n_columns * (sizeof(constant) + sizeof(uint32_t)));
+        bcj_alloc_zeroed(budget, 1, sizeof *reader + scan->n_columns * (sizeof(constant) + 2 * sizeof(uint32_t)));
     if (!reader) return bcj_fail_memory(err);
     reader->table = table;
     reader->scan = scan;
     reader->task.fields = reader->fields = (uint32_t *)(reader->constants + scan->n_columns);
+    reader->n_uses = reader->fields + scan->n_columns;
     bcj_status st = table->methods->cursor_new(table, scan, budget, &reader->cursor, err);
     if (st == BCJ_OK) return BCJ_OK;
     bcj_reader_free(reader);
@@ -47,20 +52,16 @@ void bcj_reader_free(bcj_reader *reader) {
     bcj_free(reader);
 }
 
-/* Whether a bound excludes the one value that a column has throughout the file. */
-static bool is_ruled_out(const bcj_reader *reader, const bcj_table_file *file) {
-    const bcj_table *table = reader->table;
-    for (uint32_t i = 0; i < reader->scan->n_bounds; i++) {
-        const bcj_bound *bound = &reader->scan->bounds[i];
-        const bcj_partition *partition = table->columns[bound->column].partition;
-        if (table->all.shapes[file->shape].fields[bound->column] != BCJ_ABSENT) continue;
-        if (!partition || partition->values[file->index].is_null) return true;
-        bcj_layout layout = bcj_type_layout(partition->field.type);
-        bcj_value value = partition->values[file->index];
-        if (!bound->low.is_null && bcj_value_compare(layout, value, bound->low) < 0) return true;
-        if (!bound->high.is_null && bcj_value_compare(layout, value, bound->high) > 0) return true;
-    }
-    return false;
+void bcj_reader_inform(bcj_reader *reader, bcj_read_ahead *ahead) { reader->ahead = ahead; }
+
+/* Watching takes a system call, so it is done for a morsel's first reads alone. */
+static bcj_io_watch start_watch(const bcj_reader *reader, bool is_first) {
+    return is_first && reader->ahead && !bcj_read_ahead_is_active(reader->ahead) ? bcj_io_watch_start()
+                                                                                 : (bcj_io_watch){0};
+}
+
+static void end_watch(const bcj_reader *reader, bcj_io_watch watch) {
+    if (watch.start_seconds > 0 && bcj_io_watch_saw_wait(watch)) bcj_read_ahead_wake(reader->ahead);
 }
 
 static void set_constant(constant *state, bcj_layout layout, bcj_value value) {
@@ -95,23 +96,38 @@ bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share,
     reader->task.n_shares = n_shares;
     reader->has_rows = false;
     const bcj_table_file *file = &table->all.files[table->all.morsels[reader->task.morsel].file];
-    if (!table->info.is_guessed && is_ruled_out(reader, file)) return BCJ_OK;
+    if (bcj_file_is_ruled_out(table, file, reader->scan)) return BCJ_OK;
+    if (reader->ahead) bcj_read_ahead_count_uses(reader->ahead, reader->n_batches, reader->n_uses);
+    reader->n_batches = 0;
+    memset(reader->n_uses, 0, reader->scan->n_columns * sizeof *reader->n_uses);
+    bcj_io_watch watch = start_watch(reader, true);
     if (file != reader->file) BCJ_TRY(enter_file(reader, file, err));
     BCJ_TRY(table->methods->start(reader->cursor, &reader->task, err));
+    end_watch(reader, watch);
     reader->has_rows = true;
     return BCJ_OK;
 }
 
 bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, bcj_error *err) {
     *n_rows = 0;
-    return reader->has_rows ? reader->table->methods->next(reader->cursor, n_rows, err) : BCJ_OK;
+    if (!reader->has_rows) return BCJ_OK;
+    bcj_io_watch watch = start_watch(reader, !reader->n_batches && !reader->table->info.has_indexed_rows);
+    bcj_status st = reader->table->methods->next(reader->cursor, n_rows, err);
+    end_watch(reader, watch);
+    reader->n_batches += *n_rows > 0;
+    return st;
 }
 
 bcj_status bcj_reader_column(bcj_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n, bcj_arena *scratch,
                              bcj_vector *out, bcj_error *err) {
     const bcj_table *table = reader->table;
-    if (reader->fields[index] != BCJ_ABSENT)
-        return table->methods->column(reader->cursor, index, rows, n, scratch, out, err);
+    bool is_first = reader->n_uses[index]++ == 0;
+    if (reader->fields[index] != BCJ_ABSENT) {
+        bcj_io_watch watch = start_watch(reader, is_first && table->info.has_indexed_rows);
+        bcj_status st = table->methods->column(reader->cursor, index, rows, n, scratch, out, err);
+        end_watch(reader, watch);
+        return st;
+    }
     const bcj_partition *partition = table->columns[reader->scan->columns[index]].partition;
     bcj_layout layout = bcj_type_layout(table->fields[reader->scan->columns[index]].type);
     if (!partition || partition->values[reader->file->index].is_null)

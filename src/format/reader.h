@@ -20,15 +20,22 @@ typedef struct {
     const uint32_t *columns; /* in the table's schema, each once */
     uint32_t n_bounds;
     const bcj_bound *bounds;
+    bool ignores_statistics; /* the bounds rule out whole files at most */
 } bcj_scan;
 
+/* Clears the flags of the files in which a bounded column has one value throughout, and that outside the bounds. */
+void bcj_table_rule_out(const bcj_table *table, const bcj_scan *scan, uint8_t *is_wanted);
+
 typedef struct bcj_reader bcj_reader;
+typedef struct bcj_read_ahead bcj_read_ahead;
 struct bcj_parquet_reader;
 
 /* Borrows `scan`. */
 BCJ_NODISCARD bcj_status bcj_reader_new(bcj_table *table, const bcj_scan *scan, bcj_budget *budget, bcj_reader **out,
                                         bcj_error *err);
 void bcj_reader_free(bcj_reader *reader);
+/* From now on tells `ahead` when a read has had to wait, and which columns are used. */
+void bcj_reader_inform(bcj_reader *reader, bcj_read_ahead *ahead);
 
 /* Leaves the current morsel, finished or not. A morsel may be started again. One with indexed rows may be read in
  * shares. */

@@ -1,8 +1,11 @@
 #include "format/table.h"
 
+#include <strings.h>
+
 #include "base/file.h"
 #include "base/hash.h"
 #include "column/zone.h"
+#include "format/table/cache.h"
 #include "format/table/methods.h"
 
 typedef struct {
@@ -28,6 +31,8 @@ static bcj_table_spec copy_spec(bcj_table_spec spec, bcj_arena *arena) {
     for (uint32_t i = 0; i < spec.n_options; i++)
         options[i] = (bcj_option){copy_text(spec.options[i].key, arena), copy_text(spec.options[i].value, arena)};
     spec.options = options;
+    spec.hints = NULL;
+    spec.n_hints = 0;
     spec.path = copy_text(spec.path, arena);
     spec.name = spec.name ? copy_text(spec.name, arena) : spec.path;
     return spec;
@@ -50,10 +55,24 @@ static bcj_status read_spec(void *context, bcj_error *err) {
 static bcj_status find_partitions(void *context, bcj_error *err) {
     const opening *o = context;
     if (o->table->all.n_files) return bcj_table_find_partitions(o->table, err);
+    if (o->table->options.schema.n_fields && !o->table->is_path_missing && !strpbrk(o->table->path, "*?[{"))
+        return BCJ_OK;
     bcj_status st = bcj_fail(err, "table \"%s\": no file found at \"%s\"%s", o->table->info.name, o->spec->path,
                              o->spec->is_local ? " on any node" : "");
     bcj_error_hint(err, "Check the path. Names that start with _ or . are skipped.");
     return st;
+}
+
+/* Both tables' files are in the order of their paths, node by node. */
+static void inherit(bcj_table *table) {
+    bcj_table *earlier = table->earlier;
+    uint64_t at = earlier->first_file, end = at + earlier->n_files;
+    for (uint64_t i = table->first_file; i < table->first_file + table->n_files; i++) {
+        const char *path = table->all.files[i].input.path;
+        while (at < end && strcmp(earlier->all.files[at].input.path, path) < 0) at++;
+        if (at < end && strcmp(earlier->all.files[at].input.path, path) == 0)
+            table->methods->inherit(table, i, earlier, at);
+    }
 }
 
 static bcj_status open_format(void *context, bcj_error *err) {
@@ -61,7 +80,9 @@ static bcj_status open_format(void *context, bcj_error *err) {
     bcj_table *table = o->table;
     void *no_details = bcj_arena_zeroed(&table->arena, 1, table->methods->file_details_size);
     for (uint64_t i = 0; i < table->all.n_files; i++) table->all.files[i].details = no_details;
-    return table->methods->open(table, o->team, err);
+    BCJ_TRY(table->methods->open(table, o->team, err));
+    if (table->earlier && table->earlier->methods == table->methods && table->methods->inherit) inherit(table);
+    return BCJ_OK;
 }
 
 bcj_status bcj_table_adopt_format(bcj_table *table, const bcj_team *team, bcj_format format, const char *witness,
@@ -77,6 +98,7 @@ bcj_status bcj_table_adopt_format(bcj_table *table, const bcj_team *team, bcj_fo
     table->info.format = table->all.format = format;
     table->methods = bcj_format_methods_of(format);
     table->info.has_indexed_rows = table->methods->has_indexed_rows;
+    table->info.may_lack_columns = format == BCJ_FORMAT_JSONL;
     table->format_witness = witness;
     return bcj_arena_guard(&table->arena, open_format, &(opening){.team = team, .table = table}, err);
 }
@@ -84,6 +106,7 @@ bcj_status bcj_table_adopt_format(bcj_table *table, const bcj_team *team, bcj_fo
 static void add_up(bcj_table *table) {
     bcj_table_info *info = &table->info;
     info->n_files = table->all.n_files;
+    info->is_guessed = table->all.is_guessed;
     info->size_bytes = info->n_rows = info->n_morsels = table->first_morsel = 0;
     uint64_t hash = bcj_hash_combine(info->format, table->spec.spark_defaults);
     if (table->options.zone) hash = hash_text(hash, bcj_zone_name(table->options.zone));
@@ -100,7 +123,7 @@ static void add_up(bcj_table *table) {
     info->fingerprint = hash;
 }
 
-static bcj_status digest(void *context, bcj_error *err) {
+static bcj_status derive(void *context, bcj_error *err) {
     const opening *o = context;
     bcj_table *table = o->table;
     bcj_format stated = table->options.format; /* empty files show none */
@@ -110,29 +133,98 @@ static bcj_status digest(void *context, bcj_error *err) {
     return bcj_table_derive_columns(table, err);
 }
 
-static bcj_status inspect_all(bcj_table *table, const bcj_team *team, bcj_error *err) {
-    uint64_t n = table->all.n_files, *indexes = BCJ_NEW(team->budget, uint64_t, n);
-    for (uint64_t i = 0; indexes && i < n; i++) indexes[i] = i;
-    bcj_status st = bcj_agree(team, indexes ? BCJ_OK : bcj_fail_memory(err), err);
-    if (st == BCJ_OK) st = bcj_inspect_files(table, team, indexes, n, err);
-    bcj_free(indexes);
-    BCJ_TRY(st);
-    BCJ_TRY(
-        bcj_agree(team, bcj_arena_guard(&table->arena, digest, &(opening){.team = team, .table = table}, err), err));
+static uint64_t hash_schema(bcj_schema schema) {
+    uint64_t hash = schema.n_fields;
+    for (const bcj_field *field = schema.fields; field != schema.fields + schema.n_fields; field++) {
+        bcj_type type = field->type;
+        hash = hash_text(hash_text(hash, field->name ? field->name : ""), bcj_type_name(type).text);
+        hash = bcj_hash_combine(hash, hash_schema((bcj_schema){type.n_fields, type.fields}));
+        hash = bcj_hash_combine(hash, (uint64_t)type.doubted_uses << 1 | type.zoneless);
+    }
+    return hash;
+}
+
+/* The files that have not been inspected are taken to be like those that have. */
+static void conclude(bcj_table *table) {
+    bcj_table_info *info = &table->info;
+    uint64_t n_inspected = 0, n_rows = 0;
+    info->size_bytes = 0;
+    for (const bcj_table_file *file = table->all.files; file < table->all.files + info->n_files; file++) {
+        n_inspected += file->is_inspected;
+        info->size_bytes += file->input.size_bytes;
+    }
+    info->schema_hash = hash_schema(info->schema);
+    info->is_partial = n_inspected < info->n_files;
+    if (!info->is_partial || !n_inspected) return;
+    for (uint64_t i = 0; i < table->all.n_morsels; i++) n_rows += table->all.morsels[i].n_rows;
+    double scale = (double)info->n_files / (double)n_inspected;
+    info->n_rows = (uint64_t)((double)n_rows * scale);
+    info->size_bytes = (uint64_t)((double)info->size_bytes * scale);
+}
+
+bcj_status bcj_table_digest(bcj_table *table, const bcj_team *team, bcj_error *err) {
+    opening o = {.team = team, .table = table};
+    BCJ_TRY(bcj_agree(team, bcj_arena_guard(&table->arena, derive, &o, err), err));
     if (table->methods->settle) BCJ_TRY(table->methods->settle(table, team, err));
+    conclude(table);
+    return BCJ_OK;
+}
+
+void bcj_table_forget_files(bcj_table *table) {
+    if (table->format_state) table->methods->close(table);
+    table->format_state = NULL;
+    table->methods = NULL;
+    table->all = (bcj_inventory){.n_files = table->all.n_files, .files = table->all.files};
+    for (bcj_table_file *file = table->all.files; file < table->all.files + table->all.n_files; file++) {
+        bcj_descriptor_close(&table->descriptors[file->index]);
+        *file = (bcj_table_file){{.path = file->input.path, .location = file->input.location},
+                                 .index = file->index,
+                                 .root_size = file->root_size,
+                                 .node = file->node,
+                                 .shape = BCJ_ABSENT};
+    }
+}
+
+static bool merges_schemas(const bcj_table_spec *spec) {
+    bool merges = false;
+    for (const bcj_option *option = spec->options; option != spec->options + spec->n_options; option++)
+        if (strcasecmp(option->key, "mergeSchema") == 0) merges = strcasecmp(option->value, "true") == 0;
+    return merges;
+}
+
+static bcj_status inspect_first(bcj_table *table, const bcj_table_spec *spec, const bcj_team *team, bcj_error *err) {
+    table->info.is_partial = true;
+    if (!table->all.n_files) return bcj_table_digest(table, team, err);
+    if (spec->is_lazy && table->n_partitions && table->all.n_files > 1 && !table->info.is_local &&
+        !merges_schemas(spec))
+        return bcj_table_peek(table, team, spec->hints, spec->n_hints, err);
+    return bcj_table_need(table, team, NULL, err);
+}
+
+static bcj_status open_listed(opening *o, bcj_table **stale, bcj_error *err) {
+    const bcj_table *listed = o->table;
+    bool is_reusable = o->spec->cache && !o->spec->is_fresh;
+    if (is_reusable) BCJ_TRY(bcj_table_cache_reuse(o->spec->cache, o->team, &o->table, stale, err));
+    bcj_table *table = o->table;
+    if (table != listed) return BCJ_OK;
+    table->earlier = *stale;
+    BCJ_TRY(bcj_agree(o->team, bcj_arena_guard(&table->arena, find_partitions, o, err), err));
+    BCJ_TRY(inspect_first(table, o->spec, o->team, err));
+    table->earlier = NULL;
     if (!table->info.schema.n_fields)
-        bcj_warn(&team->warnings, "table \"%s\" has no columns, as \"%s\" is empty", table->info.name, table->path);
+        bcj_warn(&o->team->warnings, "table \"%s\" has no columns, as \"%s\" is empty", table->info.name, table->path);
     return BCJ_OK;
 }
 
 bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
     opening o = {spec, team, BCJ_NEW(team->budget, bcj_table, 1)};
+    bcj_table *stale = NULL;
     if (o.table) o.table->arena.budget = team->budget;
     bcj_status st =
         bcj_agree(team, o.table ? bcj_arena_guard(&o.table->arena, read_spec, &o, err) : bcj_fail_memory(err), err);
     if (st == BCJ_OK) st = bcj_table_list(o.table, team, err);
-    if (st == BCJ_OK) st = bcj_agree(team, bcj_arena_guard(&o.table->arena, find_partitions, &o, err), err);
-    if (st == BCJ_OK) st = inspect_all(o.table, team, err);
+    if (st == BCJ_OK) st = open_listed(&o, &stale, err);
+    bcj_table_close(stale);
     if (st != BCJ_OK) bcj_table_close(o.table);
     *out = st == BCJ_OK ? o.table : NULL;
     return st;
@@ -158,11 +250,14 @@ const char *bcj_table_file_path(const bcj_table *table, uint64_t index) {
 
 bcj_status bcj_table_confirm(bcj_table *table, const bcj_team *team, bool *changed, bcj_error *err) {
     *changed = false;
-    return table->info.is_guessed ? table->methods->confirm(table, team, changed, err) : BCJ_OK;
+    if (!table->info.is_guessed || table->has_failed) return BCJ_OK;
+    BCJ_TRY(table->methods->confirm(table, team, changed, err));
+    conclude(table);
+    return BCJ_OK;
 }
 
 void bcj_table_explain_failure(const bcj_table *table, bcj_error *err) {
-    if (table->methods->explain_failure) table->methods->explain_failure(table, err);
+    if (!table->has_failed && table->methods->explain_failure) table->methods->explain_failure(table, err);
 }
 
 void bcj_table_details(const bcj_table *table, bcj_buffer *out) {

@@ -19,6 +19,17 @@ typedef struct {
     uint32_t n_options;
     const bcj_option *options;
     const bcj_zone *zone; /* of timestamps in text that name none, unless an option gives another */
+
+    /* The rest is optional, and set for one opening. */
+    struct bcj_table_cache *cache;
+    uint64_t owner;         /* tells one reader of a named pipe from the next */
+    uint64_t settings_hash; /* a cached table is reused only under the same */
+    bool is_fresh;          /* it is not reused, so that what is known of it depends on this statement alone */
+    /* Of a table in key=value folders one file is inspected at first, and the others by bcj_table_need. The hints are
+     * columns and values that the wanted folders are likely to have. */
+    bool is_lazy;
+    uint32_t n_hints;
+    const bcj_option *hints;
 } bcj_table_spec;
 
 typedef struct bcj_table bcj_table;
@@ -35,11 +46,14 @@ typedef struct {
     bool is_local;
     bool has_indexed_rows; /* so threads can share a morsel */
     bool is_guessed;       /* types or row boundaries rest on samples */
-    uint64_t n_files;      /* these three cover all nodes */
-    uint64_t size_bytes;   /* on disk */
-    uint64_t n_rows;       /* exact for Parquet, else an estimate */
-    uint64_t n_morsels;    /* of a local table, this node's. They depend on the files alone. */
-    uint64_t fingerprint;  /* of paths, sizes, times and options */
+    bool is_partial; /* some files have not been inspected: they may change the columns, and sizes are estimates */
+    bool may_lack_columns; /* confirming can add some */
+    uint64_t schema_hash;
+    uint64_t n_files;     /* these three cover all nodes */
+    uint64_t size_bytes;  /* on disk */
+    uint64_t n_rows;      /* exact for Parquet, else an estimate */
+    uint64_t n_morsels;   /* of a local table, this node's. They depend on the files alone. */
+    uint64_t fingerprint; /* of paths, sizes, times and options */
 } bcj_table_info;
 
 const bcj_table_info *bcj_table_describe(const bcj_table *table);
@@ -58,6 +72,18 @@ bcj_column_statistics bcj_table_column_statistics(const bcj_table *table, uint32
 uint64_t bcj_table_morsel_rows(const bcj_table *table, uint64_t morsel);
 /* The files that this rank can see; NULL past the last. */
 const char *bcj_table_file_path(const bcj_table *table, uint64_t index);
+
+/* Flags of files, as below, are for all nodes' files. These are their values of a key=value column; or NULL. */
+const bcj_value *bcj_table_partition_values(const bcj_table *table, uint32_t column);
+/* Collective. Inspects those of the flagged files that have not been. If the schema's hash changes, plans over the
+ * table must be bound again; otherwise they and their readers stay valid. */
+BCJ_NODISCARD bcj_status bcj_table_need(bcj_table *table, const bcj_team *team, const uint8_t *is_wanted,
+                                        bcj_error *err);
+/* Likewise for all files, but passes over the damaged ones. */
+BCJ_NODISCARD bcj_status bcj_table_need_all_sound(bcj_table *table, const bcj_team *team, bcj_error *err);
+/* Adds the numbers of this node's morsels of the flagged files, or all if that is NULL, in the order of the files.
+ * Returns how many files are flagged. */
+uint64_t bcj_table_list_morsels(const bcj_table *table, const uint8_t *is_wanted, bcj_buffer *morsels);
 
 /* Collective. Reads a guessed table whole, so that it is guessed no more. *changed says whether a type or a boundary
  * was wrong, in which case plans over it must be bound again. */

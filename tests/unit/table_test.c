@@ -66,7 +66,7 @@ static bcj_status share(const bcj_team *team, bcj_status mine, bcj_bytes bytes, 
 }
 
 static bcj_status sum_first_column(bcj_table *table, bcj_budget *budget, int64_t *sum, bcj_error *err) {
-    bcj_scan scan = {1, bcj_rows_zero(), 0, NULL};
+    bcj_scan scan = {.n_columns = 1, .columns = bcj_rows_zero()};
     bcj_arena scratch = {.budget = budget};
     bcj_reader *reader;
     bcj_status st = bcj_reader_new(table, &scan, budget, &reader, err);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
+#include "format/input.h"
 #include "topo/workers.h"
 
 #define MIN_WAIT_SECONDS 100e-6 /* shorter sleeps are on locks */
@@ -92,6 +93,7 @@ static bcj_status work_in_pool(void *context, size_t index, unsigned thread, bcj
 
 bcj_status bcj_io_for_each(const bcj_team *team, size_t n, bcj_task_fn task, void *context, bcj_error *err) {
     size_t max_helpers = BCJ_MIN(bcj_budget_left(team->budget) / BYTES_PER_HELPER, BCJ_MAX_IO_THREADS);
+    max_helpers = BCJ_MIN(max_helpers, bcj_descriptor_allowance());
     crew c = {
         task,      context, n, bcj_pool_n_threads(team->pool), (unsigned)max_helpers, .lock = PTHREAD_MUTEX_INITIALIZER,
         .err = err};

@@ -211,12 +211,7 @@ static bcj_status find_mark(bcj_parquet_decoder *decoder, uint64_t row, bcj_parq
         BCJ_TRY(bcj_parquet_read_marks(decoder->pages.source, chunk, decoder->n_rows, &decoder->marks, err));
     decoder->has_read_index = true;
     const bcj_parquet_mark *marks = (const bcj_parquet_mark *)decoder->marks.data;
-    size_t low = 0;
-    for (size_t high = decoder->marks.size / sizeof *marks; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (marks[middle].first_row <= row) low = middle + 1;
-        else high = middle;
-    }
+    size_t low = bcj_parquet_count_marks(&decoder->marks, row);
     *out = low ? marks[low - 1] : (bcj_parquet_mark){chunk->pages.offset, 0};
     return BCJ_OK;
 }

@@ -31,9 +31,7 @@ typedef enum {
     BCJ_ENCODING_BYTE_STREAM_SPLIT,
 } bcj_encoding;
 
-typedef struct {
-    uint64_t offset, size;
-} bcj_parquet_range;
+typedef bcj_byte_range bcj_parquet_range;
 
 /* Of a chunk or a page. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* Parquet files as a table: their footers are kept while there is room, and their values widened to the table's
  * types. */
+#include "format/parquet/ranges.h"
 #include "format/parquet/statistics.h"
 #include "format/table/methods.h"
 #include "format/table/widen.h"
@@ -10,24 +11,24 @@
 typedef struct {
     bcj_arena arena;
     const bcj_parquet_footer *parsed;
+    uint64_t file_version;
     bool is_cached; /* the table owns it */
 } held_footer;
 
 typedef struct {
-    _Atomic(held_footer *) *footers; /* for each file */
+    _Atomic(held_footer *) *footers, *inherited; /* for each file; the latter may be stale */
     _Atomic size_t footer_bytes;
     bcj_parquet_shelf *shelf;
 } parquet_table;
 
 static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *err) {
-    if (table->options.schema.n_fields)
-        return bcj_fail(err, "table \"%s\" is Parquet, whose files have their own schema: cast its columns instead",
-                        table->info.name);
+    (void)err;
     if (table->options.idle_keys[BCJ_FORMAT_PARQUET])
         bcj_warn(&team->warnings, "option %s does nothing, as table \"%s\" is Parquet",
                  table->options.idle_keys[BCJ_FORMAT_PARQUET], table->info.name);
     parquet_table *state = BCJ_ARENA_NEW(&table->arena, parquet_table, 1);
     state->footers = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
+    state->inherited = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
     state->shelf = bcj_parquet_shelf_new(&table->arena);
     table->format_state = state;
     return BCJ_OK;
@@ -40,29 +41,56 @@ static void free_footer(held_footer *footer) {
 
 static void close_table(bcj_table *table) {
     parquet_table *state = table->format_state;
-    for (uint64_t i = 0; i < table->all.n_files; i++) free_footer(state->footers[i]);
+    for (uint64_t i = 0; i < table->all.n_files; i++) {
+        free_footer(state->footers[i]);
+        free_footer(state->inherited[i]);
+    }
+}
+
+static size_t memory_bytes(const bcj_table *table) {
+    return ((const parquet_table *)table->format_state)->footer_bytes;
+}
+
+static void inherit(bcj_table *table, uint64_t file, bcj_table *earlier, uint64_t earlier_file) {
+    parquet_table *state = table->format_state, *earlier_state = earlier->format_state;
+    state->inherited[file] = atomic_exchange(&earlier_state->footers[earlier_file], NULL);
+}
+
+/* The table takes the footer over if it has room. */
+static held_footer *offer(const bcj_table *table, const bcj_table_file *file, held_footer *footer) {
+    parquet_table *state = table->format_state;
+    size_t limit_bytes = table->arena.budget->limit_bytes;
+    size_t room = limit_bytes ? BCJ_MIN(limit_bytes / FOOTER_SHARE_OF_BUDGET, MAX_FOOTER_BYTES) : MAX_FOOTER_BYTES;
+    held_footer *none = NULL;
+    footer->is_cached = state->footer_bytes < room;
+    if (footer->is_cached && atomic_compare_exchange_strong(&state->footers[file->index], &none, footer))
+        state->footer_bytes += footer->arena.size_bytes;
+    else footer->is_cached = false;
+    return footer;
 }
 
 static bcj_status get_footer(const bcj_table *table, const bcj_table_file *file, int fd, held_footer **out,
                              bcj_error *err) {
     parquet_table *state = table->format_state;
     if ((*out = state->footers[file->index])) return BCJ_OK;
+    held_footer *inherited = atomic_exchange(&state->inherited[file->index], NULL);
+    if (inherited && file->input.version && inherited->file_version == file->input.version) {
+        *out = offer(table, file, inherited);
+        return BCJ_OK;
+    }
+    free_footer(inherited);
     bcj_budget *budget = table->arena.budget;
-    held_footer *footer = BCJ_NEW(budget, held_footer, 1), *none = NULL;
+    held_footer *footer = BCJ_NEW(budget, held_footer, 1);
     if (!footer) return bcj_fail_memory(err);
     footer->arena.budget = budget;
+    footer->file_version = file->input.version;
     bcj_status st =
         bcj_parquet_footer_read(fd, file->input.path, file->input.size_bytes, &footer->arena, &footer->parsed, err);
     if (st != BCJ_OK) {
         free_footer(footer);
         return st;
     }
-    size_t room = budget->limit_bytes ? budget->limit_bytes / FOOTER_SHARE_OF_BUDGET : MAX_FOOTER_BYTES;
-    footer->is_cached = state->footer_bytes < BCJ_MIN(room, MAX_FOOTER_BYTES);
-    if (footer->is_cached && atomic_compare_exchange_strong(&state->footers[file->index], &none, footer))
-        state->footer_bytes += footer->arena.size_bytes;
-    else footer->is_cached = false;
-    *out = footer;
+    *out = offer(table, file, footer);
     return BCJ_OK;
 }
 
@@ -109,7 +137,7 @@ static bcj_value clamp_to_int(bcj_value value) {
 /* Restates the bounds in the file's own fields and types, where that takes no rounding. */
 static uint32_t translate_bounds(const bcj_table *table, const bcj_scan *scan, const bcj_shape *shape, bcj_bound *out) {
     uint32_t n = 0;
-    for (uint32_t i = 0; i < scan->n_bounds; i++) {
+    for (uint32_t i = 0; !scan->ignores_statistics && i < scan->n_bounds; i++) {
         bcj_bound bound = scan->bounds[i];
         bcj_type wide = table->fields[bound.column].type;
         bound.column = shape->fields[bound.column];
@@ -132,11 +160,16 @@ typedef struct {
     bcj_bound bounds[];
 } parquet_cursor;
 
+/* It has no reader yet. */
+static parquet_cursor *make_cursor(const bcj_table *table, const bcj_scan *scan, bcj_budget *budget) {
+    parquet_cursor *cursor = bcj_alloc_zeroed(budget, 1, sizeof *cursor + scan->n_bounds * sizeof(bcj_bound));
+    if (cursor) *cursor = (parquet_cursor){.table = table, .scan = scan};
+    return cursor;
+}
+
 static bcj_status cursor_new(bcj_table *table, const bcj_scan *scan, bcj_budget *budget, void **out, bcj_error *err) {
-    parquet_cursor *cursor = *out = bcj_alloc_zeroed(budget, 1, sizeof *cursor + scan->n_bounds * sizeof(bcj_bound));
+    parquet_cursor *cursor = *out = make_cursor(table, scan, budget);
     if (!cursor) return bcj_fail_memory(err);
-    cursor->table = table;
-    cursor->scan = scan;
     return bcj_parquet_reader_new(scan->n_columns, budget, &cursor->reader, err);
 }
 
@@ -169,6 +202,16 @@ static bcj_status make_request(parquet_cursor *cursor, const bcj_cursor_task *ta
         .shelf = ((const parquet_table *)table->format_state)->shelf,
     };
     return BCJ_OK;
+}
+
+static bcj_status list_ranges(const bcj_table *table, const bcj_scan *scan, const bcj_cursor_task *task,
+                              bcj_buffer *ranges, bcj_error *err) {
+    parquet_cursor *cursor = make_cursor(table, scan, ranges->budget);
+    if (!cursor) return bcj_fail_memory(err);
+    bcj_status st = make_request(cursor, task, err);
+    if (st == BCJ_OK) st = bcj_parquet_list_ranges(&cursor->request, ranges, err);
+    cursor_free(cursor);
+    return st;
 }
 
 /* A file that has changed may look damaged, and the change is then the better explanation. */
@@ -206,7 +249,10 @@ const bcj_format_methods bcj_parquet_format = {
     .has_indexed_rows = true,
     .open = open_table,
     .close = close_table,
+    .memory_bytes = memory_bytes,
+    .inherit = inherit,
     .inspect = inspect,
+    .list_ranges = list_ranges,
     .cursor_new = cursor_new,
     .cursor_free = cursor_free,
     .start = start,

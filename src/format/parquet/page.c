@@ -189,6 +189,16 @@ static bcj_parquet_mark read_mark(bcj_cursor *in) {
     return mark;
 }
 
+size_t bcj_parquet_count_marks(const bcj_buffer *marks, uint64_t row) {
+    size_t low = 0;
+    for (size_t high = marks->size / sizeof(bcj_parquet_mark); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (((const bcj_parquet_mark *)marks->data)[middle].first_row <= row) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
 bcj_status bcj_parquet_read_marks(bcj_parquet_source *source, const bcj_parquet_chunk *chunk, uint64_t n_rows,
                                   bcj_buffer *marks, bcj_error *err) {
     bcj_bytes index;

@@ -67,6 +67,8 @@ typedef struct {
 /* Reads part of the file into the source's staging buffer. */
 BCJ_NODISCARD bcj_status bcj_parquet_stage(bcj_parquet_source *source, bcj_parquet_range range, bcj_bytes *out,
                                            bcj_error *err);
+/* How many of the marks lie at or before `row`. */
+size_t bcj_parquet_count_marks(const bcj_buffer *marks, uint64_t row);
 /* Replaces `marks` with those of the chunk's offset index; with none, if it is absent or makes no sense. */
 BCJ_NODISCARD bcj_status bcj_parquet_read_marks(bcj_parquet_source *source, const bcj_parquet_chunk *chunk,
                                                 uint64_t n_rows, bcj_buffer *marks, bcj_error *err);

@@ -74,7 +74,12 @@ struct bcj_table {
     bcj_read_options options;
     bcj_table_spec spec;
     const char *path; /* on this node */
-    bool is_shared;   /* every node sees the driver's own files, not copies */
+    bool is_path_missing;
+    bool is_shared; /* every node sees the driver's own files, not copies */
+    bool was_slow;  /* this rank had to wait for a footer or a head */
+    bool is_peeked; /* the one inspected file was chosen for its columns, not because it is needed */
+    bool has_failed;
+    bcj_table *earlier; /* while it is being opened: the stale one from the cache, or NULL */
 
     bcj_inventory all;            /* every node's */
     uint64_t first_file, n_files; /* this node's */
@@ -106,7 +111,15 @@ BCJ_NODISCARD bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, 
 
 /* Collective. Inspects the `n` files with these ascending indexes, and adds them to table->all. */
 BCJ_NODISCARD bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,
-                                           bcj_error *err);
+                                           bool skips_damaged, bcj_error *err);
+/* Collective. Derives the columns and the sizes from what has been inspected. */
+BCJ_NODISCARD bcj_status bcj_table_digest(bcj_table *table, const bcj_team *team, bcj_error *err);
+/* Collective. Inspects one file that has rows. */
+BCJ_NODISCARD bcj_status bcj_table_peek(bcj_table *table, const bcj_team *team, const bcj_option *hints,
+                                        uint32_t n_hints, bcj_error *err);
+/* Leaves the table as it was listed. */
+void bcj_table_forget_files(bcj_table *table);
+bool bcj_file_is_ruled_out(const bcj_table *table, const bcj_table_file *file, const bcj_scan *scan);
 /* Fails if the table has another format already. `witness` is a file that has this one. */
 BCJ_NODISCARD bcj_status bcj_table_adopt_format(bcj_table *table, const bcj_team *team, bcj_format format,
                                                 const char *witness, bcj_error *err);

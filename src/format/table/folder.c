@@ -149,9 +149,9 @@ static bool exists(const char *path, unsigned mode) {
     return mode;
 }
 
-static bcj_status list_folder(const char *path, const bcj_read_options *options, bcj_listing *out, bcj_error *err) {
-    (void)options, (void)err;
-    bcj_listing_add_pending(out, BCJ_PENDING_UNKNOWN, path);
+static bcj_status list_folder(const bcj_listing_request *request, bcj_listing *out, bcj_error *err) {
+    (void)err;
+    bcj_listing_add_pending(out, BCJ_PENDING_UNKNOWN, request->path);
     return BCJ_OK;
 }
 
@@ -176,8 +176,8 @@ static int is_glob_fault(const char *path, int error_number) {
 
 static bool is_glob(const char *path, unsigned mode) { return !mode && strpbrk(path, WILDCARDS); }
 
-static bcj_status list_matches(const char *pattern, const bcj_read_options *options, bcj_listing *out, bcj_error *err) {
-    (void)options;
+static bcj_status list_matches(const bcj_listing_request *request, bcj_listing *out, bcj_error *err) {
+    const char *pattern = request->path;
     out->root_size = strcspn(pattern, WILDCARDS);
     while (out->root_size && pattern[out->root_size - 1] != '/') out->root_size--;
     glob_t matches;

@@ -24,6 +24,7 @@ typedef struct {
     bcj_inventory inventory; /* of this rank's share of the files */
     worker *workers;
     bcj_findings first;
+    bool has_first, skips_damaged;
     size_t n_done_alone; /* the files up to the first that is not empty */
 
     pthread_mutex_t lock; /* over what follows */
@@ -48,12 +49,11 @@ static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *f
     return BCJ_OK;
 }
 
-static bcj_status find_group(inspection *in, uint64_t hash, bcj_bytes packed_schema, size_t file, group **out,
-                             bcj_error *err) {
+static bcj_status find_group(inspection *in, uint64_t hash, bcj_bytes packed_schema, group **out, bcj_error *err) {
     group *groups = (group *)in->groups.data;
     for (size_t i = 0; i < in->groups.size / sizeof *groups; i++)
         if ((*out = &groups[i])->schema_hash == hash) return BCJ_OK;
-    group added = {hash, .shape.first_file = file};
+    group added = {.schema_hash = hash};
     bcj_cursor cursor = bcj_cursor_over(packed_schema);
     if (!bcj_schema_unpack(&cursor, &in->kept, &added.shape.schema) ||
         !(*out = bcj_buffer_extend(&in->groups, sizeof added)))
@@ -67,9 +67,8 @@ static bcj_status keep(inspection *in, size_t index, const bcj_findings *found, 
                        uint64_t schema_hash, bcj_error *err) {
     bcj_table_file *file = &in->inventory.files[index];
     group *g;
-    BCJ_TRY(find_group(in, schema_hash, packed_schema, index, &g, err));
+    BCJ_TRY(find_group(in, schema_hash, packed_schema, &g, err));
     bcj_shape *shape = &g->shape;
-    shape->first_file = BCJ_MIN(shape->first_file, index);
     file->shape = (uint32_t)(g - (group *)in->groups.data);
     uint32_t n_summaries = found->summaries ? found->schema.n_fields : 0;
     if (n_summaries && !shape->summaries && !(shape->summaries = BCJ_ARENA_NEW(&in->kept, bcj_summary, n_summaries)))
@@ -103,19 +102,18 @@ static bcj_status read_findings(inspection *in, bcj_table_file *file, int fd, wo
     bcj_format format = table->options.format;
     if (format == BCJ_FORMAT_AUTO) BCJ_TRY(find_format(&file->input, fd, &format, err));
     BCJ_TRY(bcj_table_adopt_format(table, in->team, format, file->input.path, err));
-    if (in->inventory.format != BCJ_FORMAT_AUTO) {
+    if (in->has_first) {
         bcj_arena_reset(&w->scratch);
         return table->methods->inspect(table, file, fd, &in->first, &w->scratch, out, err);
     }
-    BCJ_TRY(make_details(in, err));
+    if (in->inventory.format == BCJ_FORMAT_AUTO) BCJ_TRY(make_details(in, err));
     BCJ_TRY(table->methods->inspect(table, file, fd, NULL, &in->kept, out, err));
     in->first = *out;
+    in->has_first = true;
     return BCJ_OK;
 }
 
-static bcj_status inspect_file(void *context, size_t task, unsigned thread, bcj_error *err) {
-    inspection *in = context;
-    size_t index = in->n_done_alone + task;
+static bcj_status inspect_file(inspection *in, size_t index, unsigned thread, bcj_error *err) {
     bcj_table_file *file = &in->inventory.files[index];
     worker *w = &in->workers[thread];
     bcj_findings found = {0};
@@ -134,24 +132,42 @@ static bcj_status inspect_file(void *context, size_t task, unsigned thread, bcj_
     return st;
 }
 
+static bcj_status inspect_or_skip(void *context, size_t task, unsigned thread, bcj_error *err) {
+    inspection *in = context;
+    bcj_status st = inspect_file(in, in->n_done_alone + task, thread, err);
+    return st == BCJ_FAILED && in->skips_damaged ? BCJ_OK : st;
+}
+
+static void drop_skipped_files(inspection *in) {
+    bcj_inventory *inventory = &in->inventory;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < inventory->n_files; i++) {
+        if (inventory->files[i].shape == BCJ_ABSENT) continue;
+        in->morsels[n_kept] = in->morsels[i];
+        inventory->files[n_kept++] = inventory->files[i];
+    }
+    inventory->n_files = n_kept;
+}
+
 /* Numbers the shapes in the order of their files, whichever thread came first. */
 static void gather_shapes(inspection *in) {
     bcj_inventory *inventory = &in->inventory;
     const group *groups = (const group *)in->groups.data;
     size_t n_groups = in->groups.size / sizeof *groups;
-    uint32_t *numbers = BCJ_ARENA_NEW(&in->kept, uint32_t, n_groups);
+    uint32_t *numbers = BCJ_ARENA_NEW(&in->kept, uint32_t, n_groups); /* from 1 */
     inventory->shapes = BCJ_ARENA_NEW(&in->kept, bcj_shape, n_groups);
     for (size_t i = 0; i < inventory->n_files; i++) {
         bcj_table_file *file = &inventory->files[i];
         bcj_shape shape = groups[file->shape].shape;
-        if (shape.first_file == i) {
+        if (!numbers[file->shape]) {
+            shape.first_file = i;
             if (shape.schema.n_fields)
                 shape.details =
                     bcj_arena_zeroed(&in->kept, shape.schema.n_fields, in->table->methods->field_details_size);
-            numbers[file->shape] = (uint32_t)inventory->n_shapes;
             inventory->shapes[inventory->n_shapes++] = shape;
+            numbers[file->shape] = (uint32_t)inventory->n_shapes;
         }
-        file->shape = numbers[file->shape];
+        file->shape = numbers[file->shape] - 1;
     }
 }
 
@@ -171,6 +187,7 @@ static void gather_morsels(inspection *in) {
 
 static bcj_status gather(void *context, bcj_error *err) {
     inspection *in = context;
+    drop_skipped_files(in);
     gather_shapes(in);
     gather_morsels(in);
     if (in->inventory.format == BCJ_FORMAT_AUTO || !in->table->methods->sample) return BCJ_OK;
@@ -182,19 +199,21 @@ static bcj_status inspect_all(inspection *in, const uint64_t *indexes, size_t n,
     in->morsels = BCJ_ARENA_NEW(&in->kept, const bcj_morsel *, n);
     if (!in->inventory.files || !in->morsels) return bcj_fail_memory(err);
     for (size_t i = 0; i < n; i++) in->inventory.files[i] = in->table->all.files[indexes[i]];
-    for (; in->n_done_alone < n && in->inventory.format == BCJ_FORMAT_AUTO; in->n_done_alone++)
-        BCJ_TRY(inspect_file(in, 0, 0, err));
-    BCJ_TRY(bcj_io_for_each(in->team, n - in->n_done_alone, inspect_file, in, err));
+    bcj_io_watch watch = bcj_io_watch_start();
+    for (; in->n_done_alone < n && !in->has_first; in->n_done_alone++) BCJ_TRY(inspect_or_skip(in, 0, 0, err));
+    in->table->was_slow |= bcj_io_watch_saw_wait(watch);
+    BCJ_TRY(bcj_io_for_each(in->team, n - in->n_done_alone, inspect_or_skip, in, err));
     return bcj_arena_guard(&in->kept, gather, in, err);
 }
 
 static bcj_status inspect_share(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,
-                                bcj_buffer *packed, bcj_error *err) {
+                                bool skips_damaged, bcj_buffer *packed, bcj_error *err) {
     bcj_budget *budget = team->budget;
     unsigned n_workers = n > 1 ? bcj_io_n_threads(team) : 1;
     inspection in = {table,
                      team,
                      .workers = BCJ_NEW(budget, worker, n_workers),
+                     .skips_damaged = skips_damaged,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .kept.budget = budget,
                      .groups.budget = budget};
@@ -245,13 +264,14 @@ static bcj_status join(void *context, bcj_error *err) {
 }
 
 bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,
-                             bcj_error *err) {
+                             bool skips_damaged, bcj_error *err) {
     size_t first, end;
     choose_share(table, team, indexes, n, &first, &end);
     bcj_arena arena = {.budget = team->budget};
     bcj_buffer packed = {.budget = team->budget};
     joining j = {table, team, NULL};
-    bcj_status st = first < end ? inspect_share(table, team, indexes + first, end - first, &packed, err) : BCJ_OK;
+    bcj_status st =
+        first < end ? inspect_share(table, team, indexes + first, end - first, skips_damaged, &packed, err) : BCJ_OK;
     st = bcj_share_buffer(team, st, &packed, &arena, &j.packed, err);
     if (st == BCJ_OK) st = bcj_agree(team, bcj_arena_guard(&table->arena, join, &j, err), err);
     bcj_arena_free(&arena);

@@ -83,6 +83,7 @@ static bcj_status append(bcj_table *table, const bcj_team *team, bcj_bytes packe
         bcj_cursor_read(&cursor, &found, sizeof found);
         bcj_table_file *file = &all->files[found.index];
         found.input.path = file->input.path;
+        found.input.location = file->input.location;
         found.details =
             details_size ? copy_into(&table->arena, bcj_cursor_take(&cursor, details_size), details_size, details_size)
                          : file->details;
@@ -95,7 +96,7 @@ static bcj_status append(bcj_table *table, const bcj_team *team, bcj_bytes packe
     bcj_cursor_read(&cursor, all->morsels + all->n_morsels, added.n_morsels * sizeof *all->morsels);
     all->n_morsels += added.n_morsels;
     for (uint64_t i = 0; i < added.n_shapes; i++) BCJ_TRY(append_shape(table, &cursor, err));
-    table->info.is_guessed |= added.is_guessed;
+    all->is_guessed |= added.is_guessed;
     return BCJ_OK;
 }
 

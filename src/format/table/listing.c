@@ -10,7 +10,8 @@
 
 #define FOLDERS_WORTH_DIVIDING 512
 
-static const bcj_table_source *const sources[] = {&bcj_glob_source, &bcj_stream_sink_source, &bcj_folder_source};
+static const bcj_table_source *const sources[] = {&bcj_pipe_source, &bcj_glob_source, &bcj_stream_sink_source,
+                                                  &bcj_folder_source};
 
 typedef struct {
     bcj_table *table;
@@ -23,7 +24,7 @@ typedef struct {
 typedef struct {
     uint64_t node, root_size;
     bool is_path_missing;
-    const char *host;
+    const char *host, *location;
     bcj_bytes files, pending;
 } report;
 
@@ -42,7 +43,8 @@ static bcj_status list_path(const bcj_table *table, const bcj_team *team, size_t
     while (at < BCJ_COUNT(sources) && !sources[at]->claims(path, found.st_mode)) at++;
     out->is_path_missing = at == BCJ_COUNT(sources);
     out->root_size = strlen(path);
-    if (!out->is_path_missing) BCJ_TRY(sources[at]->list(path, &table->options, out, err));
+    if (!out->is_path_missing)
+        BCJ_TRY(sources[at]->list(&(bcj_listing_request){path, &table->spec, &table->options, team}, out, err));
     return bcj_listing_walk(out, &table->options, team, enough, err);
 }
 
@@ -54,6 +56,7 @@ static bcj_status share_listing(lister *l, bcj_status mine, bool has_listed, bcj
         bcj_buffer_add(&packed, (uint64_t[]){l->team->node, listing->root_size, listing->is_path_missing},
                        3 * sizeof(uint64_t));
         bcj_buffer_add_sized(&packed, l->team->host, strlen(l->team->host));
+        bcj_buffer_add_sized(&packed, listing->location, strlen(listing->location));
         bcj_buffer_add_sized(&packed, listing->files.data, listing->files.size);
         bcj_buffer_add_sized(&packed, listing->pending.data, listing->pending.size);
     }
@@ -70,6 +73,7 @@ static report read_report(bcj_bytes packed) {
     out.root_size = bcj_cursor_u64(&cursor);
     out.is_path_missing = bcj_cursor_u64(&cursor);
     out.host = (const char *)bcj_cursor_sized(&cursor).data;
+    out.location = (const char *)bcj_cursor_sized(&cursor).data;
     out.files = bcj_cursor_sized(&cursor);
     out.pending = bcj_cursor_sized(&cursor);
     return out;
@@ -105,9 +109,12 @@ static int compare_files(const void *a, const void *b) {
 /* Adds the files of a report to `files`, unless that is NULL, and counts them. `arena` is guarded. */
 static void add_files(const bcj_table *table, report found, bcj_arena *arena, bcj_table_file *files, uint64_t *n) {
     size_t root_size = table->options.base_path ? strlen(table->options.base_path) : found.root_size;
+    const char *location =
+        files && found.location && *found.location ? bcj_arena_printf(arena, "%s", found.location) : NULL;
     for (const char *path; (path = next_path(&found.files)); ++*n)
         if (files)
             files[*n] = (bcj_table_file){.input.path = bcj_arena_copy(arena, path, strlen(path)),
+                                         .input.location = location,
                                          .root_size = (uint32_t)strnlen(path, root_size),
                                          .node = table->info.is_local ? (uint32_t)found.node : 0,
                                          .shape = BCJ_ABSENT};
@@ -199,6 +206,8 @@ static bcj_status list_together(lister *l, bcj_error *err) {
 
     report begun = read_report(l->first[0]);
     const char *sample = begun.pending.size ? (const char *)begun.pending.data + 1 : (const char *)begun.files.data;
+    is_local = table->info.is_local |= begun.location && *begun.location;
+    table->is_path_missing = begun.is_path_missing;
     table->is_shared = !is_local;
     if (!is_local && team->n_nodes > 1) BCJ_TRY(bcj_find_if_shared(table, team, sample, &table->is_shared, err));
     if (begun.pending.size) BCJ_TRY(finish_walk(l, begun, err));

@@ -31,6 +31,10 @@ typedef struct bcj_format_methods {
     /* These two make and free table->format_state, once the table's files are listed. The arena is guarded. */
     bcj_status (*open)(bcj_table *table, const bcj_team *team, bcj_error *err);
     void (*close)(bcj_table *table);
+    /* Optional: what that state holds outside the table's arena; and moving what it knows of a file out of an earlier
+     * opening of the table, in case the file's version is still the same. */
+    size_t (*memory_bytes)(const bcj_table *table);
+    void (*inherit)(bcj_table *table, uint64_t file, bcj_table *earlier, uint64_t earlier_file);
 
     /* Called on many threads, for files that are not empty; fills file->details. `first` is what the first file gave,
      * or NULL for that one. *out may point into `arena` or into `first`. */

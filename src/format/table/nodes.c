@@ -102,6 +102,7 @@ static bcj_status examine_copy(void *context, size_t index, unsigned thread, bcj
     const checksum_job *job = context;
     copy *c = &job->copies[index];
     const bcj_table_file *original = &job->table->all.files[c->file];
+    if (!original->is_inspected) return BCJ_OK;
     bcj_table_file own = *original;
     BCJ_TRY(bcj_input_examine(&own.input, -1, &own.identity, err));
     if (own.input.size_bytes != original->input.size_bytes)

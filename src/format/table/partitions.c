@@ -74,30 +74,38 @@ static bool is_plain_real(bcj_string text) {
     return n_digits <= (has_point ? DBL_DECIMAL_DIG : DBL_DIG) && (has_point || mantissa == text.size);
 }
 
-static bool parse(bcj_type type, bcj_string text, bcj_value *out) {
+/* A declared type takes all that a cast does. */
+static bool parse(bcj_type type, bool is_declared, bcj_string text, bcj_value *out) {
     int64_t integer = 0;
     int32_t days = 0;
     bool fits = true;
     *out = (bcj_value){.string = text};
     switch (type.kind) {
+    case BCJ_TINYINT: fits = bcj_parse_integer(text, &integer) && integer == (int8_t)integer; break;
+    case BCJ_SMALLINT: fits = bcj_parse_integer(text, &integer) && integer == (int16_t)integer; break;
     case BCJ_INT: fits = bcj_parse_integer(text, &integer) && integer == (int32_t)integer; break;
     case BCJ_BIGINT: fits = bcj_parse_integer(text, &integer); break;
     case BCJ_DECIMAL:
-        return strspn(text.data, DIGITS "+-") == text.size && bcj_parse_decimal(text, type.precision, 0, &out->integer);
-    case BCJ_DOUBLE: return is_plain_real(text) && bcj_parse_real(text, false, &out->real) && isfinite(out->real);
+        return (is_declared || strspn(text.data, DIGITS "+-") == text.size) &&
+               bcj_parse_decimal(text, type.precision, type.scale, &out->integer);
+    case BCJ_FLOAT:
+    case BCJ_DOUBLE:
+        return bcj_parse_real(text, type.kind == BCJ_FLOAT, &out->real) &&
+               (is_declared || (is_plain_real(text) && isfinite(out->real)));
     case BCJ_DATE:
-        fits = text.size == 10 && starts_with_date(text) && bcj_parse_date(text, &days);
+        fits = (is_declared || (text.size == 10 && starts_with_date(text))) && bcj_parse_date(text, &days);
         integer = days;
         break;
     case BCJ_TIMESTAMP:
-        fits =
-            (text.size == 10 || text.size >= 16) && starts_with_date(text) && bcj_parse_timestamp(text, type, &integer);
+        fits = (is_declared || ((text.size == 10 || text.size >= 16) && starts_with_date(text))) &&
+               bcj_parse_timestamp(text, type, &integer);
         break;
     case BCJ_BOOLEAN:
         integer = strcasecmp(text.data, "true") == 0;
         fits = integer || strcasecmp(text.data, "false") == 0;
         break;
-    default: return true;
+    case BCJ_TIME: fits = bcj_parse_time(text, &integer); break;
+    default: return type.kind == BCJ_STRING || type.kind == BCJ_BINARY;
     }
     out->integer = integer;
     return fits;
@@ -114,39 +122,62 @@ static int compare_readings(const void *a, const void *b, void *layout) {
 
 /* `readings` has room for every file. Fractions that differ only as text, such as the releases 3.1 and 3.10, are no
  * numbers. */
-static bool try_type(bcj_partition *partition, uint64_t n_files, bcj_type type, reading *readings) {
-    uint64_t n = 0, n_distinct = 0;
+static bool try_type(const bcj_table *table, bcj_partition *partition, bcj_type type, bool is_declared,
+                     reading *readings) {
+    uint64_t n_files = table->all.n_files, n = 0, n_distinct = 0;
+    partition->field.type = type;
+    if (type.kind == BCJ_TIMESTAMP && !type.zoneless) type.zone = table->options.zone;
     for (const bcj_value *value = partition->values; value < partition->values + n_files; value++) {
         if (value->is_null) continue;
         readings[n].text = value->string.data;
-        if (!parse(type, value->string, &readings[n++].value)) return false;
+        if (!parse(type, is_declared, value->string, &readings[n++].value)) return false;
     }
-    if (!n && type.kind != BCJ_STRING) return false;
+    if (!n && !is_declared && type.kind != BCJ_STRING) return false;
     bcj_layout layout = bcj_type_layout(type);
     qsort_r(readings, n, sizeof *readings, compare_readings, &layout);
     for (uint64_t i = 0; i < n; i++) {
         bool is_new = !i || compare_readings(&readings[i - 1], &readings[i], &layout) != 0;
-        if (!is_new && type.kind == BCJ_DOUBLE && strcmp(readings[i - 1].text, readings[i].text) != 0) return false;
+        if (!is_new && !is_declared && type.kind == BCJ_DOUBLE && strcmp(readings[i - 1].text, readings[i].text) != 0)
+            return false;
         n_distinct += is_new;
     }
     for (bcj_value *value = partition->values; value < partition->values + n_files; value++)
-        if (!value->is_null) parse(type, value->string, value);
+        if (!value->is_null) parse(type, is_declared, value->string, value);
     bcj_value unknown = {.is_null = true};
-    partition->field.type = type;
     partition->statistics = (bcj_column_statistics){
         n ? readings[0].value : unknown, n ? readings[n - 1].value : unknown, n == n_files ? 0 : -1, n_distinct};
     return true;
 }
 
 /* The first type that every value fits. Spark's own syntax has INT and lacks BOOLEAN, as Spark does. */
-static void give_type(bcj_partition *partition, uint64_t n_files, bool as_spark, reading *readings) {
+static void give_type(const bcj_table *table, bcj_partition *partition, reading *readings) {
     static const bcj_kind kinds[] = {BCJ_INT,  BCJ_BIGINT,    BCJ_DECIMAL, BCJ_DOUBLE,
                                      BCJ_DATE, BCJ_TIMESTAMP, BCJ_BOOLEAN, BCJ_STRING};
     for (const bcj_kind *kind = kinds;; kind++) {
-        if (*kind == (as_spark ? BCJ_BOOLEAN : BCJ_INT)) continue;
+        if (*kind == (table->spec.spark_defaults ? BCJ_BOOLEAN : BCJ_INT)) continue;
         bcj_type type = *kind == BCJ_DECIMAL ? bcj_type_decimal(BCJ_MAX_PRECISION, 0) : bcj_type_of(*kind);
-        if (try_type(partition, n_files, type, readings)) return;
+        if (try_type(table, partition, type, false, readings)) return;
     }
+}
+
+/* Takes the column out of the declared schema, which is then that of the files themselves. */
+static bool take_declared(bcj_table *table, bcj_field *field) {
+    bcj_schema *schema = &table->options.schema;
+    bcj_field *fields = (bcj_field *)schema->fields;
+    uint32_t at = 0;
+    while (at < schema->n_fields && !bcj_name_equal(fields[at].name, field->name)) at++;
+    if (at == schema->n_fields) return false;
+    *field = fields[at];
+    memmove(fields + at, fields + at + 1, (--schema->n_fields - at) * sizeof *fields);
+    return true;
+}
+
+static bcj_status type_partition(bcj_table *table, bcj_partition *partition, reading *readings, bcj_error *err) {
+    if (!take_declared(table, &partition->field)) give_type(table, partition, readings);
+    else if (!try_type(table, partition, partition->field.type, true, readings))
+        return bcj_fail(err, "table \"%s\": a folder's value of \"%s\" does not fit its declared type %s",
+                        table->info.name, partition->field.name, bcj_type_name(partition->field.type).text);
+    return BCJ_OK;
 }
 
 bcj_status bcj_table_find_partitions(bcj_table *table, bcj_error *err) {
@@ -160,8 +191,9 @@ bcj_status bcj_table_find_partitions(bcj_table *table, bcj_error *err) {
     if (!table->n_partitions) return BCJ_OK;
     reading *readings = BCJ_NEW(table->arena.budget, reading, n_files);
     if (!readings) return bcj_fail_memory(err);
-    for (uint32_t i = 0; i < table->n_partitions; i++)
-        give_type(&table->partitions[i], n_files, table->spec.spark_defaults, readings);
+    bcj_status st = BCJ_OK;
+    for (uint32_t i = 0; st == BCJ_OK && i < table->n_partitions; i++)
+        st = type_partition(table, &table->partitions[i], readings, err);
     bcj_free(readings);
-    return BCJ_OK;
+    return st;
 }

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t n_columns, capacity;
     bcj_names names;
     origin *origins;
+    bool is_declared; /* the files state their own columns, but the option says which are read, and as what */
 } merger;
 
 static const char *path_of(const merger *m, const bcj_shape *shape) {
@@ -22,23 +23,41 @@ static const char *path_of(const merger *m, const bcj_shape *shape) {
 
 /* A Parquet file may have two columns of one name, and each then keeps to its own. */
 static uint32_t find_column(merger *m, const bcj_shape *shape, const char *name) {
+    const bcj_name_slot *slot = bcj_names_find(&m->names, name);
+    if (m->is_declared && !slot->name) return m->n_columns;
     uint32_t at = bcj_names_claim(&m->names, name, m->n_columns);
     while (at < m->n_columns && (m->origins[at].last == shape || !bcj_name_equal(m->table->fields[at].name, name)))
         at++;
     return at;
 }
 
+static bcj_status add_declared(merger *m, const bcj_shape *shape, bcj_field given, uint32_t *column, bcj_error *err) {
+    if (*column >= m->n_columns) {
+        *column = BCJ_ABSENT;
+        return BCJ_OK;
+    }
+    m->origins[*column].last = shape;
+    bcj_type declared = m->table->fields[*column].type, wide;
+    if (bcj_widen_types(declared, given.type, &m->table->arena, &wide) && bcj_type_equal(wide, declared)) return BCJ_OK;
+    bcj_status st = bcj_fail(err, "column \"%s\" is %s in \"%s\", which its declared type %s cannot hold", given.name,
+                             bcj_type_name(given.type).text, path_of(m, shape), bcj_type_name(declared).text);
+    bcj_error_hint(err, "Declare the file's own type, and cast the column.");
+    return st;
+}
+
 static bcj_status add_field(merger *m, const bcj_shape *shape, uint32_t field, uint32_t *column, bcj_error *err) {
     bcj_field given = shape->schema.fields[field];
     uint32_t at = *column = find_column(m, shape, given.name);
+    if (m->is_declared) return add_declared(m, shape, given, column, err);
     if (at == m->capacity)
         return bcj_fail(err, "\"%s\" brings the table over the limit of %d columns", path_of(m, shape),
                         BCJ_MAX_COLUMNS);
     bcj_field *known = &m->table->fields[at];
     if (at == m->n_columns) {
         *known = given;
-        m->origins[m->n_columns++].first = shape;
+        m->n_columns++;
     }
+    if (!m->origins[at].first) m->origins[at].first = shape;
     m->origins[at].last = shape;
     bcj_type before = known->type;
     if (bcj_widen_types(before, given.type, &m->table->arena, &known->type)) return BCJ_OK;
@@ -100,7 +119,8 @@ static void turn_round(merger *m, bcj_shape *shape) {
     uint32_t *fields = BCJ_ARENA_NEW(&m->table->arena, uint32_t, m->n_columns);
     for (uint32_t i = 0; i < m->n_columns; i++) fields[i] = BCJ_ABSENT;
     for (uint32_t i = 0; i < shape->schema.n_fields; i++)
-        if (!m->table->columns[shape->fields[i]].partition) fields[shape->fields[i]] = i;
+        if (shape->fields[i] != BCJ_ABSENT && !m->table->columns[shape->fields[i]].partition)
+            fields[shape->fields[i]] = i;
     shape->fields = fields;
 }
 
@@ -114,13 +134,23 @@ static void add_summaries(bcj_table *table, const bcj_shape *shape) {
 }
 
 bcj_status bcj_table_derive_columns(bcj_table *table, bcj_error *err) {
-    uint64_t n_fields = 0;
+    bcj_schema declared = table->options.schema;
+    uint64_t n_fields = declared.n_fields;
     for (uint64_t i = 0; i < table->all.n_shapes; i++) n_fields += table->all.shapes[i].schema.n_fields;
     uint32_t most = (uint32_t)BCJ_MIN(n_fields + table->n_partitions, BCJ_MAX_COLUMNS);
-    merger m = {table, 0, most - table->n_partitions, bcj_names_make(most, &table->arena),
-                BCJ_ARENA_NEW(&table->arena, origin, most)};
+    merger m = {table,
+                0,
+                most - table->n_partitions,
+                bcj_names_make(most, &table->arena),
+                BCJ_ARENA_NEW(&table->arena, origin, most),
+                declared.n_fields && table->info.has_indexed_rows};
     table->info.schema = (bcj_schema){0};
     table->fields = BCJ_ARENA_NEW(&table->arena, bcj_field, most);
+    for (; (m.is_declared || !table->all.n_morsels) && m.n_columns < BCJ_MIN(declared.n_fields, m.capacity);
+         m.n_columns++) {
+        table->fields[m.n_columns] = declared.fields[m.n_columns];
+        bcj_names_claim(&m.names, declared.fields[m.n_columns].name, m.n_columns);
+    }
     BCJ_TRY(add_shapes(&m, err));
     table->columns = BCJ_ARENA_NEW(&table->arena, bcj_table_column, m.n_columns + table->n_partitions);
     for (uint32_t i = 0; i < table->n_partitions; i++) BCJ_TRY(add_partition(&m, &table->partitions[i], err));

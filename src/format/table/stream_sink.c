@@ -88,14 +88,15 @@ static bcj_status read_batch(const char *root, const char *log, const bcj_read_o
     return st;
 }
 
-static bcj_status list_committed(const char *root, const bcj_read_options *options, bcj_listing *out, bcj_error *err) {
+static bcj_status list_committed(const bcj_listing_request *request, bcj_listing *out, bcj_error *err) {
+    const char *root = request->path;
     int64_t last_compact, last;
     BCJ_TRY(find_batches(root, &last_compact, &last, err));
     for (int64_t batch = BCJ_MAX(last_compact, 0); batch <= last; batch++) {
         char log[PATH_MAX];
         snprintf(log, sizeof log, "%s/" LOG_FOLDER "/%" PRId64 "%s", root, batch,
                  batch == last_compact ? ".compact" : "");
-        BCJ_TRY(read_batch(root, log, options, out, err));
+        BCJ_TRY(read_batch(root, log, request->options, out, err));
         if (batch == last) break;
     }
     return BCJ_OK;

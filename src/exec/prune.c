@@ -1,0 +1,161 @@
+#include "exec/prune.h"
+
+#include "expr/evaluator.h"
+
+typedef struct {
+    const bcj_node *scan;
+    uint64_t n_files;
+    bcj_arena scratch;
+    /* The batch: some of the files, as rows. */
+    uint32_t n_rows;
+    uint64_t files[BCJ_BATCH_ROWS];
+} pruner;
+
+static uint32_t output_of(const bcj_node *scan, bcj_slot slot) {
+    uint32_t output = 0;
+    while (output < scan->outputs.n && scan->outputs.items[output] != slot) output++;
+    return output;
+}
+
+/* NULL unless the output exists, and comes from folders. */
+static const bcj_value *partition_values(const bcj_node *scan, uint32_t output) {
+    return output < scan->outputs.n ? bcj_table_partition_values(scan->scan.table, scan->scan.scan.columns[output])
+                                    : NULL;
+}
+
+static bool reads_folders_alone(const bcj_node *scan, const bcj_expr *expr) {
+    if (expr->kind == BCJ_EXPR_SLOT) return partition_values(scan, output_of(scan, expr->slot));
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!reads_folders_alone(scan, expr->args[i])) return false;
+    return !expr->is_volatile;
+}
+
+static bcj_status fetch(void *context, bcj_slot slot, bcj_vector *out, bcj_error *err) {
+    pruner *p = context;
+    uint32_t output = output_of(p->scan, slot);
+    const bcj_value *of_files = partition_values(p->scan, output);
+    bcj_schema schema = bcj_table_describe(p->scan->scan.table)->schema;
+    bcj_layout layout = bcj_type_layout(schema.fields[p->scan->scan.scan.columns[output]].type);
+    void *values = bcj_arena_vector(&p->scratch, p->n_rows, bcj_layout_width(layout));
+    uint8_t *nulls = bcj_arena_vector(&p->scratch, p->n_rows, 1);
+    if (!values || !nulls) return bcj_fail_memory(err);
+    for (uint32_t row = 0; row < p->n_rows; row++) {
+        bcj_value_store(layout, of_files[p->files[row]], values, row);
+        nulls[row] = of_files[p->files[row]].is_null;
+    }
+    *out = (bcj_vector){.layout = layout, .nulls = nulls, .values = values};
+    return BCJ_OK;
+}
+
+static bcj_status evaluate(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err) {
+    bcj_evaluator *evaluator = NULL;
+    bcj_status st = bcj_evaluator_new(condition, p->scratch.budget, &evaluator, err);
+    for (uint64_t file = 0; st == BCJ_OK && file < p->n_files;) {
+        for (p->n_rows = 0; file < p->n_files && p->n_rows < BCJ_BATCH_ROWS; file++)
+            if (is_wanted[file]) p->files[p->n_rows++] = file;
+        if (!p->n_rows) break;
+        bcj_arena_reset(&p->scratch);
+        uint32_t passed[BCJ_BATCH_ROWS + BCJ_PADDING], n_passed;
+        st = bcj_evaluator_select(evaluator, &(bcj_input){p->n_rows, fetch, p, &p->scratch}, passed, &n_passed, err);
+        for (uint32_t row = 0; st == BCJ_OK && row < p->n_rows; row++) is_wanted[p->files[row]] = false;
+        for (uint32_t i = 0; st == BCJ_OK && i < n_passed; i++) is_wanted[p->files[passed[i]]] = true;
+    }
+    bcj_evaluator_free(evaluator);
+    return st == BCJ_FAILED ? BCJ_OK : st; /* the filter itself will fail, if a row gets that far */
+}
+
+static bcj_status apply(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err);
+
+static bcj_status apply_any(pruner *p, const bcj_expr *alternatives, uint8_t *is_wanted, bcj_error *err) {
+    uint8_t *by_one = BCJ_NEW(p->scratch.budget, uint8_t, 2 * p->n_files);
+    if (!by_one) return bcj_fail_memory(err);
+    uint8_t *by_any = by_one + p->n_files;
+    bcj_status st = BCJ_OK;
+    for (uint32_t i = 0; st == BCJ_OK && i < alternatives->n_args; i++) {
+        st = apply(p, alternatives->args[i], memcpy(by_one, is_wanted, p->n_files), err);
+        for (uint64_t file = 0; file < p->n_files; file++) by_any[file] |= by_one[file];
+    }
+    memcpy(is_wanted, by_any, p->n_files);
+    bcj_free(by_one);
+    return st;
+}
+
+/* A part of the condition that reads other columns too may be true of any file. */
+static bcj_status apply(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err) {
+    if (reads_folders_alone(p->scan, condition)) return evaluate(p, condition, is_wanted, err);
+    if (condition->op == BCJ_OP_OR) return apply_any(p, condition, is_wanted, err);
+    for (uint32_t i = 0; condition->op == BCJ_OP_AND && i < condition->n_args; i++)
+        BCJ_TRY(apply(p, condition->args[i], is_wanted, err));
+    return BCJ_OK;
+}
+
+static bool has_partitions(const bcj_node *scan) {
+    for (uint32_t output = 0; output < scan->outputs.n; output++)
+        if (partition_values(scan, output)) return true;
+    return false;
+}
+
+bcj_status bcj_prune_files(const bcj_node *scan, const bcj_link *links, bcj_budget *budget, uint8_t *is_wanted,
+                           bcj_error *err) {
+    if (!has_partitions(scan)) return BCJ_OK;
+    pruner p = {scan, bcj_table_describe(scan->scan.table)->n_files, .scratch.budget = budget};
+    bcj_status st = BCJ_OK;
+    for (; links && (links->node->kind == BCJ_NODE_FILTER || links->node->kind == BCJ_NODE_PROJECT);
+         links = links->above)
+        for (uint32_t i = 0; st == BCJ_OK && links->node->kind == BCJ_NODE_FILTER && i < links->node->filter.n; i++)
+            st = apply(&p, links->node->filter.items[i], is_wanted, err);
+    bcj_arena_free(&p.scratch);
+    return st;
+}
+
+uint32_t bcj_find_scanned_key(const bcj_expr *key, const bcj_node *scan, const bcj_link *links) {
+    if (key->op == BCJ_OP_CAST && !key->can_fail && bcj_type_is_integer(key->type) &&
+        bcj_type_is_integer(key->args[0]->type))
+        key = key->args[0];
+    if (key->kind != BCJ_EXPR_SLOT) return scan->outputs.n;
+    for (const bcj_link *link = links; link; link = link->above)
+        for (uint32_t i = 0; link->node->kind == BCJ_NODE_PROJECT && i < link->node->project.slots.n; i++)
+            if (link->node->project.slots.items[i] == key->slot)
+                return bcj_find_scanned_key(link->node->project.exprs.items[i], scan, links);
+    return output_of(scan, key->slot);
+}
+
+static bool probes_by_folders(const bcj_node *scan, const bcj_link *links) {
+    for (const bcj_link *link = links; link; link = link->above) {
+        const bcj_join *join = &link->node->join;
+        if (link->node->kind != BCJ_NODE_JOIN || link->child != join->build_left) continue;
+        for (const bcj_join_key *key = join->keys.items; key < join->keys.items + join->keys.n; key++)
+            if (partition_values(scan, bcj_find_scanned_key(link->child ? key->right : key->left, scan, links)))
+                return true;
+    }
+    return false;
+}
+
+typedef struct {
+    const bcj_table *table;
+    bcj_budget *budget;
+    uint8_t *by_any, *by_one;
+    bool *is_deferred;
+} search;
+
+static bcj_status visit(const search *s, const bcj_node *node, const bcj_link *links, bcj_error *err) {
+    for (uint32_t c = 0; c < node->n_children; c++)
+        BCJ_TRY(visit(s, node->children[c], &(bcj_link){.above = links, .node = node, .child = c}, err));
+    if (node->kind != BCJ_NODE_SCAN || node->scan.table != s->table) return BCJ_OK;
+    if (s->is_deferred && probes_by_folders(node, links)) {
+        *s->is_deferred = true;
+        return BCJ_OK;
+    }
+    uint64_t n_files = bcj_table_describe(s->table)->n_files;
+    BCJ_TRY(bcj_prune_files(node, links, s->budget, memset(s->by_one, true, n_files), err));
+    for (uint64_t file = 0; file < n_files; file++) s->by_any[file] |= s->by_one[file];
+    return BCJ_OK;
+}
+
+bcj_status bcj_plan_find_files(const bcj_plan *plan, const bcj_table *table, bcj_budget *budget, uint8_t *is_wanted,
+                               bool *is_deferred, bcj_error *err) {
+    search s = {table, budget, is_wanted, BCJ_NEW(budget, uint8_t, bcj_table_describe(table)->n_files), is_deferred};
+    bcj_status st = s.by_one ? visit(&s, plan->root, NULL, err) : bcj_fail_memory(err);
+    bcj_free(s.by_one);
+    return st;
+}
