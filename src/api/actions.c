@@ -42,13 +42,10 @@ static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_err
     };
     bcj_destination destination = {0};
     BCJ_TRY(must_hold_back(execution, target, &destination.hold_back, err));
-    execution->is_failure_final = true;
     BCJ_TRY(bcj_output_open(&spec, execution->session->team, &destination.output, err));
-    execution->is_failure_final = false;
 
     bcj_output_info info = *bcj_output_describe(destination.output);
     bcj_status st = info.is_finished ? BCJ_OK : bcj_execution_run(execution, &destination, err);
-    execution->is_failure_final |= st == BCJ_OK;
     execution->n_rows += info.n_resumed_rows;
     execution->n_resumed_parts = info.n_resumed_parts;
     return bcj_output_close(destination.output, st, err);

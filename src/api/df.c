@@ -24,6 +24,7 @@ bcj_df *bcj_df_new(bcj_session *session, bcj_df *left, bcj_df *right) {
     bcj_df *df = BCJ_NEW(budget, bcj_df, 1), *older = session->newest_frame;
     if (!df) return &session->no_memory;
     df->session = session;
+    df->serial = bcj_dictionary_new_id();
     df->n_holders = 1;
     df->arena.budget = budget;
     df->older = older;

@@ -17,6 +17,7 @@ typedef struct {
 struct bcj_df {
     bcj_session *session;
     bcj_df *older, *newer;
+    uint64_t serial; /* unlike its address, never reused */
     size_t n_holders;
     bcj_df *inputs[2];
     bcj_arena arena;

@@ -93,6 +93,7 @@ void bcj_session_close(bcj_session *session) {
     if (!session) return;
     bcj_views_drop_all(session);
     while (session->newest_frame) bcj_df_destroy(session->newest_frame);
+    bcj_table_cache_free(&session->tables);
     bcj_history_clear(&session->history);
     bcj_settings_reset_all(&session->settings);
     bcj_arena_free(&session->returned);

@@ -7,6 +7,7 @@
 #include "api/df.h"
 #include "api/metrics.h"
 #include "api/settings.h"
+#include "format/table/cache.h"
 
 struct bcj_session {
     bcj_session_options options; /* for the flags and callbacks; its strings are not kept */
@@ -21,6 +22,7 @@ struct bcj_session {
     bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */
     bcj_arena returned;        /* the text that the latest call returned */
     char early_warnings[1024]; /* lines from before the rank was known */
+    bcj_table_cache tables;
     bcj_history history;
     atomic_bool is_interrupted;
 };
