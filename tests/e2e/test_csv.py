@@ -266,6 +266,7 @@ class Doubts(TableTest):
             ("Station,Harbour\nUnit,mm\nday,rain\n2024-03-04,3\n2024-03-05,4\n", 3, "skipRows=2", 2),
             (",Actual,Plan\nregion,q1,q2\nN,1,2\nS,2,3\n", 2, "skipRows=1", 2),
             ("shop,weight\n,kg\nS1,9\nS2,3\n", 2, "headerRows=2", 2),
+            ("shop,price\n,$\nS1,9\nS2,3\n", 2, "headerRows=2", 2),
             ("name,score\nal,sick\nbo,1\ncy,3\n", 2, "headerRows=1", 3),
             ("shop\nS1\nS3\n\nExported by,shop system\nExported on,2024-05-01\n", 5, "skipRows=4", 1),
             ("18.09.2023;S1;-33,75\n19.09.2023;S2;-23,5\n", 1, "header=false", 2),
@@ -297,6 +298,8 @@ class Doubts(TableTest):
         self.write("t.csv", "k,v\n1,9\n2,-\n3,10\n")
         for sql in ("* FROM t ORDER BY v", "greatest(v, '5') FROM t", "* FROM t a JOIN t b ON a.v < b.v"):
             self.refused(f"SELECT {sql}", "letters", "line 3")
+        self.assertIn('"v" is text because of "-"', self.run_sql("SELECT v FROM t").stderr)
+        self.assertEqual(self.run_sql("SELECT k FROM t").stderr, "")
         self.refused("CACHE TABLE t; SELECT min(v) FROM t", "letters", "t.csv")
         self.write("t.csv", numbered(MANY, {200_123: "?"}))
         for ranks in (1, 3):

@@ -1,6 +1,6 @@
 /* Gives a fuzz target the input on standard input, without libFuzzer.
  *
- * usage: fuzz-replay sql|csv|parquet FOLDER <INPUT */
+ * usage: fuzz-replay sql|csv|json|parquet FOLDER <INPUT */
 #include <stdio.h>
 
 #include "targets.h"

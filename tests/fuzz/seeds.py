@@ -1,4 +1,4 @@
-"""Write a fuzz target's first inputs. usage: seeds.py sql|csv|parquet FOLDER. Parquet's need pyarrow."""
+"""Write a fuzz target's first inputs. usage: seeds.py sql|csv|json|parquet FOLDER. Parquet's need pyarrow."""
 
 import gzip
 import itertools
@@ -35,8 +35,19 @@ def csv():
     )
     texts = [mixed.encode(), mixed.encode("utf-16"), b"a||b\n'x\\'y'||-\n#c\n31.01.2024||1 Jan 24 1:05 PM\n"]
     for text in [*texts, gzip.compress(texts[0])]:
-        yield from (bytes([options]) + text for options in range(8))
+        yield from (bytes([options]) + text for options in range(10))
     yield from (b"\0" + text for text in case_files("*.csv*"))
+
+
+def json_lines():
+    rows = [
+        {"a": 1, "b": [{"c": 1.5e-7}, None], "d": "2024-01-31", "e": {"k": "aGk="}, "f": 'é "x"\n'},
+        {"a": -(2**64), "b": {"c": [1, 2]}, "d": 2.25, "a rather long name of a key": True},
+    ]
+    lines = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows * 2)
+    for text in (lines, json.dumps(rows, indent=1), json.dumps(rows), "{'a': NaN, b: 007} // c\r\n{}"):
+        yield from (bytes([options]) + text.encode() for options in range(8))
+    yield b"\0" + gzip.compress(lines.encode())
 
 
 def parquet():
@@ -80,6 +91,6 @@ def parquet():
 
 
 if __name__ == "__main__":
-    for n, seed in enumerate({"sql": sql, "csv": csv, "parquet": parquet}[sys.argv[1]]()):
+    for n, seed in enumerate({"sql": sql, "csv": csv, "json": json_lines, "parquet": parquet}[sys.argv[1]]()):
         if len(seed) <= MAX_BYTES:
             (Path(sys.argv[2]) / f"seed-{n}").write_bytes(seed)

@@ -32,6 +32,20 @@ static const char *const csv_options[][7] = {
     {"escape", "\\", "quote", "'", "comment", "#", NULL},
     {"sep", "||", "nullValue", "-", "skipRows", "1", NULL},
     {"dateFormat", "dd.MM.yyyy", "timestampFormat", "d MMM yy h:mm a", NULL},
+    {"skipFooter", "2", "headerRows", "2", "decimalMark", ",", NULL},
+    {"schema", "a INT, _corrupt_record STRING, b DECIMAL(9,2), c TIME, d DATE", "mode", "PERMISSIVE", NULL},
+};
+
+/* Likewise a JSON input's. */
+static const char *const json_options[][7] = {
+    {NULL},
+    {"mode", "PERMISSIVE", NULL},
+    {"mode", "DROPMALFORMED", "multiLine", "true", NULL},
+    {"allowComments", "true", "allowUnquotedFieldNames", "true", "prefersDecimal", "true", NULL},
+    {"schema", "a INT, b ARRAY<STRUCT<c: DOUBLE>>, d DATE, e MAP<STRING, BINARY>, f STRING", NULL},
+    {"schema", "a TIMESTAMP, b STRUCT<c: ARRAY<BIGINT>>, d DECIMAL(5,2)", "mode", "DROPMALFORMED", NULL},
+    {"format", "text", NULL},
+    {"format", "text", "lineSep", "},", NULL},
 };
 
 static void require(bool is_true, const char *complaint) {
@@ -92,6 +106,12 @@ static void feed_csv(bcj_bytes input) {
     read_in_every_way(table_of(name, text, csv_options[input.data[0] % BCJ_COUNT(csv_options)]));
 }
 
+static void feed_json(bcj_bytes input) {
+    if (!input.size) return;
+    bcj_bytes text = {input.data + 1, input.size - 1};
+    read_in_every_way(table_of("t.json", text, json_options[input.data[0] % BCJ_COUNT(json_options)]));
+}
+
 static bcj_code take_answer(void *context, const bcj_answer *answer) {
     (void)context;
     return answer->rows ? drain(answer->rows, "jsonl") : BCJ_SUCCESS;
@@ -126,7 +146,10 @@ static void reset_session(void) {
 
 void fuzz_start(const char *target, const char *own_folder) {
     folder = own_folder;
-    feed = !strcmp(target, "sql") ? feed_sql : !strcmp(target, "csv") ? feed_csv : feed_parquet;
+    feed = !strcmp(target, "sql")    ? feed_sql
+           : !strcmp(target, "csv")  ? feed_csv
+           : !strcmp(target, "json") ? feed_json
+                                     : feed_parquet;
     nowhere = open("/dev/null", O_WRONLY);
     bcj_session_options options = {.n_threads = 1, .memory_limit = "128MB", .temp_dir = folder};
     require(bcj_session_open(&options, &session) == BCJ_SUCCESS, "cannot open a session");

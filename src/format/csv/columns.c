@@ -90,6 +90,9 @@ static bcj_type infer_column(bcj_table *table, uint32_t index) {
     column->cause = bcj_guess_cause(&guess, &column->tally, found, path, &table->arena);
     if (!table->options.is_sparks)
         bcj_guess_doubt(&guess, &column->tally, found.name, column->cause, &table->arena, &found.type);
+    bcj_traits traits = guess.all.traits;
+    bool are_codes = (traits & BCJ_HAS_NO_WORD) && (traits & (BCJ_SORTS_AS_TEXT | BCJ_LIKE_TIME));
+    column->deserves_warning = (found.type.doubted_uses & BCJ_USE_ORDER) && !are_codes;
     return found.type;
 }
 

@@ -80,8 +80,8 @@ static void find_simple_texts(const bcj_csv_rows *rows, bcj_extents extents, con
     }
 }
 
-bool bcj_csv_find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed, uint32_t n,
-                        bcj_arena *scratch, bcj_string *texts, uint8_t *nulls) {
+static bool find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed, uint32_t n, bcj_arena *scratch,
+                       bcj_string *texts, uint8_t *nulls) {
     const bcj_csv_file *file = &rows->file;
     const bcj_read_options *options = file->options;
     bcj_extents extents = bcj_csv_extents_of(rows, field);
@@ -91,12 +91,12 @@ bool bcj_csv_find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t
         bool is_empty_null = bcj_csv_takes_empty_for_null(file);
         for (uint32_t i = 0; i < n; i++) {
             bcj_csv_field found = bcj_csv_field_at(rows, extents, listed[i]);
-            if (scratch && !bcj_csv_unescape(file, &found, scratch)) return false;
+            if (!bcj_csv_unescape(file, &found, scratch)) return false;
             texts[i] = found.text;
             nulls[i] = !found.text.size && (!found.is_quoted || is_empty_null);
         }
     }
-    if (options->empty_text && scratch) {
+    if (options->empty_text) {
         bcj_string stand_in = {options->empty_text, strlen(options->empty_text)};
         for (uint32_t i = 0; i < n; i++) texts[i] = texts[i].size ? texts[i] : stand_in;
     }
@@ -171,7 +171,7 @@ bcj_status bcj_csv_convert(const bcj_csv_rows *rows, uint32_t field, const bcj_c
     if (!values || !nulls) return bcj_fail_memory(err);
     *out = (bcj_vector){.layout = layout, .nulls = nulls, .values = values};
     if (layout == BCJ_LAYOUT_BYTES) {
-        if (!bcj_csv_find_texts(rows, field, listed, n, scratch, values, nulls)) return bcj_fail_memory(err);
+        if (!find_texts(rows, field, listed, n, scratch, values, nulls)) return bcj_fail_memory(err);
         if (rows->window.is_tentative && bcj_csv_column_can_misfit(column))
             BCJ_TRY(check_texts(rows, field, column, listed, n, out, err));
     } else {

@@ -22,9 +22,6 @@ BCJ_NODISCARD bcj_status bcj_csv_convert(const bcj_csv_rows *rows, uint32_t fiel
                                          const uint32_t *listed, uint32_t n, uint8_t *rejected, bcj_arena *scratch,
                                          bcj_vector *out, bcj_error *err);
 
-/* The fields' texts. Without `scratch`, which may fail, doubled quotes stay as they are. */
-bool bcj_csv_find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t *listed, uint32_t n,
-                        bcj_arena *scratch, bcj_string *texts, uint8_t *nulls);
 bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_form form);
 /* The size of as much of a text as a message shows. */
 int bcj_csv_shown_size(bcj_string text);

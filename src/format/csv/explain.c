@@ -5,6 +5,7 @@
 #include "format/csv/state.h"
 
 #define MOST_CAUSES 3
+#define QUICKLY_COUNTED_BYTES (16 * BCJ_MIB)
 
 uint64_t bcj_csv_count_lines(const bcj_table *table, const bcj_witness *witness) {
     const bcj_table_file *file = &table->all.files[witness->file];
@@ -56,6 +57,17 @@ void bcj_csv_explain_failure(const bcj_table *table, bcj_error *err) {
             if (doubt && !n_causes++) bcj_error_hint(err, "%s", strrchr(doubt, '\n') + 1);
             n_causes += !doubt;
         }
+}
+
+bcj_status bcj_csv_report(bcj_table *table, const bcj_team *team, bcj_error *err) {
+    for (uint32_t i = 0, n_warned = 0; !team->rank && i < table->info.schema.n_fields; i++) {
+        bcj_csv_table_column *column = &bcj_csv_table_of(table)->columns[i];
+        if (!atomic_exchange(&column->is_scanned, false) || !column->deserves_warning || n_warned++ >= MOST_CAUSES)
+            continue;
+        place line = column->tally.witness.offset < QUICKLY_COUNTED_BYTES ? place_of(table, column) : (place){""};
+        bcj_warn(&team->warnings, "%s%s. %s", column->cause, line.text, strrchr(table->fields[i].type.doubt, '\n') + 1);
+    }
+    return bcj_text_report(table, team, err);
 }
 
 static void add_pair(bcj_buffer *out, const char *key, const char *value) {

@@ -100,10 +100,10 @@ static void judge_cell(const bcj_read_options *options, bcj_string text, uint64_
                       memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);
     }
     l->filled |= bit;
-    if (traits & BCJ_IS_MISSING) return;
-    if (traits) *(traits & BCJ_LIKE_NUMBER ? &l->numbers : &l->moments) |= bit;
+    if (traits & BCJ_IS_MISSING) l->missing |= bit;
+    else if (traits) *(traits & BCJ_LIKE_NUMBER ? &l->numbers : &l->moments) |= bit;
     else if (has_letter || (l->with_digits & bit) || *text.data == '%') l->words |= bit;
-    l->periods |= traits && is_period(text) ? bit : 0;
+    l->periods |= (l->numbers & bit) && is_period(text) ? bit : 0;
     l->placeholders |= !traits && is_placeholder(text) ? bit : 0;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     bool is_prose;                   /* its first cell is more like a title than a name or a key */
     bool is_labelled;                /* its first cell ends in a colon */
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
-    uint64_t filled, with_digits;
+    uint64_t filled, with_digits, missing;
     uint64_t words, placeholders; /* some words stand for a missing value, such as "unknown" */
     uint64_t numbers, periods;    /* some numbers name columns: years and months */
     uint64_t moments;             /* dates, times and booleans */

@@ -94,6 +94,7 @@ static bcj_status cursor_new(bcj_table *table, const bcj_scan *scan, bcj_budget 
     BCJ_TRY(bcj_text_cursor_new(&methods, size, table, scan, budget, out, err));
     csv_cursor *cursor = *out;
     cursor->rows.window.source.budget = budget;
+    for (uint32_t i = 0; i < scan->n_columns; i++) bcj_csv_table_of(table)->columns[scan->columns[i]].is_scanned = true;
     return BCJ_OK;
 }
 
@@ -131,7 +132,7 @@ const bcj_format_methods bcj_csv_format = {
     .settle = bcj_csv_settle,
     .confirm = bcj_csv_confirm,
     .explain_failure = bcj_csv_explain_failure,
-    .report = bcj_text_report,
+    .report = bcj_csv_report,
     .details = bcj_csv_details_print,
     .cursor_new = cursor_new,
     .cursor_free = cursor_free,

@@ -18,6 +18,8 @@ typedef struct {
 
 typedef struct {
     bool is_inferred, is_surveyed;
+    bool deserves_warning; /* it is text that stands for numbers or dates */
+    _Atomic bool is_scanned;
     bcj_tally tally;
     uint64_t witness_line;       /* 0 unless it had to be counted at once */
     const char *cause;           /* from bcj_guess_cause */
@@ -63,6 +65,7 @@ bcj_csv_column bcj_csv_column_in(const bcj_table *table, const bcj_table_file *f
 
 /* 0 if this rank cannot read the file. */
 uint64_t bcj_csv_count_lines(const bcj_table *table, const bcj_witness *witness);
+BCJ_NODISCARD bcj_status bcj_csv_report(bcj_table *table, const bcj_team *team, bcj_error *err);
 void bcj_csv_explain_failure(const bcj_table *table, bcj_error *err);
 void bcj_csv_details_print(const bcj_table *table, bcj_buffer *out);
 

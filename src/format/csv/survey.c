@@ -10,6 +10,7 @@
 #define KERNEL_ROWS 512
 #define SCALAR_ROWS 16
 #define N_LOOKS_AT_TEXT 64 /* in a batch, to tell words with a few numbers from numbers with a few words */
+#define N_LOOKS_AT_WORDS 4 /* once they plainly prevail */
 #define N_TWIN_SLOTS (2 * BCJ_BATCH_ROWS)
 
 typedef struct {
@@ -17,17 +18,27 @@ typedef struct {
     const bcj_read_options *options;
     bcj_spellings *seen;
     bcj_tally *tally;
-    bcj_string texts[BCJ_BATCH_ROWS];
-    uint8_t nulls[BCJ_BATCH_ROWS];
+    uint32_t field;
 } survey;
+
+/* Empty if it is NULL. */
+static bcj_string text_at(const survey *s, uint32_t row) {
+    bcj_string text = bcj_csv_field_at(s->rows, bcj_csv_extents_of(s->rows, s->field), row).text;
+    return bcj_spelling_is_null(s->options, text) ? bcj_string_empty() : text;
+}
 
 static void call_witness(const survey *s, uint32_t row, unsigned weight) {
     bcj_witness *witness = &s->tally->witness;
     if (weight <= witness->weight) return;
-    bcj_string text = bcj_csv_trim(s->texts[row]);
+    bcj_string text = bcj_csv_trim(text_at(s, row));
     witness->weight = weight;
     witness->offset = s->rows->window.offset + (uint64_t)(text.data - s->rows->window.text);
     snprintf(witness->text, sizeof witness->text, "%.*s", bcj_csv_shown_size(text), text.data);
+}
+
+static void note_sizes(bcj_spellings *seen, size_t shortest, size_t longest) {
+    if (shortest) seen->shortest = (uint8_t)BCJ_MIN(seen->shortest, shortest);
+    seen->longest = (uint8_t)BCJ_MIN(BCJ_MAX(seen->longest, longest), UINT8_MAX);
 }
 
 static void note_digits(bcj_spellings *seen, bcj_digits digits) {
@@ -41,8 +52,10 @@ static void note_digits(bcj_spellings *seen, bcj_digits digits) {
 
 /* A word leaves the other traits alone, so that they still describe the numbers around it. */
 static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
-    bcj_traits traits = bcj_spelling_traits(s->options, s->texts[row]);
+    bcj_string text = text_at(s, row);
+    bcj_traits traits = bcj_spelling_traits(s->options, text);
     bcj_spellings *seen = s->seen, before = *seen;
+    note_sizes(seen, text.size, text.size);
     if (traits & BCJ_IS_MISSING) return;
     if (!traits) {
         seen->traits &= ~(BCJ_HAS_NO_WORD | BCJ_IS_MISSING);
@@ -53,7 +66,7 @@ static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
     seen->traits &= traits | BCJ_COLUMN_TRAITS;
     *(traits & BCJ_LIKE_QUANTITY ? &s->tally->n_quantities : &s->tally->n_words) += n_represented;
     if (traits & BCJ_READS_NUMBER) {
-        bcj_digits digits = bcj_number_digits(bcj_csv_trim(s->texts[row]));
+        bcj_digits digits = bcj_number_digits(bcj_csv_trim(text));
         if (s->options->is_sparks) digits = (bcj_digits){.n_whole = digits.n_whole + digits.scale};
         note_digits(seen, digits);
     }
@@ -88,22 +101,31 @@ static bcj_kernel choose_kernel(const bcj_read_options *options, bcj_spellings s
     return (bcj_kernel){0};
 }
 
-static void look_at_batch(const survey *s, uint32_t field) {
+static void look_at_batch(const survey *s) {
     uint64_t values[KERNEL_ROWS];
     uint8_t nulls[KERNEL_ROWS], odd[KERNEL_ROWS + BCJ_PADDING];
     uint32_t done = 0, n_rows = s->rows->n_rows;
     for (uint32_t n; done < n_rows && !bcj_traits_mean_text(s->seen->traits); done += n) {
         bcj_kernel kernel = choose_kernel(s->options, *s->seen);
         n = BCJ_MIN(n_rows - done, kernel.kind == BCJ_KERNEL_NONE ? SCALAR_ROWS : KERNEL_ROWS);
-        bcj_kernel_run(kernel, bcj_csv_kernel_input(s->rows, field), bcj_rows_ascending() + done, n,
-                       (bcj_kernel_output){values, nulls, odd});
+        bcj_field_sizes sizes = bcj_kernel_run(kernel, bcj_csv_kernel_input(s->rows, s->field),
+                                               bcj_rows_ascending() + done, n, (bcj_kernel_output){values, nulls, odd});
+        note_sizes(s->seen, sizes.shortest, sizes.longest);
         s->tally->n_quantities += n - bcj_count_flags(odd, n) - bcj_count_flags(nulls, n);
         for (const uint8_t *at = odd; (at = memchr(at, 1, (size_t)(odd + n - at))); at++)
             look_at(s, done + (uint32_t)(at - odd), 1);
     }
-    uint32_t filled[BCJ_BATCH_ROWS + BCJ_PADDING], n_filled = bcj_select(s->nulls + done, n_rows - done, false, filled);
-    uint32_t step = n_filled / N_LOOKS_AT_TEXT | 1;
-    for (uint32_t i = 0; i < n_filled; i += step) look_at(s, done + filled[i], step);
+    bool are_words = s->tally->n_words > 8 * s->tally->n_quantities + N_LOOKS_AT_TEXT;
+    uint32_t step = (n_rows - done) / (are_words ? N_LOOKS_AT_WORDS : N_LOOKS_AT_TEXT) | 1;
+    uint32_t next = done;
+    bool is_measured = (s->seen->traits & BCJ_SORTS_AS_TEXT) && (s->seen->traits & BCJ_HAS_NO_WORD);
+    for (uint32_t row = done; row < n_rows; row = is_measured ? row + 1 : BCJ_MAX(row + 1, next)) {
+        size_t size = text_at(s, row).size;
+        bool is_due = row >= next;
+        if (!size || (!is_due && size >= s->seen->shortest && size <= s->seen->longest)) continue;
+        look_at(s, row, is_due ? step : 1);
+        if (is_due) next = row + step;
+    }
 }
 
 /* Without a plus sign, and the zeros at either end that do not change its value. */
@@ -121,15 +143,15 @@ static void search_for_twins(const survey *s) {
     char mark = (s->seen->traits & BCJ_READS_COMMA) && !(s->seen->traits & BCJ_READS_POINT) ? ',' : '.';
     uint16_t slots[N_TWIN_SLOTS] = {0}; /* a row, plus 1 */
     for (uint32_t row = 0; row < s->rows->n_rows; row++) {
-        bcj_string text = bcj_csv_trim(s->texts[row]), key = shortest_spelling(text, mark), other = text;
-        if (s->nulls[row] || (!key.size && !(s->seen->traits & BCJ_HAS_NO_MARK))) continue;
+        bcj_string text = bcj_csv_trim(text_at(s, row)), key = shortest_spelling(text, mark), other = text;
+        if (!text.size || (!key.size && !(s->seen->traits & BCJ_HAS_NO_MARK))) continue;
         size_t at = bcj_hash_bytes(key.data, key.size) % N_TWIN_SLOTS;
         for (; slots[at]; at = (at + 1) % N_TWIN_SLOTS) {
-            other = bcj_csv_trim(s->texts[slots[at] - 1]);
+            other = bcj_csv_trim(text_at(s, slots[at] - 1U));
             if (bcj_string_equal(other, text) || bcj_string_equal(shortest_spelling(other, mark), key)) break;
         }
         if (!slots[at]) slots[at] = (uint16_t)(row + 1);
-        if (slots[at] == row + 1 || !text.size || !other.size || bcj_string_equal(other, text)) continue;
+        if (slots[at] == row + 1 || bcj_string_equal(other, text)) continue;
         uint8_t scale = bcj_number_digits(text).scale, other_scale = bcj_number_digits(other).scale;
         if (scale && scale == other_scale && (*text.data == mark || *other.data == mark)) continue;
         s->seen->traits &= ~(BCJ_HAS_NO_TWINS | (scale && other_scale ? BCJ_HAS_NO_FRACTION_TWINS : 0));
@@ -141,45 +163,27 @@ static int compare_texts(const void *a, const void *b) {
     return bcj_string_compare(*(const bcj_string *)a, *(const bcj_string *)b);
 }
 
-/* Leaves the texts out of their rows. */
-static bool digits_sort_as_numbers(survey *s) {
+static bool digits_sort_as_numbers(const survey *s) {
+    bcj_string texts[BCJ_BATCH_ROWS];
     uint32_t n = 0;
-    for (uint32_t row = 0; row < s->rows->n_rows; row++)
-        if (!s->nulls[row] && s->texts[row].size) s->texts[n++] = s->texts[row];
-    qsort(s->texts, n, sizeof *s->texts, compare_texts);
+    for (uint32_t row = 0; row < s->rows->n_rows; row++) n += (texts[n] = text_at(s, row)).size > 0;
+    qsort(texts, n, sizeof *texts, compare_texts);
     bcj_string last = bcj_string_empty();
     for (uint32_t i = 0; i < n; i++) {
-        bcj_string digits = shortest_spelling(s->texts[i], '.');
+        bcj_string digits = shortest_spelling(texts[i], '.');
         bool is_less = digits.size != last.size ? digits.size < last.size : bcj_string_compare(digits, last) < 0;
-        if (is_less || !bcj_is_digit(*s->texts[i].data)) return false;
+        if (is_less || !bcj_is_digit(*texts[i].data)) return false;
         last = digits;
     }
     return true;
 }
 
-static void measure_sizes(const survey *s) {
-    size_t shortest = s->seen->shortest, longest = s->seen->longest;
-    for (uint32_t row = 0; row < s->rows->n_rows; row++) {
-        size_t size = s->nulls[row] ? 0 : s->texts[row].size;
-        shortest = BCJ_MIN(shortest, size ? size : UINT8_MAX);
-        longest = BCJ_MAX(longest, size);
-    }
-    s->seen->shortest = (uint8_t)shortest;
-    s->seen->longest = (uint8_t)BCJ_MIN(longest, UINT8_MAX);
-}
-
 void bcj_csv_survey(const bcj_csv_rows *rows, uint32_t field, bcj_spellings *seen, bcj_tally *tally) {
-    survey s;
-    s.rows = rows;
-    s.options = rows->file.options;
-    s.seen = seen;
-    s.tally = tally;
+    const survey s = {rows, rows->file.options, seen, tally, field};
     bool is_first = seen->traits & BCJ_IS_MISSING;
-    bcj_csv_find_texts(rows, field, bcj_rows_ascending(), rows->n_rows, NULL, s.texts, s.nulls);
-    look_at_batch(&s, field);
+    look_at_batch(&s);
     bcj_traits traits = seen->traits;
     if (s.options->is_sparks || (traits & BCJ_IS_MISSING)) return;
-    if (traits & (BCJ_SORTS_AS_TEXT | BCJ_MAY_BE_LIST)) measure_sizes(&s);
     if (!rows->is_all) seen->traits &= ~BCJ_IS_SEARCHED_FOR_TWINS;
 
     bool is_plainly_whole = (traits & BCJ_READS_BIGINT) && (traits & BCJ_HAS_NO_PLUS);

@@ -196,11 +196,13 @@ bcj_status bcj_csv_find_header(const bcj_csv_opening *h, uint32_t *header, bcj_e
 /* A word above numbers may also be a value that is missing. It is taken for one if the rest of its row is like data. */
 static bool is_second_header(const bcj_csv_opening *h, uint32_t header, uint32_t at, uint64_t values_above) {
     const bcj_csv_line *l = &h->best.lines[at];
-    if (!l->words || values_of(l) || l->row.n_fields != h->best.layout.n_fields ||
+    if (values_of(l) || l->row.n_fields != h->best.layout.n_fields ||
         bcj_string_equal(bcj_csv_opening_text(h, l), bcj_csv_opening_text(h, &h->best.lines[header])))
         return false;
     columns below = columns_below(h, at);
     uint64_t evidence = evidence_of(l, below) & ~l->placeholders;
+    if (!l->words)
+        return at == header + 1 && (l->filled & ~l->missing & (below.numbers | below.moments)); /* "$", "---" */
     if (!evidence || ((evidence & values_above) && !l->follows_blank)) return false;
     if (count_bits(evidence) > 1 || (l->words == evidence && n_cells(l) < l->row.n_fields)) return true;
     const bcj_read_options *options = h->file.options;

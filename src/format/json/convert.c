@@ -53,22 +53,31 @@ static bcj_status fail_value(const bcj_json_rows *rows, const bcj_json_column *c
     return bcj_text_window_blame(&rows->window, (uint32_t)(text.data - rows->window.text), err);
 }
 
-/* The value's bytes may lie in `bytes`. */
-static bcj_status read_value(bcj_json_rows *rows, const bcj_json_column *column, bcj_string text, uint8_t *rejected,
-                             bcj_buffer *bytes, bcj_value *out, bcj_error *err) {
+bool bcj_json_is_plain(bcj_type seen) {
+    for (uint32_t i = 0; i < seen.n_fields; i++)
+        if (!bcj_json_is_plain(seen.fields[i].type)) return false;
+    return seen.kind != BCJ_VOID && seen.kind != BCJ_DECIMAL && (seen.kind != BCJ_STRUCT || seen.n_fields);
+}
+
+/* The value's bytes may lie in rows->bytes. */
+static bcj_status read_value(bcj_json_rows *rows, uint32_t place, const bcj_json_column *column, uint32_t row,
+                             uint8_t *rejected, bcj_value *out, bcj_error *err) {
     const bcj_json_node *node;
-    BCJ_TRY(bcj_json_rows_parse(rows, text, &node, err));
+    bcj_string text = bcj_json_text_at(rows, place, row);
+    BCJ_TRY(bcj_json_rows_parse(rows, place, row, &node, err));
     if (!node) return bcj_json_rows_fail_malformed(rows, text, err);
-    if (column->seen && !fits(rows, column->seen, node))
+    rows->converter.has_other_keys = false;
+    bcj_json_outcome outcome = bcj_json_convert(&rows->converter, column->target, node, &rows->bytes, out);
+    bool surely_fits = column->is_plain && outcome == BCJ_JSON_CONVERTED && !rows->converter.has_other_keys;
+    if (column->seen && !surely_fits && !fits(rows, column->seen, node))
         return bcj_fail_as(err, BCJ_MISFIT, "\"%s\" has a value unlike its samples",
                            rows->window.source.file.input->path);
-    bcj_json_outcome outcome = bcj_json_convert(&rows->converter, column->target, node, bytes, out);
-    BCJ_TRY(bcj_buffer_check(bytes, err));
+    BCJ_TRY(bcj_buffer_check(&rows->bytes, err));
     BCJ_TRY(bcj_buffer_check(&rows->converter.room, err));
     if (outcome == BCJ_JSON_CONVERTED || column->is_inferred)
         return BCJ_OK; /* where only "" does not fit, and is NULL */
     if (!rejected) return fail_value(rows, column, text, err);
-    *rejected = 1;
+    rejected[row] = 1;
     return BCJ_OK;
 }
 
@@ -133,7 +142,7 @@ bcj_status bcj_json_convert_column(bcj_json_rows *rows, uint32_t place, const bc
         bcj_string text = bcj_json_text_at(rows, place, listed[i]);
         bcj_value value;
         if (!read_long_fraction(column->target->type, text, &value))
-            BCJ_TRY(read_value(rows, column, text, rejected ? &rejected[listed[i]] : NULL, &rows->bytes, &value, err));
+            BCJ_TRY(read_value(rows, place, column, listed[i], rejected, &value, err));
         if (layout == BCJ_LAYOUT_BYTES && !value.is_null && value.string.data == (const char *)rows->bytes.data &&
             !(value.string.data = bcj_arena_copy(scratch, value.string.data, value.string.size)))
             return bcj_fail_memory(err);

@@ -103,6 +103,7 @@ static bcj_status prepare(void *context, bcj_error *err) {
             !table->options.schema.n_fields && !bcj_text_declared_type(&table->options, column->target->name.data);
         if (column->is_inferred && table->info.is_guessed)
             column->seen = find_member(&cursor->seen, column->target->name);
+        column->is_plain = column->seen && bcj_json_is_plain(column->seen->type);
         base->columns[i].can_fail = column->is_inferred ? column->seen && column->seen->type.kind != BCJ_STRING
                                                         : column->target->type.kind != BCJ_STRING;
     }

@@ -31,6 +31,7 @@ void bcj_json_rows_init(bcj_json_rows *rows, const bcj_read_options *options, bc
     rows->most_rows = (uint32_t)BCJ_MIN(MOST_EXTENTS / (n_wanted + 1), BCJ_BATCH_ROWS);
     rows->starts = BCJ_ARENA_NEW(arena, uint32_t, (size_t)rows->most_rows * (n_wanted + 1));
     rows->ends = BCJ_ARENA_NEW(arena, uint32_t, (size_t)rows->most_rows * (n_wanted + 1));
+    rows->tokens = BCJ_ARENA_NEW(arena, uint32_t, (size_t)rows->most_rows * n_wanted);
     rows->keys = BCJ_ARENA_NEW(arena, bcj_json_key, n_keys + 2);
     for (uint32_t i = 0; i < n_keys; i++) rows->keys[i] = make_key(members->fields[i].name);
     rows->keys[n_keys] = rows->keys[n_keys + 1] = (bcj_json_key){{1}, .place = BCJ_JSON_UNWANTED}; /* match nothing */
@@ -55,10 +56,21 @@ bcj_status bcj_json_rows_start(bcj_json_rows *rows, const bcj_text_file *file, b
     return bcj_text_window_start(&rows->window, file, from, to, false, err);
 }
 
-bcj_status bcj_json_rows_parse(bcj_json_rows *rows, bcj_string text, const bcj_json_node **node, bcj_error *err) {
+static bcj_status parse_alone(bcj_json_rows *rows, bcj_string text, const bcj_json_node **node, bcj_error *err) {
     BCJ_TRY(bcj_json_start(&rows->parser, text, err));
     BCJ_TRY(bcj_json_next(&rows->parser, node, err));
     if (!bcj_json_is_done(&rows->parser)) *node = NULL;
+    return BCJ_OK;
+}
+
+bcj_status bcj_json_rows_parse(bcj_json_rows *rows, uint32_t place, uint32_t row, const bcj_json_node **node,
+                               bcj_error *err) {
+    bcj_string text = bcj_json_text_at(rows, place, row);
+    uint32_t token = rows->tokens[(size_t)place * rows->most_rows + row];
+    if (!token) return parse_alone(rows, text, node, err);
+    bcj_json_seek(&rows->block_parser, rows->index + token, text.size);
+    BCJ_TRY(bcj_json_next(&rows->block_parser, node, err));
+    if (rows->block_parser.at != text.data + text.size) *node = NULL;
     return BCJ_OK;
 }
 
@@ -130,7 +142,7 @@ BCJ_INLINE bool walk_object(bcj_json_rows *rows, const char *text, uint32_t base
             if (!(key = look_up(rows, text + token[1], text + token[2]))) return false;
             before->next = (uint32_t)(key - keys);
         }
-        uint32_t start = token[3];
+        uint32_t start = token[3], number = (uint32_t)(token + 3 - rows->index);
         char first = text[start];
         if (!starts_a_value(first)) return false;
         token = (first | 0x20) == '{' ? skip_nested(text, token + 3, last) : token + 4;
@@ -139,6 +151,7 @@ BCJ_INLINE bool walk_object(bcj_json_rows *rows, const char *text, uint32_t base
         while (BCJ_UNLIKELY((uint8_t)text[end - 1] <= ' ') && end > start) end--;
         bool is_null = end - start == 4 && memcmp(text + start, "null", 4) == 0;
         place_text(rows, key->place, base + start, base + (is_null ? start : end));
+        rows->tokens[(size_t)key->place * rows->most_rows + rows->n_rows] = number;
     } while (text[*token] == ',');
     *cursor = token;
     return text[*token] == '}';
@@ -174,6 +187,7 @@ static bcj_status place_members(bcj_json_rows *rows, const bcj_json_node *object
         if (!value || value->kind == BCJ_JSON_NULL || rows->keys[i].place == BCJ_JSON_UNWANTED) continue;
         uint32_t start = (uint32_t)(value->text.data - rows->window.text), quote = value->kind == BCJ_JSON_STRING;
         place_text(rows, rows->keys[i].place, start - quote, start + (uint32_t)value->text.size + quote);
+        rows->tokens[(size_t)rows->keys[i].place * rows->most_rows + rows->n_rows] = 0;
     }
     if (!n_unknown || !rows->refuses_others) return bcj_buffer_check(&rows->converter.room, err);
     return bcj_fail_as(err, BCJ_MISFIT, "\"%s\" has a key that its samples lack", rows->window.source.file.input->path);
@@ -205,7 +219,7 @@ static bcj_status take_slowly(bcj_json_rows *rows, bool *is_taken, bcj_error *er
     window->at = (uint32_t)(end - window->text);
     BCJ_TRY(bcj_text_window_check(window, start, err));
     const bcj_json_node *object;
-    BCJ_TRY(bcj_json_rows_parse(rows, text, &object, err));
+    BCJ_TRY(parse_alone(rows, text, &object, err));
     bool is_malformed = !object || object->kind != BCJ_JSON_OBJECT;
     rows->is_malformed[rows->n_rows] = is_malformed;
     clear_row(rows);
@@ -248,7 +262,7 @@ static bcj_status take_lines(bcj_json_rows *rows, bcj_error *err) {
     if (!end) return BCJ_OK;
     BCJ_TRY(bcj_json_start(&rows->block_parser, (bcj_string){text, (size_t)(end - text)}, err));
     if (rows->visit) return visit_lines(rows, err);
-    const uint32_t *token = rows->block_parser.starts, *tokens_end = rows->block_parser.starts_end;
+    const uint32_t *token = rows->index = rows->block_parser.starts, *tokens_end = rows->block_parser.starts_end;
     while (token && token < tokens_end && rows->n_rows < rows->most_rows) {
         const char *start = text + *token, *line_end = rawmemchr(start, '\n');
         window->at = base + *token;
@@ -264,8 +278,7 @@ static bcj_status take_lines(bcj_json_rows *rows, bcj_error *err) {
         bool is_taken;
         BCJ_TRY(take_slowly(rows, &is_taken, err));
         if (!is_taken || rows->is_in_array) break;
-        for (token = BCJ_MIN(token, tokens_end - 1); token > rows->block_parser.starts && text + *token > start;)
-            token--;
+        for (token = BCJ_MIN(token, tokens_end - 1); token > rows->index && text + *token > start;) token--;
         while (token < tokens_end && base + *token < window->at) token++;
     }
     return BCJ_OK;

@@ -37,7 +37,9 @@ typedef struct {
 
     uint32_t n_rows, most_rows;
     uint32_t *starts,
-        *ends; /* most_rows for each wanted member, and then for the rows; equal if it is null or missing */
+        *ends;        /* most_rows for each wanted member, and then for the rows; equal if it is null or missing */
+    uint32_t *tokens; /* likewise: where a walked value starts in `index`, else 0 */
+    const uint32_t *index;
     bool has_malformed;
     uint8_t is_malformed[BCJ_BATCH_ROWS];
 } bcj_json_rows;
@@ -60,9 +62,9 @@ BCJ_INLINE bcj_string bcj_json_text_at(const bcj_json_rows *rows, uint32_t place
     return (bcj_string){rows->window.text + rows->starts[at], rows->ends[at] - rows->starts[at]};
 }
 
-/* One value and nothing else. *node is NULL if it is malformed, and lasts until the next call. */
-BCJ_NODISCARD bcj_status bcj_json_rows_parse(bcj_json_rows *rows, bcj_string text, const bcj_json_node **node,
-                                             bcj_error *err);
+/* A wanted member that is not null. *node is NULL if it is malformed, and lasts until the next call. */
+BCJ_NODISCARD bcj_status bcj_json_rows_parse(bcj_json_rows *rows, uint32_t place, uint32_t row,
+                                             const bcj_json_node **node, bcj_error *err);
 /* Names the file and the line. */
 bcj_status bcj_json_rows_fail_malformed(const bcj_json_rows *rows, bcj_string text, bcj_error *err);
 

@@ -31,12 +31,14 @@ typedef struct {
     bcj_json_target *target;
     bool is_inferred;
     bcj_json_target *seen; /* while the type rests on samples: what they showed */
+    bool is_plain;         /* a value fits that if it converts, and has no other keys */
 } bcj_json_column;
 
 /* The wanted member at `place`, for the `n` listed rows of the batch. `rejected` is as for bcj_text_cursor_methods. */
 BCJ_NODISCARD bcj_status bcj_json_convert_column(bcj_json_rows *rows, uint32_t place, const bcj_json_column *column,
                                                  const uint32_t *listed, uint32_t n, uint8_t *rejected,
                                                  bcj_arena *scratch, bcj_vector *out, bcj_error *err);
+bool bcj_json_is_plain(bcj_type seen);
 /* For rows->converter, whose context is the options. */
 bool bcj_json_parse_time(void *options, bcj_type type, bcj_string text, bcj_value *out);
 

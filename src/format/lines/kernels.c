@@ -235,13 +235,17 @@ BCJ_INLINE void read_run(run *restrict r, bcj_kernel kernel, uint32_t longest) {
     else read_integers(r, 3, kernel.max_magnitude);
 }
 
-BCJ_CLONES static void run_kernel(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n,
-                                  bcj_kernel_output out) {
+BCJ_CLONES static bcj_field_sizes run_kernel(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n,
+                                             bcj_kernel_output out) {
     run r;
+    uint32_t below_shortest = UINT32_MAX - 1, longest = 0;
     r.text = in.text;
     for (uint32_t done = 0; done < n; done += RUN) {
         size_t count = r.n = BCJ_MIN(n - done, RUN);
-        read_run(&r, kernel, find_fields(&r, in, listed + done));
+        uint32_t longest_here = find_fields(&r, in, listed + done);
+        longest = BCJ_MAX(longest, longest_here);
+        for (size_t i = 0; i < count; i++) below_shortest = BCJ_MIN(below_shortest, r.sizes[i] - 1);
+        read_run(&r, kernel, longest_here);
         uint8_t *restrict nulls = out.nulls + done, *restrict odd = out.odd + done;
         for (size_t i = 0; i < count; i++) {
             nulls[i] = r.sizes[i] == 0;
@@ -253,13 +257,13 @@ BCJ_CLONES static void run_kernel(bcj_kernel kernel, bcj_kernel_input in, const 
         else
             for (size_t i = 0; i < count; i++) ((uint64_t *)out.values)[done + i] = r.sizes[i] ? r.values[i] : 0;
     }
+    return (bcj_field_sizes){below_shortest + 1, longest};
 }
 
-void bcj_kernel_run(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n, bcj_kernel_output out) {
-    if (kernel.kind != BCJ_KERNEL_NONE) {
-        run_kernel(kernel, in, listed, n, out);
-    } else {
-        memset(out.nulls, 0, n);
-        memset(out.odd, 1, n);
-    }
+bcj_field_sizes bcj_kernel_run(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n,
+                               bcj_kernel_output out) {
+    if (kernel.kind != BCJ_KERNEL_NONE) return run_kernel(kernel, in, listed, n, out);
+    memset(out.nulls, 0, n);
+    memset(out.odd, 1, n);
+    return BCJ_NO_FIELD_SIZES;
 }

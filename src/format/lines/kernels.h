@@ -59,7 +59,14 @@ typedef struct {
     uint8_t *odd;   /* 1 for a field that is spelled some other way, and is still to be read */
 } bcj_kernel_output;
 
-/* For the `n` listed rows of the batch. */
-void bcj_kernel_run(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n, bcj_kernel_output out);
+typedef struct {
+    uint32_t shortest, longest; /* of the fields that are not empty */
+} bcj_field_sizes;
+
+#define BCJ_NO_FIELD_SIZES ((bcj_field_sizes){UINT32_MAX, 0})
+
+/* For the `n` listed rows of the batch. BCJ_KERNEL_NONE measures nothing. */
+bcj_field_sizes bcj_kernel_run(bcj_kernel kernel, bcj_kernel_input in, const uint32_t *listed, uint32_t n,
+                               bcj_kernel_output out);
 
 #endif
