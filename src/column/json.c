@@ -52,6 +52,13 @@ bcj_status bcj_json_start(bcj_json_parser *parser, bcj_string text, bcj_error *e
     return BCJ_OK;
 }
 
+void bcj_json_seek(bcj_json_parser *parser, const uint32_t *token, size_t size) {
+    parser->starts = token;
+    parser->at = parser->text.data + *token;
+    const char *backslash = memchr(parser->at, '\\', size);
+    parser->backslash = backslash ? backslash : parser->at + size;
+}
+
 static const char *skip_blanks(const bcj_json_parser *parser, const char *at) {
     for (const char *end = text_end(parser);;) {
         while (at < end && is_space(*at)) at++;

@@ -61,6 +61,8 @@ typedef struct {
 
 /* Starts on a text of any number of values, which is shorter than 4 GB. A few hundred KB stay in the cache. */
 BCJ_NODISCARD bcj_status bcj_json_start(bcj_json_parser *parser, bcj_string text, bcj_error *err);
+/* Goes to a value of that size, which starts at one of the tokens that `starts` listed after bcj_json_start. */
+void bcj_json_seek(bcj_json_parser *parser, const uint32_t *token, size_t size);
 /* Whether only white space is left. */
 bool bcj_json_is_done(bcj_json_parser *parser);
 /* The next value, which lasts until the next call. NULL if it is malformed or missing; start again after that. */

@@ -21,6 +21,7 @@ void bcj_json_target_init(bcj_json_target *target, bcj_type type, bcj_arena *are
     for (uint32_t i = 0; i < type.n_fields; i++) bcj_json_target_init(&target->fields[i], type.fields[i].type, arena);
     if (type.kind != BCJ_STRUCT) return;
     target->members = BCJ_ARENA_NEW(arena, const bcj_json_node *, type.n_fields);
+    target->order = BCJ_ARENA_NEW(arena, uint32_t, type.n_fields);
     target->hash_mask = (4U << bcj_bit_width(type.n_fields)) - 1;
     target->by_hash = BCJ_ARENA_NEW(arena, uint32_t, (size_t)target->hash_mask + 1);
     for (uint32_t i = 0; i < type.n_fields; i++) {
@@ -31,9 +32,14 @@ void bcj_json_target_init(bcj_json_target *target, bcj_type type, bcj_arena *are
 
 void bcj_json_match(bcj_json_converter *converter, bcj_json_target *target, const bcj_json_node *object) {
     for (uint32_t i = 0; i < target->type.n_fields; i++) target->members[i] = NULL;
+    uint32_t *expected = target->order, *end = expected + target->type.n_fields;
     BCJ_JSON_EACH_KEY(key, object) {
-        uint32_t number = *place_of(target, bcj_json_string(key, &converter->room));
+        bcj_string name = bcj_json_string(key, &converter->room);
+        bool is_expected = expected < end && bcj_string_equal(target->fields[*expected].name, name);
+        uint32_t number = is_expected ? *expected + 1 : *place_of(target, name);
+        converter->has_other_keys |= !number;
         if (number) target->members[number - 1] = key + 1;
+        if (number && expected < end) *expected++ = number - 1;
     }
 }
 

@@ -17,6 +17,7 @@ typedef struct bcj_json_target {
     struct bcj_json_target *fields;
     bcj_string name;               /* as a field */
     const bcj_json_node **members; /* of a struct: what bcj_json_match found for each field, or NULL */
+    uint32_t *order;               /* of a struct: the fields as the last object listed them */
     uint32_t *by_hash, hash_mask;  /* of a struct: a field's index plus 1 */
 } bcj_json_target;
 
@@ -24,6 +25,7 @@ typedef struct bcj_json_target {
 typedef struct {
     bcj_time_spelling times;
     bool keeps_spelling; /* a STRING takes any other value just as it is written, and not in its compact form */
+    bool has_other_keys; /* set when an object has a key that its struct lacks */
     bcj_buffer room;
 } bcj_json_converter;
 
