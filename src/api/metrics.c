@@ -7,6 +7,7 @@
 #include "api/session.h"
 #include "base/units.h"
 #include "column/text.h"
+#include "exec/methods.h"
 
 #define JSON_STYLE (JSON_INDENT(1) | JSON_REAL_PRECISION(6))
 
@@ -76,25 +77,10 @@ bool bcj_session_has_read(const bcj_session *session, const char *path) {
     return session->history.is_incomplete;
 }
 
-static const char *operator_of(const bcj_node *node) {
-    static const char *const names[] = {
-        [BCJ_NODE_SCAN] = "Scan",
-        [BCJ_NODE_DATASET] = "InMemoryTableScan",
-        [BCJ_NODE_VALUES] = "LocalTableScan",
-        [BCJ_NODE_RANGE] = "Range",
-        [BCJ_NODE_SHARED] = "SharedScan",
-        [BCJ_NODE_GENERATE] = "Generate",
-        [BCJ_NODE_NUMBER] = "NumberRows",
-        [BCJ_NODE_FILTER] = "Filter",
-        [BCJ_NODE_PROJECT] = "Project",
-        [BCJ_NODE_SORT] = "Sort",
-        [BCJ_NODE_AGGREGATE] = "HashAggregate",
-        [BCJ_NODE_WINDOW] = "Window",
-        [BCJ_NODE_LIMIT] = "Limit",
-        [BCJ_NODE_UNION] = "Union",
-    };
-    if (node->kind != BCJ_NODE_JOIN) return names[node->kind];
-    return node->join.stats->operator_name ? node->join.stats->operator_name : bcj_strategy_name(node->join.strategy);
+static const char *operator_of(const bcj_node *node, const bcj_join_stats *stats) {
+    if (node->kind != BCJ_NODE_JOIN) return bcj_node_methods_of(node)->name;
+    if (node->join.is_runtime_filter) return "RuntimeFilter";
+    return bcj_strategy_name(stats->ran ? stats->strategy : node->join.strategy);
 }
 
 static bool may_drop_rows(const bcj_node *node) {
@@ -104,14 +90,15 @@ static bool may_drop_rows(const bcj_node *node) {
     return false;
 }
 
-static json_t *describe_join(const bcj_node *node) {
+static json_t *describe_join(const bcj_node *node, const bcj_profile *profile) {
     static const char *const types[] = {"inner", "left", "right", "full", "semi", "anti", "mark", "single"};
     const bcj_join *join = &node->join;
-    const bcj_join_stats *stats = join->stats;
+    const bcj_join_stats *stats = &profile->nodes[node->id].join;
     return OBJECT(
-        {"operator", text(operator_of(node))}, {"type", text(types[join->type])},
-        {"build_side", text(join->build_left ? "left" : "right")}, {"build_table", text(join->build_name)},
-        {"reason", text(stats->reason ? stats->reason : join->reason)},
+        {"operator", text(operator_of(node, stats))}, {"type", text(types[join->type])},
+        {"build_side", text(join->build_left != stats->is_swapped ? "left" : "right")},
+        {"swapped", json_boolean(stats->is_swapped)}, {"heavy_keys", json_boolean(stats->has_heavy_keys)},
+        {"build_table", text(join->build_name)}, {"reason", text(stats->reason ? stats->reason : join->reason)},
         {"decision", text(*stats->decision ? stats->decision : join->why)}, {"index", text(stats->index)},
         {"build_is_filtered", json_boolean(may_drop_rows(bcj_join_build_child(node)))},
         {"ran", json_boolean(stats->ran)}, {"reused", json_boolean(stats->reused)},
@@ -132,10 +119,13 @@ static json_t *take_text(bcj_buffer *buffer) {
     return string;
 }
 
+static json_t *thread_seconds(const bcj_node_stats *stats) { return json_real((double)stats->nanoseconds * 1e-9); }
+
 static json_t *describe_node(const bcj_execution *execution, const bcj_node *node, unsigned depth) {
     const bcj_planned *planned = &execution->planned;
     bcj_buffer detail = {.budget = execution->arena.budget};
-    bcj_plan_explain_node(&planned->plan, node, &detail);
+    const bcj_node_stats *stats = &planned->profile.nodes[node->id];
+    bcj_plan_explain_node(planned, node, &detail);
     const char *table = NULL;
     uint64_t size_bytes = 0;
     json_t *join = json_null(), *columns = json_array();
@@ -150,9 +140,11 @@ static json_t *describe_node(const bcj_execution *execution, const bcj_node *nod
         if (planned->joins[i] == node) join = count(i);
     for (uint32_t i = 0; i < node->outputs.n; i++)
         columns = appended(columns, text(planned->plan.slots[node->outputs.items[i]].name));
-    return OBJECT({"depth", count(depth)}, {"operator", text(operator_of(node))}, {"rows", count(*node->measured_rows)},
-                  {"table", text(table)}, {"table_bytes", count(size_bytes)}, {"join", join}, {"columns", columns},
-                  {"detail", take_text(&detail)});
+    return OBJECT({"depth", count(depth)}, {"operator", text(operator_of(node, &stats->join))},
+                  {"stage", count(node->stage->id)}, {"rows", count(stats->n_rows)},
+                  {"thread_seconds", thread_seconds(stats)}, {"files_read", count(stats->n_files)},
+                  {"bytes_read", count(stats->n_bytes)}, {"table", text(table)}, {"table_bytes", count(size_bytes)},
+                  {"join", join}, {"columns", columns}, {"detail", take_text(&detail)});
 }
 
 static json_t *with_subtree(json_t *nodes, const bcj_execution *execution, const bcj_node *node, unsigned depth) {
@@ -162,11 +154,22 @@ static json_t *with_subtree(json_t *nodes, const bcj_execution *execution, const
     return nodes;
 }
 
+/* `top` and `consumer` are places in the list of nodes. */
+static json_t *list_stages(const bcj_planned *planned) {
+    json_t *list = json_array();
+    for (const bcj_stage *stage = planned->plan.stages; stage < planned->plan.stages + planned->plan.n_stages; stage++)
+        list = appended(list, OBJECT({"top", count(stage->top->id)}, {"edge", text(bcj_edge_name(stage->edge))},
+                                     {"consumer", stage->consumer ? count(stage->consumer->id) : json_null()},
+                                     {"seconds", json_real(planned->profile.stage_seconds[stage->id])}));
+    return list;
+}
+
 void bcj_history_add_query(bcj_history *history, const bcj_execution *execution) {
     if (!history->is_on || execution->session->team->rank != 0) return;
     const bcj_planned *planned = &execution->planned;
     json_t *joins = json_array();
-    for (uint32_t i = 0; i < planned->n_joins; i++) joins = appended(joins, describe_join(planned->joins[i]));
+    for (uint32_t i = 0; i < planned->n_joins; i++)
+        joins = appended(joins, describe_join(planned->joins[i], &planned->profile));
     bcj_buffer explained = {.budget = execution->arena.budget};
     bcj_plan_explain(planned, BCJ_EXPLAIN_ANALYZE, &explained);
     record(history, &history->queries,
@@ -175,6 +178,8 @@ void bcj_history_add_query(bcj_history *history, const bcj_execution *execution)
                   {"seconds", json_real(bcj_now_seconds() - execution->start_seconds)},
                   {"resumed_parts", count(execution->n_resumed_parts)}, {"joins", joins},
                   {"plan", with_subtree(json_array(), execution, planned->plan.root, 0)},
+                  {"stages", list_stages(planned)},
+                  {"result_thread_seconds", thread_seconds(&planned->profile.nodes[planned->plan.n_nodes])},
                   {"explain", take_text(&explained)}));
 }
 
@@ -217,7 +222,8 @@ static json_t *describe_run(const bcj_session *session, const bcj_bytes *ranks) 
     for (unsigned i = 0; i < team->n_ranks; i++)
         placement = appended(placement, json_loadb((const char *)ranks[i].data, ranks[i].size, 0, NULL));
     return OBJECT({"version", text(bcj_version())}, {"ranks", count(team->n_ranks)}, {"nodes", count(team->n_nodes)},
-                  {"seconds", json_real(bcj_now_seconds() - history->start_seconds)}, {"placement", placement},
+                  {"seconds", json_real(bcj_now_seconds() - history->start_seconds)},
+                  {"collectives", count(bcj_cluster_n_collectives(session->cluster))}, {"placement", placement},
                   {"queries", list_or_empty(history->queries)}, {"warnings", list_or_empty(history->warnings)});
 }
 
@@ -250,7 +256,7 @@ static bcj_status gather(bcj_session *session, const char **json, bcj_error *err
     const bcj_bytes *ranks;
     bool is_complete = !session->history.is_incomplete && !session->history.stats.phases.failed;
     bcj_status st = is_complete ? print(describe_rank(session), JSON_COMPACT, &mine, err) : bcj_fail_memory(err);
-    st = team->share(team, st, bcj_buffer_bytes(&mine), &arena, &ranks, err);
+    st = bcj_cluster_gather(session->cluster, st, bcj_buffer_bytes(&mine), &arena, &ranks, err);
     if (st == BCJ_OK && team->rank == 0) {
         st = print(describe_run(session, ranks), JSON_STYLE, &whole, err);
         bcj_buffer_add_byte(&whole, '\n');

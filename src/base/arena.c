@@ -5,6 +5,8 @@
 
 #define FIRST_PAGE_BYTES (4 * BCJ_KIB)
 #define LARGEST_STEP_BYTES (4 * BCJ_MIB)
+#define MAX_KEPT_BYTES (64 * BCJ_MIB)
+#define KEPT_PART_OF_BUDGET 64
 
 struct bcj_arena_page {
     _Alignas(64) struct bcj_arena_page *older;
@@ -21,19 +23,26 @@ static void *refuse(const bcj_arena *arena) {
     return NULL;
 }
 
-static bool add_page(bcj_arena *arena, size_t size_bytes) {
-    struct bcj_arena_page *page = bcj_alloc(arena->budget, sizeof *page + size_bytes);
-    if (!page) return false;
+static void adopt_page(bcj_arena *arena, struct bcj_arena_page *page, size_t size_bytes) {
     *page = (struct bcj_arena_page){arena->pages, size_bytes};
     arena->pages = page;
     arena->size_bytes += size_bytes;
     open_page(arena, page);
-    return true;
+}
+
+static bool add_page(bcj_arena *arena, size_t size_bytes) {
+    struct bcj_arena_page *page = bcj_alloc(arena->budget, sizeof *page + size_bytes);
+    if (page) adopt_page(arena, page, size_bytes);
+    return page;
 }
 
 void *bcj_arena_grow(bcj_arena *arena, size_t size_bytes, size_t alignment) {
     assert(alignment <= _Alignof(struct bcj_arena_page));
     (void)alignment;
+    if (arena->max_bytes && size_bytes > arena->max_bytes - BCJ_MIN(arena->size_bytes, arena->max_bytes)) {
+        arena->has_hit_max = true;
+        return refuse(arena);
+    }
     size_t step = BCJ_MIN(BCJ_MAX(arena->size_bytes, FIRST_PAGE_BYTES), LARGEST_STEP_BYTES);
     if (size_bytes > SIZE_MAX / 4 || !add_page(arena, BCJ_MAX(step, size_bytes))) return refuse(arena);
     void *start = arena->next;
@@ -69,23 +78,24 @@ char *bcj_arena_printf(bcj_arena *arena, const char *format, ...) {
     return text;
 }
 
-/* The newest page is the largest, so after a few rounds one page serves them all and stays in cache. */
+/* Several pages become one as large as all, so that the next round maps nothing and stays in cache. */
 void bcj_arena_reset(bcj_arena *arena) {
-    struct bcj_arena_page *newest = arena->pages;
-    if (!newest) return;
-    if (newest->older) {
-        bcj_arena older = {.pages = newest->older};
-        bcj_arena_free(&older);
-        newest->older = NULL;
-        arena->size_bytes = newest->size_bytes;
-        if (newest->size_bytes < LARGEST_STEP_BYTES) {
-            size_t doubled = 2 * newest->size_bytes;
-            bcj_arena_free(arena);
-            add_page(arena, doubled); /* a failure shows at the next allocation */
-            return;
-        }
+    if (!arena->pages) return;
+    if (!arena->pages->older) {
+        open_page(arena, arena->pages);
+        return;
     }
-    open_page(arena, newest);
+    size_t limit = arena->budget->limit_bytes;
+    size_t most =
+        limit ? BCJ_MIN(BCJ_MAX(limit / KEPT_PART_OF_BUDGET, LARGEST_STEP_BYTES), MAX_KEPT_BYTES) : MAX_KEPT_BYTES;
+    size_t size_bytes = BCJ_MIN(arena->size_bytes, most);
+    struct bcj_arena_page **link = &arena->pages;
+    while (*link && (*link)->size_bytes != size_bytes) link = &(*link)->older;
+    struct bcj_arena_page *kept = *link;
+    if (kept) *link = kept->older;
+    bcj_arena_free(arena);
+    if (kept) adopt_page(arena, kept, size_bytes);
+    else add_page(arena, size_bytes); /* a failure shows at the next allocation */
 }
 
 void bcj_arena_free(bcj_arena *arena) {

@@ -14,6 +14,8 @@ typedef struct {
     uint8_t *next, *end;
     size_t size_bytes; /* held from the budget */
     jmp_buf *guard;
+    size_t max_bytes; /* unless 0, it refuses to grow past this, and notes that it did */
+    bool has_hit_max;
 } bcj_arena;
 
 void *bcj_arena_grow(bcj_arena *arena, size_t size_bytes, size_t alignment);

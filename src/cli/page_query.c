@@ -27,6 +27,10 @@ static void print_box(FILE *out, const json_t *node, const json_t *join) {
     bcj_page_print(out, "<div class='node {}' title='{}'><b>{}</b> {}<br>{} rows", join ? "join" : "",
                    bcj_page_text(node, "detail"), bcj_page_text(node, "operator"),
                    join ? bcj_page_text(join, "type") : bcj_page_text(node, "table"), BCJ_COUNT_OF(node, "rows"));
+    bcj_page_print(out, ", {}", BCJ_SECONDS_OF(node, "thread_seconds"));
+    if (bcj_page_number(node, "files_read") > 0)
+        bcj_page_print(out, "<br>read {} from {} files", BCJ_BYTES_OF(node, "bytes_read"),
+                       BCJ_COUNT_OF(node, "files_read"));
     if (*bcj_page_text(node, "table")) bcj_page_print(out, ", table of {}", BCJ_BYTES_OF(node, "table_bytes"));
     if (join && bcj_page_number(join, "shuffled_bytes") > 0)
         bcj_page_print(out, ", {} shuffled", BCJ_BYTES_OF(join, "shuffled_bytes"));
@@ -114,7 +118,7 @@ static void print_joins(FILE *out, const json_t *joins) {
 void bcj_page_query(FILE *out, const json_t *query) {
     diagram plan = {out, json_object_get(query, "plan"), json_object_get(query, "joins")};
     if (*bcj_page_text(query, "sql")) bcj_page_print(out, "<pre class=sql>{}</pre>\n", bcj_page_text(query, "sql"));
-    fputs("<p class=faint>Rows flow up and to the left.<div class=scroll>", out);
+    fputs("<p class=faint>Rows flow up and to the left. Times are summed over the threads.<div class=scroll>", out);
     print_subtree(&plan, 0, true);
     fputs("</div>\n", out);
     if (json_array_size(plan.joins)) print_joins(out, plan.joins);

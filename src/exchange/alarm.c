@@ -21,15 +21,19 @@ static bcj_status await(bcj_alarm *alarm, MPI_Request *request, bool polls, bcj_
 }
 
 /* An alarm may be raised until the first vote is complete, and has been received before its sender casts the second. */
-bcj_status bcj_alarm_conclude(bcj_alarm *alarm, bcj_status mine, bcj_error *err) {
-    bcj_cluster *cluster = alarm->cluster;
-    bcj_vote vote;
-    bcj_vote_begin(cluster, BCJ_OK, &vote);
+bcj_status bcj_alarm_await_all(bcj_alarm *alarm, bcj_error *err) {
+    bcj_vote vote = {0};
+    bcj_vote_begin(alarm->cluster, BCJ_OK, &vote);
     BCJ_TRY(await(alarm, &vote.request, true, err));
-    BCJ_TRY(await(alarm, &alarm->request, false, err));
+    return await(alarm, &alarm->request, false, err);
+}
+
+bcj_status bcj_alarm_conclude(bcj_alarm *alarm, bcj_status mine, bcj_vote *vote, bcj_error *err) {
+    bcj_cluster *cluster = alarm->cluster;
     if ((mine == BCJ_OK || mine == BCJ_CANCELLED) && bcj_cluster_check_interrupt(cluster, err) != BCJ_OK)
         mine = BCJ_FAILED;
-    bcj_vote_begin(cluster, mine, &vote);
-    BCJ_TRY(await(alarm, &vote.request, cluster->team.rank == 0, err));
-    return bcj_vote_end(cluster, mine, &vote, err);
+    if (cluster->team.n_ranks == 1) return mine;
+    bcj_vote_begin(cluster, mine, vote);
+    BCJ_TRY(await(alarm, &vote->request, cluster->team.rank == 0, err));
+    return bcj_vote_end(cluster, mine, vote, err);
 }

@@ -13,7 +13,9 @@ typedef struct {
 
 /* Call it often. An interrupt counts as a failure. */
 void bcj_alarm_poll(bcj_alarm *alarm, bool has_failed);
-/* Collective, in place of an agreement. It polls until every rank has arrived, and leaves no alarm unreceived. */
-BCJ_NODISCARD bcj_status bcj_alarm_conclude(bcj_alarm *alarm, bcj_status mine, bcj_error *err);
+/* Collective. Polls until every rank has arrived. */
+BCJ_NODISCARD bcj_status bcj_alarm_await_all(bcj_alarm *alarm, bcj_error *err);
+/* Collective, after that or if no rank has polled: an agreement that leaves no alarm unreceived. */
+BCJ_NODISCARD bcj_status bcj_alarm_conclude(bcj_alarm *alarm, bcj_status mine, bcj_vote *vote, bcj_error *err);
 
 #endif

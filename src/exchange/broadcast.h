@@ -31,8 +31,9 @@ BCJ_NODISCARD bcj_status bcj_image_new(bcj_cluster *cluster, size_t size_bytes, 
 
 /* Collective. The driver passes its image and the others NULL; on success all hold one, on failure the caller still
  * frees what it holds. A node's ranks share the charge. BCJ_NO_MEMORY if some node has no room. */
-BCJ_NODISCARD bcj_status bcj_image_broadcast(bcj_cluster *cluster, const bcj_broadcast_options *options,
-                                             bcj_image **image, bcj_broadcast_stats *stats, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_image_broadcast(bcj_cluster *cluster, bcj_status mine,
+                                             const bcj_broadcast_options *options, bcj_image **image,
+                                             bcj_broadcast_stats *stats, bcj_error *err);
 
 /* The copies that this rank's threads read, and which of them a thread of the pool is nearest to. */
 unsigned bcj_image_n_copies(const bcj_image *image);

@@ -35,6 +35,9 @@ static bcj_status connect_wire(bcj_cluster *cluster, const MPI_Comm *communicato
     MPI_Request request;
     MPI_Type_contiguous(BCJ_UNIT_BYTES, MPI_BYTE, &wire->unit);
     MPI_Type_commit(&wire->unit);
+    MPI_Type_contiguous(sizeof(bcj_ballot) / sizeof(uint64_t), MPI_UINT64_T, &wire->ballot);
+    MPI_Type_commit(&wire->ballot);
+    MPI_Op_create(bcj_ballots_combine, true, &wire->combine_ballots);
     MPI_Comm_idup(*communicator, &wire->comm, &request);
     BCJ_TRY(bcj_wire_wait(wire, &request, err));
     MPI_Comm_set_errhandler(wire->comm, MPI_ERRORS_ARE_FATAL);
@@ -111,6 +114,8 @@ static void disband(bcj_cluster *cluster) {
     bcj_watch_free(cluster->watch);
     if (cluster->team.n_ranks > 1 && !bcj_cluster_is_broken(cluster)) {
         MPI_Type_free(&cluster->wire.unit);
+        MPI_Type_free(&cluster->wire.ballot);
+        MPI_Op_free(&cluster->wire.combine_ballots);
         MPI_Comm_free(&cluster->wire.comm);
     }
     pthread_mutex_destroy(&cluster->wire.lock);
@@ -148,6 +153,7 @@ void bcj_cluster_close(bcj_cluster *cluster) {
 const bcj_team *bcj_cluster_team(const bcj_cluster *cluster) { return &cluster->team; }
 size_t bcj_cluster_node_memory(const bcj_cluster *cluster) { return cluster->least_island_memory; }
 size_t bcj_cluster_rank_memory(const bcj_cluster *cluster) { return cluster->least_rank_memory; }
+uint64_t bcj_cluster_n_collectives(const bcj_cluster *cluster) { return cluster->wire.n_collectives; }
 unsigned bcj_cluster_total_threads(const bcj_cluster *cluster) { return cluster->total_threads; }
 
 void bcj_cluster_observed_placement(bcj_cluster *cluster, bcj_id_set *cpus, bcj_id_set *numa_nodes) {
@@ -178,19 +184,14 @@ void bcj_cluster_set_peer_timeout(bcj_cluster *cluster, double seconds) {
 
 bool bcj_cluster_is_broken(const bcj_cluster *cluster) { return atomic_load(&cluster->wire.is_broken); }
 
-bcj_status bcj_cluster_on_driver(bcj_cluster *cluster, bool borrow, bcj_driver_fn work, void *context, bcj_error *err) {
-    const bcj_team *team = &cluster->team;
-    uint64_t lent_bytes = team->rank != 0 && cluster->island.leader == 0 ? bcj_budget_left(team->budget) : 0;
-    if (borrow) BCJ_TRY(bcj_cluster_reduce(cluster, BCJ_OK, BCJ_REDUCE_SUM, &lent_bytes, 1, err));
-    bcj_status st = BCJ_OK;
-    if (team->rank == 0) {
-        cluster->driver_pool = borrow ? bcj_cluster_wide_pool(cluster) : team->pool;
-        cluster->borrowed_bytes = lent_bytes;
-        cluster->budget.limit_bytes += lent_bytes;
-        st = work(context, cluster->driver_pool, err);
-        cluster->budget.limit_bytes -= cluster->borrowed_bytes;
-        cluster->borrowed_bytes = 0;
-        cluster->driver_pool = NULL;
-    }
-    return bcj_agree(team, st, err);
+bcj_status bcj_cluster_on_driver(bcj_cluster *cluster, bcj_driver_fn work, void *context, bcj_error *err) {
+    if (cluster->team.rank != 0) return BCJ_OK;
+    cluster->driver_pool = bcj_cluster_wide_pool(cluster);
+    cluster->borrowed_bytes = cluster->lendable_bytes;
+    cluster->budget.limit_bytes += cluster->borrowed_bytes;
+    bcj_status st = work(context, cluster->driver_pool, err);
+    cluster->budget.limit_bytes -= cluster->borrowed_bytes;
+    cluster->borrowed_bytes = 0;
+    cluster->driver_pool = NULL;
+    return st;
 }

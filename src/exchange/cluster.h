@@ -30,6 +30,8 @@ size_t bcj_cluster_node_memory(const bcj_cluster *cluster);
 size_t bcj_cluster_rank_memory(const bcj_cluster *cluster);
 unsigned bcj_cluster_total_threads(const bcj_cluster *cluster);
 
+uint64_t bcj_cluster_n_collectives(const bcj_cluster *cluster); /* so far */
+
 /* For the metrics: the CPUs on which this rank's threads have been found working, and their NUMA nodes. */
 void bcj_cluster_observed_placement(bcj_cluster *cluster, bcj_id_set *cpus, bcj_id_set *numa_nodes);
 
@@ -44,14 +46,19 @@ bool bcj_cluster_is_broken(const bcj_cluster *cluster);
 
 typedef enum { BCJ_REDUCE_SUM, BCJ_REDUCE_MAX, BCJ_REDUCE_OR } bcj_reduction;
 
+#define BCJ_VOTE_VALUES 37 /* up to so many are reduced in the agreement itself */
+
 /* Collective, in place. */
 BCJ_NODISCARD bcj_status bcj_cluster_reduce(bcj_cluster *cluster, bcj_status mine, bcj_reduction reduction,
                                             uint64_t *values, size_t n, bcj_error *err);
 
-/* Collective. Runs `work` on the driver while the other ranks sleep. With `borrow`, those on the driver's node lend
- * it their cores, where the binding allows, and their unused budgets. */
+/* Collective. The driver gets every rank's bytes, as from the team's `share`; elsewhere *all is NULL. */
+BCJ_NODISCARD bcj_status bcj_cluster_gather(bcj_cluster *cluster, bcj_status mine, bcj_bytes bytes, bcj_arena *arena,
+                                            const bcj_bytes **all, bcj_error *err);
+
+/* Runs `work` if this is the driver, with the cores of its node's other ranks, where the binding allows, and with their
+ * unused budgets. Those ranks must go straight from one collective to the next, which the status is for. */
 typedef bcj_status (*bcj_driver_fn)(void *context, bcj_pool *pool, bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_cluster_on_driver(bcj_cluster *cluster, bool borrow, bcj_driver_fn work, void *context,
-                                               bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_cluster_on_driver(bcj_cluster *cluster, bcj_driver_fn work, void *context, bcj_error *err);
 
 #endif

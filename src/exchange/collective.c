@@ -15,6 +15,7 @@ void bcj_cluster_ring(bcj_cluster *cluster, unsigned rank) {
 /* The island's last rank to reach a collective wakes the others. */
 static void arrive(bcj_cluster *cluster) {
     const bcj_island *island = &cluster->island;
+    cluster->wire.n_collectives++;
     if (!island->board || (atomic_fetch_add(&island->board->n_arrivals, 1) + 1) % island->n_ranks) return;
     for (unsigned i = 0; i < island->n_ranks; i++) bcj_bell_ring(&island->board->bells[i]);
 }
@@ -51,20 +52,43 @@ static uint64_t weight_of(bcj_status status, unsigned rank) {
     return (uint64_t)(status == BCJ_CANCELLED ? 1 : 2) << 32 | (UINT32_MAX - rank);
 }
 
+/* A rank that has failed may pass zeros in place of its values, and they are neutral in every reduction. */
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the type
+void bcj_ballots_combine(void *others, void *own, int *n, MPI_Datatype *type) {
+    (void)type;
+    for (int b = 0; b < *n; b++) {
+        const bcj_ballot *from = (const bcj_ballot *)others + b;
+        bcj_ballot *to = (bcj_ballot *)own + b;
+        to->weight = BCJ_MAX(to->weight, from->weight);
+        to->lendable_bytes += from->lendable_bytes;
+        to->reduction = BCJ_MAX(to->reduction, from->reduction);
+        for (size_t i = 0; i < BCJ_VOTE_VALUES; i++) {
+            uint64_t x = to->values[i], y = from->values[i];
+            to->values[i] = to->reduction == BCJ_REDUCE_SUM   ? x + y
+                            : to->reduction == BCJ_REDUCE_MAX ? BCJ_MAX(x, y)
+                                                              : x | y;
+        }
+    }
+}
+
 void bcj_vote_begin(bcj_cluster *cluster, bcj_status mine, bcj_vote *vote) {
     bcj_wire *wire = &cluster->wire;
+    bool lends = wire->rank != 0 && cluster->island.board && cluster->island.leader == 0 && cluster->budget.limit_bytes;
     vote->request = MPI_REQUEST_NULL;
-    vote->weight = weight_of(mine, wire->rank);
+    vote->ballot.weight = weight_of(mine, wire->rank);
+    vote->ballot.lendable_bytes = lends ? bcj_budget_left(&cluster->budget) : 0;
     if (atomic_load(&wire->is_broken)) return;
-    BCJ_MPI(wire, MPI_Iallreduce(MPI_IN_PLACE, &vote->weight, 1, MPI_UINT64_T, MPI_MAX, wire->comm, &vote->request));
+    BCJ_MPI(wire, MPI_Iallreduce(MPI_IN_PLACE, &vote->ballot, 1, wire->ballot, wire->combine_ballots, wire->comm,
+                                 &vote->request));
     arrive(cluster);
 }
 
 bcj_status bcj_vote_end(bcj_cluster *cluster, bcj_status mine, bcj_vote *vote, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     BCJ_TRY(bcj_wire_wait(&cluster->wire, &vote->request, err));
-    if (!vote->weight) return BCJ_OK;
-    unsigned speaker = UINT32_MAX - (uint32_t)vote->weight;
+    cluster->lendable_bytes = vote->ballot.lendable_bytes;
+    if (!vote->ballot.weight) return BCJ_OK;
+    unsigned speaker = UINT32_MAX - (uint32_t)vote->ballot.weight;
     bcj_error agreed = {0};
     if (speaker == team->rank) {
         agreed = *err;
@@ -78,23 +102,25 @@ bcj_status bcj_vote_end(bcj_cluster *cluster, bcj_status mine, bcj_vote *vote, b
     return agreed.status;
 }
 
-static bcj_status agree(bcj_cluster *cluster, bcj_status mine, bcj_error *err) {
-    if (cluster->team.n_ranks == 1) return mine;
-    bcj_vote vote;
-    bcj_vote_begin(cluster, mine, &vote);
-    bcj_status agreed = bcj_vote_end(cluster, mine, &vote, err);
-    return agreed == BCJ_OK ? mine : agreed;
-}
-
 bcj_status bcj_cluster_reduce(bcj_cluster *cluster, bcj_status mine, bcj_reduction reduction, uint64_t *values,
                               size_t n, bcj_error *err) {
-    BCJ_TRY(agree(cluster, mine, err));
-    if (cluster->team.n_ranks == 1) return BCJ_OK;
+    if (cluster->team.n_ranks == 1) return mine;
+    size_t n_riding = mine == BCJ_OK && n <= BCJ_VOTE_VALUES ? n : 0;
+    bcj_vote vote = {.ballot.reduction = reduction};
+    for (size_t i = 0; i < n_riding; i++) vote.ballot.values[i] = values[i];
+    bcj_vote_begin(cluster, mine, &vote);
+    BCJ_TRY(bcj_vote_end(cluster, mine, &vote, err));
+    for (size_t i = 0; i < n_riding; i++) values[i] = vote.ballot.values[i];
+    if (mine != BCJ_OK || n_riding == n) return mine;
     MPI_Op operation = reduction == BCJ_REDUCE_SUM ? MPI_SUM : reduction == BCJ_REDUCE_MAX ? MPI_MAX : MPI_BOR;
     for (size_t at = 0; at < n; at += MAX_COUNT)
         COLLECTIVE(cluster, err, MPI_Iallreduce, MPI_IN_PLACE, values + at, (int)BCJ_MIN(MAX_COUNT, n - at),
                    MPI_UINT64_T, operation);
     return BCJ_OK;
+}
+
+static bcj_status agree(bcj_cluster *cluster, bcj_status mine, bcj_error *err) {
+    return bcj_cluster_reduce(cluster, mine, BCJ_REDUCE_SUM, NULL, 0, err);
 }
 
 /* All the ranks' bytes, end to end in whole units. */
@@ -105,20 +131,23 @@ typedef struct {
     size_t size_bytes;
 } gathering;
 
-static bcj_status lay_out(const bcj_cluster *cluster, bcj_bytes own, bcj_arena *arena, gathering *out, bcj_error *err) {
+/* With room for the bytes of all ranks, or for this rank's alone. */
+static bcj_status lay_out(const bcj_cluster *cluster, bcj_bytes own, bool keeps_all, bcj_arena *arena, gathering *out,
+                          bcj_error *err) {
     unsigned n_ranks = cluster->team.n_ranks;
     const uint64_t *sizes = cluster->per_rank;
     for (unsigned rank = 0; rank < n_ranks; rank++) out->size_bytes += bcj_align_up(sizes[rank], BCJ_UNIT_BYTES);
     if (out->size_bytes / BCJ_UNIT_BYTES > INT_MAX) return bcj_fail_memory(err);
     out->parts = BCJ_ARENA_NEW(arena, bcj_bytes, n_ranks);
     out->n_units = BCJ_ARENA_NEW(arena, int, 2 * (size_t)n_ranks);
-    out->data = bcj_arena_zeroed(arena, out->size_bytes + 1, 1);
+    out->data = bcj_arena_zeroed(arena, (keeps_all ? out->size_bytes : own.size + BCJ_UNIT_BYTES) + 1, 1);
     if (!out->parts || !out->n_units || !out->data) return bcj_fail_memory(err);
     out->first_units = out->n_units + n_ranks;
     size_t at = 0;
     for (unsigned rank = 0; rank < n_ranks; rank++) {
-        if (rank == cluster->team.rank && own.size) memcpy(out->data + at, own.data, own.size);
-        out->parts[rank] = (bcj_bytes){out->data + at, sizes[rank]};
+        uint8_t *place = out->data + (keeps_all ? at : 0);
+        if (rank == cluster->team.rank && own.size) memcpy(place, own.data, own.size);
+        out->parts[rank] = (bcj_bytes){place, sizes[rank]};
         out->first_units[rank] = (int)(at / BCJ_UNIT_BYTES);
         out->n_units[rank] = (int)bcj_divide_up(sizes[rank], BCJ_UNIT_BYTES);
         at += bcj_align_up(sizes[rank], BCJ_UNIT_BYTES);
@@ -126,25 +155,36 @@ static bcj_status lay_out(const bcj_cluster *cluster, bcj_bytes own, bcj_arena *
     return BCJ_OK;
 }
 
-static bcj_status gather_everywhere(bcj_cluster *cluster, const gathering *all, bcj_error *err) {
-    unsigned rank = cluster->team.rank;
+static bcj_status gather_on_driver(bcj_cluster *cluster, bcj_status mine, bcj_bytes bytes, bool keeps_all,
+                                   bcj_arena *arena, gathering *all, bcj_error *err) {
+    unsigned rank = cluster->team.rank, n_ranks = cluster->team.n_ranks;
     MPI_Datatype unit = cluster->wire.unit;
-    if (all->size_bytes > (size_t)all->n_units[0] * BCJ_UNIT_BYTES)
+    memset(cluster->per_rank, 0, n_ranks * sizeof *cluster->per_rank);
+    cluster->per_rank[rank] = bytes.size;
+    BCJ_TRY(bcj_cluster_reduce(cluster, mine, BCJ_REDUCE_OR, cluster->per_rank, n_ranks, err));
+    bcj_status st = lay_out(cluster, bytes, keeps_all, arena, all, err);
+    BCJ_TRY(agree(cluster, st, err));
+    if (st == BCJ_OK && all->size_bytes > (size_t)all->n_units[0] * BCJ_UNIT_BYTES)
         COLLECTIVE(cluster, err, MPI_Igatherv, rank == 0 ? MPI_IN_PLACE : all->parts[rank].data, all->n_units[rank],
                    unit, all->data, all->n_units, all->first_units, unit, 0);
-    return bcj_cluster_tell(cluster, 0, all->data, all->size_bytes, err);
+    return st;
+}
+
+bcj_status bcj_cluster_gather(bcj_cluster *cluster, bcj_status mine, bcj_bytes bytes, bcj_arena *arena,
+                              const bcj_bytes **all, bcj_error *err) {
+    gathering gathered = {0};
+    bool is_driver = cluster->team.rank == 0;
+    BCJ_TRY(gather_on_driver(cluster, mine, bytes, is_driver, arena, &gathered, err));
+    *all = is_driver ? gathered.parts : NULL;
+    return BCJ_OK;
 }
 
 bcj_status bcj_cluster_share(const bcj_team *team, bcj_status mine, bcj_bytes bytes, bcj_arena *arena,
                              const bcj_bytes **all, bcj_error *err) {
     bcj_cluster *cluster = (bcj_cluster *)team;
     if (!all) return agree(cluster, mine, err);
-    memset(cluster->per_rank, 0, team->n_ranks * sizeof *cluster->per_rank);
-    cluster->per_rank[team->rank] = bytes.size;
-    BCJ_TRY(bcj_cluster_reduce(cluster, mine, BCJ_REDUCE_OR, cluster->per_rank, team->n_ranks, err));
     gathering gathered = {0};
-    BCJ_TRY(agree(cluster, lay_out(cluster, bytes, arena, &gathered, err), err));
-    BCJ_TRY(gather_everywhere(cluster, &gathered, err));
+    BCJ_TRY(gather_on_driver(cluster, mine, bytes, true, arena, &gathered, err));
     *all = gathered.parts;
-    return BCJ_OK;
+    return bcj_cluster_tell(cluster, 0, gathered.data, gathered.size_bytes, err);
 }

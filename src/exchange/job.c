@@ -157,9 +157,14 @@ static bcj_status serve(bcj_job *job, bcj_vote *vote, bcj_error *err) {
     }
 }
 
+static void tally(bcj_job *job) {
+    bcj_error err;
+    if (job->spec->tally && !job->is_cancelled) record(job, job->spec->tally(job->spec->context, &err), &err);
+}
+
 static bcj_status run_together(bcj_job *job, bcj_error *err) {
     bcj_cluster *cluster = job->cluster;
-    bcj_vote vote;
+    bcj_vote vote = {0};
     job->may_speak = true;
     start_workers(job);
     BCJ_TRY(serve(job, NULL, err));
@@ -167,8 +172,11 @@ static bcj_status run_together(bcj_job *job, bcj_error *err) {
     BCJ_TRY(serve(job, &vote, err));
     job->may_speak = false;
     BCJ_TRY(serve(job, NULL, err));
+    tally(job);
+    for (size_t i = 0; i < job->spec->n_sums; i++) vote.ballot.values[i] = job->spec->sums[i];
     bcj_vote_begin(cluster, job->status, &vote);
     BCJ_TRY(serve(job, &vote, err));
+    for (size_t i = 0; i < job->spec->n_sums; i++) job->spec->sums[i] = vote.ballot.values[i];
     if (job->status != BCJ_OK) *err = job->error;
     return bcj_vote_end(cluster, job->status, &vote, err);
 }
@@ -176,6 +184,7 @@ static bcj_status run_together(bcj_job *job, bcj_error *err) {
 bcj_status bcj_job_run(bcj_cluster *cluster, bcj_status mine, const bcj_job_spec *spec, bcj_error *err) {
     bool is_alone = cluster->team.n_ranks == 1;
     assert(!spec->unpacker.unpack || (!spec->receive && !is_alone));
+    assert(spec->n_sums <= BCJ_VOTE_VALUES);
     if (mine != BCJ_OK) return bcj_agree(&cluster->team, mine, err);
     bcj_job job = {cluster, spec, .next_tick_seconds = bcj_now_seconds() + TICK_SECONDS,
                    .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -186,6 +195,7 @@ bcj_status bcj_job_run(bcj_cluster *cluster, bcj_status mine, const bcj_job_spec
     st = bcj_agree(&cluster->team, st, err);
     if (st == BCJ_OK && is_alone) {
         run_alone(&job);
+        tally(&job);
         if ((st = job.status) != BCJ_OK) *err = job.error;
     } else if (st == BCJ_OK) {
         st = run_together(&job, err);

@@ -34,6 +34,11 @@ typedef struct {
     /* Optional. Called on the calling thread a few times a second, with the share of morsels handed out. */
     bcj_status (*tick)(void *context, double fraction_done, bcj_error *err);
     bcj_unpacker unpacker; /* optional, in place of `receive`: for bcj_job_send_to_workers */
+    /* Optional. Called on the calling thread once this rank's part is over, to fill in up to BCJ_VOTE_VALUES `sums`,
+     * which the job's last agreement then adds up over the ranks. */
+    bcj_status (*tally)(void *context, bcj_error *err);
+    uint64_t *sums;
+    size_t n_sums;
 } bcj_job_spec;
 
 /* Collective. Returns when every rank's workers have ended and every message has been received. The first failure

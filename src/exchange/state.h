@@ -58,8 +58,9 @@ struct bcj_cluster {
     uint64_t least_island_memory, least_rank_memory, max_image_bytes;
     bcj_wire_model link;
 
-    bcj_pool *driver_pool; /* during bcj_cluster_on_driver */
-    size_t borrowed_bytes; /* likewise: added to the budget's limit */
+    uint64_t lendable_bytes; /* by the driver's neighbours, as of the last agreement */
+    bcj_pool *driver_pool;   /* during bcj_cluster_on_driver */
+    size_t borrowed_bytes;   /* likewise: added to the budget's limit */
 
     char host[HOST_NAME_MAX + 1];
     char temp_dir[PATH_MAX];
@@ -76,12 +77,22 @@ bcj_status bcj_cluster_share(const bcj_team *team, bcj_status mine, bcj_bytes by
 BCJ_NODISCARD bcj_status bcj_cluster_tell(bcj_cluster *cluster, unsigned root, void *data, size_t size, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_cluster_fill_table(bcj_cluster *cluster, void *table, size_t entry_size, bcj_error *err);
 
-/* An agreement in two halves, for a rank that has other things to do until `request` is complete. */
+/* What every agreement reduces, so that a few values can ride on one that is needed anyway. */
+typedef struct {
+    uint64_t weight; /* of the status */
+    uint64_t lendable_bytes;
+    uint64_t reduction; /* of the values */
+    uint64_t values[BCJ_VOTE_VALUES];
+} bcj_ballot;
+
+/* An agreement in two halves, for a rank that has other things to do until `request` is complete. Start one zeroed, but
+ * for the ballot's values and their reduction. */
 typedef struct {
     MPI_Request request;
-    uint64_t weight;
+    bcj_ballot ballot;
 } bcj_vote;
 
+void bcj_ballots_combine(void *others, void *own, int *n, MPI_Datatype *type);
 void bcj_vote_begin(bcj_cluster *cluster, bcj_status mine, bcj_vote *vote);
 BCJ_NODISCARD bcj_status bcj_vote_end(bcj_cluster *cluster, bcj_status mine, bcj_vote *vote, bcj_error *err);
 

@@ -16,7 +16,9 @@ enum { BCJ_TAG_LIFE, BCJ_TAG_SETUP, BCJ_TAG_CONTROL, BCJ_TAG_MESSAGE, BCJ_TAG_BL
 
 typedef struct {
     MPI_Comm comm;
-    MPI_Datatype unit;
+    MPI_Datatype unit, ballot;
+    MPI_Op combine_ballots;
+    uint64_t n_collectives;
     unsigned rank, n_ranks;
     pthread_mutex_t lock;
     bcj_bell *bell;               /* wakes the rank's calling thread */

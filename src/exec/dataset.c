@@ -66,7 +66,7 @@ bcj_status bcj_dataset_new(const char *name, bcj_schema schema, const bcj_team *
 
 void bcj_dataset_free(bcj_dataset *dataset) {
     if (!dataset) return;
-    if (dataset->attachment.free) dataset->attachment.free(dataset->attachment.data);
+    if (dataset->attachment.free) dataset->attachment.free(dataset->attachment.data, dataset);
     bcj_scatter_free(dataset->scatter);
     bcj_store_free(dataset->store);
     bcj_spill_free(dataset->spill);

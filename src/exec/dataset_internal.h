@@ -16,7 +16,7 @@ void bcj_dataset_adopt(bcj_dataset *dataset, bcj_store *store, bool is_ordered);
 /* Something that lives as long as the dataset: the relations built from it. Zeroed at first. */
 typedef struct {
     void *data;
-    void (*free)(void *data);
+    void (*free)(void *data, const bcj_dataset *dataset);
 } bcj_attachment;
 
 bcj_attachment *bcj_dataset_attachment(bcj_dataset *dataset);

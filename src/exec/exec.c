@@ -1,4 +1,5 @@
 #include "exec/join/resident.h"
+#include "exec/methods.h"
 #include "exec/result.h"
 #include "exec/shared.h"
 
@@ -9,18 +10,13 @@ static const bcj_node *streaming_scan(const bcj_node *node) {
         return streaming_scan(node->children[0]);
     if (node->kind != BCJ_NODE_JOIN) return NULL;
     const bcj_join *join = &node->join;
-    bool is_broadcast = join->adaptive || join->strategy <= BCJ_BROADCAST_NESTED_LOOP_JOIN;
-    return is_broadcast && !bcj_join_marks_build_rows(join) ? streaming_scan(bcj_join_probe_child(node)) : NULL;
+    return bcj_join_may_broadcast(join) && !bcj_join_marks_build_rows(join) ? streaming_scan(bcj_join_probe_child(node))
+                                                                            : NULL;
 }
 
-/* Whether every run gives the same rows: a limit, or an aggregate that picks a value, may choose differently. */
 static bool is_repeatable(const bcj_node *node) {
-    if (node->kind == BCJ_NODE_LIMIT ||
-        (node->kind == BCJ_NODE_SORT && (node->order.limit != BCJ_NO_LIMIT || node->order.offset)))
-        return false;
-    if (node->kind == BCJ_NODE_WINDOW) return false; /* rows that tie may come in another order */
-    for (uint32_t a = 0; node->kind == BCJ_NODE_AGGREGATE && a < node->aggregate.n_aggregates; a++)
-        if (bcj_aggregate_is_arbitrary(&node->aggregate.aggregates[a])) return false;
+    const bcj_node_methods *methods = bcj_node_methods_of(node);
+    if (methods->may_vary && methods->may_vary(node)) return false;
     for (uint32_t c = 0; c < node->n_children; c++)
         if (!is_repeatable(node->children[c])) return false;
     return true;
@@ -30,34 +26,56 @@ bool bcj_plan_is_resumable(const bcj_plan *plan) {
     return streaming_scan(plan->root) && !plan->is_volatile && is_repeatable(plan->root);
 }
 
-/* Lists the addresses of the counts that each rank has only its own share of. */
-static void list_counters(const bcj_node *node, bcj_buffer *counters) {
-    bcj_buffer_add(counters, &node->measured_rows, sizeof node->measured_rows);
-    if (node->kind == BCJ_NODE_JOIN) {
-        bcj_join_stats *stats = node->join.stats;
-        uint64_t *shares[] = {&stats->probe_rows, &stats->unmatched_probe_rows, &stats->output_rows,
-                              &stats->duplicate_build_keys, &stats->shuffled_bytes};
-        bcj_buffer_add(counters, shares, sizeof shares);
-    }
-    for (uint32_t c = 0; c < node->n_children; c++) list_counters(node->children[c], counters);
-}
+/* The counts of which each rank has only its own share. */
+#define NODE_SHARES(X)                                                                                                 \
+    X(n_rows)                                                                                                          \
+    X(nanoseconds)                                                                                                     \
+    X(n_files) X(n_bytes) X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows)                          \
+        X(join.duplicate_build_keys) X(join.shuffled_bytes)
+#define APPEND(share) bcj_buffer_add_u64(&list, node->share);
+#define REPLACE(share) node->share = bcj_cursor_u64(&totals);
 
 static bcj_status sum_counts(bcj_query_state *query, bcj_outcome *outcome, bcj_error *err) {
+    bcj_node_stats *first = query->engine->profile.nodes, *end = first + query->plan->n_nodes + 1;
     bcj_buffer list = {.budget = query->team->budget};
-    uint64_t n_unfinished = !query->read_inputs_whole, *own[] = {&outcome->n_rows, &n_unfinished};
-    bcj_buffer_add(&list, own, sizeof own);
-    list_counters(query->plan->root, &list);
-    uint64_t *const *counters = (uint64_t *const *)list.data;
-    size_t n = list.size / sizeof *counters;
-    uint64_t *values = list.failed || query->key_samples.failed ? NULL : BCJ_NEW(list.budget, uint64_t, n);
-    for (size_t i = 0; values && i < n; i++) values[i] = *counters[i];
-    bcj_status st =
-        bcj_cluster_reduce(query->cluster, values ? BCJ_OK : bcj_fail_memory(err), BCJ_REDUCE_SUM, values, n, err);
-    for (size_t i = 0; st == BCJ_OK && values && i < n; i++) *counters[i] = values[i];
-    outcome->read_inputs_whole = !n_unfinished;
-    bcj_free(values);
+    bcj_buffer_add_u64(&list, outcome->n_rows);
+    bcj_buffer_add_u64(&list, !query->read_inputs_whole);
+    for (const bcj_node_stats *node = first; node < end; node++) {
+        NODE_SHARES(APPEND)
+    }
+    bcj_status st = list.failed || query->key_samples.failed ? bcj_fail_memory(err) : BCJ_OK;
+    st = bcj_cluster_reduce(query->cluster, st, BCJ_REDUCE_SUM, (uint64_t *)list.data, list.size / sizeof(uint64_t),
+                            err);
+    bcj_cursor totals = bcj_cursor_over(bcj_buffer_bytes(&list));
+    outcome->n_rows = bcj_cursor_u64(&totals);
+    outcome->read_inputs_whole = !bcj_cursor_u64(&totals);
+    for (bcj_node_stats *node = first; st == BCJ_OK && node < end; node++) {
+        NODE_SHARES(REPLACE)
+    }
     bcj_buffer_free(&list);
     return st;
+}
+
+static bcj_status begin(bcj_query_state *query, const bcj_destination *destination, bcj_error *err) {
+    const bcj_plan *plan = query->plan;
+    /* Rows that are discarded are run for their counts, which are the plan's only if the steps keep its order. */
+    if (!destination->output && !destination->dataset) query->fast_paths_off |= 1U << BCJ_FAST_STEP_REORDER;
+    if (destination->output && bcj_output_describe(destination->output)->is_folder && bcj_plan_is_resumable(plan))
+        query->parted_scan = streaming_scan(plan->root);
+    bcj_residents_begin_query(query);
+    query->joins = BCJ_NEW(query->team->budget, bcj_join_run *, plan->n_nodes);
+    query->progress = BCJ_NEW(query->team->budget, bcj_thread_progress, query->n_threads);
+    return query->joins && query->progress ? bcj_spill_new(query->team, &query->spill, err) : bcj_fail_memory(err);
+}
+
+static void end(bcj_query_state *query) {
+    for (uint32_t id = 0; query->joins && id < query->plan->n_nodes; id++) bcj_join_close(query, id);
+    bcj_residents_sweep(query, true);
+    bcj_shared_results_free(query);
+    bcj_spill_free(query->spill);
+    bcj_buffer_free(&query->key_samples);
+    bcj_free(query->joins);
+    bcj_free(query->progress);
 }
 
 static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_destination *destination,
@@ -69,20 +87,16 @@ static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_
                              .plan = plan,
                              .n_threads = bcj_pool_n_threads(team->pool),
                              .read_inputs_whole = true,
+                             .stage = plan->stages,
                              .key_samples.budget = team->budget,
                              .output = destination->output,
-                             .keeps_plan_order = !destination->output && !destination->dataset};
-    if (destination->output && bcj_output_describe(destination->output)->is_folder && bcj_plan_is_resumable(plan))
-        query.parted_scan = streaming_scan(plan->root);
+                             .fast_paths_off = engine->settings.fast_paths_off};
     *out = (bcj_outcome){0};
-    bcj_status st = bcj_agree(team, bcj_spill_new(team, &query.spill, err), err);
+    bcj_status st = bcj_agree(team, begin(&query, destination, err), err);
     if (st == BCJ_OK) st = bcj_result_feed(&query, destination, &out->n_rows, err);
     if (st == BCJ_OK) st = sum_counts(&query, out, err);
     if (st == BCJ_OK) st = bcj_joins_warn_of_no_match(&query, err);
-    bcj_residents_sweep(&query, true);
-    bcj_shared_results_free(&query);
-    bcj_spill_free(query.spill);
-    bcj_buffer_free(&query.key_samples);
+    end(&query);
     return st;
 }
 
@@ -101,14 +115,19 @@ static bcj_status confirm_guesses(const bcj_node *node, const bcj_team *team, bc
 static bcj_status write_dataset(const bcj_engine *engine, bcj_dataset *dataset, const uint32_t *columns,
                                 bcj_output *output, bcj_error *err) {
     bcj_schema schema = bcj_dataset_describe(dataset)->schema;
-    uint64_t n_rows = 0, n_scanned = engine->stats->rows_scanned;
+    uint64_t n_scanned = engine->stats->rows_scanned;
+    bcj_stage stage = {.edge = BCJ_EDGE_RESULT};
     bcj_node node = {.kind = BCJ_NODE_DATASET,
+                     .stage = &stage,
                      .outputs = {schema.n_fields, columns},
-                     .measured_rows = &n_rows,
                      .dataset = {dataset, columns}};
-    bcj_plan plan = {&node, schema.n_fields, schema.fields, schema, columns, 0, false};
+    bcj_plan plan = {&node,   schema.n_fields, schema.fields, schema,
+                     columns, .n_nodes = 1,    .n_stages = 1, .stages = &stage};
+    bcj_node_stats stats[2] = {{0}};
+    bcj_engine writer = *engine;
+    writer.profile.nodes = stats;
     bcj_outcome outcome;
-    bcj_status st = run(engine, &plan, &(bcj_destination){.output = output}, &outcome, err);
+    bcj_status st = run(&writer, &plan, &(bcj_destination){.output = output}, &outcome, err);
     engine->stats->rows_scanned = n_scanned;
     return st;
 }

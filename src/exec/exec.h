@@ -4,7 +4,7 @@
 
 #include "base/fast_path.h"
 #include "exec/dataset.h"
-#include "exec/node.h"
+#include "exec/metrics.h"
 #include "format/output.h"
 
 #define BCJ_THRESHOLD_AUTO (-2)
@@ -31,12 +31,19 @@ typedef struct {
     double fraction_done, elapsed_seconds;
 } bcj_progress;
 
+/* Broadcast relations that are kept for reuse. Start one zeroed. */
+typedef struct {
+    struct bcj_resident *first; /* the most recently used */
+    size_t size_bytes;
+} bcj_relation_cache;
+
 typedef struct {
     bcj_cluster *cluster;
     bcj_join_settings settings;
     bcj_rank_stats *stats;
-    size_t *cached_relation_bytes; /* the session's count of what datasets keep resident */
-    /* Optional; called on the calling thread a few times a second. */
+    bcj_profile profile;                /* for the plan that is run */
+    bcj_relation_cache *relation_cache; /* the session's, for relations that come from cached tables */
+                                        /* Optional; called on the calling thread a few times a second. */
     void (*progress)(void *context, const bcj_progress *progress);
     void *progress_context;
 } bcj_engine;
@@ -55,7 +62,7 @@ typedef struct {
     bool read_inputs_whole; /* false if a LIMIT or an empty side ended a scan early, so guesses are unchecked */
 } bcj_outcome;
 
-/* Collective; every rank returns the same status. A plan runs once. With `hold_back` and `read_inputs_whole` false,
+/* Collective; every rank returns the same status. With `hold_back` and `read_inputs_whole` false,
  * guessed tables are confirmed before anything is written, and BCJ_MISFIT is returned if one changed. */
 BCJ_NODISCARD bcj_status bcj_execute(const bcj_engine *engine, const bcj_plan *plan, const bcj_destination *destination,
                                      bcj_outcome *out, bcj_error *err);

@@ -21,7 +21,7 @@ static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, 
     generated_source *rows = (generated_source *)source;
     uint64_t first = morsel * ROWS_PER_MORSEL;
     rows->threads[worker.thread] = (position){first, first, first + BCJ_MIN(ROWS_PER_MORSEL, rows->n_rows - first)};
-    atomic_fetch_add(&rows->query->n_scanned, rows->threads[worker.thread].end - first);
+
     return BCJ_OK;
 }
 

@@ -35,7 +35,8 @@ static bool take_ready(handover *self, struct ArrowArray *out) {
     return false;
 }
 
-static void free_handover(void *data) {
+static void free_handover(void *data, const bcj_dataset *dataset) {
+    (void)dataset;
     handover *self = data;
     for (struct ArrowArray array; take_ready(self, &array);) array.release(&array);
     for (unsigned t = 0; t < self->n_trays; t++) {

@@ -1,13 +1,16 @@
-/* The physical plan. Every rank holds the same one, in the statement's arena. */
+/* The physical plan. Every rank holds the same one, in the statement's arena. A run does not change it. */
 #ifndef BCJ_EXEC_NODE_H
 #define BCJ_EXEC_NODE_H
 
 #include "exec/operator.h"
 
 typedef struct bcj_node bcj_node;
+typedef struct bcj_stage bcj_stage;
 
 struct bcj_node {
     bcj_node_kind kind;
+    uint32_t id;            /* below the plan's `n_nodes` */
+    const bcj_stage *stage; /* that yields its rows */
     uint32_t n_children;
     /* A join's are left and right. Of a shared plan's readers the first has its root, so that a walk meets each node
      * once. */
@@ -15,7 +18,6 @@ struct bcj_node {
     /* The slots that the nodes above use, the parent's own expressions included; each once. */
     bcj_slots outputs;
     double estimated_rows, estimated_bytes; /* of the outputs, filters taken into account */
-    uint64_t *measured_rows;                /* zeroed by the planner; the run stores the job's total there */
     const struct bcj_logical *origin;       /* for EXPLAIN */
     union {
         BCJ_OPERATOR_DETAILS
@@ -37,6 +39,8 @@ typedef struct {
     const bcj_slot *result; /* the slot of each of its columns: among the root's outputs, maybe more than once */
     uint32_t n_shared;
     bool is_volatile; /* it calls a function such as rand() */
+    uint32_t n_nodes, n_stages;
+    bcj_stage *stages; /* see exec/graph.h */
 } bcj_plan;
 
 BCJ_INLINE bcj_node *bcj_join_build_child(const bcj_node *node) { return node->children[!node->join.build_left]; }

@@ -6,7 +6,7 @@
 #define BCJ_EXEC_OPERATOR_H
 
 #include "exec/aggregate/spec.h"
-#include "exec/metrics.h"
+
 #include "format/reader.h"
 
 typedef struct bcj_dataset bcj_dataset;
@@ -96,8 +96,7 @@ typedef struct {
     /* Joins with the same signature build the same relation: same rows, keys, interval, and the build child's
      * `outputs` in the same order. NULL if it must not be shared. */
     const char *signature;
-    bcj_dataset *cache;    /* the cached table that alone feeds the build side, and so keeps its relation; or NULL */
-    bcj_join_stats *stats; /* zeroed by the planner, filled in by the run */
+    bcj_dataset *cache; /* the cached table that alone feeds the build side, and so keeps its relation; or NULL */
 } bcj_join;
 
 #define BCJ_NO_LIMIT UINT64_MAX
@@ -172,5 +171,13 @@ typedef union {
 
 /* Spark's name for the operator. */
 const char *bcj_strategy_name(bcj_strategy strategy);
+
+BCJ_INLINE bool bcj_strategy_is_broadcast(bcj_strategy strategy) {
+    return strategy == BCJ_BROADCAST_HASH_JOIN || strategy == BCJ_BROADCAST_NESTED_LOOP_JOIN;
+}
+
+BCJ_INLINE bool bcj_join_may_broadcast(const bcj_join *join) {
+    return join->adaptive || bcj_strategy_is_broadcast(join->strategy);
+}
 
 #endif

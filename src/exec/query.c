@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "exec/graph.h"
 #include "exec/stage.h"
 
 #define WORKING_SHARE 4 /* threads work in this fraction of the rank's budget */
@@ -29,6 +30,7 @@ static double add_phase(const bcj_query_state *query, const char *name, double s
     snprintf(phase.name, sizeof phase.name, "%s", name);
     if (stats->phases.size < MAX_PHASES * sizeof phase) bcj_buffer_add(&stats->phases, &phase, sizeof phase);
     stats->busy_seconds += busy_seconds;
+    query->engine->profile.stage_seconds[query->stage->id] += phase.end_seconds - start_seconds;
     return phase.end_seconds - start_seconds;
 }
 
@@ -42,13 +44,15 @@ typedef struct {
     const bcj_job_spec *spec;
     double start_seconds, advanced_seconds;
     uint64_t n_steps_seen;
+    double fraction_done;
     _Atomic uint64_t busy_nanoseconds;
-    _Atomic unsigned n_working;
+    _Atomic unsigned n_working, n_started;
 } watched_job;
 
 static bcj_status work(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
     watched_job *watched = context;
     double start = bcj_now_seconds();
+    watched->n_started++;
     watched->n_working++;
     bcj_status st = watched->spec->work(watched->spec->context, job, thread, err);
     watched->n_working--;
@@ -61,33 +65,66 @@ static bcj_status receive(void *context, unsigned from, uint64_t label, bcj_byte
     return watched->spec->receive(watched->spec->context, from, label, message, err);
 }
 
-static bcj_status tick(void *context, double fraction_done, bcj_error *err) {
+static bcj_status tally(void *context, bcj_error *err) {
+    const watched_job *watched = context;
+    return watched->spec->tally(watched->spec->context, err);
+}
+
+static bcj_status tick(void *context, double fraction_taken, bcj_error *err) {
     watched_job *watched = context;
     bcj_query_state *query = watched->query;
     const bcj_engine *engine = query->engine;
-    double now = bcj_now_seconds(), timeout = engine->settings.broadcast.timeout_seconds;
+    double now = bcj_now_seconds(), timeout = engine->settings.broadcast.timeout_seconds, unfinished = 0;
+    uint64_t n_steps = (uint64_t)(fraction_taken * 1e9), n_rows = 0;
+    for (bcj_thread_progress *thread = query->progress; thread < query->progress + query->n_threads; thread++) {
+        n_steps += thread->n_steps;
+        n_rows += thread->n_rows;
+        unfinished += thread->unfinished;
+    }
+    /* The other ranks that share these morsels are taken to be as far behind. */
+    if (watched->spec->sharing != BCJ_MORSELS_LOCAL &&
+        watched->spec->n_morsels >= bcj_cluster_total_threads(query->cluster))
+        unfinished *=
+            watched->spec->sharing == BCJ_MORSELS_SHARED ? query->team->n_ranks : query->team->n_ranks_on_node;
+    else if (watched->spec->sharing != BCJ_MORSELS_LOCAL && watched->n_working)
+        unfinished *= (double)watched->spec->n_morsels / watched->n_started;
+    double fraction_done = fraction_taken - unfinished / (double)BCJ_MAX(watched->spec->n_morsels, 1);
+    watched->fraction_done = BCJ_MAX(watched->fraction_done, fraction_done);
     if (engine->progress) {
-        bcj_progress progress = {watched->phase, query->n_scanned, fraction_done, now - watched->start_seconds};
+        bcj_progress progress = {watched->phase, n_rows, watched->fraction_done, now - watched->start_seconds};
         engine->progress(engine->progress_context, &progress);
     }
-    uint64_t n_steps = query->n_steps + (uint64_t)(fraction_done * 1e9);
     if (n_steps != watched->n_steps_seen || !watched->n_working) watched->advanced_seconds = now;
     watched->n_steps_seen = n_steps;
-    if (!query->awaited_build || timeout <= 0 || now - watched->advanced_seconds <= timeout) return BCJ_OK;
+    if (!query->stage->awaited_build || timeout <= 0 || now - watched->advanced_seconds <= timeout) return BCJ_OK;
     (void)bcj_fail(err, "the broadcast of \"%s\" timed out: the phase \"%s\" has not advanced for %g seconds",
-                   query->awaited_build, watched->phase, timeout);
+                   query->stage->awaited_build, watched->phase, timeout);
     return bcj_error_hint(err, "Raise spark.sql.broadcastTimeout if the input is just slow.");
+}
+
+bcj_status bcj_query_run_timed_job(bcj_query_state *query, bcj_status mine, const char *phase, const bcj_job_spec *spec,
+                                   bcj_node_stats *account, bcj_error *err) {
+    double start = bcj_now_seconds();
+    watched_job watched = {
+        .query = query, .phase = phase, .spec = spec, .start_seconds = start, .advanced_seconds = start};
+    bcj_job_spec outer = {spec->sharing,
+                          spec->n_morsels,
+                          &watched,
+                          work,
+                          spec->receive ? receive : NULL,
+                          tick,
+                          spec->unpacker,
+                          spec->tally ? tally : NULL,
+                          spec->sums,
+                          spec->n_sums};
+    for (unsigned t = 0; t < query->n_threads; t++) query->progress[t].n_rows = 0;
+    bcj_status st = bcj_job_run(query->cluster, mine, &outer, err);
+    add_phase(query, phase, start, (double)watched.busy_nanoseconds * 1e-9 / query->n_threads);
+    if (account) account->nanoseconds += watched.busy_nanoseconds;
+    return st;
 }
 
 bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char *phase, const bcj_job_spec *spec,
                              bcj_error *err) {
-    double start = bcj_now_seconds();
-    watched_job watched = {
-        .query = query, .phase = phase, .spec = spec, .start_seconds = start, .advanced_seconds = start};
-    bcj_job_spec outer = {spec->sharing, spec->n_morsels, &watched, work, spec->receive ? receive : NULL,
-                          tick,          spec->unpacker};
-    query->n_scanned = 0;
-    bcj_status st = bcj_job_run(query->cluster, mine, &outer, err);
-    add_phase(query, phase, start, (double)watched.busy_nanoseconds * 1e-9 / query->n_threads);
-    return st;
+    return bcj_query_run_timed_job(query, mine, phase, spec, bcj_query_stats_of(query, query->node), err);
 }

@@ -1,11 +1,19 @@
-/* How operators meet. A stage is one job: a source's morsels are pushed through filters, projections and probes into a
- * sink. An operator that must see all its input (aggregate, sort, limit) feeds its child into a sink of its own and
- * then offers a source. Every rank walks the plan in the same order, so collective calls line up. */
+/* How operators meet. A stage runs as one job for each of its sources: the source's morsels are pushed through filters,
+ * projections and probes into a sink. An operator that must see all its input (aggregate, sort, limit) feeds its child
+ * into a sink of its own and then offers a source. Every rank walks the plan in the same order, so collective calls
+ * line up. */
 #ifndef BCJ_EXEC_STAGE_H
 #define BCJ_EXEC_STAGE_H
 
 #include "exchange/job.h"
 #include "exec/exec.h"
+
+/* Written by one worker, and read by the calling thread. */
+typedef struct {
+    _Alignas(64) _Atomic uint64_t n_steps; /* grows while it advances */
+    _Atomic uint64_t n_rows;               /* from the current job's source */
+    _Atomic float unfinished;              /* the share of its morsel or task that is left */
+} bcj_thread_progress;
 
 typedef struct {
     const bcj_engine *engine;
@@ -16,18 +24,28 @@ typedef struct {
     struct bcj_spill *spill; /* shared by the query's stores */
     bool read_inputs_whole;
 
-    struct bcj_resident *resident; /* the query's broadcast relations */
-    size_t resident_bytes;
+    const bcj_node *node;         /* that the walk is at, or NULL at the result */
+    const bcj_stage *stage;       /* that is running */
+    struct bcj_join_run **joins;  /* by node: those that have been opened */
+    bcj_relation_cache relations; /* the query's own */
     struct bcj_shared_result *shared_results;
     bcj_buffer key_samples;      /* for the warning about an outer join that matches nothing */
-    const bcj_node *driver_scan; /* a small one that the driver reads alone */
+    const bcj_node *driver_scan; /* always NULL */
     const bcj_node *parted_scan; /* the one whose tasks are the parts of `output` */
     const bcj_output *output;
-    bool keeps_plan_order;     /* of filters and probes, so that each node's measured rows are the plan's */
-    const char *awaited_build; /* the table of the broadcast that is being prepared */
-    _Atomic uint64_t n_steps;  /* grows while any worker advances */
+    bcj_fast_paths_off fast_paths_off;
+    bcj_thread_progress *progress; /* by thread */
     _Atomic uint64_t n_scanned;
 } bcj_query_state;
+
+BCJ_INLINE bool bcj_query_uses(const bcj_query_state *query, bcj_fast_path path) {
+    return bcj_fast_path_is_on(query->fast_paths_off, path);
+}
+
+/* NULL stands for the result. */
+BCJ_INLINE bcj_node_stats *bcj_query_stats_of(const bcj_query_state *query, const bcj_node *node) {
+    return &query->engine->profile.nodes[node ? node->id : query->plan->n_nodes];
+}
 
 /* The memory that one thread's part of a stage may work in (a hash table, a sort run, a partition's relation) before
  * it must hand rows to a store. The same on every rank. */
@@ -83,14 +101,21 @@ struct bcj_sink {
     bcj_status (*consume)(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
                           bcj_error *err);
     /* The rest are optional. */
-    /* Flags the rows that are wanted, judging by the first input alone, so that the others are fetched for no more. */
+    /* Flags the rows that are wanted, judging by the first `n_screened` inputs alone, so that the others are fetched
+     * for no more. */
     bcj_status (*screen)(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
                          uint8_t *wanted, bcj_error *err);
+    uint32_t n_screened;                                                                 /* 0 means 1 */
     bcj_status (*begin_stage)(bcj_sink *sink, const bcj_source *source, bcj_error *err); /* on the calling thread */
     bcj_status (*end_morsel)(bcj_sink *sink, bcj_worker worker, bcj_error *err);         /* rows or none */
     bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */
     bcj_status (*receive)(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err);
 
+    bcj_status (*tally)(bcj_sink *sink, bcj_error *err); /* with `sums`, as in bcj_job_spec */
+    uint64_t *sums;
+    size_t n_sums;
+
+    const bcj_node *consumer;   /* whose time the sink's is; bcj_feed sets it */
     bcj_exchange *exchange;     /* if the sink adds rows to one, up to and including `end_thread` */
     bool wants_order_on_driver; /* ordered rows must all be there */
     bool takes_order_in_turns;  /* a sort's rows may come that way instead, so that all ranks work on one stream */
@@ -110,6 +135,10 @@ BCJ_NODISCARD bcj_status bcj_feed(bcj_query_state *query, bcj_status mine, const
 /* Collective. Runs a job that has no plan under it, such as a shuffle's transfer, as a phase of the query. */
 BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char *phase,
                                            const bcj_job_spec *spec, bcj_error *err);
+
+/* The same. The threads' time is added to `account`, if given, and not to the node that the walk is at. */
+BCJ_NODISCARD bcj_status bcj_query_run_timed_job(bcj_query_state *query, bcj_status mine, const char *phase,
+                                                 const bcj_job_spec *spec, bcj_node_stats *account, bcj_error *err);
 
 /* Puts work that began at `start_seconds` on the timeline, and returns how long it took. */
 double bcj_query_note_phase(bcj_query_state *query, const char *phase, double start_seconds, bool was_busy);

@@ -358,19 +358,25 @@ bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_colu
     return !block || bcj_batch_of_block(block, n_columns, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 
-bcj_status bcj_store_absorb(bcj_store *store, bcj_store *from, bcj_error *err) {
-    assert(store->spill == from->spill && store->n_partitions >= from->n_partitions);
-    bcj_buffer_add(&store->held.extents, from->held.extents.data, from->held.extents.size);
-    bcj_status st = bcj_buffer_check(&store->held.extents, err);
-    if (st == BCJ_OK) from->held.extents.size = 0;
-    store->held.charged_file_bytes += atomic_exchange(&from->held.charged_file_bytes, 0);
-    for (partition_entry *moved = from->held.partitions;
-         st == BCJ_OK && moved < from->held.partitions + from->n_partitions; moved++) {
-        if (moved->size.n_chunks) st = list_chunks(store, (chunk_entry *)moved->chunks.data, moved->size.n_chunks, err);
-        moved->size.n_chunks = 0;
+bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into, bcj_error *err) {
+    bcj_buffer spare = {.budget = store->budget};
+    bcj_status st = BCJ_OK;
+    for (uint64_t c = 0; st == BCJ_OK && c < bcj_store_measure(store, partition).n_chunks; c++) {
+        chunk_entry *chunk = chunk_at(store, partition, c),
+                    moved = {chunk->blocks, .size_bytes = chunk->size_bytes, .n_rows = chunk->n_rows};
+        chunk->blocks = NULL;
+        bcj_bytes blocks;
+        if (moved.blocks) st = list_chunks(into, &moved, 1, err);
+        else if ((st = bcj_store_read(store, partition, c, &spare, &blocks, err)) == BCJ_OK)
+            st = bcj_store_add(into, 0, blocks, err);
     }
-    bcj_store_clear(from);
-    return st;
+    bcj_buffer_free(&spare);
+    if (st != BCJ_OK) return st;
+    partition_entry *entry = &store->held.partitions[partition];
+    store->held.size_bytes -= entry->size.size_bytes;
+    entry->size = (bcj_store_size){0};
+    entry->chunks.size = 0;
+    return BCJ_OK;
 }
 
 bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **names, uint64_t *n_names,

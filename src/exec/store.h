@@ -79,8 +79,8 @@ BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const u
 BCJ_NODISCARD bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_columns, bcj_arena *scratch,
                                                      bcj_batch *out, bcj_error *err);
 
-/* Between jobs. Moves the chunks of `from`, a store on the same spill, to the ends of the same partitions. */
-BCJ_NODISCARD bcj_status bcj_store_absorb(bcj_store *store, bcj_store *from, bcj_error *err);
+/* While neither is in use. Moves a partition's chunks to the end of the first partition of `into`. */
+BCJ_NODISCARD bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into, bcj_error *err);
 /* Between jobs. Leaves the store empty. */
 void bcj_store_clear(bcj_store *store);
 

@@ -90,11 +90,20 @@ bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_store *store, 
     return BCJ_OK;
 }
 
+bcj_status bcj_store_feed(bcj_query_state *query, bcj_store *store, bcj_slots slots, const bcj_link *links,
+                          bcj_sink *sink, bcj_error *err) {
+    bcj_pipeline pipeline = {.links = links, .sink = sink};
+    bcj_status st =
+        bcj_store_source_new(query, store, 0, bcj_store_n_partitions(store), slots, NULL, &pipeline.source, err);
+    st = bcj_pipelines_run(query, st, &pipeline, 1, err);
+    if (pipeline.source) free_source(pipeline.source);
+    return st;
+}
+
 typedef struct {
     bcj_sink sink;
     const bcj_query_state *query;
     bcj_store *store;
-    bcj_store_sink_spec spec;
     bcj_scatter *scatters[]; /* by thread */
 } store_sink;
 
@@ -105,14 +114,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     if (!*scatter)
         BCJ_TRY(bcj_scatter_new(self->store, bcj_query_thread_memory(self->query), self->query->team->budget, scatter,
                                 err));
-    uint32_t *partitions = NULL;
-    if (self->spec.partition) {
-        partitions = bcj_arena_vector(scratch, batch->n_rows, sizeof *partitions);
-        if (!partitions) return bcj_fail_memory(err);
-        BCJ_TRY(self->spec.partition(self->spec.context, worker, batch, scratch, partitions, err));
-    }
-    bcj_batch stored = {batch->n_rows, batch->n_columns - self->spec.n_unstored, batch->columns};
-    return bcj_scatter_add(*scatter, &stored, partitions, scratch, err);
+    return bcj_scatter_add(*scatter, batch, NULL, scratch, err);
 }
 
 static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) {
@@ -126,8 +128,7 @@ bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, co
         bcj_alloc_zeroed(query->team->budget, 1, sizeof *self + query->n_threads * sizeof(bcj_scatter *));
     *out = (bcj_sink *)self;
     if (!self) return bcj_fail_memory(err);
-    *self =
-        (store_sink){{spec->phase, spec->inputs, .consume = consume, .end_thread = end_thread}, query, store, *spec};
+    *self = (store_sink){{spec->phase, spec->inputs, .consume = consume, .end_thread = end_thread}, query, store};
     return BCJ_OK;
 }
 

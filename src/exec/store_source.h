@@ -1,8 +1,8 @@
-/* A store at either end of a stage. Both are local: neither communicates. */
+/* A store at either end of a stage. Making a source or a sink is local. */
 #ifndef BCJ_EXEC_STORE_SOURCE_H
 #define BCJ_EXEC_STORE_SOURCE_H
 
-#include "exec/stage.h"
+#include "exec/pipeline/pipeline.h"
 #include "exec/store.h"
 
 /* This rank's rows of partitions `first` to `first + n_partitions - 1`, in order, a few chunks to a morsel. Slot i is
@@ -12,19 +12,18 @@ BCJ_NODISCARD bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_
                                               uint32_t n_partitions, bcj_slots slots, const uint32_t *columns,
                                               bcj_source **out, bcj_error *err);
 
+/* Collective. Runs all of this rank's rows, which have those slots, through the links into the sink. */
+BCJ_NODISCARD bcj_status bcj_store_feed(bcj_query_state *query, bcj_store *store, bcj_slots slots,
+                                        const bcj_link *links, bcj_sink *sink, bcj_error *err);
+
 typedef struct {
     const char *phase;
     bcj_exprs inputs;
-    uint32_t n_unstored; /* the last so many inputs are for `partition` alone */
-    /* Optional, else all rows go to partition 0. Fills in one entry per row; BCJ_NO_PARTITION drops the row. */
-    bcj_status (*partition)(void *context, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
-                            uint32_t *partitions, bcj_error *err);
-    void *context;
 } bcj_store_sink_spec;
 
-/* Every row is in the store by the end of each stage. Borrows the store. */
-BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec,
-                                            bcj_sink **out, bcj_error *err);
+/* Every row is in the store's first partition by the end of each stage. Borrows the store. */
+BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store,
+                                            const bcj_store_sink_spec *spec, bcj_sink **out, bcj_error *err);
 void bcj_store_sink_free(bcj_sink *sink);
 
 #endif

@@ -181,37 +181,3 @@ void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t
     for (size_t i = 0, slot = first_slot; i < n; i++, slot++)
         words[i] = (slot & last_slot) < index->n_word_slots ? word_at(cells, index->word_width, slot) : 0;
 }
-
-/* The filter's word follows the bucket's number, so filling it from the table runs through both in order. */
-BCJ_INLINE void filter_places(const bcj_image_index *index, const uint64_t *words, size_t n, uint32_t *restrict places,
-                              uint64_t *restrict masks) {
-    uint32_t n_places = (uint32_t)index->n_filter_words;
-    for (size_t i = 0; i < n; i++) {
-        uint64_t hash = bcj_hash_word(words[i]), one = words[i] != 0;
-        places[i] = bcj_hash_reduce(hash, n_places);
-        masks[i] = one << (hash & 63) | one << (hash >> 6 & 63) | one << (hash >> 12 & 63) | one << (hash >> 18 & 63);
-    }
-}
-
-BCJ_CLONES void bcj_bloom_add(const bcj_image_index *index, uint64_t *filter, const uint64_t *words, uint32_t n,
-                              bool is_shared) {
-    uint32_t places[BCJ_BATCH_ROWS];
-    uint64_t masks[BCJ_BATCH_ROWS];
-    filter_places(index, words, n, places, masks);
-    if (is_shared)
-        for (size_t i = 0; i < n; i++) __atomic_fetch_or(&filter[places[i]], masks[i], __ATOMIC_RELAXED);
-    else
-        for (size_t i = 0; i < n; i++) filter[places[i]] |= masks[i];
-}
-
-BCJ_CLONES void bcj_bloom_test(const bcj_image_index *index, const uint64_t *filter, const uint64_t *words, uint32_t n,
-                               uint8_t *restrict flags) {
-    uint32_t places[1024];
-    uint64_t masks[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)];
-    for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
-        size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
-        filter_places(index, words + from, step, places, masks);
-        bcj_gather_among(filter, index->n_filter_words, sizeof *filter, places, step, loaded);
-        for (size_t i = 0; i < step; i++) flags[from + i] = ((loaded[i] & masks[i]) == masks[i]) & (masks[i] != 0);
-    }
-}

@@ -113,7 +113,7 @@ static void take_into_table(const bcj_builder *builder, const bcj_image_index *i
 
 static void take_into_filter(const bcj_builder *builder, const bcj_image_index *index, const uint64_t *words,
                              uint32_t n) {
-    bcj_bloom_add(index, bcj_image_at(builder->image, index->filter), words, n, builder->n_threads > 1);
+    bcj_bloom_add(bcj_index_filter(builder->image, index), words, n, builder->n_threads > 1);
 }
 
 bcj_status bcj_builder_adopt_draft(bcj_builder *builder, uint32_t number, bcj_error *err) {

@@ -3,6 +3,7 @@
 #ifndef BCJ_RELATION_INDEX_H
 #define BCJ_RELATION_INDEX_H
 
+#include "relation/bloom.h"
 #include "relation/image.h"
 
 #define BCJ_BUCKET_BYTES 64
@@ -25,10 +26,9 @@ void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t
 void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
                       uint32_t *entries);
 
-/* The table's Bloom filter. Testing flags the words that may be present. */
-void bcj_bloom_add(const bcj_image_index *index, uint64_t *filter, const uint64_t *words, uint32_t n, bool is_shared);
-void bcj_bloom_test(const bcj_image_index *index, const uint64_t *filter, const uint64_t *words, uint32_t n,
-                    uint8_t *flags);
+BCJ_INLINE bcj_bloom bcj_index_filter(const bcj_image_header *header, const bcj_image_index *index) {
+    return (bcj_bloom){bcj_image_at(header, index->filter), (uint32_t)index->n_filter_words};
+}
 
 /* Any kind of index. `cursor` is where a merge stands; any value is safe. */
 void bcj_index_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,

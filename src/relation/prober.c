@@ -55,7 +55,7 @@ static void find_filtered(const bcj_image_header *header, const bcj_image_index 
                           uint32_t *entries) {
     uint8_t flags[BCJ_BATCH_ROWS];
     uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], found[BCJ_BATCH_ROWS];
-    bcj_bloom_test(index, bcj_image_at(header, index->filter), words, n, flags);
+    bcj_bloom_test(bcj_index_filter(header, index), words, n, flags);
     uint32_t n_passed = bcj_select(flags, n, true, rows);
     for (size_t i = 0; i < n_passed; i++) words[i] = words[rows[i]];
     bcj_buckets_find(index, bcj_image_at(header, index->cells), words, n_passed, found);

@@ -27,6 +27,7 @@ typedef struct {
     bool lists_rows;                  /* rows whose key cannot match are kept too */
     bool tests_membership;            /* only whether a key is present matters */
     bool merges;                      /* keys are kept sorted, for a probe side that is sorted too */
+    bool strips_affixes;              /* string keys may be packed without the ends that they all share */
 } bcj_relation_spec;
 
 /* The rows, as chunks of blocks that can be read more than once and from several threads. */

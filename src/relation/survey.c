@@ -78,7 +78,8 @@ static bcj_image_column choose_form(const bcj_relation_spec *spec, uint32_t c, c
     column.affixes = survey->affixes;
     int64_t greatest_stem = bcj_affixes_settle(&column.affixes);
     /* Numbers are dearer to find than stems, but leave room in the word for other keys. */
-    column.has_stems = greatest_stem && (survey->has_many_strings || spec->key_sets->n_columns == 1);
+    column.has_stems =
+        greatest_stem && spec->strips_affixes && (survey->has_many_strings || spec->key_sets->n_columns == 1);
     if (column.has_stems) column.low = 1, column.high = greatest_stem;
     else if (bcj_layout_is_integer(column.layout))
         column.code_width =

@@ -136,7 +136,7 @@ static void a_slow_rank_is_not_silent(void) {
     if (team->n_ranks == 1) return;
     bcj_cluster_set_peer_timeout(cluster, 2);
     if (team->rank == 1) sleep(3);
-    CHECK(bcj_cluster_on_driver(cluster, true, dawdle, NULL, &error) == BCJ_OK);
+    CHECK(bcj_agree(team, bcj_cluster_on_driver(cluster, dawdle, NULL, &error), &error) == BCJ_OK);
     bcj_cluster_set_peer_timeout(cluster, 60);
 }
 
@@ -157,8 +157,8 @@ static bcj_status draw(void *context, bcj_pool *pool, bcj_error *err) {
 
 static bcj_broadcast_stats send_and_compare(pattern *wanted, bcj_broadcast_options options) {
     bcj_broadcast_stats stats;
-    CHECK(bcj_cluster_on_driver(cluster, true, draw, wanted, &error) == BCJ_OK);
-    CHECK(bcj_image_broadcast(cluster, &options, &wanted->image, &stats, &error) == BCJ_OK);
+    CHECK(bcj_cluster_on_driver(cluster, draw, wanted, &error) == BCJ_OK);
+    CHECK(bcj_image_broadcast(cluster, BCJ_OK, &options, &wanted->image, &stats, &error) == BCJ_OK);
     for (unsigned copy = 0; copy < bcj_image_n_copies(wanted->image); copy++) {
         bcj_bytes bytes = bcj_image_copy(wanted->image, copy);
         CHECK(bytes.size == wanted->n_words * 8);
@@ -186,10 +186,11 @@ static void a_rank_without_room_fails_the_broadcast(void) {
     if (team->n_ranks == 1) return;
     pattern wanted = {BCJ_MIB, 1, NULL};
     bcj_broadcast_stats stats;
-    CHECK(bcj_cluster_on_driver(cluster, false, draw, &wanted, &error) == BCJ_OK);
+    CHECK(bcj_cluster_on_driver(cluster, draw, &wanted, &error) == BCJ_OK);
     size_t hoard = team->rank == team->n_ranks - 1 ? bcj_budget_left(team->budget) - 100000 : 0;
     CHECK(bcj_budget_charge(team->budget, hoard));
-    CHECK(bcj_image_broadcast(cluster, &(bcj_broadcast_options){0}, &wanted.image, &stats, &error) == BCJ_NO_MEMORY);
+    CHECK(bcj_image_broadcast(cluster, BCJ_OK, &(bcj_broadcast_options){0}, &wanted.image, &stats, &error) ==
+          BCJ_NO_MEMORY);
     bcj_budget_refund(team->budget, hoard);
     bcj_image_free(wanted.image);
 }

@@ -89,6 +89,7 @@ static void build(fixture *test, const rows *built) {
     bcj_layout layouts[N_COLUMNS];
     for (int c = 0; c < N_COLUMNS; c++) layouts[c] = built->columns[c].layout;
     bcj_relation_spec spec = {.n_columns = N_COLUMNS,
+                              .strips_affixes = true,
                               .layouts = layouts,
                               .null_safe = (bool[N_COLUMNS]){form.null_safe},
                               .n_key_sets = 1,

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t max_bytes, refused_bytes;
     bcj_image *image;
     uint8_t *data;
+    unsigned n_threads; /* that built it */
 } building;
 
 static bcj_status allocate_image(void *context, size_t size_bytes, uint8_t **out, bcj_error *err) {
@@ -55,8 +56,9 @@ static bcj_status build_on_driver(void *context, bcj_pool *pool, bcj_error *err)
     building *run = context;
     const bcj_join_run *join = run->join;
     bcj_chunks chunks = {join->staged, 0, 0, bcj_store_measure(join->staged, 0).n_chunks};
-    BCJ_TRY(bcj_join_build(join, chunks, join->n_build_rows >= PARALLEL_BUILD_ROWS ? pool : NULL, allocate_image, run,
-                           err));
+    if (join->n_build_rows < PARALLEL_BUILD_ROWS) pool = NULL;
+    run->n_threads = bcj_pool_n_threads(pool);
+    BCJ_TRY(bcj_join_build(join, chunks, pool, allocate_image, run, err));
     return bcj_join_check_duplicates(join, chunks, run->data, err);
 }
 
@@ -68,7 +70,7 @@ static bcj_status settle(bcj_join_run *join, bcj_image *image, bcj_error *err) {
         return st;
     }
     const bcj_relation_info *relation = bcj_relation_describe(resident->relations[0]);
-    bcj_join_stats *stats = join->node->join.stats;
+    bcj_join_stats *stats = join->stats;
     stats->index = relation->index_name;
     stats->relation_bytes = relation->size_bytes;
     /* The ranks' counts are summed at the end. */
@@ -80,27 +82,24 @@ static bcj_status settle(bcj_join_run *join, bcj_image *image, bcj_error *err) {
 
 bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *size_bytes, bcj_error *err) {
     bcj_query_state *query = join->query;
-    bcj_join_stats *stats = join->node->join.stats;
+    bcj_join_stats *stats = join->stats;
     double start = bcj_now_seconds();
     if (!join->is_staged_on_driver) BCJ_TRY(bcj_exchange_gather(query, "collect", join->staged, err));
+    join->is_staged_on_driver = true;
     stats->collect_seconds += bcj_now_seconds() - start;
 
     building run = {.join = join, .max_bytes = max_bytes};
     start = bcj_now_seconds();
-    bcj_status st = bcj_cluster_on_driver(query->cluster, true, build_on_driver, &run, err);
+    bcj_status st = bcj_cluster_on_driver(query->cluster, build_on_driver, &run, err);
     stats->build_seconds = bcj_query_note_phase(query, "build", start, query->team->rank == 0);
-    if (st == BCJ_NO_MEMORY) {
-        bcj_image_free(run.image);
-        *size_bytes = run.refused_bytes;
-        BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_MAX, size_bytes, 1, err));
-        return st;
-    }
+    bcj_query_stats_of(query, join->node)->nanoseconds += (uint64_t)(stats->build_seconds * 1e9 * run.n_threads);
     start = bcj_now_seconds();
-    if (st == BCJ_OK)
-        st =
-            bcj_image_broadcast(query->cluster, &query->engine->settings.broadcast, &run.image, &stats->broadcast, err);
+    st =
+        bcj_image_broadcast(query->cluster, st, &query->engine->settings.broadcast, &run.image, &stats->broadcast, err);
     bcj_query_note_phase(query, "broadcast", start, false);
     if (st == BCJ_OK) return settle(join, run.image, err);
     bcj_image_free(run.image);
+    *size_bytes = run.refused_bytes;
+    if (st == BCJ_NO_MEMORY) BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_MAX, size_bytes, 1, err));
     return st;
 }

@@ -23,7 +23,7 @@ static void find_payload(bcj_join_run *join) {
         choice[i] = is_wanted[slot] ? '+' : '-';
     }
     join->payload.items = payload;
-    if (!node->join.signature) return;
+    if (!node->join.signature || !bcj_query_uses(join->query, BCJ_FAST_RELATION_REUSE)) return;
     join->signature = bcj_arena_printf(&join->arena, "%s %s %d%d%d", node->join.signature, choice,
                                        join->spec.lists_rows, join->spec.tests_membership, node->join.null_aware);
 }
@@ -41,6 +41,7 @@ static void find_roles(bcj_join_run *join) {
     join->keeps_probe_rows = plan->build_left ? keeps_right : keeps_left;
     join->marks_build_rows = bcj_join_marks_build_rows(plan);
     join->warns_of_no_match = (keeps_left || keeps_right) && plan->type != BCJ_JOIN_SINGLE && plan->keys.n;
+    join->spec.strips_affixes = bcj_query_uses(join->query, BCJ_FAST_KEY_AFFIXES);
     join->spec.lists_rows = join->marks_build_rows;
     join->spec.tests_membership = !join->emits_pairs && !join->marks_build_rows && !plan->residual.n;
 }

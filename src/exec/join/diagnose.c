@@ -39,7 +39,7 @@ void bcj_join_sample_keys(const bcj_join_run *join, bcj_exprs exprs, const bcj_v
 }
 
 bool bcj_join_forbids_duplicates(const bcj_join_run *join) {
-    return join->query->engine->settings.fail_on_duplicate_keys && join->emits_pairs && join->node->join.keys.n;
+    return join->node->join.unique_side && join->emits_pairs && join->node->join.keys.n;
 }
 
 static bcj_status print_staged_key(const bcj_join_run *join, bcj_chunks chunks, uint64_t row, bcj_buffer *out,
@@ -76,21 +76,22 @@ bcj_status bcj_join_check_duplicates(const bcj_join_run *join, bcj_chunks chunks
 
 /* Every rank has one for each such join, in the same order. */
 typedef struct {
-    const bcj_join *plan; /* this rank's */
+    const bcj_join_stats *stats; /* this rank's */
+    char build_name[128];
     bcj_key_sample probe, build;
 } samples;
 
 void bcj_join_keep_samples(const bcj_join_run *join) {
     if (!join->warns_of_no_match) return;
-    samples kept = {.plan = &join->node->join, .build = join->key_sample};
+    samples kept = {.stats = join->stats, .build = join->key_sample};
+    snprintf(kept.build_name, sizeof kept.build_name, "%s", join->node->join.build_name);
     for (unsigned t = 0; t < join->query->n_threads && !kept.probe.text[0]; t++)
         kept.probe = join->threads[t].key_sample;
     bcj_buffer_add(&join->query->key_samples, &kept, sizeof kept);
 }
 
-static bool matched_nothing(const bcj_join *plan) {
-    return plan->stats->build_rows && plan->stats->probe_rows &&
-           plan->stats->unmatched_probe_rows == plan->stats->probe_rows;
+static bool matched_nothing(const bcj_join_stats *stats) {
+    return stats->build_rows && stats->probe_rows && stats->unmatched_probe_rows == stats->probe_rows;
 }
 
 bcj_status bcj_joins_warn_of_no_match(bcj_query_state *query, bcj_error *err) {
@@ -101,7 +102,7 @@ bcj_status bcj_joins_warn_of_no_match(bcj_query_state *query, bcj_error *err) {
     const bcj_bytes *all = NULL;
     bcj_status st = BCJ_OK;
     for (size_t i = 0; st == BCJ_OK && i < n; i++) {
-        if (!matched_nothing(mine[i].plan)) continue;
+        if (!matched_nothing(mine[i].stats)) continue;
         if (!all &&
             (st = team->share(team, BCJ_OK, bcj_buffer_bytes(&query->key_samples), &arena, &all, err)) != BCJ_OK)
             break;
@@ -113,7 +114,7 @@ bcj_status bcj_joins_warn_of_no_match(bcj_query_state *query, bcj_error *err) {
         }
         bcj_warn(&team->warnings,
                  "the outer join with \"%s\" matched none of %s rows. Its keys look like %s; the other side's like %s.",
-                 mine[i].plan->build_name, bcj_count_text(mine[i].plan->stats->probe_rows).text, build, probe);
+                 mine[i].build_name, bcj_count_text(mine[i].stats->probe_rows).text, build, probe);
     }
     bcj_arena_free(&arena);
     return st;

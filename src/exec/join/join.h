@@ -26,6 +26,7 @@ typedef struct {
 struct bcj_join_run {
     bcj_query_state *query;
     const bcj_node *node;
+    bcj_join_stats *stats;
     bcj_arena arena;
 
     bool emits_pairs;
@@ -44,15 +45,23 @@ struct bcj_join_run {
     bool is_staged_on_driver;
     bcj_key_sample key_sample;
 
+    bcj_store *staged_probe_rows;  /* if the sides were swapped */
     struct bcj_resident *resident; /* if broadcast */
     bcj_join_thread *threads;
 };
 
 /* Collective. Runs the join under `links`, into the sink. */
-BCJ_NODISCARD bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
-                                       bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
+                                       bcj_sink *sink, bcj_error *err);
 
-/* Works out the relation that the join needs. `join` has its query and node, and is otherwise zeroed. */
+bool bcj_join_is_partitioned_by(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena);
+
+/* The node's run, which the query keeps until it is closed. A join may be opened early, to be staged with another. */
+BCJ_NODISCARD bcj_status bcj_join_open(bcj_query_state *query, const bcj_node *node, bcj_join_run **out,
+                                       bcj_error *err);
+void bcj_join_close(bcj_query_state *query, uint32_t node_id);
+
+/* Works out the relation that the join needs. */
 BCJ_NODISCARD bcj_status bcj_join_describe(bcj_join_run *join, bcj_error *err);
 bool bcj_join_marks_build_rows(const bcj_join *plan);
 /* Whether a probe row's entry is all that the join needs, so that no row is repeated. */
@@ -60,21 +69,33 @@ bool bcj_join_is_lookup(const bcj_join_run *join, const bcj_relation *relation);
 /* Whether a probe row without a match has no effect. */
 bool bcj_join_drops_unmatched(const bcj_join_run *join);
 
+/* These are the same on every rank. */
+uint64_t bcj_join_room_for_relation(const bcj_query_state *query); /* if every cached relation gave way */
+bool bcj_join_expects_broadcast(const bcj_join_run *join);         /* by the estimates */
+bool bcj_join_should_swap(const bcj_join_run *join);               /* once it is staged */
+bool bcj_join_should_spread_probe_rows(const bcj_join_run *join);  /* once its relation is resident */
+/* Leaves the other side to be staged. */
+BCJ_NODISCARD bcj_status bcj_join_swap(bcj_join_run *join, bcj_error *err);
+
 /* The rest are collective, with an agreed status. */
 
 /* Runs the build side into `staged`, and measures it. */
 BCJ_NODISCARD bcj_status bcj_join_stage(bcj_join_run *join, bcj_error *err);
-/* Settles the strategy. If it is a broadcast, the relation is resident on return. */
-BCJ_NODISCARD bcj_status bcj_join_decide(bcj_join_run *join, bcj_strategy *strategy, bcj_error *err);
+/* Settles the strategy, in the stats. If it is a broadcast, the relation is resident on return. */
+BCJ_NODISCARD bcj_status bcj_join_decide(bcj_join_run *join, bcj_error *err);
 /* Collects, builds and broadcasts. BCJ_NO_MEMORY if the relation is over `max_bytes`, in which case *size_bytes is its
  * size, or if memory ran out. */
 BCJ_NODISCARD bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *size_bytes,
                                             bcj_error *err);
+/* Runs the probe side through the links: as it comes, or after dealing its rows out to all threads. */
+BCJ_NODISCARD bcj_status bcj_join_feed_probe_side(bcj_join_run *join, const bcj_link *links, bcj_sink *sink,
+                                                  bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_join_feed_spread(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err);
 /* After the probe side: the build rows that come out on their own, each on one rank. */
 BCJ_NODISCARD bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bcj_sink *sink,
                                                   bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_join_feed_partitioned(bcj_join_run *join, bcj_strategy strategy, const bcj_link *link,
-                                                   bcj_sink *sink, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_join_feed_partitioned(bcj_join_run *join, const bcj_link *link, bcj_sink *sink,
+                                                   bcj_error *err);
 
 /* Some of a partition's chunks, as a relation's input. */
 typedef struct {

@@ -72,5 +72,6 @@ bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bc
     BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, join->threads->marks,
                                bcj_marks_length(join->threads->relation), err));
     kept.threads = BCJ_ARENA_NEW(&join->arena, listing, query->n_threads);
-    return bcj_pipeline_run(query, kept.threads ? BCJ_OK : bcj_fail_memory(err), NULL, &kept.base, link, sink, err);
+    return bcj_pipelines_run(query, kept.threads ? BCJ_OK : bcj_fail_memory(err),
+                             &(bcj_pipeline){NULL, &kept.base, link, sink}, 1, err);
 }

@@ -1,218 +1,164 @@
-/* The first half of a shuffle join: both sides are partitioned by their keys' hash and each partition goes to one rank.
- * A partition with far more than its share of probe rows, as a heavy key makes, is not moved: its build rows go to
- * every rank instead, and threads share its probe rows. A join without keys is one such partition. */
+/* The first half of a shuffle join: both sides go through an exchange by their keys' hash. The probe rows of a heavy
+ * key stay where they are, and its build rows go to every rank. Without keys, that holds for all the build rows. */
 #include "exec/join/partitioned.h"
-#include "exec/shuffle.h"
-#include "exec/store_source.h"
 
-#define CACHED_BUILD_ROWS 65536
-#define PROBE_ROWS_PER_PARTITION 65536
-#define MAX_CACHE_PARTITIONS 512 /* more would make scattering cost more than probing gains */
-#define MAX_PARTITIONS 16384
-#define PARTITIONS_PER_THREAD 16
+#define FILTER_BITS_PER_KEY 8
+#define MIN_PROBE_ROWS_PER_KEY 2
+#define MOST_MATCHING 0.6
 #define SLICES_PER_THREAD 8
+#define MIN_SLICE_ROWS 65536
+#define EXPLODING_PAIRS_PER_ROW 64
+#define MIN_EXPLODING_SLICE_ROWS 256
+
+static double largest_leaf_rows(const bcj_node *node) {
+    double most = node->n_children ? 0 : node->estimated_rows;
+    for (uint32_t c = 0; c < node->n_children; c++) {
+        double n_rows = largest_leaf_rows(node->children[c]);
+        most = BCJ_MAX(most, n_rows);
+    }
+    return most;
+}
+
+/* 0 if a filter would not pay. */
+static uint32_t count_filter_cells(const bcj_join_run *join) {
+    const bcj_query_state *query = join->query;
+    if (!bcj_join_screens_probe_rows(join) || !bcj_query_uses(query, BCJ_FAST_RUNTIME_FILTERS)) return 0;
+    const bcj_node *probe = bcj_join_probe_child(join->node);
+    double n_keys = (double)join->n_build_rows, size_bytes = n_keys * FILTER_BITS_PER_KEY / 8;
+    /* A whole table usually has a row for every key that refers to it. */
+    bool is_selective = n_keys < MOST_MATCHING * largest_leaf_rows(bcj_join_build_child(join->node)) ||
+                        (!join->marks_build_rows && join->node->estimated_rows < MOST_MATCHING * probe->estimated_rows);
+    /* To combine the filter, each rank sends about twice its size. */
+    bool saves_bytes = 4 * size_bytes <= probe->estimated_bytes / query->team->n_ranks;
+    bool fits = size_bytes <= (double)BCJ_MIN(bcj_cluster_rank_memory(query->cluster) / 16, 4 * BCJ_GIB);
+    bool pays = is_selective && saves_bytes && probe->estimated_rows >= MIN_PROBE_ROWS_PER_KEY * n_keys;
+    return pays && fits ? (uint32_t)(size_bytes / sizeof(uint64_t)) + 1 : 0;
+}
+
+/* Marks are made where a key's owner is. They stay complete if the rows that reached it before the key turned heavy
+ * are as good as the rest, which takes equal hashes to mean equal keys, and keys alone to decide. */
+static bool may_keep_heavy_keys(const bcj_join_run *join) {
+    if (join->query->team->n_ranks == 1) return false;
+    bool has_exact_hash =
+        join->probe_keys.n == 1 && !join->spec.null_safe[0] && bcj_type_is_integer(join->probe_keys.items[0]->type);
+    return !join->marks_build_rows || (has_exact_hash && !join->node->join.residual.n);
+}
 
 typedef struct {
     bcj_partitioned sides;
     uint32_t n_partitions;
-    uint64_t *n_rows; /* in the whole job: per partition of the probe side, then of the build side */
-    uint32_t *build_owners, *probe_owners;
+    bcj_buffer heavy_hashes, slices;
 } shuffling;
 
-static uint32_t count_partitions(const bcj_join_run *join) {
-    if (!join->node->join.keys.n) return 1;
-    const bcj_query_state *query = join->query;
-    double by_probe = bcj_join_probe_child(join->node)->estimated_rows / PROBE_ROWS_PER_PARTITION;
-    uint64_t for_threads =
-        (uint64_t)BCJ_MIN(by_probe, (double)bcj_cluster_total_threads(query->cluster) * PARTITIONS_PER_THREAD);
-    uint64_t for_cache = BCJ_MIN(join->n_build_rows / CACHED_BUILD_ROWS, MAX_CACHE_PARTITIONS);
-    uint64_t for_memory =
-        2 * bcj_join_build_memory(join->n_build_rows, join->build_bytes) / bcj_query_thread_memory(query);
-    uint64_t n = BCJ_MAX(BCJ_MAX(for_threads, for_cache), BCJ_MAX(for_memory, 1));
-    return (uint32_t)BCJ_MIN(bcj_divide_up(n, query->team->n_ranks) * query->team->n_ranks, MAX_PARTITIONS);
-}
-
-/* Uses the hash's low half: tables use the high one. `key_columns` may be NULL for the first columns. */
-BCJ_CLONES static void assign_partitions(const shuffling *run, const bcj_batch *batch, const uint32_t *key_columns,
-                                         uint32_t *restrict partitions) {
-    uint64_t hashes[BCJ_BATCH_ROWS], n_partitions = run->n_partitions;
-    uint32_t n = batch->n_rows;
-    assert(run->sides.join->probe_keys.n > 0); /* a join without keys has one partition */
-    for (uint32_t k = 0; k < run->sides.join->probe_keys.n; k++)
-        bcj_vector_hash(&batch->columns[key_columns ? key_columns[k] : k], n, k == 0, hashes);
-    for (size_t i = 0; i < n; i++) partitions[i] = (uint32_t)((uint32_t)hashes[i] * n_partitions >> 32);
-}
-
-static bcj_status deal_chunk(const shuffling *run, uint64_t chunk, bcj_store_cursor *cursor, bcj_scatter *scatter,
-                             bcj_arena *scratch, bcj_error *err) {
-    const bcj_join_run *join = run->sides.join;
-    bcj_store_cursor_seek(cursor, join->staged, 0, chunk, chunk + 1);
-    for (;;) {
-        const uint8_t *block;
-        BCJ_TRY(bcj_store_cursor_next(cursor, &block, err));
-        if (!block) break;
-        bcj_arena_reset(scratch);
-        uint32_t partitions[BCJ_BATCH_ROWS + BCJ_PADDING], n_columns = join->spec.n_columns;
-        bcj_batch batch = {bcj_block_n_rows(block), n_columns, bcj_block_columns(block, n_columns, scratch)};
-        if (!batch.columns) return bcj_fail_memory(err);
-        assign_partitions(run, &batch, NULL, partitions);
-        BCJ_TRY(bcj_scatter_add(scatter, &batch, partitions, scratch, err));
-    }
-    bcj_store_release(join->staged, 0, chunk);
-    return BCJ_OK;
-}
-
-static bcj_status deal_build_rows(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
-    (void)thread;
-    const shuffling *run = context;
-    const bcj_query_state *query = run->sides.join->query;
-    bcj_budget *budget = query->team->budget;
-    bcj_store_cursor cursor = {.spare.budget = budget};
-    bcj_arena scratch = {.budget = budget};
-    bcj_scatter *scatter = NULL;
-    bcj_status st = bcj_scatter_new(run->sides.build, bcj_query_thread_memory(query), budget, &scatter, err);
-    for (uint64_t chunk; st == BCJ_OK && bcj_job_next(job, &chunk);)
-        st = deal_chunk(run, chunk, &cursor, scatter, &scratch, err);
-    if (st == BCJ_OK) st = bcj_scatter_flush(scatter, err);
-    bcj_scatter_free(scatter);
-    bcj_buffer_free(&cursor.spare);
-    bcj_arena_free(&scratch);
-    return st;
-}
-
-static bcj_status partition_build_side(shuffling *run, bcj_error *err) {
+static bcj_status exchange_by_hash(shuffling *run, bcj_error *err) {
     bcj_join_run *join = run->sides.join;
-    bcj_status st = BCJ_OK;
-    if (run->n_partitions == 1) run->sides.build = join->staged;
-    else {
-        bcj_job_spec job = {.sharing = BCJ_MORSELS_LOCAL, .context = run, .work = deal_build_rows};
-        job.n_morsels = bcj_store_measure(join->staged, 0).n_chunks;
-        st = bcj_store_new(join->query->spill, run->n_partitions, &run->sides.build, err);
-        st = bcj_query_run_job(join->query, st, "partition build side", &job, err);
-        bcj_store_free(join->staged);
-    }
-    join->staged = NULL;
-    return st;
+    double n_built = (double)join->n_build_rows, n_probing = bcj_join_probe_child(join->node)->estimated_rows;
+    bcj_workload work = {n_built, (double)bcj_join_build_memory(join->n_build_rows, join->build_bytes),
+                         n_built + BCJ_MAX(n_probing, join->node->estimated_rows)};
+    run->n_partitions = bcj_layout_count_partitions(bcj_query_job_size(join->query), work);
+    bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, .n_partitions = run->n_partitions};
+    bcj_bloom *filter = &run->sides.filter;
+    filter->n_cells = count_filter_cells(join);
+    filter->cells = BCJ_NEW(join->query->team->budget, uint64_t, filter->n_cells);
+    bcj_status st =
+        bcj_join_exchange_build_rows(&run->sides, filter->cells ? BCJ_OK : bcj_fail_memory(err), &spec, err);
+    spec.keeps_heavy_keys = may_keep_heavy_keys(join);
+    if (st == BCJ_OK) st = bcj_join_exchange_probe_rows(&run->sides, &spec, true, &run->heavy_hashes, err);
+    bcj_free(filter->cells);
+    return st == BCJ_OK && join->stats->has_heavy_keys
+               ? bcj_join_replicate_heavy_keys(&run->sides, &run->heavy_hashes, err)
+               : st;
 }
 
-static bcj_status assign_probe_partitions(void *context, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
-                                          uint32_t *partitions, bcj_error *err) {
-    (void)worker, (void)scratch, (void)err;
-    const shuffling *run = context;
-    assign_partitions(run, batch, run->sides.key_columns, partitions);
-    return BCJ_OK;
+/* Marks are made by one thread, so a join that needs them runs in one place. */
+static bcj_status exchange_without_keys(shuffling *run, bcj_error *err) {
+    bool is_gathered = run->sides.join->marks_build_rows;
+    bcj_exchange_spec spec = {is_gathered ? BCJ_EXCHANGE_GATHER : BCJ_EXCHANGE_REPLICATE, .n_partitions = 1};
+    BCJ_TRY(bcj_join_exchange_build_rows(&run->sides, BCJ_OK, &spec, err));
+    if (!is_gathered)
+        spec =
+            (bcj_exchange_spec){BCJ_EXCHANGE_SPREAD, .n_partitions = bcj_join_count_even_partitions(run->sides.join)};
+    run->n_partitions = spec.n_partitions;
+    return bcj_join_exchange_probe_rows(&run->sides, &spec, false, NULL, err);
 }
 
-/* The probe side's outputs, and after them the keys that are not among those. */
-static bcj_status list_probe_inputs(shuffling *run, bcj_exprs *out, bcj_error *err) {
-    bcj_join_run *join = run->sides.join;
-    bcj_slots slots = bcj_join_probe_child(join->node)->outputs;
-    bcj_exprs outputs = bcj_query_slot_exprs(join->query, slots, &join->arena);
-    const bcj_expr **inputs = BCJ_ARENA_NEW(&join->arena, const bcj_expr *, slots.n + join->probe_keys.n);
-    run->sides.key_columns = BCJ_ARENA_NEW(&join->arena, uint32_t, join->probe_keys.n);
-    if (!outputs.items || !inputs || !run->sides.key_columns) return bcj_fail_memory(err);
-    uint32_t n = 0;
-    for (; n < slots.n; n++) inputs[n] = outputs.items[n];
-    for (uint32_t k = 0; k < join->node->join.keys.n; k++) {
-        uint32_t column = 0;
-        while (column < n && !bcj_expr_equal(inputs[column], join->probe_keys.items[k])) column++;
-        if (column == n) inputs[n++] = join->probe_keys.items[k];
-        run->sides.key_columns[k] = column;
-    }
-    run->sides.n_probe_columns = join->spec.merges ? n : slots.n;
-    *out = (bcj_exprs){n, inputs};
-    return BCJ_OK;
+static bcj_chunks whole_partition(bcj_store *store, uint32_t partition) {
+    return (bcj_chunks){store, partition, 0, bcj_store_measure(store, partition).n_chunks};
 }
 
-static bcj_status partition_probe_side(shuffling *run, bcj_error *err) {
-    bcj_query_state *query = run->sides.join->query;
-    bcj_store_sink_spec spec = {.phase = "partition probe side", .context = run};
-    if (run->n_partitions > 1) spec.partition = assign_probe_partitions;
-    bcj_sink *sink = NULL;
-    bcj_status st = list_probe_inputs(run, &spec.inputs, err);
-    spec.n_unstored = spec.inputs.n - run->sides.n_probe_columns;
-    if (st == BCJ_OK) st = bcj_store_new(query->spill, run->n_partitions, &run->sides.probe, err);
-    if (st == BCJ_OK) st = bcj_store_sink_new(query, run->sides.probe, &spec, &sink, err);
-    st = bcj_feed(query, st, bcj_join_probe_child(run->sides.join->node), sink, err);
-    bcj_store_sink_free(sink);
-    return st;
-}
-
-static uint64_t rows_per_slice(const shuffling *run, uint32_t partition, uint64_t n_probe_rows) {
-    const bcj_join_run *join = run->sides.join;
-    uint64_t share = n_probe_rows / ((uint64_t)bcj_cluster_total_threads(join->query->cluster) * SLICES_PER_THREAD) + 1;
-    /* Each slice builds the partition's relation again, which must not outweigh its probing. */
-    uint64_t worth_a_build = BCJ_MAX(2 * run->n_rows[run->n_partitions + partition], PROBE_ROWS_PER_PARTITION);
-    return join->node->join.keys.n ? BCJ_MAX(share, worth_a_build) : share;
-}
-
-static bcj_status choose_owners(shuffling *run, uint64_t *n_probe_rows, bcj_error *err) {
-    bcj_join_run *join = run->sides.join;
-    uint32_t n = run->n_partitions;
-    run->n_rows = BCJ_ARENA_NEW(&join->arena, uint64_t, 2 * (size_t)n);
-    run->build_owners = BCJ_ARENA_NEW(&join->arena, uint32_t, n);
-    run->probe_owners = BCJ_ARENA_NEW(&join->arena, uint32_t, n);
-    bcj_status st = run->n_rows && run->build_owners && run->probe_owners ? BCJ_OK : bcj_fail_memory(err);
-    for (uint32_t p = 0; st == BCJ_OK && p < n; p++) {
-        run->n_rows[p] = bcj_store_measure(run->sides.probe, p).n_rows;
-        run->n_rows[n + p] = bcj_store_measure(run->sides.build, p).n_rows;
-    }
-    bcj_status agreed = bcj_cluster_reduce(join->query->cluster, st, BCJ_REDUCE_SUM, run->n_rows, 2 * (size_t)n, err);
-    if (agreed != BCJ_OK || st != BCJ_OK) return agreed ? agreed : st;
-    for (uint32_t p = 0; p < n; p++) *n_probe_rows += run->n_rows[p];
-    for (uint32_t p = 0; p < n; p++) {
-        /* Marks on build rows are per slice, so a join that needs them keeps each partition whole. */
-        bool is_heavy = !join->marks_build_rows && run->n_rows[p] > 2 * rows_per_slice(run, p, *n_probe_rows);
-        run->build_owners[p] = is_heavy ? BCJ_OWNER_EVERY : p % join->query->team->n_ranks;
-        run->probe_owners[p] = is_heavy ? BCJ_OWNER_EACH : p % join->query->team->n_ranks;
-    }
-    return BCJ_OK;
-}
-
-static void add_slices(const shuffling *run, uint32_t partition, uint64_t n_probe_rows, bcj_buffer *slices) {
-    unsigned rank = run->sides.join->query->team->rank;
-    bcj_store *probe = run->sides.probe;
-    bool is_heavy = run->probe_owners[partition] == BCJ_OWNER_EACH;
-    if (!is_heavy && run->probe_owners[partition] != rank) return;
-    uint64_t n_chunks = bcj_store_measure(probe, partition).n_chunks;
-    uint64_t most_rows = is_heavy ? rows_per_slice(run, partition, n_probe_rows) : UINT64_MAX;
-    bcj_join_slice slice = {{probe, partition, 0, 0}, !is_heavy || rank == 0};
+static void add_slices(shuffling *run, bcj_join_slice slice, uint64_t most_rows) {
+    bcj_chunks *probe = &slice.probe;
+    uint64_t n_chunks = probe->end_chunk;
+    probe->end_chunk = 0;
     do {
-        slice.probe.first_chunk = slice.probe.end_chunk;
-        for (uint64_t n_rows = 0; slice.probe.end_chunk < n_chunks && n_rows < most_rows; slice.probe.end_chunk++)
-            n_rows += bcj_store_measure_chunk(probe, partition, slice.probe.end_chunk).n_rows;
-        bcj_buffer_add(slices, &slice, sizeof slice);
-        slice.counts_duplicates = false;
-    } while (slice.probe.end_chunk < n_chunks);
+        probe->first_chunk = probe->end_chunk;
+        for (uint64_t n_rows = 0; probe->end_chunk < n_chunks && n_rows < most_rows; probe->end_chunk++)
+            n_rows += bcj_store_measure_chunk(probe->store, probe->partition, probe->end_chunk).n_rows;
+        bcj_buffer_add(&run->slices, &slice, sizeof slice);
+        slice.answers_for_build_rows = false;
+    } while (probe->end_chunk < n_chunks);
 }
 
-static bcj_status exchange_and_join(shuffling *run, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
+/* Each slice builds the relation again, which must not outweigh its probing. `n_pairs` is a guess for one row. */
+static uint64_t rows_per_slice(const bcj_join_run *join, bcj_join_slice slice, uint64_t n_rank_rows, uint64_t n_pairs) {
+    uint64_t n_slices = (uint64_t)join->query->n_threads * SLICES_PER_THREAD;
+    uint64_t n_built = bcj_store_measure(slice.build.store, slice.build.partition).n_rows;
+    uint64_t n_probing = bcj_store_measure(slice.probe.store, slice.probe.partition).n_rows;
+    if (n_pairs >= EXPLODING_PAIRS_PER_ROW && (join->emits_pairs || join->node->join.residual.n))
+        return BCJ_MAX(n_probing / n_slices, MIN_EXPLODING_SLICE_ROWS);
+    uint64_t most = BCJ_MAX(n_rank_rows / n_slices, BCJ_MAX(2 * n_built, MIN_SLICE_ROWS));
+    return n_probing > 2 * most ? most : UINT64_MAX;
+}
+
+static void list_slices(shuffling *run) {
+    const bcj_partitioned *sides = &run->sides;
+    const bcj_join_run *join = sides->join;
+    const bcj_team *team = join->query->team;
+    uint64_t n_rank_rows = 0, usual_built = join->n_build_rows / team->n_ranks / run->n_partitions;
+    for (uint32_t p = 0; p < bcj_store_n_partitions(sides->probe); p++)
+        n_rank_rows += bcj_store_measure(sides->probe, p).n_rows;
+    if (sides->replicated) {
+        bcj_join_slice heavy = {whole_partition(sides->replicated, 0), whole_partition(sides->probe, run->n_partitions),
+                                false};
+        uint64_t n_pairs =
+            bcj_store_measure(sides->replicated, 0).n_rows / BCJ_MAX(run->heavy_hashes.size / sizeof(uint64_t), 1);
+        add_slices(run, heavy, rows_per_slice(join, heavy, n_rank_rows, n_pairs));
+    }
+    bool has_keys = join->node->join.keys.n;
+    for (uint32_t p = 0; p < run->n_partitions; p++) {
+        bcj_join_slice slice = {whole_partition(sides->build, has_keys ? p : 0), whole_partition(sides->probe, p),
+                                true};
+        /* Build rows beyond the usual number most likely share a key. */
+        uint64_t n_built = bcj_store_measure(sides->build, slice.build.partition).n_rows;
+        uint64_t n_pairs = n_built - BCJ_MIN(n_built, usual_built + usual_built / 2);
+        add_slices(run, slice,
+                   join->marks_build_rows || !has_keys ? UINT64_MAX
+                                                       : rows_per_slice(join, slice, n_rank_rows, n_pairs));
+    }
+}
+
+static bcj_status join_slices(shuffling *run, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
     bcj_query_state *query = run->sides.join->query;
-    uint64_t n_probe_rows = 0, *sent_bytes = &run->sides.join->node->join.stats->shuffled_bytes;
-    BCJ_TRY(choose_owners(run, &n_probe_rows, err));
-    BCJ_TRY(bcj_shuffle(query, BCJ_OK, "shuffle build side", run->sides.build, run->build_owners, sent_bytes, err));
-    BCJ_TRY(bcj_shuffle(query, BCJ_OK, "shuffle probe side", run->sides.probe, run->probe_owners, sent_bytes, err));
-    bcj_buffer slices = {.budget = query->team->budget};
-    for (uint32_t p = 0; p < run->n_partitions; p++) add_slices(run, p, n_probe_rows, &slices);
-    run->sides.slices = (bcj_join_slice *)slices.data;
-    run->sides.n_slices = slices.size / sizeof(bcj_join_slice);
-    bcj_status st = bcj_buffer_check(&slices, err);
+    list_slices(run);
+    run->sides.slices = (bcj_join_slice *)run->slices.data;
+    run->sides.n_slices = run->slices.size / sizeof(bcj_join_slice);
+    bcj_status st = bcj_buffer_check(&run->slices, err);
     /* The relations, and a sink such as an aggregate, each need a thread's working memory. */
     if (st == BCJ_OK)
         st = bcj_spill_make_room(query->spill, 3 * bcj_query_thread_memory(query) * query->n_threads, err);
-    st = bcj_partitioned_feed(&run->sides, st, link, sink, err);
-    bcj_buffer_free(&slices);
-    return st;
+    return bcj_partitioned_feed(&run->sides, st, link, sink, err);
 }
 
-bcj_status bcj_join_feed_partitioned(bcj_join_run *join, bcj_strategy strategy, const bcj_link *link, bcj_sink *sink,
-                                     bcj_error *err) {
-    shuffling run = {.sides.join = join, .n_partitions = count_partitions(join)};
-    join->spec.merges = strategy == BCJ_SORT_MERGE_JOIN;
-    bcj_status st = partition_build_side(&run, err);
-    if (st == BCJ_OK) st = partition_probe_side(&run, err);
-    if (st == BCJ_OK) st = exchange_and_join(&run, link, sink, err);
+bcj_status bcj_join_feed_partitioned(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
+    bcj_budget *budget = join->query->team->budget;
+    shuffling run = {.sides.join = join, .heavy_hashes.budget = budget, .slices.budget = budget};
+    join->spec.merges = join->stats->strategy == BCJ_SORT_MERGE_JOIN;
+    bcj_status st = (join->node->join.keys.n ? exchange_by_hash : exchange_without_keys)(&run, err);
+    if (st == BCJ_OK) st = join_slices(&run, link, sink, err);
     bcj_store_free(run.sides.build);
     bcj_store_free(run.sides.probe);
+    bcj_store_free(run.sides.replicated);
+    bcj_buffer_free(&run.heavy_hashes);
+    bcj_buffer_free(&run.slices);
     return st;
 }

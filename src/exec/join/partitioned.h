@@ -1,20 +1,24 @@
-/* A join whose two sides have been dealt into partitions and sent to their ranks. */
+/* A join whose two sides are dealt into partitions and sent to their ranks. */
 #ifndef BCJ_EXEC_JOIN_PARTITIONED_H
 #define BCJ_EXEC_JOIN_PARTITIONED_H
 
 #include "exec/join/join.h"
+#include "exec/shuffle/exchange.h"
+#include "relation/bloom.h"
 
-/* Probe rows to be joined with all of their partition's build rows. A heavy partition has several slices. */
+/* Probe rows to be joined with all of some build rows. A heavy partition has several slices. */
 typedef struct {
-    bcj_chunks probe;
-    bool counts_duplicates; /* one slice of each partition does */
+    bcj_chunks build, probe;
+    bool answers_for_build_rows; /* it counts their duplicates, and lists those that come out on their own */
 } bcj_join_slice;
 
 typedef struct {
     bcj_join_run *join;
     bcj_store *build, *probe;
+    bcj_store *replicated; /* the build rows of heavy keys, which every rank has */
+    bcj_bloom filter;      /* of the build keys' hashes, if it has cells */
     uint32_t n_probe_columns;
-    uint32_t *key_columns; /* of the probe rows */
+    uint32_t *probe_columns; /* where each of the probe side's outputs lies among those; keys come first, if stored */
     uint64_t n_slices;
     bcj_join_slice *slices;
 } bcj_partitioned;
@@ -24,7 +28,22 @@ BCJ_INLINE uint64_t bcj_join_build_memory(uint64_t n_rows, uint64_t size_bytes) 
     return n_rows * 48 + size_bytes * 3 / 2;
 }
 
-/* Collective. Joins the slices, and feeds the rows on. */
+/* Whether probe rows that cannot match may be dropped before they are sent. */
+bool bcj_join_screens_probe_rows(const bcj_join_run *join);
+/* The partitions on each rank for probe rows that are dealt out evenly, each of which may meet any build row. */
+uint32_t bcj_join_count_even_partitions(const bcj_join_run *join);
+
+/* The rest are collective, with an agreed status. */
+
+/* Takes the staged rows to sides->build: by hash, if the join has keys. Fills the filter. */
+BCJ_NODISCARD bcj_status bcj_join_exchange_build_rows(bcj_partitioned *sides, bcj_status mine,
+                                                      const bcj_exchange_spec *spec, bcj_error *err);
+/* Runs the probe side into sides->probe: by hash or evenly. Appends the hashes that this rank found heavy. */
+BCJ_NODISCARD bcj_status bcj_join_exchange_probe_rows(bcj_partitioned *sides, const bcj_exchange_spec *spec,
+                                                      bool by_hash, bcj_buffer *heavy_hashes, bcj_error *err);
+/* Adds the other ranks' heavy hashes to these, and fills sides->replicated with the build rows that have any. */
+BCJ_NODISCARD bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *hashes, bcj_error *err);
+/* Joins the slices, and feeds the rows on. */
 BCJ_NODISCARD bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_link *link,
                                               bcj_sink *sink, bcj_error *err);
 

@@ -1,5 +1,5 @@
 /* A broadcast relation in this rank's memory. It is kept while a join uses it or a later one of the query can, or, if
- * it comes from a cached table, as long as that table. */
+ * it comes from a cached table, as long as that table or until its memory is wanted. All ranks keep the same ones. */
 #ifndef BCJ_EXEC_JOIN_RESIDENT_H
 #define BCJ_EXEC_JOIN_RESIDENT_H
 
@@ -15,7 +15,8 @@ typedef struct bcj_resident {
     bool has_null_key;
     bcj_key_sample key_sample;
     unsigned n_users;
-    size_t *counted_in; /* the total that its size was added to */
+    bcj_relation_cache *cache;  /* that lists it */
+    const bcj_dataset *dataset; /* that it comes from, or NULL */
 } bcj_resident;
 
 /* Takes over the image, even if it fails. */
@@ -28,5 +29,11 @@ void bcj_resident_register(const bcj_join_run *join, bcj_resident *resident);
 bcj_resident *bcj_resident_find(const bcj_join_run *join);
 /* Frees the query's relations that nothing needs any more, or all of them. */
 void bcj_residents_sweep(bcj_query_state *query, bool all);
+
+void bcj_resident_touch(bcj_resident *resident);
+/* Frees the cached tables' relation that has gone unused for longest. False if all are in use. */
+bool bcj_residents_evict_one(const bcj_query_state *query);
+/* Frees cached tables' relations that this query has no use for, until they leave it most of the memory. */
+void bcj_residents_begin_query(const bcj_query_state *query);
 
 #endif

@@ -62,12 +62,17 @@ static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bc
     bcj_budget *budget = join->query->team->budget;
     close_relation(thread, probe);
     choose_round(join, thread);
+    /* Once every probe row is known to match, one more pass gives the answers. */
+    if (!join->emits_pairs && !join->marks_build_rows && thread->round.first_chunk &&
+        (!thread->matched.size || !memchr(thread->matched.data, 0, thread->matched.size)))
+        thread->n_build_chunks = thread->round.end_chunk;
     BCJ_TRY(bcj_join_build(join, thread->round, NULL, allocate_image, &thread->image, err));
     BCJ_TRY(bcj_join_check_duplicates(join, thread->round, thread->image.data, err));
     BCJ_TRY(bcj_relation_open(thread->image.data, false, budget, &thread->relation, err));
     BCJ_TRY(bcj_prober_new(thread->relation, budget, &probe->prober, err));
     const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
-    if (thread->slice->counts_duplicates && join->node->join.keys.n) thread->n_duplicates += relation->n_duplicates;
+    if (thread->slice->answers_for_build_rows && join->node->join.keys.n)
+        thread->n_duplicates += relation->n_duplicates;
     if (!(probe->marks = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks)))
         return bcj_fail_memory(err);
     probe->has_more_rounds = thread->round.end_chunk < thread->n_build_chunks;
@@ -86,8 +91,9 @@ static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, 
     const bcj_partitioned *sides = ((slice_source *)source)->sides;
     slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
     thread->slice = &sides->slices[morsel];
-    thread->round = (bcj_chunks){sides->build, thread->slice->probe.partition, 0, 0};
-    thread->n_build_chunks = bcj_store_measure(sides->build, thread->round.partition).n_chunks;
+    thread->round = thread->slice->build;
+    thread->n_build_chunks = thread->round.end_chunk;
+    thread->round.end_chunk = 0;
     thread->matched.size = 0;
     return begin_round(sides->join, thread, &sides->join->threads[worker.thread], err);
 }
@@ -98,7 +104,7 @@ static bool add_sort_pairs(const bcj_partitioned *sides, slice_thread *thread, c
     bcj_arena_reset(&thread->scratch);
     bcj_vector *keys = BCJ_ARENA_NEW(&thread->scratch, bcj_vector, n_keys);
     if (!keys) return false;
-    for (uint32_t k = 0; k < n_keys; k++) keys[k] = bcj_vector_from(&thread->run.columns[sides->key_columns[k]], first);
+    for (uint32_t k = 0; k < n_keys; k++) keys[k] = bcj_vector_from(&thread->run.columns[k], first);
     uint64_t words[BCJ_BATCH_ROWS];
     if (!bcj_prober_sort_keys(prober, keys, n, &thread->scratch, words)) return false;
     bcj_sort_pair *pairs = (bcj_sort_pair *)thread->pairs.data + first;
@@ -158,7 +164,7 @@ static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, 
     for (;;) {
         *n_rows = 0;
         if (!probe->listed_rows) BCJ_TRY(next_probe_rows(sides, thread, probe, n_rows, err));
-        if (!*n_rows && join->marks_build_rows) {
+        if (!*n_rows && join->marks_build_rows && thread->slice->answers_for_build_rows) {
             uint64_t end = bcj_relation_describe(thread->relation)->n_numbers;
             *n_rows = bcj_join_list_build_rows(join, probe, &thread->n_listed, end, thread->picked);
             probe->listed_rows = thread->picked;
@@ -173,6 +179,7 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
     const bcj_join_run *join = ((slice_source *)source)->sides->join;
     const slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
     if (join->threads[worker.thread].listed_rows) return bcj_join_null_column(join, index, n, scratch, out, err);
+    index = ((slice_source *)source)->sides->probe_columns[index];
     uint32_t picked[BCJ_BATCH_ROWS];
     if (thread->is_sorting) {
         if (rows) bcj_gather(thread->picked, sizeof *picked, rows, n, picked);
@@ -201,10 +208,10 @@ bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, c
         thread->cursor.spare.budget = thread->run.budget = thread->scratch.budget = budget;
     }
     if (mine == BCJ_OK && !source.threads) mine = bcj_fail_memory(err);
-    bcj_status st = bcj_pipeline_run(join->query, mine, NULL, &source.base, link, sink, err);
+    bcj_status st = bcj_pipelines_run(join->query, mine, &(bcj_pipeline){NULL, &source.base, link, sink}, 1, err);
     for (unsigned t = 0; t < n_threads; t++) {
         slice_thread *thread = &source.threads[t];
-        join->node->join.stats->duplicate_build_keys += thread->n_duplicates;
+        join->stats->duplicate_build_keys += thread->n_duplicates;
         close_relation(thread, &join->threads[t]);
         bcj_buffer_free(&thread->image);
         bcj_buffer_free(&thread->marks);

@@ -57,7 +57,13 @@ static bcj_status read_source(bcj_frame *frame, uint32_t column, bcj_vector *out
     bcj_source *source = frame->context->program->source;
     const uint32_t *rows = frame->depth ? bcj_frame_rows_in(frame, frame - frame->depth) : NULL;
     if (frame->depth && !rows) return bcj_fail_memory(err);
-    return source->column(source, frame->context->worker, column, rows, frame->n_rows, frame->scratch, out, err);
+    /* A source cannot be asked twice, so what it takes does not count against the scratch memory's limit. */
+    bcj_arena *scratch = frame->scratch;
+    size_t max_bytes = scratch->max_bytes, size_before = scratch->size_bytes;
+    scratch->max_bytes = 0;
+    bcj_status st = source->column(source, frame->context->worker, column, rows, frame->n_rows, scratch, out, err);
+    if (max_bytes) scratch->max_bytes = max_bytes + (scratch->size_bytes - size_before);
+    return st;
 }
 
 static bcj_status read_payload(bcj_frame *frame, const bcj_variable *variable, bcj_vector *out, bcj_error *err) {
@@ -73,9 +79,12 @@ static bcj_status produce(bcj_frame *frame, uint32_t number, bcj_error *err) {
     const bcj_variable *variable = &frame->context->program->variables[number];
     bcj_vector vector;
     assert(variable->origin != BCJ_FROM_STEP);
-    if (variable->origin == BCJ_FROM_SOURCE) BCJ_TRY(read_source(frame, variable->index, &vector, err));
-    else if (variable->origin == BCJ_FROM_PAYLOAD) BCJ_TRY(read_payload(frame, variable, &vector, err));
-    else BCJ_TRY(bcj_frame_evaluate(frame, variable->index, &vector, err));
+    uint32_t asker = bcj_clock_charge(frame->context->clock, variable->account);
+    bcj_status st = variable->origin == BCJ_FROM_SOURCE    ? read_source(frame, variable->index, &vector, err)
+                    : variable->origin == BCJ_FROM_PAYLOAD ? read_payload(frame, variable, &vector, err)
+                                                           : bcj_frame_evaluate(frame, variable->index, &vector, err);
+    bcj_clock_charge(frame->context->clock, asker);
+    BCJ_TRY(st);
     bcj_frame_set(frame, number, vector);
     return BCJ_OK;
 }

@@ -4,6 +4,7 @@
 #ifndef BCJ_EXEC_PIPELINE_FRAME_H
 #define BCJ_EXEC_PIPELINE_FRAME_H
 
+#include "exec/pipeline/clock.h"
 #include "exec/pipeline/program.h"
 #include "expr/evaluator.h"
 
@@ -17,10 +18,11 @@ typedef struct {
     const bcj_program *program;
     bcj_worker worker;
     bcj_evaluator **evaluators; /* per formula */
+    bcj_clock *clock;
 } bcj_frame_context;
 
 /* The frames of a thread are an array: the one below is `frame - 1`. */
-typedef struct {
+struct bcj_frame {
     const bcj_frame_context *context;
     uint32_t depth, n_rows;
     const uint32_t *rows;
@@ -30,7 +32,7 @@ typedef struct {
     bcj_arena *scratch, own_scratch;
     uint64_t stamp;
     bcj_fetched *fetched; /* per variable */
-} bcj_frame;
+};
 
 /* Starts the lowest frame on a new batch of the source. */
 void bcj_frame_start(bcj_frame *frame, uint32_t n_rows);

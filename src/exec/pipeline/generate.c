@@ -74,7 +74,8 @@ bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame
     return BCJ_OK;
 }
 
-bcj_status bcj_number(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
+bcj_status bcj_number(bcj_runner *runner, uint32_t position, bcj_frame **rows, bcj_error *err) {
+    bcj_frame *frame = *rows;
     uint32_t number = runner->order[position];
     const bcj_step *step = &runner->context.program->steps[number];
     uint64_t morsel = step->first_morsel + runner->context.worker.morsel, first = runner->n_numbered[number];

@@ -17,13 +17,25 @@ typedef struct bcj_link {
     const struct bcj_link *above;
     const bcj_node *node;
     uint32_t child;                  /* of a union */
-    bcj_join_run *join;              /* of a join */
+    bcj_join_run *join;              /* of a join, unless it is left out */
     struct bcj_numbering *numbering; /* of a NUMBER node */
 } bcj_link;
 
-/* Collective. `node` is credited with the source's rows, and may be NULL. */
-BCJ_NODISCARD bcj_status bcj_pipeline_run(bcj_query_state *query, bcj_status mine, const bcj_node *node,
-                                          bcj_source *source, const bcj_link *links, bcj_sink *sink, bcj_error *err);
+bool bcj_links_keep_order(const bcj_link *links);
+
+typedef struct {
+    const bcj_node *node; /* credited with the source's rows; may be NULL */
+    bcj_source *source;
+    const bcj_link *links;
+    bcj_sink *sink;
+} bcj_pipeline;
+
+#define BCJ_MAX_PIPELINES 8
+
+/* Collective. Runs the pipelines as one job. Their sources share morsels in the same way, and the first one's sink
+ * receives and tallies for all. */
+BCJ_NODISCARD bcj_status bcj_pipelines_run(bcj_query_state *query, bcj_status mine, const bcj_pipeline *pipelines,
+                                           size_t n, bcj_error *err);
 
 /* Collective. As bcj_feed, with `links` between the node and the sink. */
 BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links,

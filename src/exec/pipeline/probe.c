@@ -153,14 +153,14 @@ static bcj_status walk_pairs(const probing *run, bcj_error *err) {
     if (join->marks_build_rows && !join->emits_pairs && !run->plan->residual.n) settle_repeated_keys(run);
     BCJ_TRY(begin_walk(run, err));
     const uint8_t *settled = join->emits_pairs || join->marks_build_rows ? NULL : run->is_matched;
-    for (unsigned n_branches = 1; !bcj_job_is_stopping(run->runner->context.worker.job); n_branches++) {
+    while (!bcj_job_is_stopping(run->runner->context.worker.job)) {
         bcj_frame *branch = bcj_frame_branch(run->frame), *survivors = branch;
         uint32_t *probe_rows = bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, sizeof *probe_rows);
         uint32_t *build_rows = bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, sizeof *build_rows);
         if (!probe_rows || !build_rows) return bcj_fail_memory(err);
         branch->rows = probe_rows;
         if (!(branch->n_rows = bcj_prober_next(run->thread->prober, settled, probe_rows, build_rows))) break;
-        if (n_branches % 64 == 0) atomic_fetch_add(&run->runner->context.program->query->n_steps, 1);
+        bcj_runner_note_step(run->runner);
         bcj_frame_set(branch, run->step->build_rows, as_rows(build_rows, NULL));
         BCJ_TRY(apply_residual(run, &survivors, err));
         if (!survivors) continue;

@@ -1,14 +1,10 @@
 #include "exec/pipeline/program.h"
 
 #include "exec/join/join.h"
+#include "exec/methods.h"
+#include "exec/pipeline/runner.h"
 
 #define STRING_COST 4
-
-typedef struct {
-    bcj_program *program;
-    const bcj_link *links;
-    bcj_arena *arena;
-} compilation;
 
 static uint64_t bit_of(uint32_t step) { return UINT64_C(1) << step % 64; }
 
@@ -32,6 +28,7 @@ static uint32_t add_formula(bcj_program *program, const bcj_expr *expr, bcj_vari
 }
 
 static uint32_t add_variable(bcj_program *program, bcj_variable variable) {
+    variable.account = variable.origin == BCJ_FROM_SOURCE ? BCJ_SOURCE_ACCOUNT : program->n_accounts;
     program->variables[program->n_variables] = variable;
     return program->n_variables++;
 }
@@ -47,27 +44,38 @@ static void add_definition(bcj_program *program, bcj_slot slot, const bcj_expr *
     program->variable_of_slot[slot] = add_variable(program, variable);
 }
 
+static bcj_step *add_step(bcj_program *program, const bcj_node *node, bcj_step_fn run) {
+    bcj_step *step = &program->steps[program->n_steps++];
+    *step = (bcj_step){node, run, program->n_accounts, .first_formula = program->n_formulas,
+                       .first_defined = program->n_variables};
+    return step;
+}
+
 static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition) {
+    bcj_step *step = add_step(program, node, bcj_filter);
     bcj_variable total = {.cost = 1};
-    uint32_t formula = add_formula(program, condition, &total);
-    program->steps[program->n_steps++] = (bcj_step){.node = node,
-                                                    .first_formula = formula,
-                                                    .is_movable = !total.can_fail,
-                                                    .needs = total.needs,
-                                                    .cost = total.cost};
+    add_formula(program, condition, &total);
+    step->is_movable = !total.can_fail;
+    step->is_repeatable = true;
+    step->needs = total.needs;
+    step->cost = total.cost;
     program->max_depth++;
 }
 
-static void add_probe(bcj_program *program, const bcj_node *node, bcj_join_run *join) {
-    uint32_t number = program->n_steps++;
-    bcj_step *step = &program->steps[number];
-    *step = (bcj_step){.node = node, .join = join, .first_formula = program->n_formulas};
+void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
+    const bcj_node *node = link->node;
+    bcj_join_run *join = link->join;
+    if (!join) return;
+    uint32_t number = program->n_steps;
+    bcj_step *step = add_step(program, node, bcj_probe);
+    step->join = join;
+    step->is_optional = node->join.is_runtime_filter;
     bcj_variable found = {.origin = BCJ_FROM_STEP, .step = number, .needs = bit_of(number)}, total = {0};
     step->build_rows = add_variable(program, found);
     if (node->join.type == BCJ_JOIN_MARK)
         step->mark = program->variable_of_slot[node->join.mark] = add_variable(program, found);
     for (uint32_t i = 0; i < join->payload.n; i++) {
-        bcj_variable column = {BCJ_FROM_PAYLOAD, join->spec.first_payload + i, number, bit_of(number), false, 1};
+        bcj_variable column = {BCJ_FROM_PAYLOAD, join->spec.first_payload + i, number, bit_of(number), .cost = 1};
         program->variable_of_slot[join->payload.items[i]] = add_variable(program, column);
     }
     for (uint32_t i = 0; i < join->probe_keys.n; i++) add_formula(program, join->probe_keys.items[i], &total);
@@ -78,13 +86,7 @@ static void add_probe(bcj_program *program, const bcj_node *node, bcj_join_run *
                        bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
     if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
-    program->max_depth += 2 + node->join.residual.n;
-}
-
-static bcj_step *add_defining_step(bcj_program *program, const bcj_node *node) {
-    bcj_step *step = &program->steps[program->n_steps++];
-    *step = (bcj_step){.node = node, .first_formula = program->n_formulas, .first_defined = program->n_variables};
-    return step;
+    program->max_depth += 2 + node->join.residual.n + BCJ_MAX_SLICINGS;
 }
 
 static void define_by_last_step(bcj_program *program, bcj_slot slot) {
@@ -93,23 +95,24 @@ static void define_by_last_step(bcj_program *program, bcj_slot slot) {
         add_variable(program, (bcj_variable){.origin = BCJ_FROM_STEP, .step = step, .needs = bit_of(step)});
 }
 
-static void add_generator(bcj_program *program, const bcj_node *node) {
-    add_defining_step(program, node);
+void bcj_compile_generator(bcj_program *program, const bcj_link *link) {
+    const bcj_node *node = link->node;
+    add_step(program, node, bcj_generate);
     add_formula(program, node->generate.collection, NULL);
     define_by_last_step(program, node->generate.position);
     for (uint32_t i = 0; i < node->generate.items.n; i++) define_by_last_step(program, node->generate.items.items[i]);
-    program->max_depth++;
+    program->max_depth += 1 + BCJ_MAX_SLICINGS;
 }
 
-static void add_numbering(bcj_program *program, const bcj_link *link) {
-    add_defining_step(program, link->node)->first_morsel = link->numbering->first_morsel;
+void bcj_compile_numbering(bcj_program *program, const bcj_link *link) {
+    add_step(program, link->node, bcj_number)->first_morsel = link->numbering->first_morsel;
     define_by_last_step(program, link->node->number);
 }
 
 /* More than enough for each of the program's arrays. */
-static size_t count_parts(const compilation *run) {
-    size_t n = run->program->source->slots.n + run->program->sink->inputs.n + 1;
-    for (const bcj_link *link = run->links; link; link = link->above) {
+static size_t count_parts(const bcj_pipeline *pipeline) {
+    size_t n = pipeline->source->slots.n + pipeline->sink->inputs.n + 1;
+    for (const bcj_link *link = pipeline->links; link; link = link->above) {
         if (link->node->kind == BCJ_NODE_FILTER) n += link->node->filter.n;
         if (link->node->kind == BCJ_NODE_PROJECT) n += link->node->project.slots.n;
         if (link->node->kind == BCJ_NODE_GENERATE) n += 1 + link->node->generate.items.n;
@@ -119,33 +122,37 @@ static size_t count_parts(const compilation *run) {
     return n;
 }
 
-static void add_filters(bcj_program *program, const bcj_node *node, bcj_arena *arena) {
+void bcj_compile_filter(bcj_program *program, const bcj_link *link) {
+    const bcj_node *node = link->node;
     for (uint32_t i = 0; i < node->filter.n;) {
         const bcj_expr *condition = node->filter.items[i++], *fused;
-        for (; i < node->filter.n && (fused = bcj_expr_fuse_conditions(arena, condition, node->filter.items[i])); i++)
+        for (;
+             i < node->filter.n && (fused = bcj_expr_fuse_conditions(program->arena, condition, node->filter.items[i]));
+             i++)
             condition = fused;
         add_filter(program, node, condition);
     }
 }
 
-static void add_link(bcj_program *program, const bcj_link *link, bcj_arena *arena) {
-    const bcj_node *node = link->node;
-    if (node->kind == BCJ_NODE_JOIN) add_probe(program, node, link->join);
-    if (node->kind == BCJ_NODE_GENERATE) add_generator(program, node);
-    if (node->kind == BCJ_NODE_NUMBER) add_numbering(program, link);
-    if (node->kind == BCJ_NODE_FILTER) add_filters(program, node, arena);
-    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++) {
+void bcj_compile_projection(bcj_program *program, const bcj_link *link) {
+    const bcj_projection *project = &link->node->project;
+    for (uint32_t i = 0; i < project->slots.n; i++) {
         /* Computed on demand, a volatile value could differ among the copies that a later join makes of its row. */
-        if (node->project.exprs.items[i]->is_volatile) add_defining_step(program, node);
-        add_definition(program, node->project.slots.items[i], node->project.exprs.items[i]);
+        if (project->exprs.items[i]->is_volatile) add_step(program, link->node, bcj_define);
+        add_definition(program, project->slots.items[i], project->exprs.items[i]);
     }
-    for (uint32_t i = 0; node->kind == BCJ_NODE_UNION && i < node->outputs.n; i++)
+}
+
+void bcj_compile_union(bcj_program *program, const bcj_link *link) {
+    const bcj_node *node = link->node;
+    for (uint32_t i = 0; i < node->outputs.n; i++)
         program->variable_of_slot[node->outputs.items[i]] =
             program->variable_of_slot[node->union_inputs[link->child].items[i]];
 }
 
 static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
-    if (!program->sink->begin_copy || !program->source->parquet) return;
+    if (!program->sink->begin_copy || !program->source->parquet || !bcj_query_uses(program->query, BCJ_FAST_CHUNK_COPY))
+        return;
     for (uint32_t s = 0; s < program->n_steps; s++) {
         const bcj_join_run *join = program->steps[s].join;
         if (join ? !bcj_join_is_lookup(join, join->threads[0].relation)
@@ -161,28 +168,31 @@ static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
     }
 }
 
-static bcj_status compile(void *context, bcj_error *err) {
-    (void)err;
-    const compilation *run = context;
-    bcj_program *program = run->program;
-    size_t n_parts = count_parts(run);
-    program->variable_of_slot = BCJ_ARENA_NEW(run->arena, uint32_t, program->query->plan->n_slots);
-    program->variables = BCJ_ARENA_NEW(run->arena, bcj_variable, n_parts);
-    program->steps = BCJ_ARENA_NEW(run->arena, bcj_step, n_parts);
-    program->formulas = BCJ_ARENA_NEW(run->arena, const bcj_expr *, n_parts);
-    for (uint32_t i = 0; i < program->source->slots.n; i++)
-        program->variable_of_slot[program->source->slots.items[i]] =
+void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj_pipeline *pipeline, bcj_arena *arena) {
+    const bcj_source *source = pipeline->source;
+    const bcj_sink *sink = pipeline->sink;
+    size_t n_parts = count_parts(pipeline);
+    *program = (bcj_program){query,
+                             pipeline->source,
+                             pipeline->sink,
+                             arena,
+                             .n_accounts = BCJ_FIRST_LINK_ACCOUNT,
+                             .variable_of_slot = BCJ_ARENA_NEW(arena, uint32_t, query->plan->n_slots),
+                             .variables = BCJ_ARENA_NEW(arena, bcj_variable, n_parts),
+                             .steps = BCJ_ARENA_NEW(arena, bcj_step, n_parts),
+                             .formulas = BCJ_ARENA_NEW(arena, const bcj_expr *, n_parts),
+                             .max_depth = BCJ_MAX_SLICINGS + (sink->screen != NULL)};
+    if (pipeline->node && source->n_morsels)
+        program->rows_per_morsel = pipeline->node->estimated_rows / (double)source->n_morsels /
+                                   (source->sharing == BCJ_MORSELS_LOCAL ? query->team->n_ranks : 1);
+    for (uint32_t i = 0; i < source->slots.n; i++)
+        program->variable_of_slot[source->slots.items[i]] =
             add_variable(program, (bcj_variable){.origin = BCJ_FROM_SOURCE, .index = i});
-    for (const bcj_link *link = run->links; link; link = link->above) add_link(program, link, run->arena);
-    program->max_depth += program->sink->screen != NULL;
+    for (const bcj_link *link = pipeline->links; link; link = link->above, program->n_accounts++)
+        bcj_node_methods_of(link->node)->compile(program, link);
     program->first_input = program->n_formulas;
-    for (uint32_t i = 0; i < program->sink->inputs.n; i++) add_formula(program, program->sink->inputs.items[i], NULL);
-    find_copy_sources(program, run->arena);
-    return BCJ_OK;
-}
-
-bcj_status bcj_program_compile(bcj_program *program, const bcj_link *links, bcj_arena *arena, bcj_error *err) {
-    return bcj_arena_guard(arena, compile, &(compilation){program, links, arena}, err);
+    for (uint32_t i = 0; i < sink->inputs.n; i++) add_formula(program, sink->inputs.items[i], NULL);
+    find_copy_sources(program, arena);
 }
 
 static double cost_per_dropped_row(const bcj_step *step, bcj_step_counts counts) {

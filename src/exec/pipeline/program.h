@@ -4,6 +4,15 @@
 
 #include "exec/pipeline/pipeline.h"
 
+/* Time is measured for the source, for the sink, and for each link. */
+enum { BCJ_SOURCE_ACCOUNT, BCJ_SINK_ACCOUNT, BCJ_FIRST_LINK_ACCOUNT };
+
+typedef struct bcj_runner bcj_runner;
+typedef struct bcj_frame bcj_frame;
+
+/* Runs the step at `position`. Rows that it pushes on itself aside, *frame becomes the rows that go on, or NULL. */
+typedef bcj_status (*bcj_step_fn)(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
+
 typedef enum {
     BCJ_FROM_SOURCE,  /* its column `index` */
     BCJ_FROM_FORMULA, /* number `index` */
@@ -18,18 +27,22 @@ typedef struct {
     uint64_t needs; /* a bit for each step that must have run first, modulo 64 */
     bool can_fail;
     unsigned cost;
+    uint32_t account;
 } bcj_variable;
 
 typedef struct {
-    const bcj_node *node; /* a filter, join, generator, numbering or volatile projection */
+    const bcj_node *node;
+    bcj_step_fn run;
+    uint32_t account;
     bcj_join_run *join;
     /* A filter's condition; or a probe's keys, then the low and high of its interval, then its residual. */
     uint32_t first_formula;
     uint32_t build_rows, mark; /* variables */
-    uint32_t
-        first_defined; /* likewise: a row's number, a volatile value, or a generator's position and then its items */
-    uint64_t first_morsel; /* of a numbering: the place of this rank's morsel 0 among all that pass it */
-    bool is_movable;       /* it neither fails nor adds rows, so its place among such steps is free */
+    uint32_t first_defined;    /* the first of the other variables that it sets */
+    uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
+    bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
+    bool is_repeatable;        /* it only evaluates, so it may be abandoned and run again on fewer rows */
+    bool is_optional;          /* it only drops rows that a later step would drop */
     uint64_t needs;
     unsigned cost;
 } bcj_step;
@@ -38,6 +51,9 @@ typedef struct {
     bcj_query_state *query;
     bcj_source *source;
     bcj_sink *sink;
+    bcj_arena *arena;       /* guarded, while it is compiled */
+    double rows_per_morsel; /* a guess, or 0 */
+    uint32_t n_accounts;
     uint32_t *variable_of_slot;
     uint32_t n_variables, n_steps, n_formulas;
     bcj_variable *variables;
@@ -49,8 +65,19 @@ typedef struct {
     uint32_t *copy_sources;
 } bcj_program;
 
-BCJ_NODISCARD bcj_status bcj_program_compile(bcj_program *program, const bcj_link *links, bcj_arena *arena,
-                                             bcj_error *err);
+/* Rows whose values outgrow a batch's memory go on in slices, and those in smaller slices, so many times at most. */
+#define BCJ_MAX_SLICINGS 4
+
+/* `arena` is guarded. */
+void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj_pipeline *pipeline, bcj_arena *arena);
+
+/* The operators' `compile` methods. */
+void bcj_compile_filter(bcj_program *program, const bcj_link *link);
+void bcj_compile_projection(bcj_program *program, const bcj_link *link);
+void bcj_compile_generator(bcj_program *program, const bcj_link *link);
+void bcj_compile_numbering(bcj_program *program, const bcj_link *link);
+void bcj_compile_probe(bcj_program *program, const bcj_link *link);
+void bcj_compile_union(bcj_program *program, const bcj_link *link);
 
 /* What a thread has seen of a step. */
 typedef struct {

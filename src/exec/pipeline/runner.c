@@ -1,7 +1,17 @@
 #include "exec/pipeline/runner.h"
 
+#include "exec/rows.h"
+
 #define FIRST_REORDER_BATCHES 4
 #define REORDER_BATCHES 128
+#define MIN_BATCH_BYTES BCJ_MIB
+#define MAX_BATCH_BYTES (32 * BCJ_MIB)
+#define SLICES 8
+/* An optional step that drops little in so many batches rests for so many. */
+#define FUTILE_BATCHES 4
+#define RESTING_BATCHES 28
+
+_Static_assert(BCJ_BATCH_ROWS <= SLICES * SLICES * SLICES * SLICES && BCJ_MAX_SLICINGS >= 4, "slices reach one row");
 
 static bcj_status allocate(void *context, bcj_error *err) {
     (void)err;
@@ -15,6 +25,10 @@ static bcj_status allocate(void *context, bcj_error *err) {
     runner->recent = BCJ_ARENA_NEW(arena, bcj_step_counts, program->n_steps);
     runner->n_numbered = BCJ_ARENA_NEW(arena, uint64_t, program->n_steps);
     runner->inputs = BCJ_ARENA_NEW(arena, bcj_vector, program->sink->inputs.n);
+    runner->string_bounds = BCJ_ARENA_NEW(arena, bcj_string_bound, program->sink->inputs.n);
+    runner->n_futile = BCJ_ARENA_NEW(arena, uint32_t, program->n_steps);
+    runner->clock =
+        (bcj_clock){BCJ_ARENA_NEW(arena, uint64_t, program->n_accounts), bcj_clock_ticks(), BCJ_SINK_ACCOUNT};
     runner->copy_sources = BCJ_ARENA_NEW(arena, uint32_t, program->sink->inputs.n);
     runner->context.evaluators = BCJ_ARENA_NEW(arena, bcj_evaluator *, program->n_formulas);
     runner->frames = BCJ_ARENA_NEW(arena, bcj_frame, program->max_depth + 1);
@@ -29,7 +43,11 @@ static bcj_status allocate(void *context, bcj_error *err) {
 
 bcj_status bcj_runner_open(bcj_runner *runner, const bcj_program *program, bcj_worker worker, bcj_error *err) {
     bcj_budget *budget = runner->arena.budget = program->query->team->budget;
-    runner->context = (bcj_frame_context){.program = program, .worker = worker};
+    runner->context = (bcj_frame_context){.program = program, .worker = worker, .clock = &runner->clock};
+    runner->start_seconds = bcj_now_seconds();
+    runner->progress = &program->query->progress[worker.thread];
+    runner->batch_bytes =
+        BCJ_MIN(BCJ_MAX(bcj_query_thread_memory(program->query) / 4, MIN_BATCH_BYTES), MAX_BATCH_BYTES);
     runner->copy_credit = 2;
     BCJ_TRY(bcj_arena_guard(&runner->arena, allocate, runner, err));
     for (uint32_t f = 0; f < program->n_formulas; f++) {
@@ -49,55 +67,154 @@ void bcj_runner_close(bcj_runner *runner) {
     bcj_arena_free(&runner->arena);
 }
 
+void bcj_runner_add_times(bcj_runner *runner, _Atomic uint64_t *nanoseconds) {
+    uint32_t n_accounts = runner->context.program->n_accounts;
+    bcj_clock_charge(&runner->clock, BCJ_SOURCE_ACCOUNT);
+    double n_ticks = 1, elapsed = (bcj_now_seconds() - runner->start_seconds) * 1e9;
+    for (uint32_t a = 0; a < n_accounts; a++) n_ticks += (double)runner->clock.ticks[a];
+    for (uint32_t a = 0; a < n_accounts; a++)
+        nanoseconds[a] += (uint64_t)(elapsed * (double)runner->clock.ticks[a] / n_ticks);
+}
+
+void bcj_runner_note_claim(bcj_runner *runner, bool begins) {
+    runner->n_claim_rows = 0;
+    atomic_store_explicit(&runner->progress->unfinished, begins ? 1.0F : 0.0F, memory_order_relaxed);
+}
+
+static void note_batch(bcj_runner *runner, uint32_t n_rows) {
+    double expected = runner->context.program->rows_per_morsel, done = (double)(runner->n_claim_rows += n_rows);
+    bcj_thread_progress *progress = runner->progress;
+    atomic_store_explicit(&progress->n_rows, progress->n_rows + n_rows, memory_order_relaxed);
+    if (expected > 0)
+        atomic_store_explicit(&progress->unfinished, (float)BCJ_MAX(1 - done / expected, 0.02), memory_order_relaxed);
+    bcj_runner_note_step(runner);
+}
+
+bcj_status bcj_filter(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    return bcj_frame_filter(frame, runner->context.program->steps[runner->order[position]].first_formula, err);
+}
+
+bcj_status bcj_define(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    return bcj_frame_fetch(*frame, runner->context.program->steps[runner->order[position]].first_defined,
+                           &(bcj_vector){0}, err);
+}
+
 static bcj_status screen(bcj_runner *runner, bcj_frame **frame, bcj_error *err) {
     bcj_sink *sink = runner->context.program->sink;
     uint8_t wanted[BCJ_BATCH_ROWS + BCJ_PADDING];
-    bcj_vector first;
-    BCJ_TRY(bcj_frame_evaluate(*frame, runner->context.program->first_input, &first, err));
-    BCJ_TRY(sink->screen(sink, runner->context.worker, &first, (*frame)->n_rows, (*frame)->scratch, wanted, err));
+    for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++)
+        BCJ_TRY(bcj_frame_evaluate(*frame, runner->context.program->first_input + i, &runner->inputs[i], err));
+    BCJ_TRY(
+        sink->screen(sink, runner->context.worker, runner->inputs, (*frame)->n_rows, (*frame)->scratch, wanted, err));
     return bcj_frame_keep(frame, wanted, true, err);
 }
 
-static bcj_status deliver(bcj_runner *runner, bcj_frame *frame, bcj_error *err) {
-    const bcj_program *program = runner->context.program;
-    bcj_sink *sink = program->sink;
-    if (runner->is_copying) {
-        if (frame->depth) return BCJ_OK; /* a row was dropped, so the morsel will be run again */
-        runner->n_copy_rows_left -= frame->n_rows;
+/* At least what the rows' strings take. A dictionary's longest is found once that costs less than its rows have. */
+static size_t bound_string_bytes(const bcj_vector *strings, uint32_t n, size_t enough, bcj_string_bound *known) {
+    const bcj_dictionary *dictionary = strings->dictionary;
+    if (dictionary && known->dictionary_id != dictionary->id) *known = (bcj_string_bound){dictionary->id, 0, SIZE_MAX};
+    if (dictionary && known->longest == SIZE_MAX && (known->n_rows_seen += n) >= dictionary->n_entries / 4) {
+        size_t longest = 0;
+        for (size_t i = 0; i < dictionary->n_entries; i++)
+            longest = BCJ_MAX(longest, ((const bcj_string *)dictionary->entries)[i].size);
+        known->longest = longest;
     }
-    for (uint32_t i = 0; i < sink->inputs.n; i++)
-        if (!runner->is_copying || runner->copy_sources[i] == BCJ_NOT_COPIED)
-            BCJ_TRY(bcj_frame_evaluate(frame, program->first_input + i, &runner->inputs[i], err));
+    if (dictionary && known->longest <= enough / n) return known->longest * n;
+    return bcj_batch_string_bytes(&(bcj_batch){n, 1, strings}, 0, n);
+}
+
+/* A few long strings, repeated by a join or a dictionary, can stand for more bytes than the sink has room for. */
+static bcj_status evaluate_inputs(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    (void)position;
+    const bcj_program *program = runner->context.program;
+    uint32_t n_inputs = program->sink->inputs.n, n_rows = (*frame)->n_rows;
+    size_t string_bytes = 0;
+    for (uint32_t i = 0; i < n_inputs; i++) {
+        if (runner->is_copying && runner->copy_sources[i] != BCJ_NOT_COPIED) continue;
+        BCJ_TRY(bcj_frame_evaluate(*frame, program->first_input + i, &runner->inputs[i], err));
+        if (runner->inputs[i].layout == BCJ_LAYOUT_BYTES)
+            string_bytes += bound_string_bytes(&runner->inputs[i], n_rows, runner->batch_bytes / n_inputs,
+                                               &runner->string_bounds[i]);
+    }
+    if (n_rows == 1 || string_bytes <= runner->batch_bytes) return BCJ_OK;
+    (*frame)->scratch->has_hit_max = true;
+    return bcj_fail_memory(err);
+}
+
+static bcj_status push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err);
+
+/* Runs a repeatable step within a batch's memory. If that is too little, the rows go on from here in slices. */
+static bcj_status run_bounded(bcj_runner *runner, bcj_step_fn step, uint32_t position, bcj_frame **frame,
+                              bool *is_sliced, bcj_error *err) {
+    bcj_frame *whole = *frame;
+    bcj_arena *scratch = whole->scratch;
+    scratch->max_bytes = whole->n_rows > 1 ? scratch->size_bytes + runner->batch_bytes : 0;
+    scratch->has_hit_max = false;
+    bcj_status st = step(runner, position, frame, err);
+    scratch->max_bytes = 0;
+    *is_sliced = st == BCJ_NO_MEMORY && scratch->has_hit_max;
+    if (!*is_sliced) return st;
+    *frame = NULL;
+    uint32_t n = (uint32_t)bcj_divide_up(whole->n_rows, SLICES);
+    for (uint32_t first = 0; first < whole->n_rows && !bcj_job_is_stopping(runner->context.worker.job); first += n) {
+        bcj_frame *slice = bcj_frame_branch(whole);
+        slice->rows = bcj_rows_ascending() + first;
+        slice->n_rows = BCJ_MIN(n, whole->n_rows - first);
+        BCJ_TRY(push(runner, position, slice, err));
+    }
+    return BCJ_OK;
+}
+
+static bcj_status deliver(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
+    bcj_sink *sink = runner->context.program->sink;
+    if (runner->is_copying && frame->depth) return BCJ_OK; /* not the whole batch, so the morsel will be run again */
+    bool is_sliced;
+    BCJ_TRY(run_bounded(runner, evaluate_inputs, position, &frame, &is_sliced, err));
+    if (!frame) return BCJ_OK;
+    if (runner->is_copying) runner->n_copy_rows_left -= frame->n_rows;
     bcj_batch batch = {frame->n_rows, sink->inputs.n, runner->inputs};
     return sink->consume(sink, runner->context.worker, &batch, frame->scratch, err);
 }
 
-bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
+static bcj_status run_step(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    uint32_t number = runner->order[position], n_in = (*frame)->n_rows, *n_futile = &runner->n_futile[number];
+    const bcj_step *step = &runner->context.program->steps[number];
+    bool is_sliced = false;
+    bcj_clock_charge(&runner->clock, step->account);
+    if (*n_futile >= FUTILE_BATCHES) runner->counts[number].n_in += n_in;
+    else if (step->is_repeatable) BCJ_TRY(run_bounded(runner, step->run, position, frame, &is_sliced, err));
+    else BCJ_TRY(step->run(runner, position, frame, err));
+    if (is_sliced) return BCJ_OK;
+    uint32_t n_out = *frame ? (*frame)->n_rows : 0;
+    if (step->is_optional)
+        *n_futile = n_in - n_out > n_in / 16 ? 0 : (*n_futile + 1) % (FUTILE_BATCHES + RESTING_BATCHES);
+    runner->counts[number].n_out += n_out;
+    runner->recent[number].n_in += n_in;
+    runner->recent[number].n_out += n_out;
+    return BCJ_OK;
+}
+
+/* After the steps' positions come the sink's screen and the sink. */
+static bcj_status push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
     const bcj_program *program = runner->context.program;
-    for (; frame && position < program->n_steps; position++) {
-        uint32_t number = runner->order[position], n_in = frame->n_rows;
-        switch (program->steps[number].node->kind) {
-        case BCJ_NODE_JOIN: BCJ_TRY(bcj_probe(runner, position, &frame, err)); break;
-        case BCJ_NODE_GENERATE: BCJ_TRY(bcj_generate(runner, position, &frame, err)); break;
-        case BCJ_NODE_NUMBER: BCJ_TRY(bcj_number(runner, position, frame, err)); break;
-        case BCJ_NODE_PROJECT:
-            BCJ_TRY(bcj_frame_fetch(frame, program->steps[number].first_defined, &(bcj_vector){0}, err));
-            break;
-        default: BCJ_TRY(bcj_frame_filter(&frame, program->steps[number].first_formula, err));
-        }
-        uint32_t n_out = frame ? frame->n_rows : 0;
-        runner->counts[number].n_out += n_out;
-        runner->recent[number].n_in += n_in;
-        runner->recent[number].n_out += n_out;
-    }
-    if (frame && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
-    return frame ? deliver(runner, frame, err) : BCJ_OK;
+    for (; frame && position < program->n_steps; position++) BCJ_TRY(run_step(runner, position, &frame, err));
+    if (!frame) return BCJ_OK;
+    bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
+    if (position == program->n_steps && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
+    return frame ? deliver(runner, program->n_steps + 1, frame, err) : BCJ_OK;
+}
+
+bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
+    uint32_t pusher = runner->clock.account;
+    bcj_status st = push(runner, position, frame, err);
+    bcj_clock_charge(&runner->clock, pusher);
+    return st;
 }
 
 static void adapt_order(bcj_runner *runner) {
     const bcj_program *program = runner->context.program;
     bool is_due = ++runner->n_batches == FIRST_REORDER_BATCHES || runner->n_batches % REORDER_BATCHES == 0;
-    if (!is_due || program->query->keeps_plan_order) return;
+    if (!is_due || !bcj_query_uses(program->query, BCJ_FAST_STEP_REORDER)) return;
     bcj_program_reorder(program, runner->recent, runner->order);
     for (uint32_t s = 0; s < program->n_steps; s++) {
         runner->recent[s].n_in /= 4;
@@ -119,7 +236,8 @@ static bcj_status run_batches(bcj_runner *runner, bcj_error *err) {
         BCJ_TRY(bcj_runner_push(runner, 0, runner->frames, err));
         if (runner->is_copying && runner->n_copy_rows_left == n_left) break;
         adapt_order(runner);
-        if (runner->n_batches % 8 == 0) atomic_fetch_add(&program->query->n_steps, 1);
+        note_batch(runner, n_rows);
+        BCJ_TRY(bcj_job_unpack_arrivals(worker.job, worker.thread, err));
     }
     return BCJ_OK;
 }
@@ -155,12 +273,14 @@ bcj_status bcj_runner_run_morsel(bcj_runner *runner, uint64_t morsel, bcj_error 
     const bcj_program *program = runner->context.program;
     runner->context.worker.morsel = morsel;
     bcj_worker worker = runner->context.worker;
+    bcj_clock_charge(&runner->clock, BCJ_SOURCE_ACCOUNT);
     BCJ_TRY(program->source->start(program->source, worker, morsel, err));
     for (uint32_t s = 0; s < program->n_steps; s++) runner->n_numbered[s] = 0;
     bool is_done = false;
     if (program->copy_sources && runner->copy_credit > 0) BCJ_TRY(try_copying(runner, &is_done, err));
     if (!is_done) BCJ_TRY(run_batches(runner, err));
-    atomic_fetch_add(&program->query->n_steps, 1);
+    bcj_runner_note_step(runner);
+    bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
     if (!program->sink->end_morsel || bcj_job_is_stopping(worker.job)) return BCJ_OK;
     return program->sink->end_morsel(program->sink, worker, err);
 }

@@ -105,6 +105,17 @@ bcj_store *bcj_exchange_take_store(bcj_exchange *exchange) {
     return store;
 }
 
+bcj_store *bcj_exchange_store(const bcj_exchange *exchange) { return exchange->store; }
+bcj_exprs bcj_exchange_keys(const bcj_exchange *exchange) { return exchange->spec.keys; }
+
+void bcj_exchange_keep_rows_local(bcj_exchange *exchange) {
+    if (exchange->spec.kind != BCJ_EXCHANGE_SPREAD) return;
+    for (unsigned t = 0; t < exchange->query->n_threads; t++) assert(!exchange->threads[t].sender);
+    exchange->spec.kind = BCJ_EXCHANGE_LOCAL;
+    exchange->n_owners = 1;
+    exchange->layout = bcj_layout_exchange(bcj_query_job_size(exchange->query), 1, exchange->spec.n_partitions);
+}
+
 uint64_t bcj_exchange_sent_bytes(const bcj_exchange *exchange) { return exchange->sent_bytes; }
 
 void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *out) {
@@ -209,7 +220,7 @@ static bcj_status route_chunk(void *context, uint32_t place, bcj_bytes blocks, b
 static exchange_thread *begin_sending(bcj_exchange *exchange, bcj_worker worker) {
     exchange_thread *self = &exchange->threads[worker.thread];
     self->worker = worker;
-    if (!self->is_sending && exchange->outboxes) exchange->n_senders[lane_of(self)]++;
+    if (!self->is_sending && exchange->spec.kind != BCJ_EXCHANGE_LOCAL) exchange->n_senders[lane_of(self)]++;
     self->is_sending = true;
     return self;
 }
@@ -280,7 +291,7 @@ bcj_status bcj_exchange_flush(bcj_exchange *exchange, bcj_worker worker, bcj_err
     if (!self->is_sending) return BCJ_OK;
     self->is_sending = false;
     if (self->sender) BCJ_TRY(bcj_scatter_flush(self->sender, err));
-    if (!exchange->outboxes) return bcj_store_writer_flush(&self->writer, err);
+    if (exchange->spec.kind == BCJ_EXCHANGE_LOCAL) return bcj_store_writer_flush(&self->writer, err);
     if (--exchange->n_senders[lane_of(self)]) return BCJ_OK;
     /* Each rank starts with another peer, so that they do not all send to one. */
     for (unsigned i = 1; i <= exchange->n_owners; i++)
@@ -337,7 +348,7 @@ bcj_status bcj_exchange_gather(bcj_query_state *query, const char *phase, bcj_st
     st = bcj_exchange_run(query, st, all.exchange, phase, is_driver ? 0 : bcj_store_measure(store, 0).n_chunks,
                           send_chunk, &all, err);
     if (st == BCJ_OK && !is_driver) bcj_store_clear(store);
-    if (st == BCJ_OK) st = bcj_agree(query->team, bcj_store_absorb(store, all.exchange->store, err), err);
+    if (st == BCJ_OK) st = bcj_agree(query->team, bcj_store_move(all.exchange->store, 0, store, err), err);
     bcj_exchange_free(all.exchange);
     return st;
 }

@@ -63,6 +63,7 @@ BCJ_NODISCARD bcj_status bcj_exchange_gather(bcj_query_state *query, const char 
 /* After the last job: this rank's rows, in `n_partitions` partitions, and one more if heavy keys are kept. The caller
  * frees the store. */
 bcj_store *bcj_exchange_take_store(bcj_exchange *exchange);
+bcj_store *bcj_exchange_store(const bcj_exchange *exchange); /* the same, borrowed, after any job */
 uint64_t bcj_exchange_sent_bytes(const bcj_exchange *exchange);
 /* Appends the hashes that this rank's threads have found heavy, some maybe more than once. */
 void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *out);
@@ -70,5 +71,9 @@ void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *ou
 /* For whoever runs a job that adds rows. Each worker ends its part with the flush. */
 BCJ_NODISCARD bcj_status bcj_exchange_flush(bcj_exchange *exchange, bcj_worker worker, bcj_error *err);
 bcj_unpacker bcj_exchange_unpacker(bcj_exchange *exchange);
+
+bcj_exprs bcj_exchange_keys(const bcj_exchange *exchange);
+/* On all ranks, before the first row: a SPREAD exchange becomes a LOCAL one. */
+void bcj_exchange_keep_rows_local(bcj_exchange *exchange);
 
 #endif
