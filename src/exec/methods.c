@@ -4,14 +4,10 @@
 #include "exec/join/join.h"
 #include "exec/leaves.h"
 #include "exec/shared.h"
+#include "exec/window/spec.h"
+#include "exec/window/window.h"
 
 /* Sources. */
-
-static bcj_status open_dataset(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
-                               const bcj_sink *sink, bcj_source **out, bcj_error *err) {
-    (void)links, (void)sink;
-    return bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err);
-}
 
 /* Defines an `open` that leaves out what the operator has no use for. */
 #define OPEN_WITH(name, ...)                                                                                           \
@@ -27,6 +23,9 @@ static bcj_order_placement wanted_placement(const bcj_link *links, const bcj_sin
     return sink->wants_order_on_driver ? BCJ_ORDER_ON_DRIVER : BCJ_ORDER_BY_RANK;
 }
 
+OPEN_WITH(open_dataset,
+          bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err))
+OPEN_WITH(open_window, bcj_window_open(query, node, out, err))
 OPEN_WITH(open_generated, bcj_generated_source_new(query, node, out, err))
 OPEN_WITH(open_shared, bcj_shared_open(query, node, out, err))
 OPEN_WITH(open_aggregate, bcj_aggregate_open(query, node, out, err))
@@ -48,6 +47,11 @@ static bcj_edge into_ranges(const bcj_node *node, uint32_t child) {
 static bcj_edge into_groups(const bcj_node *node, uint32_t child) {
     (void)child;
     return node->aggregate.keys.n ? BCJ_EDGE_HASH : BCJ_EDGE_GATHER;
+}
+
+static bcj_edge into_window(const bcj_node *node, uint32_t child) {
+    (void)child;
+    return node->window->partition.n ? BCJ_EDGE_HASH : BCJ_EDGE_GATHER;
 }
 
 static bcj_edge into_join(const bcj_node *node, uint32_t child) {
@@ -80,11 +84,19 @@ static bool as_projected_child(const bcj_query_state *query, const bcj_node *nod
     return as_child(query, node, (bcj_exprs){keys.n, defined}, arena);
 }
 
-static bool by_group_keys(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
-    bcj_exprs own = bcj_query_slot_exprs(query, node->aggregate.key_slots, arena);
+static bool determine_all(bcj_exprs keys, bcj_exprs own) {
     for (uint32_t k = 0; k < own.n; k++)
         if (!bcj_keys_determine(keys, own.items[k])) return false;
     return true;
+}
+
+static bool by_group_keys(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
+    return determine_all(keys, bcj_query_slot_exprs(query, node->aggregate.key_slots, arena));
+}
+
+static bool by_window_keys(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
+    (void)query, (void)arena;
+    return determine_all(keys, node->window->partition);
 }
 
 bool bcj_node_is_partitioned_by(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
@@ -97,11 +109,14 @@ bool bcj_node_is_partitioned_by(const bcj_query_state *query, const bcj_node *no
 static bool cuts_order(const bcj_node *node) { return node->order.limit != BCJ_NO_LIMIT || node->order.offset; }
 
 static bool picks_a_value(const bcj_node *node) {
-    for (uint32_t a = 0; a < node->aggregate.n_aggregates; a++) {
-        bcj_aggregate_kind kind = node->aggregate.aggregates[a].kind;
-        if (kind == BCJ_AGGREGATE_ANY || kind == BCJ_AGGREGATE_MIN_BY || kind == BCJ_AGGREGATE_MAX_BY) return true;
-    }
+    for (uint32_t a = 0; a < node->aggregate.n_aggregates; a++)
+        if (bcj_aggregate_is_arbitrary(&node->aggregate.aggregates[a])) return true;
     return false;
+}
+
+static bool orders_ties_freely(const bcj_node *node) {
+    (void)node;
+    return true;
 }
 
 static const bcj_node_methods methods_by_kind[] = {
@@ -121,6 +136,8 @@ static const bcj_node_methods methods_by_kind[] = {
                        .is_partitioned_by = bcj_join_is_partitioned_by},
     [BCJ_NODE_AGGREGATE] = {"HashAggregate", .open = open_aggregate, .edge = into_groups,
                             .is_partitioned_by = by_group_keys, .may_vary = picks_a_value},
+    [BCJ_NODE_WINDOW] = {"Window", .open = open_window, .edge = into_window, .is_partitioned_by = by_window_keys,
+                         .may_vary = orders_ties_freely},
     [BCJ_NODE_SORT] = {"Sort", .open = open_sort, .edge = into_ranges, .may_vary = cuts_order},
     [BCJ_NODE_LIMIT] = {"Limit", .open = open_limit, .edge = into_ranges, .may_vary = cuts_order},
     [BCJ_NODE_UNION] = {"Union", .compile = bcj_compile_union},

@@ -13,7 +13,7 @@
 
 typedef struct {
     uint8_t *blocks; /* NULL unless it is in memory */
-    uint64_t offset, sequence;
+    uint64_t offset;
     uint32_t size_bytes, n_rows;
     uint32_t frame_bytes; /* 0 unless it is in the file */
     uint32_t partition;
@@ -26,7 +26,6 @@ typedef struct {
 
 typedef struct {
     partition_entry *partitions;
-    uint64_t n_chunks;
     _Atomic uint64_t size_bytes;
     bcj_store_writer writer; /* for bcj_store_add, under the lock */
     bcj_buffer extents;
@@ -229,7 +228,7 @@ static bcj_status list_chunks(bcj_store *store, chunk_entry *chunks, size_t n, b
     pthread_mutex_lock(&store->lock);
     for (chunk_entry *chunk = chunks; chunk < chunks + n; chunk++) {
         partition_entry *entry = &store->held.partitions[chunk->partition];
-        chunk->sequence = store->held.n_chunks;
+
         if (!entry->chunks.failed) bcj_buffer_add(&entry->chunks, chunk, sizeof *chunk);
         if (entry->chunks.failed) {
             bcj_carved_free(chunk->blocks);
@@ -239,7 +238,7 @@ static bcj_status list_chunks(bcj_store *store, chunk_entry *chunks, size_t n, b
         entry->size.n_chunks++;
         entry->size.n_rows += chunk->n_rows;
         entry->size.size_bytes += chunk->size_bytes;
-        store->held.n_chunks++;
+
         size_bytes += chunk->size_bytes;
     }
     store->held.size_bytes += size_bytes;
@@ -376,29 +375,5 @@ bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into,
     store->held.size_bytes -= entry->size.size_bytes;
     entry->size = (bcj_store_size){0};
     entry->chunks.size = 0;
-    return BCJ_OK;
-}
-
-bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **names, uint64_t *n_names,
-                            bcj_error *err) {
-    *names = NULL;
-    *n_names = 0;
-    BCJ_TRY(bcj_store_new(store->spill, store->n_partitions, out, err));
-    *names = BCJ_NEW(store->budget, bcj_chunk_name, store->held.n_chunks);
-    if (!*names) {
-        bcj_store_free(*out);
-        *out = NULL;
-        return bcj_fail_memory(err);
-    }
-    *n_names = store->held.n_chunks;
-    for (uint32_t p = 0; p < store->n_partitions; p++)
-        for (uint64_t c = 0; c < store->held.partitions[p].size.n_chunks; c++)
-            (*names)[chunk_at(store, p, c)->sequence] = (bcj_chunk_name){p, c};
-    bcj_carver_close(&store->held.writer.carver);
-    contents empty = (*out)->held;
-    (*out)->held = store->held;
-    store->held = empty;
-    store->held.writer.store = store;
-    (*out)->held.writer.store = *out;
     return BCJ_OK;
 }

@@ -84,13 +84,4 @@ BCJ_NODISCARD bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bc
 /* Between jobs. Leaves the store empty. */
 void bcj_store_clear(bcj_store *store);
 
-typedef struct {
-    uint32_t partition;
-    uint64_t chunk;
-} bcj_chunk_name;
-
-/* Moves all the chunks to a new store, *out, and lists them, oldest first, in *names, which the caller frees. */
-BCJ_NODISCARD bcj_status bcj_store_detach(bcj_store *store, bcj_store **out, bcj_chunk_name **names, uint64_t *n_names,
-                                          bcj_error *err);
-
 #endif

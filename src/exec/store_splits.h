@@ -21,6 +21,4 @@ BCJ_NODISCARD bcj_status bcj_splits_push(bcj_splits *splits, bcj_spill *spill, u
 bool bcj_splits_next(bcj_splits *splits, bcj_store **store, uint32_t *partition);
 void bcj_splits_clear(bcj_splits *splits);
 
-#define bcj_split_fan_out bcj_layout_fan_out
-
 #endif

@@ -2,9 +2,6 @@
 #include "column/nested.h"
 #include "exec/pipeline/runner.h"
 
-/* As in Spark, where the partition stands for the morsel. */
-#define ROW_NUMBER_BITS 33
-
 typedef struct {
     const bcj_generator *plan;
     bcj_vector collections;
@@ -80,11 +77,11 @@ bcj_status bcj_number(bcj_runner *runner, uint32_t position, bcj_frame **rows, b
     const bcj_step *step = &runner->context.program->steps[number];
     uint64_t morsel = step->first_morsel + runner->context.worker.morsel, first = runner->n_numbered[number];
     runner->n_numbered[number] += frame->n_rows;
-    if (morsel >> (63 - ROW_NUMBER_BITS) || runner->n_numbered[number] >> ROW_NUMBER_BITS)
+    if (morsel >> (63 - BCJ_RUN_SHIFT) || runner->n_numbered[number] >> BCJ_RUN_SHIFT)
         return bcj_fail(err, "there are too many rows to number in the order of the input");
     int64_t *values = bcj_arena_vector(frame->scratch, frame->n_rows, sizeof *values);
     if (!values) return bcj_fail_memory(err);
-    first += morsel << ROW_NUMBER_BITS;
+    first += morsel << BCJ_RUN_SHIFT;
     for (size_t i = 0, n = frame->n_rows; i < n; i++) values[i] = (int64_t)(first + i);
     bcj_frame_set(frame, step->first_defined, (bcj_vector){.layout = BCJ_LAYOUT_I64, .values = values});
     return BCJ_OK;

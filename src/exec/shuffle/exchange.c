@@ -116,6 +116,7 @@ void bcj_exchange_keep_rows_local(bcj_exchange *exchange) {
     exchange->layout = bcj_layout_exchange(bcj_query_job_size(exchange->query), 1, exchange->spec.n_partitions);
 }
 
+bcj_exchange_kind bcj_exchange_kind_of(const bcj_exchange *exchange) { return exchange->spec.kind; }
 uint64_t bcj_exchange_sent_bytes(const bcj_exchange *exchange) { return exchange->sent_bytes; }
 
 void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *out) {

@@ -64,6 +64,8 @@ BCJ_NODISCARD bcj_status bcj_exchange_gather(bcj_query_state *query, const char 
  * frees the store. */
 bcj_store *bcj_exchange_take_store(bcj_exchange *exchange);
 bcj_store *bcj_exchange_store(const bcj_exchange *exchange); /* the same, borrowed, after any job */
+/* What it is now: rows that needed no moving make it LOCAL. */
+bcj_exchange_kind bcj_exchange_kind_of(const bcj_exchange *exchange);
 uint64_t bcj_exchange_sent_bytes(const bcj_exchange *exchange);
 /* Appends the hashes that this rank's threads have found heavy, some maybe more than once. */
 void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *out);
