@@ -2,7 +2,7 @@
 #include "exec/dataset_internal.h"
 
 #include "exec/rows.h"
-#include "exec/shuffle.h"
+#include "exec/shuffle/scatter.h"
 #include "exec/store_source.h"
 
 #define MORSEL_ROWS ((int64_t)16 * BCJ_BATCH_ROWS)
