@@ -168,7 +168,8 @@ bcj_status bcj_execution_run(bcj_execution *execution, const bcj_destination *de
     bcj_engine engine = {.cluster = session->cluster,
                          .settings = session->settings.join,
                          .stats = &session->history.stats,
-                         .cached_relation_bytes = &session->cached_relation_bytes,
+                         .profile = execution->planned.profile,
+                         .relation_cache = &session->relation_cache,
                          .progress = shows_progress ? pass_on_progress : NULL,
                          .progress_context = &session->options};
     bcj_outcome outcome = {0};

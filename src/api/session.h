@@ -18,7 +18,7 @@ struct bcj_session {
     bcj_df no_memory; /* the frame that a verb returns when it cannot make one */
     bcj_buffer views; /* catalog.c's */
     bool has_cached;  /* any frame, at any time */
-    size_t cached_relation_bytes;
+    bcj_relation_cache relation_cache;
     bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */
     bcj_arena returned;        /* the text that the latest call returned */
     char early_warnings[1024]; /* lines from before the rank was known */

@@ -78,31 +78,37 @@ void bcj_print_sort_keys(const bcj_printer *pr, const bcj_sort_key *keys, uint32
     bcj_print_text(pr, "]");
 }
 
-static void print_figures(const bcj_printer *pr, const bcj_node *node) {
-    if (pr->mode == BCJ_EXPLAIN_COST)
-        bcj_print_text(pr, ", Statistics(sizeInBytes=%s, rowCount=%s, sizeAfterFilters=%s)",
-                       size_text(bcj_spark_bytes(node->origin)).text, count_text(node->estimated_rows).text,
-                       size_text(node->estimated_bytes).text);
-    if (pr->mode != BCJ_EXPLAIN_ANALYZE) return;
-    bcj_print_text(pr, " {rows: %s", bcj_count_text(*node->measured_rows).text);
-    const bcj_join_stats *stats = node->kind == BCJ_NODE_JOIN ? node->join.stats : NULL;
-    if (stats && stats->ran)
-        bcj_print_text(pr, ", probed: %s, unmatched: %s", bcj_count_text(stats->probe_rows).text,
-                       bcj_count_text(stats->unmatched_probe_rows).text);
-    if (stats && stats->shuffled_bytes) bcj_print_text(pr, ", shuffled: %s", bcj_size_text(stats->shuffled_bytes).text);
-    bcj_print_text(pr, "}");
-}
-
 /* Not %f, whose point depends on the locale. */
 static void print_time(const bcj_printer *pr, const char *label, double seconds) {
     uint64_t tenths = (uint64_t)(BCJ_MAX(seconds, 0) * 1e4 + 0.5);
     bcj_print_text(pr, ", %s: %" PRIu64 ".%" PRIu64 " ms", label, tenths / 10, tenths % 10);
 }
 
+static void print_figures(const bcj_printer *pr, const bcj_node *node) {
+    if (pr->mode == BCJ_EXPLAIN_COST)
+        bcj_print_text(pr, ", Statistics(sizeInBytes=%s, rowCount=%s, sizeAfterFilters=%s)",
+                       size_text(bcj_spark_bytes(node->origin)).text, count_text(node->estimated_rows).text,
+                       size_text(node->estimated_bytes).text);
+    if (pr->mode != BCJ_EXPLAIN_ANALYZE) return;
+    const bcj_node_stats *measured = &pr->profile->nodes[node->id];
+    bcj_print_text(pr, " {rows: %s", bcj_count_text(measured->n_rows).text);
+    const bcj_join_stats *stats = bcj_printed_join_stats(pr);
+    if (stats && stats->is_left_out) bcj_print_text(pr, ", left out");
+    else if (stats)
+        bcj_print_text(pr, ", probed: %s, unmatched: %s", bcj_count_text(stats->probe_rows).text,
+                       bcj_count_text(stats->unmatched_probe_rows).text);
+    if (stats && stats->shuffled_bytes) bcj_print_text(pr, ", shuffled: %s", bcj_size_text(stats->shuffled_bytes).text);
+    if (node->kind == BCJ_NODE_SCAN)
+        bcj_print_text(pr, ", files: %s, read: %s", bcj_count_text(measured->n_files).text,
+                       bcj_size_text(measured->n_bytes).text);
+    print_time(pr, "time", (double)measured->nanoseconds * 1e-9);
+    bcj_print_text(pr, "}");
+}
+
 static void print_broadcast(const bcj_printer *pr, const bcj_join *join) {
-    const bcj_join_stats *stats = join->stats;
-    bcj_print_text(pr, "BroadcastExchange %s", join->build_name);
-    if (pr->mode != BCJ_EXPLAIN_ANALYZE || !stats->ran) return;
+    const bcj_join_stats *stats = bcj_printed_join_stats(pr);
+    bcj_print_text(pr, "BroadcastExchange %s", stats && stats->is_swapped ? "after a swap" : join->build_name);
+    if (!stats || stats->is_left_out) return;
     bcj_print_text(pr, " {%srows: %s, duplicate keys: %s, index: %s, size: %s, sent: %s",
                    stats->reused ? "reused, " : "", bcj_count_text(stats->build_rows).text,
                    bcj_count_text(stats->duplicate_build_keys).text, stats->index ? stats->index : "none",
@@ -140,7 +146,9 @@ static void end_line(const bcj_printer *pr, size_t start) {
 /* Prints the line of the exchange that a side of a join goes through, if it has one. */
 static bool print_exchange(const bcj_printer *pr, const bcj_join *join, bool is_right, const branch *at) {
     bool is_shuffled = bcj_printed_join_is(pr, BCJ_SHUFFLED_HASH_JOIN) || bcj_printed_join_is(pr, BCJ_SORT_MERGE_JOIN);
-    if (!is_shuffled && (is_right == join->build_left || bcj_printed_join_is(pr, BCJ_CARTESIAN_PRODUCT))) return false;
+    if (!is_shuffled &&
+        (is_right == bcj_printed_join_builds_left(pr) || bcj_printed_join_is(pr, BCJ_CARTESIAN_PRODUCT)))
+        return false;
     size_t start = pr->out->size;
     print_indent(pr, at, true);
     if (is_shuffled) print_shuffle(pr, join, is_right);
@@ -184,14 +192,14 @@ static void print_logical(const bcj_printer *pr, const bcj_logical *node, const 
 }
 
 const char *bcj_explain_logical(bcj_planner *p, bcj_subplan *statement) {
-    print_logical(&(bcj_printer){p->fields.items, BCJ_EXPLAIN_PLAIN, NULL, &p->text}, statement->root, NULL,
+    print_logical(&(bcj_printer){p->fields.items, BCJ_EXPLAIN_PLAIN, .out = &p->text}, statement->root, NULL,
                   ++p->last_tag);
     return bcj_planner_take_text(p);
 }
 
 void bcj_plan_explain(const bcj_planned *planned, bcj_explain_mode mode, bcj_buffer *out) {
     const struct bcj_plan_notes *notes = planned->notes;
-    bcj_printer pr = {planned->plan.slots, mode, NULL, out};
+    bcj_printer pr = {planned->plan.slots, mode, NULL, out, &planned->profile};
     if (mode == BCJ_EXPLAIN_EXTENDED && notes->analyzed)
         bcj_buffer_printf(out, "== Analyzed Logical Plan ==\n%s\n== Optimized Logical Plan ==\n%s\n", notes->analyzed,
                           notes->optimized);
@@ -205,8 +213,9 @@ void bcj_plan_explain(const bcj_planned *planned, bcj_explain_mode mode, bcj_buf
     }
 }
 
-void bcj_plan_explain_node(const bcj_plan *plan, const bcj_node *node, bcj_buffer *out) {
+void bcj_plan_explain_node(const bcj_planned *planned, const bcj_node *node, bcj_buffer *out) {
     size_t start = out->size;
-    print_operator(&(bcj_printer){plan->slots, BCJ_EXPLAIN_ANALYZE, node, out}, node->origin);
+    print_operator(&(bcj_printer){planned->plan.slots, BCJ_EXPLAIN_ANALYZE, node, out, &planned->profile},
+                   node->origin);
     blank_controls(out, start);
 }

@@ -9,10 +9,17 @@ struct bcj_printer {
     bcj_explain_mode mode;
     const bcj_node *physical; /* NULL in a logical plan */
     bcj_buffer *out;
+    const bcj_profile *profile; /* for ANALYZE */
 };
 
-/* The operator that ran, or else the one that is planned. */
-const char *bcj_printed_join_name(const bcj_printer *pr);
-bool bcj_printed_join_is(const bcj_printer *pr, bcj_strategy strategy);
+/* What the join measured, under ANALYZE and if it ran; or NULL. */
+const bcj_join_stats *bcj_printed_join_stats(const bcj_printer *pr);
+/* What ran, or else what is planned. */
+bcj_strategy bcj_printed_join_strategy(const bcj_printer *pr);
+bool bcj_printed_join_builds_left(const bcj_printer *pr);
+
+BCJ_INLINE bool bcj_printed_join_is(const bcj_printer *pr, bcj_strategy strategy) {
+    return bcj_printed_join_strategy(pr) == strategy;
+}
 
 #endif

@@ -1,4 +1,5 @@
-/* Copies the finished logical plan into the physical one. */
+/* Copies the finished logical plan into the physical one, and cuts that into stages. */
+#include "exec/graph.h"
 #include "plan/planner.h"
 
 static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out);
@@ -21,7 +22,6 @@ static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
 }
 
 static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj_planned *out) {
-    node->join.stats = BCJ_ARENA_NEW(p->arena, bcj_join_stats, 1);
     node->join.signature = bcj_sign_relation(p, logical);
     node->join.cache = bcj_cache_under(bcj_build_side(logical));
     if (!logical->is_expand && !node->join.is_runtime_filter)
@@ -38,7 +38,6 @@ static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out) {
                        .outputs = logical->outputs,
                        .estimated_rows = logical->estimate.rows,
                        .estimated_bytes = bcj_estimated_bytes(logical),
-                       .measured_rows = BCJ_ARENA_NEW(p->arena, uint64_t, 1),
                        .origin = logical,
                        .details = logical->details};
     for (uint32_t i = 0; i < node->n_children; i++) node->children[i] = lower(p, logical->children[i], out);
@@ -53,4 +52,6 @@ void bcj_lower(bcj_planner *p, const bcj_subplan *statement, bcj_planned *out) {
     out->plan.result = statement->columns.items;
     out->plan.n_slots = p->fields.n;
     out->plan.slots = p->fields.items;
+    bcj_plan_cut_into_stages(&out->plan, p->arena);
+    out->profile = bcj_profile_for(&out->plan, p->arena);
 }

@@ -55,6 +55,7 @@ typedef struct {
 
 typedef struct {
     bcj_plan plan;
+    bcj_profile profile;     /* for a run to fill in */
     const bool *is_nullable; /* per column of the result, as Spark reports it */
     uint32_t n_joins;
     const bcj_node *const *joins; /* children before parents, left before right: the order of the metrics */
@@ -65,9 +66,9 @@ typedef struct {
 BCJ_NODISCARD bcj_status bcj_query_plan(bcj_arena *arena, const bcj_query *query, const bcj_plan_options *options,
                                         bcj_planned *out, bcj_error *err);
 
-/* Appends lines of text. ANALYZE shows what the run left in the plan. */
+/* Appends lines of text. ANALYZE shows what the run left in the profile. */
 void bcj_plan_explain(const bcj_planned *planned, bcj_explain_mode mode, bcj_buffer *out);
 /* Appends one operator's line of that text, with no figures and no line end. Its first word is the operator. */
-void bcj_plan_explain_node(const bcj_plan *plan, const bcj_node *node, bcj_buffer *out);
+void bcj_plan_explain_node(const bcj_planned *planned, const bcj_node *node, bcj_buffer *out);
 
 #endif

@@ -86,19 +86,25 @@ static void print_lookup(const bcj_printer *pr, const bcj_logical *node) {
                        bcj_count_text((uint64_t)BCJ_MIN(bcj_all_pairs(node) + 0.5, 1e19)).text);
 }
 
-const char *bcj_printed_join_name(const bcj_printer *pr) {
-    const bcj_join *join = &pr->physical->join;
-    bool ran = pr->mode == BCJ_EXPLAIN_ANALYZE && join->stats->ran && join->stats->operator_name;
-    return ran ? join->stats->operator_name : bcj_strategy_name(join->strategy);
+const bcj_join_stats *bcj_printed_join_stats(const bcj_printer *pr) {
+    const bcj_join_stats *stats = pr->mode == BCJ_EXPLAIN_ANALYZE ? &pr->profile->nodes[pr->physical->id].join : NULL;
+    return stats && stats->ran ? stats : NULL;
 }
 
-bool bcj_printed_join_is(const bcj_printer *pr, bcj_strategy strategy) {
-    return strcmp(bcj_printed_join_name(pr), bcj_strategy_name(strategy)) == 0;
+bcj_strategy bcj_printed_join_strategy(const bcj_printer *pr) {
+    const bcj_join_stats *stats = bcj_printed_join_stats(pr);
+    return stats ? stats->strategy : pr->physical->join.strategy;
+}
+
+bool bcj_printed_join_builds_left(const bcj_printer *pr) {
+    const bcj_join_stats *stats = bcj_printed_join_stats(pr);
+    return pr->physical->join.build_left != (stats && stats->is_swapped);
 }
 
 static void print_reason(const bcj_printer *pr, const bcj_join *join) {
     bcj_print_text(pr, " (%s", join->why);
-    if (pr->mode == BCJ_EXPLAIN_ANALYZE && join->stats->decision[0]) bcj_print_text(pr, "; %s", join->stats->decision);
+    const bcj_join_stats *stats = bcj_printed_join_stats(pr);
+    if (stats && stats->decision[0]) bcj_print_text(pr, "; %s", stats->decision);
     else if (pr->mode != BCJ_EXPLAIN_ANALYZE && join->adaptive)
         bcj_print_text(pr, "; adaptive: its measured size decides");
     bcj_print_text(pr, ")");
@@ -113,13 +119,13 @@ static void explain_join(const bcj_printer *pr, const bcj_logical *node) {
     bcj_print_text(pr, "%s ",
                    !pr->physical             ? "Join"
                    : join->is_runtime_filter ? "RuntimeFilter"
-                                             : bcj_printed_join_name(pr));
+                                             : bcj_strategy_name(bcj_printed_join_strategy(pr)));
     if (join->keys.n) print_keys(pr, join->keys);
     bcj_print_text(pr, "%s%s", join->keys.n ? ", " : "", bcj_join_type_name(join->type));
     if (join->type == BCJ_JOIN_MARK) bcj_print_slots(pr, (bcj_slots){1, &join->mark});
     if (pr->physical && !bcj_printed_join_is(pr, BCJ_SORT_MERGE_JOIN) &&
         !bcj_printed_join_is(pr, BCJ_CARTESIAN_PRODUCT))
-        bcj_print_text(pr, "%s", join->build_left ? ", BuildLeft" : ", BuildRight");
+        bcj_print_text(pr, "%s", bcj_printed_join_builds_left(pr) ? ", BuildLeft" : ", BuildRight");
     if (join->null_aware) bcj_print_text(pr, ", null-aware");
     if (join->residual.n) bcj_print_text(pr, ", ");
     bcj_print_exprs(pr, join->residual, " AND ");
