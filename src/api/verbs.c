@@ -171,9 +171,9 @@ static bcj_status take_options(const char *const *given, bcj_table_spec *spec, b
         if (spec->n_options == MAX_READ_OPTIONS)
             return bcj_fail_as(err, BCJ_USAGE, "a table takes at most %d options", MAX_READ_OPTIONS);
         if (strcasecmp(option.key, "format") != 0) options[spec->n_options++] = option;
-        else if (!strcasecmp(option.value, "csv")) spec->format = BCJ_FORMAT_CSV;
-        else if (!strcasecmp(option.value, "parquet")) spec->format = BCJ_FORMAT_PARQUET;
-        else return bcj_fail_as(err, BCJ_USAGE, "a table's format is csv or parquet, not \"%s\"", option.value);
+        else if (!bcj_format_parse(option.value, &spec->format))
+            return bcj_fail_as(err, BCJ_USAGE, "a table's format is parquet, csv, json or text, not \"%s\"",
+                               option.value);
     }
     return BCJ_OK;
 }

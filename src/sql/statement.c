@@ -85,10 +85,9 @@ static const char *schema_text(bcj_parser *parser, bcj_terms columns) {
 void bcj_make_table_spec(bcj_parser *parser, bcj_statement *statement, const char *format, bcj_span format_span,
                          bcj_terms columns, bcj_options options) {
     bcj_table_spec spec = {.name = statement->name, .spark_defaults = true};
-    spec.format = bcj_word_in(format, "csv") ? BCJ_FORMAT_CSV : BCJ_FORMAT_PARQUET;
-    if (!bcj_word_in(format, "csv parquet"))
+    if (!bcj_format_parse(format, &spec.format))
         bcj_error_hint(bcj_parser_fail(parser, format_span, "the format \"%s\" is not supported", format),
-                       "Tables are read from csv or parquet.");
+                       "Tables are read from parquet, csv, json or text.");
     bcj_options kept = {0};
     for (uint32_t i = 0; i < options.n; i++) {
         if (bcj_word_in(options.items[i].key, "path")) spec.path = options.items[i].value;
