@@ -3,6 +3,7 @@
 #include "exec/aggregate/merge.h"
 #include "exec/aggregate/partial.h"
 #include "exec/shuffle/exchange.h"
+#include "expr/evaluator.h"
 
 #define FEW_GROUPS 32768
 
@@ -57,7 +58,10 @@ static bcj_status prepare(aggregation *all, bcj_error *err) {
     for (; n < spec->keys.n; n++) inputs[n] = spec->keys.items[n];
     for (const bcj_aggregate *aggregate = spec->aggregates; aggregate < spec->aggregates + spec->n_aggregates;
          aggregate++) {
-        if (aggregate->argument) inputs[n++] = aggregate->argument;
+        const bcj_expr *argument = aggregate->argument;
+        bool is_decimal_sum = aggregate->kind == BCJ_AGGREGATE_SUM && argument->type.kind == BCJ_DECIMAL;
+        if (is_decimal_sum && !(argument = bcj_expr_left_narrow(&all->arena, argument))) return bcj_fail_memory(err);
+        if (argument) inputs[n++] = argument;
         if (aggregate->by) inputs[n++] = aggregate->by;
     }
     all->sink.inputs = (bcj_exprs){n, inputs};
