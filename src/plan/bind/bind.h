@@ -3,10 +3,8 @@
 #ifndef BCJ_PLAN_BIND_BIND_H
 #define BCJ_PLAN_BIND_BIND_H
 
-#include "plan/planner.h"
-
-#define BCJ_MAX_SET_KEYS 63
-#define BCJ_MAX_SETS 4096
+#include "plan/bind/grouping.h"
+#include "plan/bind/window.h"
 
 /* The queries that have a plan id and give a column unchanged, the nearest first. */
 typedef struct bcj_origin {
@@ -59,7 +57,6 @@ typedef struct bcj_binder {
     bcj_slots never_null; /* as far as the result's schema goes */
 } bcj_binder;
 
-typedef struct bcj_scope bcj_scope;
 typedef struct bcj_with bcj_with;
 
 /* What a query sees of those around it. */
@@ -75,30 +72,6 @@ struct bcj_with {
     bcj_shared_query *shared;
 };
 
-typedef struct {
-    bcj_aggregate function;
-    bcj_exprs distinct; /* the arguments, if the function is of their distinct values */
-} bcj_pending_aggregate;
-
-/* Bit i of a set stands for key i. */
-typedef struct {
-    uint32_t n;
-    uint64_t *items;
-} bcj_grouping_sets;
-
-typedef struct {
-    bcj_logical *node;               /* gets its aggregates last, when all are known */
-    bcj_slot first_input, end_input; /* the slots that must be grouped or aggregated */
-    bcj_exprs keys, key_slots;       /* as written, and as they come out */
-    struct {
-        uint32_t n;
-        bcj_pending_aggregate *items;
-    } aggregates;
-    bool has_distinct;
-    bcj_grouping_sets sets; /* none for a plain GROUP BY */
-    const bcj_expr *set_number;
-} bcj_grouping;
-
 /* What an expression sees. */
 struct bcj_scope {
     bcj_surroundings surroundings;
@@ -111,6 +84,7 @@ struct bcj_scope {
     const bcj_reach *parameters;       /* of the lambdas around; they come first */
     const bcj_reach *dropped;          /* these come last */
     bcj_grouping *grouping;            /* where aggregates are allowed */
+    bool allows_windows;
     bcj_logical **inputs[2]; /* what a subquery is joined to: one node, none, or either side of an outer join */
 };
 
@@ -223,35 +197,6 @@ bcj_terms bcj_members_of(const bcj_term *const *term);
 
 /* naming.c: the name that Spark gives a select item. */
 const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
-
-/* aggregate.c */
-bool bcj_is_aggregate(const bcj_term *term);
-/* count(*) */
-bool bcj_counts_rows(const bcj_term *call);
-/* Outside subqueries. */
-bool bcj_has_aggregate(const bcj_term *term, bool only_distinct);
-const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
-/* One key that orders rows as all of `keys` do, of which there is at least one. */
-bcj_sort_key bcj_merge_sort_keys(bcj_planner *p, const bcj_sort_key *keys, uint32_t n_keys, bcj_span span);
-/* The value in a group's first row by `key`, or in any row if that is NULL. */
-const bcj_expr *bcj_first_in_order(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *value,
-                                   const bcj_sort_key *key, bool skips_nulls, bcj_span span);
-/* If `name` is no function, but is near one or an aggregate, makes that the hint. */
-void bcj_suggest_function(bcj_planner *p, const char *name, bcj_error *err);
-/* What count() counts when it has several arguments. */
-const bcj_expr *bcj_unless_any_null(bcj_planner *p, bcj_span span, bcj_exprs args);
-bool bcj_exprs_equal(bcj_exprs a, bcj_exprs b);
-
-/* grouping.c */
-/* Returns the key's position. */
-uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *key);
-/* Once the keys and the sets are known, and before any aggregate. */
-void bcj_grouping_start(bcj_planner *p, bcj_grouping *grouping);
-void bcj_grouping_finish(bcj_planner *p, bcj_grouping *grouping);
-/* Puts `to` in place of each part of `expr` that is in `from`. */
-const bcj_expr *bcj_match_parts(bcj_planner *p, const bcj_expr *expr, bcj_exprs from, bcj_exprs to);
-/* In terms of the keys; a column that is not grouped is an error. `grouping` may be NULL. */
-const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const bcj_expr *expr, bcj_span span);
 
 /* subquery.c */
 /* A filter needs less than the three values of IN, and can then use a plain semi or anti join. */

@@ -110,7 +110,7 @@ static void analyze(const analysis *a, const bcj_logical *node) {
     case BCJ_NODE_JOIN: analyze_join(a, node); break;
     case BCJ_NODE_UNION: analyze_union(a, node); break;
     case BCJ_NODE_AGGREGATE:
-        define(a, node->aggregate.key_slots, node->aggregate.keys);
+        if (!node->aggregate.sets.n) define(a, node->aggregate.key_slots, node->aggregate.keys);
         for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++)
             a->is_never_null[node->aggregate.aggregates[i].slot] =
                 node->aggregate.aggregates[i].kind == BCJ_AGGREGATE_COUNT;

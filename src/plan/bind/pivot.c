@@ -109,7 +109,7 @@ bcj_bound_query bcj_bind_pivot(bcj_planner *p, const bcj_query *query, bcj_bound
     pivoting v = {p, query, surroundings, {surroundings, "PIVOT", .columns = input.columns}, {0}};
     v.groups = other_columns(p, query, input.columns, query->terms, query->keys);
     for (uint32_t i = 0; i < query->terms.n; i++)
-        if (!bcj_has_aggregate(query->terms.items[i], false))
+        if (!bcj_has_aggregate(query->terms.items[i]))
             BCJ_REFUSE(p, "MISSING_AGGREGATION", query->terms.items[i]->span, "PIVOT takes aggregates, such as sum(x)");
     bcj_terms keys = {0}, groups = {0}, pivot_keys = {0}, picks = {0};
     for (uint32_t i = 0; i < v.groups.n + query->keys.n; i++)

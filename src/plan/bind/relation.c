@@ -40,7 +40,7 @@ static bcj_bound_query bind_input(bcj_planner *p, const bcj_query *query, bcj_su
 static bcj_bound_query bind_filter(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     const bcj_query *input = query->inputs.n ? query->inputs.items[0] : NULL;
     if (input && input->group_by.n && input->kind == BCJ_QUERY_SELECT && !input->condition &&
-        bcj_has_aggregate(query->condition, false)) {
+        bcj_has_aggregate(query->condition)) {
         bcj_query having = *input;
         having.condition = query->condition;
         return bcj_bind_query(p, &having, surroundings);

@@ -153,21 +153,19 @@ static void bind_keys(selection *s) {
     }
 }
 
-static bool any_aggregate(bcj_terms terms, bool only_distinct) {
+static bool any_aggregate(bcj_terms terms) {
     for (uint32_t i = 0; i < terms.n; i++)
-        if (bcj_has_aggregate(terms.items[i], only_distinct)) return true;
+        if (bcj_has_aggregate(terms.items[i])) return true;
     return false;
 }
 
-static void start_grouping(selection *s, bcj_terms order) {
+static void start_grouping(selection *s) {
     bcj_planner *p = s->p;
     bcj_slot first_input = p->slots.n;
     for (uint32_t i = 0; i < s->scope.columns.n; i++)
         first_input = BCJ_MIN(first_input, s->scope.columns.items[i].expr->slot);
     s->result.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, s->result.node);
     s->grouping = (bcj_grouping){.node = s->result.node, .first_input = first_input, .end_input = p->slots.n};
-    s->grouping.has_distinct =
-        any_aggregate(s->items, true) || any_aggregate(order, true) || bcj_has_aggregate(s->query->condition, true);
     s->scope.clause = "GROUP BY";
     s->scope.items = s->items;
     s->scope.inputs[0] = &s->grouping.node->children[0];
@@ -320,8 +318,9 @@ static bcj_logical *sort_over(bcj_planner *p, bcj_logical *child, sort_keys keys
 }
 
 void bcj_bind_order(bcj_planner *p, bcj_bound_query *bound, bcj_terms order, bcj_surroundings surroundings) {
-    bcj_scope scope = {surroundings, "this ORDER BY", .columns = bound->columns, .dropped = bound->dropped,
-                       .inputs = {&bound->node}};
+    bcj_scope scope = {
+        surroundings,           "this ORDER BY",         .columns = bound->columns, .dropped = bound->dropped,
+        .allows_windows = true, .inputs = {&bound->node}};
     sort_keys keys = bind_sort_keys(p, &scope, order, bound->columns);
     bound->node = sort_over(p, bound->node, keys);
 }
@@ -357,9 +356,10 @@ bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_boun
         (bcj_scope){surroundings, "SELECT", .columns = bcj_index_columns(p, input.columns), .inputs = {&s.result.node}};
     list_items(&s);
     if (p->failed) return input;
-    if (query->group_by.n || query->condition || any_aggregate(s.items, false)) start_grouping(&s, order);
+    if (query->group_by.n || query->condition || any_aggregate(s.items)) start_grouping(&s);
     if (query->condition) bind_having(&s);
     s.scope.clause = "SELECT";
+    s.scope.allows_windows = true;
     put_projections(&s, bind_items(&s, bind_generators(&s)));
     if (p->failed) return input;
     if (!s.scope.grouping && !query->distinct) keep_in_reach(&s, input);

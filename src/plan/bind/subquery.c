@@ -29,10 +29,12 @@ static void pick_first_row(binding *b) {
     if (!sort || limit->order.offset != 0 || limit->order.limit != 1) return;
     bool is_sorted = sort->kind == BCJ_NODE_SORT;
     bcj_grouping grouping = {.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, sort)};
-    bcj_sort_key key = {0};
-    if (is_sorted) key = bcj_merge_sort_keys(p, sort->order.keys, sort->order.n_keys, b->term->span);
-    const bcj_expr *first =
-        bcj_first_in_order(p, &grouping, b->values.items[0], is_sorted ? &key : NULL, false, b->term->span);
+    bcj_aggregate pick = {BCJ_AGGREGATE_ANY_ROW, .argument = b->values.items[0]};
+    if (is_sorted) {
+        pick.kind = BCJ_AGGREGATE_MIN_BY;
+        pick.by = bcj_order_bytes(p, sort->order.keys, sort->order.n_keys, b->term->span);
+    }
+    const bcj_expr *first = bcj_grouping_request(p, &grouping, (bcj_pending_aggregate){pick, 0}, pick.argument->type);
     bcj_grouping_finish(p, &grouping);
     b->node = bcj_logical_new(p, BCJ_NODE_PROJECT, grouping.node);
     b->values = (bcj_exprs){0};

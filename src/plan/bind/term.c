@@ -143,10 +143,10 @@ static void refuse_misplaced(bcj_planner *p, const bcj_term *call) {
 }
 
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
-    if (call->over) bcj_refuse(p, call->span, "the window function %s() OVER is not supported", call->name);
-    if (call->within_group.n) bcj_refuse(p, call->span, "%s() WITHIN GROUP is not supported", call->name);
+    if (call->over || bcj_is_window_name(call->name)) return bcj_bind_window(p, scope, call);
     refuse_misplaced(p, call);
-    if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, bcj_home_of(p, scope, call), call);
+    if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, bcj_home_of(p, scope, call), call, NULL);
+    if (call->within_group.n) bcj_refuse(p, call->span, "%s() takes no WITHIN GROUP", call->name);
     if (bcj_word_in(call->name, "monotonically_increasing_id")) return bind_row_id(p, scope, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
