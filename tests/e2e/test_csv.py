@@ -33,10 +33,11 @@ class Guesses(TableTest):
         self.assertEqual(self.rows("SELECT v FROM t WHERE id = 100000003"), [["3"]])
         self.assertEqual(self.rows("SELECT v FROM t LIMIT 1"), [["0"]])
 
-    def test_a_misfit_in_a_folder_that_is_filtered_out_still_counts(self):
+    def test_types_come_from_the_folders_that_are_read(self):
         self.write("part=1/t.csv", "id,v\n1,3\n")
         self.write("part=2/t.csv", numbered(MANY, {200_123: "x"}))
-        self.assertEqual(self.rows("SELECT v FROM t WHERE part = 1"), [["3"]])
+        self.assertEqual(self.rows("SELECT v FROM t WHERE part = 1"), [[3]])
+        self.assertEqual(self.rows("SELECT v FROM t WHERE id = 1"), [["3"]])
 
     def test_a_failing_cast_names_the_misfit(self):
         self.write("t.csv", numbered(MANY, {200_123: "12b"}))
@@ -131,6 +132,12 @@ class Layouts(TableTest):
             ("Sales report, January 2024\nid,amount\n1,2\n3,4\n", "id", [1, 3]),
             ("city,zip\n\nParis,unknown\nLyon,69000\nNice,6000\n", "city", ["Lyon", "Nice", "Paris"]),
             ("name,score,\nalice,absent,late\nbob,1,x\ncarl,3,y\n", "name", ["alice", "bob", "carl"]),
+            ("Sales by shop, 2024\n\nshop,town\nAsh,x\nElm,y\n", "shop", ["Ash", "Elm"]),
+            ("Account,12345\nYear,2024\nIn,EUR\n\nday,to,sum\n2024-01-01,Al,3\n2024-01-02,Bo,4\n", "sum", [3, 4]),
+            ("film,gross\nAlien,5\nJaws,3\nTotal Recall,7\n", "gross", [3, 5, 7]),
+            ("stat,v\nmean,5\nmin,2\nsum,7\nmax,9\n", "v", [2, 5, 7, 9]),
+            ("k1,v\nk10,a\nk22,b\n", "v", ["a", "b"]),
+            ("k,kg\n1,1.250\n2,2.125\n", "kg", [1.25, 2.125]),
             ("Shop list\nid,town\nA1,x\nB2,y\n", "id", ["A1", "B2"]),
             ("Report:,Sales\nBy:,Jo\nid,qty\n1,2\n2,3\n", "id", [1, 2]),
             ("Sales\nshop,qty\nS1,9,\nS2,3,\n", "qty", [3, 9]),
@@ -275,6 +282,9 @@ class Doubts(TableTest):
             ("shop,qty\nS1,9\nS2,3\nTotal,12\n", 4, "skipFooter=0", 3),
             ("shop,qty\nS1,9\nS2,3\nS3,5\n,17\n,\n", 5, "skipFooter=1", 3),
             ("shop,qty\nS1,9\nS2,3\nSumme:,12\n\nSource: the till,\n", 4, "skipFooter=2", 2),
+            ("shop,qty\nS1,9\nS2,3\nAll shops,12\n", 4, "skipFooter=1", 2),
+            ("shop,qty\nTotal,12\nS1,9\nS2,3\n", 2, "headerRows=2", 2),
+            ("name,town\nAl,x\nBo,y\n\nExported,by,Jo\nChecked,by,Di\n", 5, "skipRows=4", 1),
             ("shop,town\nS1,Ash\nshop,town\nS2,Elm\n", 3, "repeatedHeader=skip", 2),
             (numbered(MANY) + "Total,5\n", MANY + 2, "skipFooter=1", MANY),
         ):
@@ -283,6 +293,7 @@ class Doubts(TableTest):
     def test_quantities_are_not_ordered_by_their_letters(self):
         for values, line, option, highest in (
             ("9.5|.|15.25", 3, "nullValues=.", 15.25),
+            ("9|-|-|-|10", 3, "nullValues=-", 10),
             ("9|120|n.a.", 4, "nullValues=n.a.", 120),
             ("$9.50|$120.00", 2, "columnTypes=v DOUBLE", 120.0),
             ("9%|12%", 2, "columnTypes=v INT", 12),
@@ -313,6 +324,7 @@ class Doubts(TableTest):
     def test_a_mark_that_may_part_thousands_is_not_cast(self):
         for text in ("k;v\n1;950\n2;1.250\n", "k,v\n1,950\n2,1.250\n"):
             self.follow_hint(text, "SELECT sum(CAST(v AS DOUBLE)) FROM t", 3, "decimalMark=,", [[2200.0]])
+        self.follow_hint("k,v\n1,1.200\n2,12.000\n", "SELECT sum(v) FROM t", 2, "decimalMark=.", [[13.2]])
         self.write("t.csv", "k;v\n1;1.250\n")
         self.refused("SELECT v FROM t", "line 2", "decimalMark", options={"schema": "k INT, v DOUBLE"})
 

@@ -6,23 +6,29 @@
 #include "format/csv/spelling.h"
 
 #define FOOTER_ROWS 4
-#define MIN_SUMMED_ROWS 3 /* fewer add up by chance */
 
 static bcj_string cell(const bcj_csv_rows *rows, uint32_t row, uint32_t field) {
     return bcj_csv_trim(bcj_csv_field_at(rows, bcj_csv_extents_of(rows, field), row).text);
 }
 
-/* "Total" or "Total:", and if `may_go_on`, "Total sales". */
-static bool says_total(bcj_string text, bool may_go_on) {
-    static const char *const words[] = {"total",  "totals",      "grand total", "subtotal", "sum",    "summe", "gesamt",
-                                        "totale", "gesamtsumme", "insgesamt",   "totaal",   "totalt", "summa", "suma",
-                                        "razem",  "Итого",       "Всего",       "合计",     "总计",   "合計",  "합계"};
-    for (size_t i = 0; i < BCJ_COUNT(words); i++) {
-        size_t size = strlen(words[i]);
-        if (text.size < size || strncasecmp(text.data, words[i], size) != 0) continue;
-        if (text.size == size || text.data[size] == ':' || (may_go_on && text.data[size] == ' ')) return true;
-    }
-    return false;
+static bool starts_with_word(bcj_string text, const char *word) {
+    size_t size = strlen(word);
+    return text.size >= size && strncasecmp(text.data, word, size) == 0 &&
+           (text.size == size || text.data[size] == ':' || text.data[size] == ' ');
+}
+
+bcj_csv_label bcj_csv_label_of(bcj_string text) {
+    static const char *const words[] = {"total",  "totals",      "grand total", "subtotal", "summe",
+                                        "gesamt", "gesamtsumme", "insgesamt",   "totale",   "totaal",
+                                        "totalt", "totaux",      "razem",       "Итого",    "Всего",
+                                        "合计",   "总计",        "合計",        "합계"};
+    static const char *const doubtful[] = {"sum", "summa", "suma", "overall", "all"};
+    for (size_t i = 0; i < BCJ_COUNT(words); i++)
+        if (starts_with_word(text, words[i]))
+            return text.size <= strlen(words[i]) + 1 ? BCJ_LABEL_TOTAL : BCJ_LABEL_DOUBTFUL;
+    for (size_t i = 0; i < BCJ_COUNT(doubtful) && !bcj_is_word(text, "ALL"); i++) /* which is also a code */
+        if (starts_with_word(text, doubtful[i])) return BCJ_LABEL_DOUBTFUL;
+    return BCJ_LABEL_OTHER;
 }
 
 static bool read_amount(const bcj_csv_rows *rows, uint32_t row, uint32_t field, double *amount) {
@@ -35,39 +41,44 @@ static bool read_amount(const bcj_csv_rows *rows, uint32_t row, uint32_t field, 
     return true;
 }
 
-/* Whether the last row holds nothing but the sums of the rows above, whose first cells are all filled. */
-static bool holds_only_sums(const bcj_csv_rows *rows) {
-    uint32_t last = rows->n_rows - 1, n_sums = 0;
-    for (uint32_t row = 0; row <= last; row++)
-        if ((cell(rows, row, 0).size == 0) != (row == last)) return false;
-    for (uint32_t field = 1; field < rows->file.layout.n_fields; field++) {
+/* The number of the row's amounts, from `field` on, that are the sums of the rows above. */
+static uint32_t count_sums(const bcj_csv_rows *rows, uint32_t last, uint32_t field) {
+    uint32_t n_sums = 0;
+    for (; field < rows->file.layout.n_fields; field++) {
         double total, amount, sum = 0;
-        if (!read_amount(rows, last, field, &total)) return false;
-        if (total == 0) continue;
-        for (uint32_t row = 0; row < last; row++) sum += read_amount(rows, row, field, &amount) ? amount : NAN;
-        if (!(fabs(sum - total) <= 1e-9 * fabs(total))) return false;
-        n_sums++;
+        if (!read_amount(rows, last, field, &total) || total == 0) continue;
+        for (uint32_t row = 0; row < last; row++) sum += read_amount(rows, row, field, &amount) ? amount : 0;
+        n_sums += fabs(sum - total) <= 1e-9 * fabs(total);
     }
     return n_sums;
 }
 
+static uint32_t count_filled(const bcj_csv_rows *rows, uint32_t row) {
+    uint32_t n = 0;
+    for (uint32_t field = 0; field < rows->file.layout.n_fields; field++) n += cell(rows, row, field).size > 0;
+    return n;
+}
+
+/* Sums can be checked only where the batch is the whole file, and a few rows add up by chance. */
 static bool is_totals(const bcj_csv_rows *rows, uint32_t row) {
     uint32_t field = 0, n_fields = rows->file.layout.n_fields, n_amounts = 0;
     while (field + 1 < n_fields && !cell(rows, row, field).size) field++;
-    bool is_last = row + 1 == rows->n_rows;
-    if (!says_total(cell(rows, row, field), is_last))
-        return is_last && rows->is_all && row >= MIN_SUMMED_ROWS && holds_only_sums(rows);
-    while (++field < n_fields) {
-        bcj_traits traits = bcj_spelling_traits(rows->file.options, cell(rows, row, field));
+    for (uint32_t i = field; i < n_fields; i++) {
+        bcj_traits traits = bcj_spelling_traits(rows->file.options, cell(rows, row, i));
         n_amounts += (traits & BCJ_LIKE_NUMBER) && !(traits & BCJ_IS_MISSING);
     }
-    return n_amounts;
+    bcj_string text = cell(rows, row, field);
+    bcj_csv_label label = n_amounts ? bcj_csv_label_of(text) : BCJ_LABEL_OTHER;
+    if (label == BCJ_LABEL_TOTAL || !rows->is_all)
+        return label == BCJ_LABEL_TOTAL || (label && !starts_with_word(text, "all"));
+    if (label) return row >= 2 && count_sums(rows, row, field);
+    bool lacks_label = field && row >= 2 && cell(rows, row - 1, 0).size && n_amounts == count_filled(rows, row);
+    return lacks_label && count_sums(rows, row, field) >= (row > 2 ? 1U : 2U);
 }
 
 /* A sentence alone in its row, below a blank line. */
 static bool is_note(const bcj_csv_rows *rows, uint32_t row) {
-    for (uint32_t field = 1; field < rows->file.layout.n_fields; field++)
-        if (cell(rows, row, field).size) return false;
+    if (count_filled(rows, row) > 1) return false;
     bcj_string text = cell(rows, row, 0);
     if (!row || !memchr(text.data, ' ', text.size) || bcj_spelling_traits(rows->file.options, text)) return false;
     uint32_t gap = rows->starts[row] - rows->ends[(size_t)row * rows->file.layout.n_fields - 1];
@@ -77,14 +88,14 @@ static bool is_note(const bcj_csv_rows *rows, uint32_t row) {
 
 bcj_status bcj_csv_check_footer(const bcj_csv_rows *rows, bcj_error *err) {
     if (rows->file.layout.n_fields < 2) return BCJ_OK;
-    uint32_t first = rows->n_rows - BCJ_MIN(rows->n_rows, FOOTER_ROWS);
-    for (uint32_t row = BCJ_MAX(first, rows->is_all); row < rows->n_rows; row++) {
-        bool has_totals = is_totals(rows, row);
-        if (!has_totals && !is_note(rows, row)) continue;
-        (void)bcj_fail(err, "the row looks like %s, not like data", has_totals ? "totals" : "a note");
-        bcj_error_hint(err, "Set the option skipFooter=%u to leave it out, or skipFooter=0 if it is data.",
-                       rows->n_rows - row);
-        return bcj_text_window_blame(&rows->window, rows->starts[row], err);
+    uint32_t first = rows->n_rows;
+    for (uint32_t row = rows->n_rows; row > rows->is_all && row + FOOTER_ROWS > rows->n_rows; row--) {
+        if (is_totals(rows, row - 1) || is_note(rows, row - 1)) first = row - 1;
+        else if (count_filled(rows, row - 1) > 1) break;
     }
-    return BCJ_OK;
+    if (first == rows->n_rows) return BCJ_OK;
+    (void)bcj_fail(err, "the row looks like %s, not like data", is_note(rows, first) ? "a note" : "totals");
+    bcj_error_hint(err, "Set the option skipFooter=%u to leave it out, or skipFooter=0 if it is data.",
+                   rows->n_rows - first);
+    return bcj_text_window_blame(&rows->window, rows->starts[first], err);
 }

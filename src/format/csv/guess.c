@@ -45,9 +45,12 @@ static bcj_traits choose_decimal_mark(bcj_spellings seen, bcj_conventions conven
     bool has_commas = (traits & (BCJ_READS_BIGINT | BCJ_HAS_NO_MARK)) == BCJ_READS_BIGINT;
     bool takes_points = conventions.separator == ',' || (conventions.separator != ';' && !has_commas);
     bcj_traits mark = shown == BCJ_READS_NUMBER ? 0 : shown ? shown : takes_points ? BCJ_READS_POINT : 0;
-    /* Whoever writes 950 does not write one and a fifth as 1.200. */
+    /* Whoever writes 950 does not write one and a fifth as 1.200; and "1.200" alone proves nothing. */
     bool has_fractions = reads_both_ways(traits) && !(NUMBER_KINDS(traits, mark) & BCJ_READS_BIGINT);
-    return has_fractions && bcj_spellings_are_uneven(seen) ? 0 : mark;
+    return has_fractions && (bcj_spellings_are_uneven(seen) ||
+                             (!shown && (traits & BCJ_IS_ROUND) && !(traits & BCJ_HAS_NO_MARK)))
+               ? 0
+               : mark;
 }
 
 void bcj_guess_add(bcj_guess *guess, bcj_spellings seen, bcj_conventions conventions) {

@@ -64,6 +64,12 @@ static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
         char mark = *in->at++;
         bool is_named = take_month_name(in, &date->month);
         if (mark != '-' && mark != '/' && mark != '.' && !(mark == ' ' && is_named)) return false;
+        bool is_month = !is_named && mark == '/' && first <= 12 && in->end - in->at == 4; /* "03/2024" */
+        scanner rest = *in;
+        if (is_month && take_digits(&rest, 4, &last) == 4 && last >= 1900 && last < 2100) {
+            *in = (scanner){in->end, in->end, true};
+            return true;
+        }
         if ((!is_named && !take_digits(in, 2, &date->month)) || !take(in, mark)) return false;
         if (n_first == 4 ? !take_digits(in, 2, &last) : !take_year(in, &last)) return false;
         if (in->is_unreadable && mark == '.' && n_first == 1) return false; /* a version, such as 1.2.10 */
@@ -131,7 +137,7 @@ bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text,
                (out->day_first.seconds % BCJ_SECONDS_PER_DAY || out->day_first.nanos ? 0 : BCJ_HAS_NO_TIME);
     if (read_by_pattern(options->timestamp_pattern, text, out)) return traits | BCJ_READS_DATE;
     scanner in = {text.data, .end = text.data + text.size};
-    bcj_civil date, other;
+    bcj_civil date = {0}, other = {0};
     int64_t time = 0;
     int32_t east_minutes = 0;
     bool has_zone = false;

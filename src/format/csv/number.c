@@ -99,6 +99,7 @@ static bcj_traits read_plain(bcj_string text, number *out) {
     traits &= ~(BCJ_READS_NUMBER | BCJ_SORTS_AS_TEXT);
     if (has_mark) traits &= ~(BCJ_HAS_NO_MARK | BCJ_HAS_NO_FRACTION | BCJ_MAY_BE_LIST);
     else traits &= bcj_is_digit(rest[1]) ? ~BCJ_IS_NO_CODE : ~BCJ_HAS_NO_FRACTION;
+    if (end[-1] != '0') traits &= ~BCJ_IS_ROUND;
     if (is_padded) return rest == end ? traits : 0;
     if (rest == end) traits |= BCJ_READS_DECIMAL;
     if (rest == end && n_whole + n_fraction <= 19 && read_lossless_fraction(digits, (unsigned)n_fraction, &out->real)) {
@@ -200,7 +201,10 @@ static bcj_string without_unit(bcj_string text) {
         return (bcj_string){text.data, text.size - 1 - n};
     for (n = 0; n < text.size && isupper((uint8_t)text.data[n]);) n++;
     bool has_cents = text.size > n + 4 && (text.data[text.size - 3] == '.' || text.data[text.size - 3] == ',');
-    return n == 3 && has_cents && text.data[n] == ' ' ? (bcj_string){text.data + n + 1, text.size - n - 1} : text;
+    bool is_currency = n == 3 && memmem("USD EUR GBP CHF JPY CNY INR CAD AUD SEK NOK DKK PLN BRL", 55, text.data, 3);
+    return n == 3 && (has_cents || is_currency) && text.size > n && text.data[n] == ' '
+               ? (bcj_string){text.data + n + 1, text.size - n - 1}
+               : text;
 }
 
 static bool is_dressed_number(const bcj_read_options *options, bcj_string text) {
@@ -219,7 +223,7 @@ bcj_traits bcj_number_traits(const bcj_read_options *options, bcj_string text) {
     if (!(point | comma)) return is_dressed_number(options, text) ? BCJ_LIKE_NUMBER : 0;
     return (options->decimal_mark == ',' ? 0 : point & BCJ_READS_POINT) |
            (options->decimal_mark == '.' ? 0 : (comma & BCJ_READS_POINT) << BCJ_COMMA_SHIFT) |
-           ((point | comma) & ~BCJ_READS_NUMBER);
+           ((point | comma) & ~(BCJ_READS_NUMBER | (point && comma ? ~(point & comma) & BCJ_IS_ROUND : 0)));
 }
 
 bool bcj_number_parse(bcj_type type, bcj_string text, bcj_value *out) {

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "column/text.h"
+#include "format/csv/rows.h"
 #include "format/csv/spelling.h"
 
 bcj_csv_field bcj_csv_opening_field(const bcj_csv_opening *h, uint32_t start, const uint32_t *ends, uint32_t i) {
@@ -45,7 +46,8 @@ static void find_width(bcj_csv_reading *r) {
         bool is_end_of_list = r->n_lines < BCJ_CSV_OPENING_LINES && i > 8 * n;
         bool is_supported = i == 0 || (r->n_lines == 2 && r->lines[i].follows_blank) ||
                             (n >= 2 && 2 * n > r->n_lines - i && !is_end_of_list);
-        if (!is_supported || n <= r->n_agreeing) continue;
+        bool is_below_facts = r->lines[i].follows_blank && n_fields > r->layout.n_fields && 2 * n >= r->n_agreeing;
+        if (!is_supported || (n <= r->n_agreeing && !is_below_facts)) continue;
         r->layout.n_fields = n_fields;
         r->n_agreeing = n;
     }
@@ -95,6 +97,9 @@ static void judge_cell(const bcj_read_options *options, bcj_string text, uint64_
     }
     bcj_traits traits = bcj_spelling_traits(options, text);
     if (!l->filled && !traits) {
+        l->first_byte = *text.data;
+        l->first_size = text.size;
+        l->is_totals = bcj_csv_label_of(text) == BCJ_LABEL_TOTAL;
         l->is_labelled = text.data[text.size - 1] == ':';
         l->is_prose = l->is_labelled || *text.data == '#' || (uint8_t)*text.data > 127 ||
                       memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);

@@ -12,7 +12,10 @@ typedef struct {
     uint32_t start;
     bcj_csv_row row;
     bool follows_blank;
-    bool is_prose;                   /* its first cell is more like a title than a name or a key */
+    bool is_prose;   /* its first cell is more like a title than a name or a key */
+    bool is_totals;  /* its first cell says so */
+    char first_byte; /* of that cell */
+    size_t first_size;
     bool is_labelled;                /* its first cell ends in a colon */
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
     uint64_t filled, with_digits, missing;

@@ -44,7 +44,16 @@ BCJ_INLINE uint64_t bcj_csv_last_bytes(const char *end, uint32_t size) {
     return bcj_load64(end - 8) >> (8 - BCJ_MIN(BCJ_MAX(size, 1), 8)) * 8;
 }
 
-/* footer.c. Refuses a file's last batch if it ends in totals or a note, and not in data. */
+/* footer.c */
+
+typedef enum {
+    BCJ_LABEL_OTHER,
+    BCJ_LABEL_DOUBTFUL, /* "Total Recall", "sum", "All shops" */
+    BCJ_LABEL_TOTAL,    /* "Total", "Gesamt:" */
+} bcj_csv_label;
+
+bcj_csv_label bcj_csv_label_of(bcj_string text);
+/* Refuses a file's last batch if it ends in totals or a note, and not in data. */
 BCJ_NODISCARD bcj_status bcj_csv_check_footer(const bcj_csv_rows *rows, bcj_error *err);
 
 BCJ_INLINE bcj_extents bcj_csv_extents_of(const bcj_csv_rows *rows, uint32_t field) {

@@ -37,20 +37,22 @@ enum {
     BCJ_HAS_NO_PLUS = 1 << 18,
     BCJ_IS_NO_CODE = 1 << 19,  /* unlike "1E5" and "12 345", which are numbers only beside fractions */
     BCJ_MAY_BE_LIST = 1 << 20, /* its marks, if any, could part whole numbers: "101,102" */
+    BCJ_IS_ROUND = 1 << 21,    /* its fraction, if any, ends in 0 */
 
     /* A survey clears these. Twins are two spellings of one number. */
-    BCJ_HAS_NO_WORD = 1 << 21,
-    BCJ_HAS_NO_TWINS = 1 << 22,          /* "7" and "007", "2" and "2.0" */
-    BCJ_HAS_NO_FRACTION_TWINS = 1 << 23, /* "1.1" and "1.10" */
-    BCJ_IS_SEARCHED_FOR_TWINS = 1 << 24, /* each value against all the others */
-    BCJ_IS_FOUND_TO_SORT = 1 << 25,      /* digits whose order as text is that of their values: "007", "12" */
+    BCJ_HAS_NO_WORD = 1 << 22,
+    BCJ_HAS_NO_TWINS = 1 << 23,          /* "7" and "007", "2" and "2.0" */
+    BCJ_HAS_NO_FRACTION_TWINS = 1 << 24, /* "1.1" and "1.10" */
+    BCJ_IS_SEARCHED_FOR_TWINS = 1 << 25, /* each value against all the others */
+    BCJ_IS_FOUND_TO_SORT = 1 << 26,      /* digits whose order as text is that of their values: "007", "12" */
     BCJ_COLUMN_TRAITS = BCJ_HAS_NO_WORD | BCJ_IS_FOUND_TO_SORT | BCJ_HAS_NO_TWINS | BCJ_HAS_NO_FRACTION_TWINS |
                         BCJ_IS_SEARCHED_FOR_TWINS,
 
-    BCJ_IS_MISSING = 1 << 26,
-    BCJ_ALL_TRAITS = (1 << 27) - 1, /* of a missing value, and so of a column with no other */
+    BCJ_IS_MISSING = 1 << 27,
+    BCJ_ALL_TRAITS = (1 << 28) - 1, /* of a missing value, and so of a column with no other */
     BCJ_INTEGER_TRAITS = BCJ_READS_NUMBER | BCJ_LIKE_NUMBER | BCJ_SORTS_AS_TEXT | BCJ_HAS_NO_MARK |
-                         BCJ_HAS_NO_FRACTION | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE | BCJ_MAY_BE_LIST, /* of "12" */
+                         BCJ_HAS_NO_FRACTION | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE | BCJ_MAY_BE_LIST |
+                         BCJ_IS_ROUND, /* of "12" */
 };
 
 /* 0 for a word. */

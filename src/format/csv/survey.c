@@ -59,7 +59,10 @@ static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
     if (traits & BCJ_IS_MISSING) return;
     if (!traits) {
         seen->traits &= ~(BCJ_HAS_NO_WORD | BCJ_IS_MISSING);
-        s->tally->n_words += n_represented;
+        /* However often one mark for a missing value occurs, it is one odd value. */
+        bool is_known =
+            s->tally->witness.weight == BCJ_WITNESS_WORD && bcj_is_word(bcj_csv_trim(text), s->tally->witness.text);
+        s->tally->n_words += is_known ? 0 : s->tally->n_words ? n_represented : 1;
         call_witness(s, row, BCJ_WITNESS_WORD);
         return;
     }
@@ -92,7 +95,7 @@ static bcj_kernel choose_kernel(const bcj_read_options *options, bcj_spellings s
         kernel.max_magnitude = (uint64_t)BCJ_MIN(kernel.max_magnitude, counted - 1);
         return seen.least_scale == 1 ? kernel : (bcj_kernel){0};
     }
-    bcj_traits of_fractions = BCJ_LIKE_NUMBER | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE;
+    bcj_traits of_fractions = BCJ_LIKE_NUMBER | BCJ_IS_ROUND | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE;
     bcj_traits kinds = BCJ_READS_DOUBLE | (options->is_sparks ? 0 : BCJ_READS_DECIMAL);
     if (options->is_sparks) form.scales = BCJ_ANY_SCALE;
     form.scales.most_padded = BCJ_MAX(form.scales.most_padded, 1);

@@ -52,9 +52,8 @@ bool bcj_csv_is_evident_header(const bcj_csv_opening *h, uint32_t at) {
 static bool starts_with_a_code(const bcj_csv_opening *h, uint32_t at, columns below) {
     const bcj_csv_line *first = &h->best.lines[at];
     for (const bcj_csv_line *l = first; l < h->best.lines + h->best.n_lines; l++)
-        if (h->text[l->start] != h->text[first->start]) return false;
-    return below.n_rows >= 2 && (first->with_digits & below.with_digits & 1) &&
-           h->text[first->start] != h->file.options->quote;
+        if (l->first_size != first->first_size || l->first_byte != first->first_byte) return false;
+    return below.n_rows >= 2 && (first->with_digits & below.with_digits & 1);
 }
 
 bool bcj_csv_looks_like_data(const bcj_csv_opening *h, uint32_t at) {
@@ -112,7 +111,7 @@ static bool outranks(const bcj_csv_opening *h, uint32_t next, uint32_t at) {
     const bcj_csv_line *first = &r->lines[at], *l = &r->lines[next];
     if (!has_only_names(l) || (!l->follows_blank && next > at + 1)) return false;
     uint64_t evidence = evidence_of(l, columns_below(h, next)) & ~l->placeholders;
-    if (next == at + 1 && is_caption(r, first) && evidence)
+    if (next == at + 1 && is_caption(r, first) && !l->has_padding && (evidence || first->is_prose))
         return l->follows_blank || (first->is_prose && evidence == l->filled);
     for (const bcj_csv_line *above = first; above < l; above++)
         if (n_cells(above) >= n_cells(l)) return false;
@@ -124,17 +123,19 @@ static bool outranks(const bcj_csv_opening *h, uint32_t next, uint32_t at) {
 /* Whether the lines above the header look like a list or a table themselves, with notes below it. */
 static bool is_below_a_table(const bcj_csv_opening *h, uint32_t header, columns below) {
     const bcj_csv_line *lines = h->best.lines;
-    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0;
+    uint32_t n_lines = 0, n_terse = 0, n_numbered = 0, n_rows = 0;
+    bool has_names = false; /* at the top of the lines of several cells */
     for (const bcj_csv_line *l = lines; l < lines + header; l++) {
         if (h->text[l->start] == '#' || l->is_labelled) continue;
         n_lines++;
         n_terse += !l->is_prose && !l->moments && n_cells(l) < 2;
-        n_numbered += l > lines && !l->follows_blank && (l->numbers & l[-1].numbers);
+        if (!is_caption(&h->best, l) && !n_rows++) has_names = has_only_names(l);
+        n_numbered += l > lines && !l->follows_blank && (l->numbers & l[-1].numbers & (has_names ? UINT64_MAX : 1));
     }
     bool is_solid = evidence_of(&lines[header], below) & below.twice;
     bool may_be_notes = !is_solid && lines[header].is_prose && h->best.layout.n_fields == 2; /* "Exported by,Jo" */
     return n_numbered || n_terse >= 3 || (may_be_notes && n_lines > 1 && n_lines > below.n_rows) ||
-           n_lines > 8 * (below.n_rows + 1);
+           n_lines + 3 * n_rows > 8 * (below.n_rows + 1);
 }
 
 static bool are_surely_titles(const bcj_csv_opening *h, uint32_t header) {
@@ -143,7 +144,7 @@ static bool are_surely_titles(const bcj_csv_opening *h, uint32_t header) {
     columns below = columns_below(h, header);
     uint64_t evidence = evidence_of(l, below) & ~l->placeholders;
     if (is_below_a_table(h, header, below)) return false;
-    if (l->follows_blank) return true;
+    if (l->follows_blank) return evidence || is_caption(r, r->lines) || is_remark(h, 0);
     for (uint32_t at = 0; at < header; at++) {
         const bcj_csv_line *title = &r->lines[at];
         bool is_wide = n_cells(l) >= 3, is_filled = title->row.n_fields == r->layout.n_fields;
@@ -214,8 +215,10 @@ bcj_status bcj_csv_check_second_header(const bcj_csv_opening *h, uint32_t header
     const bcj_csv_reading *r = &h->best;
     uint64_t values_above = 0;
     for (uint32_t at = header + 1; at < r->n_lines; values_above |= values_of(&r->lines[at++])) {
-        if (!is_second_header(h, header, at, values_above)) continue;
-        (void)bcj_fail(err, "the row looks like units or a second header, not like data");
+        bool is_totals = at == header + 1 && r->lines[at].is_totals && r->lines[at].numbers && at + 2 < r->n_lines &&
+                         !h->file.options->is_footer_stated;
+        if (!is_totals && !is_second_header(h, header, at, values_above)) continue;
+        (void)bcj_fail(err, "the row looks like %s, not like data", is_totals ? "totals" : "units or a second header");
         bcj_error_hint(err,
                        "Set the option headerRows=%u to skip down to it, skipRows=%" PRIu64 " if it names the "
                        "columns, or headerRows=1 if it is data.",
