@@ -149,6 +149,6 @@ const bcj_operator_methods *bcj_methods_of(bcj_node_kind kind);
 
 extern const bcj_operator_methods bcj_scan_methods, bcj_dataset_methods, bcj_values_methods, bcj_range_methods,
     bcj_shared_methods, bcj_filter_methods, bcj_project_methods, bcj_generate_methods, bcj_number_methods,
-    bcj_join_methods, bcj_aggregate_methods, bcj_sort_methods, bcj_limit_methods, bcj_union_methods;
+    bcj_join_methods, bcj_aggregate_methods, bcj_window_methods, bcj_sort_methods, bcj_limit_methods, bcj_union_methods;
 
 #endif

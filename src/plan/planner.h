@@ -174,7 +174,6 @@ BCJ_INLINE uint32_t bcj_n_visible_children(const bcj_logical *node) {
 }
 /* Whether the side's rows come out, or count, even without a match. */
 bool bcj_join_keeps(bcj_join_type type, int side);
-const char *bcj_aggregate_name(bcj_aggregate_kind kind);
 const char *bcj_join_type_name(bcj_join_type type);
 BCJ_INLINE bool bcj_is_inner_join(const bcj_logical *node) {
     return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER && !node->is_expand;

@@ -10,6 +10,7 @@ const bcj_operator_methods *bcj_methods_of(bcj_node_kind kind) {
         [BCJ_NODE_NUMBER] = &bcj_number_methods,       [BCJ_NODE_JOIN] = &bcj_join_methods,
         [BCJ_NODE_AGGREGATE] = &bcj_aggregate_methods, [BCJ_NODE_SORT] = &bcj_sort_methods,
         [BCJ_NODE_LIMIT] = &bcj_limit_methods,         [BCJ_NODE_UNION] = &bcj_union_methods,
+        [BCJ_NODE_WINDOW] = &bcj_window_methods,
     };
     assert(kind < BCJ_COUNT(methods) && methods[kind]);
     return methods[kind];
