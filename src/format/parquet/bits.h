@@ -27,15 +27,14 @@ typedef struct {
 BCJ_NODISCARD bool bcj_runs_read(bcj_runs *runs, uint32_t n, uint32_t *out);
 /* Gives only those at the ascending `picks`, of which there may be none. */
 BCJ_NODISCARD bool bcj_runs_pick(bcj_runs *runs, uint32_t n, const uint32_t *picks, uint32_t n_picks, uint32_t *out);
+/* Moves to the start of the next run. */
+BCJ_NODISCARD bool bcj_runs_next(bcj_runs *runs);
 /* Whether the next `n` values are one run of `value`. */
 bool bcj_runs_repeat(bcj_runs runs, uint32_t n, uint32_t value);
 
 uint32_t bcj_bits_largest(const uint32_t *values, size_t n);
 /* Sets nulls[i] where levels[i] is not `present`, and returns the number of the others. */
 uint32_t bcj_levels_to_nulls(const uint32_t *levels, uint32_t n, uint32_t present, uint8_t *nulls);
-/* Lays `dense` values of 1, 4, 8 or 16 bytes out over the rows that are not NULL. The rest get `filler`, which is zero
- * unless the width is 16. */
-void bcj_spread(const void *dense, size_t width, const uint8_t *nulls, uint32_t n, const void *filler, void *out);
 
 /* Append runs. The first zeroes the 8 values after the last. */
 void bcj_runs_write(uint32_t *values, size_t n, unsigned width, bcj_buffer *out);

@@ -8,43 +8,14 @@
 #include <sys/uio.h>
 #include <zstd.h>
 
+#include "format/parquet/snappy.h"
+
 #define SNAPPY_BLOCK_BYTES (64 * BCJ_KIB)
-#define SNAPPY_SAMPLE_BYTES 512
 #define BLOCKS_PER_READ 32
 
 void bcj_codecs_free(bcj_codecs *codecs) {
     ZSTD_freeDCtx(codecs->zstd);
     libdeflate_free_decompressor(codecs->deflate);
-}
-
-/* snappy::RawUncompressToIOVec, which the library's C header leaves out. */
-bool snappy_uncompress_to_iovec(const char *stored, size_t size, const struct iovec *out,
-                                size_t n_out) __asm__("_ZN6snappy20RawUncompressToIOVecEPKcmPK5iovecm");
-
-/* Whether most of the first copies overlap their own source, as they do where neighbouring values are equal. */
-static bool begins_with_runs(bcj_bytes stored) {
-    size_t at = 0;
-    int balance = 0;
-    while (at < stored.size && stored.data[at++] & 0x80) continue;
-    while (at + 3 <= BCJ_MIN(stored.size, SNAPPY_SAMPLE_BYTES)) {
-        unsigned tag = stored.data[at], kind = tag & 3, low = stored.data[at + 1];
-        if (kind == 3 || (kind == 0 && tag >> 2 >= 60)) break;
-        unsigned length = kind == 1 ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1;
-        unsigned distance = (kind == 1 ? tag >> 5 : stored.data[at + 2]) << 8 | low;
-        if (kind) balance += distance < length ? 1 : -1;
-        at += 1 + (kind ? kind : length);
-    }
-    return balance > 0;
-}
-
-/* The library has two decoders. The usual one is a little faster, except on runs, where it takes twice as long. */
-static bool from_snappy(bcj_bytes stored, uint8_t *out, size_t size) {
-    const char *data = (const char *)stored.data;
-    size_t made;
-    if (snappy_uncompressed_length(data, stored.size, &made) != SNAPPY_OK || made != size) return false;
-    if (size && begins_with_runs(stored))
-        return snappy_uncompress_to_iovec(data, stored.size, &(struct iovec){out, size}, 1);
-    return snappy_uncompress(data, stored.size, (char *)out, &made) == SNAPPY_OK;
 }
 
 /* A page may be several gzip members. */
@@ -97,7 +68,7 @@ bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes s
         is_sound = stored.size == size;
         if (is_sound) memcpy(out, stored.data, size);
         break;
-    case BCJ_CODEC_SNAPPY: is_sound = from_snappy(stored, out, size); break;
+    case BCJ_CODEC_SNAPPY: is_sound = bcj_snappy_decompress(stored, out, size); break;
     case BCJ_CODEC_GZIP:
         if (!codecs->deflate) codecs->deflate = libdeflate_alloc_decompressor();
         if (!codecs->deflate) return bcj_fail_memory(err);

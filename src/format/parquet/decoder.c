@@ -141,6 +141,10 @@ static bcj_status count_present(const bcj_parquet_decoder *decoder, bcj_runs *de
                                 uint32_t *n_present, bcj_error *err) {
     uint32_t levels[STEP + BCJ_PADDING];
     uint8_t nulls[STEP];
+    if (decoder->validity) {
+        *n_present = bcj_validity_count(bcj_parquet_decoder_validity(decoder, n));
+        return BCJ_OK;
+    }
     *n_present = decoder->has_nulls ? 0 : n;
     for (uint32_t from = 0; decoder->has_nulls && from < n; from += STEP) {
         uint32_t step = BCJ_MIN(n - from, STEP);
@@ -148,6 +152,13 @@ static bcj_status count_present(const bcj_parquet_decoder *decoder, bcj_runs *de
         *n_present += bcj_levels_to_nulls(levels, step, decoder->leaf->max_definition, nulls);
     }
     return BCJ_OK;
+}
+
+static bcj_status read_validity(bcj_parquet_decoder *decoder, bcj_error *err) {
+    decoder->validity = bcj_arena_vector(&decoder->page_memory, decoder->n_levels / 8, 1);
+    if (!decoder->validity) return bcj_fail_memory(err);
+    if (bcj_validity_decode(decoder->definitions, decoder->n_levels, decoder->validity)) return BCJ_OK;
+    return bcj_fail(err, "a page is corrupt: its levels end early or are too high");
 }
 
 bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parquet_page *page, uint32_t *n_present,
@@ -158,8 +169,10 @@ bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parq
     BCJ_TRY(bcj_shelf_load(&decoder->pages, page, leaf, &decoder->body, &decoder->shared_body, body, err));
     BCJ_TRY(open_levels(decoder, page, false, body, err));
     BCJ_TRY(open_levels(decoder, page, true, body, err));
-    decoder->left = page->n_values;
+    decoder->n_levels = decoder->left = page->n_values;
     decoder->has_nulls = !bcj_runs_repeat(decoder->definitions, page->n_values, leaf->max_definition);
+    decoder->validity = NULL;
+    if (decoder->has_nulls && leaf->depth == 1 && !leaf->max_repetition) BCJ_TRY(read_validity(decoder, err));
     decoder->is_coded = bcj_page_is_coded(page);
     bool is_ready =
         decoder->is_coded || (page->encoding == BCJ_ENCODING_PLAIN && leaf->physical != BCJ_PHYSICAL_BOOLEAN);

@@ -3,8 +3,8 @@
 #ifndef BCJ_FORMAT_PARQUET_DECODER_H
 #define BCJ_FORMAT_PARQUET_DECODER_H
 
-#include "format/parquet/bits.h"
 #include "format/parquet/shelf.h"
+#include "format/parquet/validity.h"
 
 typedef struct {
     const bcj_parquet_leaf *leaf;
@@ -15,9 +15,10 @@ typedef struct {
     bcj_buffer marks;      /* from the offset index, or else of the pages passed so far */
     bool has_read_index;
 
-    uint32_t left; /* levels of the current page */
+    uint32_t n_levels, left; /* of the current page */
     bool is_coded, has_nulls;
     bcj_runs repetitions, definitions, codes;
+    uint8_t *validity; /* in place of the definitions, if a flat column's page has NULLs */
     bcj_cursor plain;
     bcj_buffer body;
     bcj_shelved_page *shared_body;
@@ -47,6 +48,11 @@ BCJ_NODISCARD bcj_status bcj_parquet_decoder_advance(bcj_parquet_decoder *decode
  * `n_present` is given. */
 BCJ_NODISCARD bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parquet_page *page,
                                                   uint32_t *n_present, bcj_error *err);
+
+/* The page's next `n` rows, if it has `validity`. */
+BCJ_INLINE bcj_validity bcj_parquet_decoder_validity(const bcj_parquet_decoder *decoder, uint32_t n) {
+    return (bcj_validity){decoder->validity, decoder->n_levels - decoder->left, n};
+}
 
 /* The next `n` of the page's definition or repetition levels. */
 BCJ_NODISCARD bcj_status bcj_parquet_decoder_levels(bcj_runs *levels, uint32_t n, uint32_t *out, bcj_error *err);

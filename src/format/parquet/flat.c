@@ -1,18 +1,42 @@
 /* Reads the wanted rows of a column that is not nested. Those in one page are a piece; most batches are one piece. */
 #include "format/parquet/decoder.h"
 
-/* Lays the `n_present` values that come next out over `n` rows. */
-static bcj_status read_among_nulls(bcj_parquet_decoder *decoder, const uint8_t *nulls, uint32_t n, uint32_t n_present,
-                                   bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+/* Spreading values over all rows costs about as much as locating one in this many. */
+#define SPREAD_RATIO 4
+
+/* All are NULL. The vector is coded if its page is, so that joining it to other pieces need not flatten them. */
+static bcj_status give_nulls(const bcj_parquet_decoder *decoder, uint32_t n, bcj_arena *scratch, bcj_vector *out,
+                             bcj_error *err) {
+    if (!bcj_vector_repeat(decoder->leaf->layout, (bcj_value){.is_null = true}, n, scratch, out))
+        return bcj_fail_memory(err);
+    if (decoder->is_coded)
+        *out = (bcj_vector){out->layout, out->nulls, .dictionary = &decoder->dictionary, .codes = bcj_rows_zero()};
+    return BCJ_OK;
+}
+
+/* Only the picked rows' values are decoded. */
+static bcj_status pick_among_nulls(bcj_parquet_decoder *decoder, bcj_validity rows, uint32_t n_present,
+                                   const uint32_t *picks, uint32_t n_picks, bcj_arena *scratch, bcj_vector *out,
+                                   bcj_error *err) {
+    _Alignas(64) uint32_t places[BCJ_BATCH_ROWS + BCJ_PADDING];
+    uint8_t *nulls = bcj_arena_vector(scratch, n_picks, 1);
+    if (!nulls) return bcj_fail_memory(err);
+    bool has_nulls = bcj_validity_locate(rows, picks, n_picks, nulls, places);
+    BCJ_TRY(bcj_parquet_decoder_values(decoder, n_present, places, n_picks, scratch, out, err));
+    out->nulls = has_nulls ? nulls : NULL;
+    return BCJ_OK;
+}
+
+static bcj_status spread_among_nulls(bcj_parquet_decoder *decoder, bcj_validity rows, uint32_t n_present, size_t width,
+                                     bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+    uint8_t *nulls = bcj_arena_vector(scratch, rows.n, 1);
+    void *spread = bcj_arena_vector(scratch, rows.n, width);
+    if (!nulls || !spread) return bcj_fail_memory(err);
     BCJ_TRY(bcj_parquet_decoder_values(decoder, n_present, NULL, 0, scratch, out, err));
-    size_t width = out->dictionary ? sizeof *out->codes : bcj_layout_width(out->layout);
-    bcj_int128 filler = 0;
-    if (!out->dictionary) bcj_value_store(out->layout, (bcj_value){.is_null = true}, &filler, 0);
-    void *spread = bcj_arena_vector(scratch, n, width);
-    if (!spread) return bcj_fail_memory(err);
-    bcj_spread(out->dictionary ? out->codes : out->values, width, nulls, n, &filler, spread);
+    bcj_validity_spread(rows, out->dictionary ? out->codes : out->values, width, spread);
     if (out->dictionary) out->codes = spread;
     else out->values = spread;
+    bcj_validity_to_nulls(rows, nulls);
     out->nulls = nulls;
     return BCJ_OK;
 }
@@ -20,21 +44,18 @@ static bcj_status read_among_nulls(bcj_parquet_decoder *decoder, const uint8_t *
 /* Passes `n` rows of the current page and gives those at `picks`, or all. */
 static bcj_status read_piece(bcj_parquet_decoder *decoder, uint32_t n, const uint32_t *picks, uint32_t n_picks,
                              bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
+    assert(decoder->validity || !decoder->has_nulls);
+    bcj_validity rows = bcj_parquet_decoder_validity(decoder, n);
+    uint32_t n_present = decoder->validity ? bcj_validity_count(rows) : n;
     decoder->left -= n;
-    if (decoder->has_nulls) {
-        _Alignas(64) uint32_t levels[BCJ_BATCH_ROWS + BCJ_PADDING];
-        uint8_t *nulls = bcj_arena_vector(scratch, n, 1);
-        if (!nulls) return bcj_fail_memory(err);
-        BCJ_TRY(bcj_parquet_decoder_levels(&decoder->definitions, n, levels, err));
-        if (bcj_bits_largest(levels, n) > decoder->leaf->max_definition)
-            return bcj_fail(err, "a page is corrupt: a level is too high");
-        uint32_t n_present = bcj_levels_to_nulls(levels, n, decoder->leaf->max_definition, nulls);
-        if (n_present < n) {
-            BCJ_TRY(read_among_nulls(decoder, nulls, n, n_present, scratch, out, err));
-            return !picks || bcj_vector_take(out, picks, n_picks, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
-        }
-    }
-    return bcj_parquet_decoder_values(decoder, n, picks, n_picks, scratch, out, err);
+    if (n_present == n) return bcj_parquet_decoder_values(decoder, n, picks, n_picks, scratch, out, err);
+    if (!n_present) return give_nulls(decoder, picks ? n_picks : n, scratch, out, err);
+    size_t width = decoder->is_coded ? sizeof *out->codes : bcj_layout_width(decoder->leaf->layout);
+    if ((width != 4 && width != 8) || (picks && n_picks < n / SPREAD_RATIO))
+        return pick_among_nulls(decoder, rows, n_present, picks ? picks : bcj_rows_ascending(), picks ? n_picks : n,
+                                scratch, out, err);
+    BCJ_TRY(spread_among_nulls(decoder, rows, n_present, width, scratch, out, err));
+    return !picks || bcj_vector_take(out, picks, n_picks, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 static uint32_t count_below(const uint32_t *rows, uint32_t n, uint64_t limit) {

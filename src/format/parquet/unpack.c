@@ -109,7 +109,8 @@ AVX2 static inline void unpack_avx2(const uint8_t *packed, uint64_t bit, unsigne
     __m256i shifts = _mm256_and_si256(starts, _mm256_set1_epi32(7)), mask = _mm256_set1_epi32((1 << width) - 1);
     packed += bit / 8;
     for (size_t i = 0; i < n; i += 8, packed += width) {
-        __m256i halves = _mm256_loadu2_m128i((const __m128i_u *)(packed + middle / 8), (const __m128i_u *)packed);
+        __m256i first = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i_u *)packed));
+        __m256i halves = _mm256_inserti128_si256(first, _mm_loadu_si128((const __m128i_u *)(packed + middle / 8)), 1);
         __m256i words = _mm256_shuffle_epi8(halves, bytes);
         _mm256_storeu_si256((__m256i_u *)(out + i), _mm256_and_si256(_mm256_srlv_epi32(words, shifts), mask));
     }
@@ -119,17 +120,6 @@ AVX512 static bool read_avx512(bcj_runs *runs, uint32_t n, uint32_t *out) {
     return read_runs(runs, n, out, unpack_avx512);
 }
 AVX2 static bool read_avx2(bcj_runs *runs, uint32_t n, uint32_t *out) { return read_runs(runs, n, out, unpack_avx2); }
-
-AVX512 static void spread_avx512(const uint8_t *dense, size_t width, const uint8_t *nulls, uint32_t n, uint8_t *out) {
-    for (size_t i = 0; i < n; i += 64 / width, out += 64) {
-        __m128i flags = _mm_loadu_si128((const __m128i_u *)(nulls + i));
-        unsigned present = _bzhi_u32(_mm_testn_epi8_mask(flags, flags), (unsigned)(64 / width));
-        __m512i values = _mm512_loadu_si512(dense);
-        _mm512_storeu_si512(out, width == 4 ? _mm512_maskz_expand_epi32((__mmask16)present, values)
-                                            : _mm512_maskz_expand_epi64((__mmask8)present, values));
-        dense += width * (size_t)__builtin_popcount(present);
-    }
-}
 #endif
 
 bool bcj_runs_read(bcj_runs *runs, uint32_t n, uint32_t *out) {
@@ -164,6 +154,8 @@ bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t 
     return true;
 }
 
+bool bcj_runs_next(bcj_runs *runs) { return next_run(runs); }
+
 bool bcj_runs_repeat(bcj_runs runs, uint32_t n, uint32_t value) {
     return (runs.left || next_run(&runs)) && !runs.packed && runs.left >= n && runs.value == value;
 }
@@ -181,29 +173,4 @@ BCJ_CLONES uint32_t bcj_levels_to_nulls(const uint32_t *levels, uint32_t n, uint
         n_present += levels[i] == present;
     }
     return n_present;
-}
-
-/* Chooses between two addresses by arithmetic, since NULLs fall where no branch predictor can tell. */
-BCJ_INLINE void spread_portable(const uint8_t *dense, size_t width, const uint8_t *nulls, uint32_t n,
-                                const uint8_t *filler, uint8_t *restrict out) {
-    for (size_t i = 0; i < n; i++) {
-        const uint8_t *choices[] = {dense, filler};
-        memcpy(out + i * width, choices[nulls[i]], width);
-        dense += width * (1 - (size_t)nulls[i]);
-    }
-}
-
-void bcj_spread(const void *dense, size_t width, const uint8_t *nulls, uint32_t n, const void *filler, void *out) {
-#ifdef __x86_64__
-    if ((width == 4 || width == 8) && __builtin_cpu_supports("avx512vbmi")) {
-        spread_avx512(dense, width, nulls, n, out);
-        return;
-    }
-#endif
-    switch (width) {
-    case 1: spread_portable(dense, 1, nulls, n, filler, out); break;
-    case 4: spread_portable(dense, 4, nulls, n, filler, out); break;
-    case 8: spread_portable(dense, 8, nulls, n, filler, out); break;
-    default: spread_portable(dense, 16, nulls, n, filler, out);
-    }
 }

@@ -1,0 +1,152 @@
+#include "format/parquet/validity.h"
+
+#include "column/vector.h"
+
+#define WORD_ROWS 56 /* that one unaligned load or store reaches, wherever in a byte they start */
+
+/* Appends bits to an array. */
+typedef struct {
+    uint8_t *at;
+    uint64_t pending; /* fewer than eight */
+    uint32_t n_pending;
+} bit_writer;
+
+BCJ_INLINE void append(bit_writer *writer, uint64_t bits, uint32_t n) {
+    writer->pending |= (bits & ((UINT64_C(1) << n) - 1)) << writer->n_pending;
+    memcpy(writer->at, &writer->pending, sizeof writer->pending);
+    n += writer->n_pending;
+    writer->at += n / 8;
+    writer->pending >>= n & ~7U;
+    writer->n_pending = n % 8;
+}
+
+/* Where a few rows in a hundred are NULL, short runs of both kinds take turns. Those are passed without a branch on
+ * their kind. Returns the number of levels, which may exceed `n` by less than a word. */
+BCJ_INLINE uint32_t append_short_runs(bcj_cursor *in, uint32_t n, bit_writer *writer) {
+    const uint8_t *at = in->at, *end = at + in->left;
+    uint32_t done = 0;
+    while (done < n && end - at > 8) {
+        uint32_t is_packed = *at & 1, count = *at / 2U, length = count << 3 * is_packed;
+        uint64_t word = bcj_load64(at + 1), packed_mask = -(uint64_t)is_packed;
+        if (BCJ_UNLIKELY(length > WORD_ROWS || (word & 0xfe & ~packed_mask))) break;
+        append(writer, (word & packed_mask) | (-(word & 1) & ~packed_mask), length);
+        at += 2 + (((uint64_t)count - 1) & packed_mask);
+        done += length;
+    }
+    in->left -= (size_t)(at - in->at);
+    in->at = at;
+    return done;
+}
+
+BCJ_CLONES bool bcj_validity_decode(bcj_runs levels, uint32_t n, uint8_t *bits) {
+    bit_writer writer = {bits, 0, 0};
+    for (uint64_t done = 0; done < n; levels.left = 0) {
+        if (!levels.left) done += append_short_runs(&levels.in, (uint32_t)(n - done), &writer);
+        if (done >= n) break;
+        if ((!levels.left && !bcj_runs_next(&levels)) || (!levels.packed && levels.value > 1)) return false;
+        uint32_t length = (uint32_t)BCJ_MIN(levels.left, n - done);
+        for (uint64_t at = 0; at < length; at += WORD_ROWS)
+            append(&writer, levels.packed ? bcj_load64(levels.packed + at / 8) : -(uint64_t)levels.value,
+                   (uint32_t)BCJ_MIN(length - at, WORD_ROWS));
+        done += length;
+    }
+    memset(writer.at + 1, 0, 2 * sizeof(uint64_t)); /* readers take whole words */
+    return true;
+}
+
+/* The bits of `n` (at most WORD_ROWS) rows from `row` on, even past the last. */
+BCJ_INLINE uint64_t bits_at(bcj_validity rows, size_t row, unsigned n) {
+    return bcj_bits_at(rows.bits, rows.first + row, n);
+}
+
+BCJ_CLONES uint32_t bcj_validity_count(bcj_validity rows) {
+    uint32_t count = 0;
+    for (size_t row = 0; row < rows.n; row += WORD_ROWS)
+        count += (uint32_t)__builtin_popcountll(bits_at(rows, row, (unsigned)BCJ_MIN(rows.n - row, WORD_ROWS)));
+    return count;
+}
+
+/* For the bits of eight rows: their flags of NULL; and for each row the place of its value among theirs. */
+static uint64_t null_flags[256];
+static int8_t places_of_32[256][8], places_of_64[16][8]; /* in words of 32 bits; negative for NULL */
+
+__attribute__((constructor)) static void fill_tables(void) {
+    for (unsigned bits = 0; bits < 256; bits++)
+        for (int row = 0, place = 0; row < 8; row++) {
+            bool has_value = bits >> row & 1;
+            null_flags[bits] |= (uint64_t)!has_value << 8 * row;
+            places_of_32[bits][row] = (int8_t)(has_value ? place : -1);
+            for (int half = 0; bits < 16 && row < 4 && half < 2; half++)
+                places_of_64[bits][2 * row + half] = (int8_t)(has_value ? 2 * place + half : -1);
+            place += has_value;
+        }
+}
+
+BCJ_CLONES void bcj_validity_to_nulls(bcj_validity rows, uint8_t *nulls) {
+    for (size_t row = 0; row < rows.n; row += 32) {
+        uint64_t bits = bits_at(rows, row, 32);
+        for (size_t part = 0; part < 32; part += 8) memcpy(nulls + row + part, &null_flags[bits >> part & 0xff], 8);
+    }
+}
+
+BCJ_CLONES bool bcj_validity_locate(bcj_validity rows, const uint32_t *picks, uint32_t n_picks, uint8_t *restrict nulls,
+                                    uint32_t *restrict places) {
+    assert(rows.n <= BCJ_BATCH_ROWS);
+    uint32_t words[BCJ_BATCH_ROWS / 32], n_before[BCJ_BATCH_ROWS / 32], count = 0, all_have_values = 1;
+    for (size_t w = 0; w * 32 < rows.n; w++) {
+        words[w] = (uint32_t)bits_at(rows, w * 32, (unsigned)BCJ_MIN(rows.n - w * 32, 32));
+        n_before[w] = count;
+        count += (uint32_t)__builtin_popcount(words[w]);
+    }
+    for (size_t i = 0; i < n_picks; i++) {
+        uint32_t word = words[picks[i] / 32], bit = picks[i] % 32, has_value = word >> bit & 1;
+        uint32_t place = n_before[picks[i] / 32] + (uint32_t)__builtin_popcount(word & ((1U << bit) - 1));
+        places[i] = BCJ_MIN(place, count - 1);
+        nulls[i] = (uint8_t)(has_value ^ 1);
+        all_have_values &= has_value;
+    }
+    return !all_have_values;
+}
+
+/* Masks rather than branches, since NULLs fall where no predictor can tell. */
+BCJ_INLINE void spread_portable(bcj_validity rows, const uint8_t *stored, size_t width, uint8_t *restrict out) {
+    for (size_t row = 0; row < rows.n; row++) {
+        uint64_t has_value = bits_at(rows, row, 1), value = bcj_load64(stored) & -has_value;
+        memcpy(out + row * width, &value, width);
+        stored += width * has_value;
+    }
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2,popcnt")))
+
+AVX2 BCJ_INLINE void spread_avx2(bcj_validity rows, const uint8_t *stored, size_t width, uint8_t *out) {
+    size_t n_lanes = sizeof(__m256i) / width;
+    for (size_t row = 0; row < rows.n; row += n_lanes, out += sizeof(__m256i)) {
+        size_t bits = bits_at(rows, row, (unsigned)n_lanes);
+        const int8_t *table = width == 4 ? places_of_32[bits] : places_of_64[bits];
+        __m256i places = _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i_u *)table));
+        __m256i values = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i_u *)stored), places);
+        _mm256_storeu_si256((__m256i_u *)out, _mm256_andnot_si256(_mm256_srai_epi32(places, 31), values));
+        stored += width * (size_t)__builtin_popcountll(bits);
+    }
+}
+
+AVX2 static void spread_with_avx2(bcj_validity rows, const void *stored, size_t width, void *out) {
+    if (width == 4) spread_avx2(rows, stored, 4, out);
+    else spread_avx2(rows, stored, 8, out);
+}
+#endif
+
+void bcj_validity_spread(bcj_validity rows, const void *stored, size_t width, void *out) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        spread_with_avx2(rows, stored, width, out);
+        return;
+    }
+#endif
+    if (width == 4) spread_portable(rows, stored, 4, out);
+    else spread_portable(rows, stored, 8, out);
+}
