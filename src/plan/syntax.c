@@ -49,6 +49,22 @@ bool bcj_word_in(const char *word, const char *words) {
     return false;
 }
 
+const bcj_query *bcj_query_of_path(bcj_arena *arena, const bcj_term *path) {
+    bcj_query *query = bcj_query_new(arena, BCJ_QUERY_TABLE, path->span, NULL, NULL);
+    query->name = path->name;
+    if (!path->args.n) return query;
+    const bcj_term *database = path->args.items[0];
+    if (database->args.n && !bcj_term_is_name(database->args.items[0], "spark_catalog")) return NULL;
+    if (!database->args.n && bcj_word_in(database->name, "parquet csv json text") &&
+        bcj_format_parse(database->name, &query->format)) {
+        query->kind = BCJ_QUERY_FILES;
+        return query;
+    }
+    query->database = database->name;
+    query->name = bcj_arena_printf(arena, "%s.%s", database->name, path->name);
+    return query;
+}
+
 const bcj_query *bcj_query_table(bcj_arena *arena, const char *name) {
     bcj_query *query = bcj_query_new(arena, BCJ_QUERY_TABLE, nowhere, NULL, NULL);
     query->name = name;

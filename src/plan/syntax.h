@@ -137,6 +137,9 @@ bool bcj_term_is_name(const bcj_term *term, const char *name);
 /* Whether `word` is among the space-separated `words`, in any case. */
 bool bcj_word_in(const char *word, const char *words);
 
+/* The table or the files that a name with its qualifiers stands for. NULL if it names an unknown catalog. */
+const bcj_query *bcj_query_of_path(bcj_arena *arena, const bcj_term *path);
+
 /* The DataFrame verbs. */
 const bcj_query *bcj_query_table(bcj_arena *arena, const char *name);
 const bcj_query *bcj_query_alias(bcj_arena *arena, const bcj_query *input, const char *name);

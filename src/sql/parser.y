@@ -566,9 +566,9 @@ value:
   | value "+" value      { $$ = OPERATOR(@$, "+", $1, $3); }
   | value "-" value      { $$ = OPERATOR(@$, "-", $1, $3); }
   | value "||" value     { $$ = OPERATOR(@$, "||", $1, $3); }
-  | value "<<" value     { $$ = TERM(CALL, @$, "shiftleft", $1, $3, NULL); }
-  | value ">>" value     { $$ = TERM(CALL, @$, "shiftright", $1, $3, NULL); }
-  | value ">>>" value    { $$ = TERM(CALL, @$, "shiftrightunsigned", $1, $3, NULL); }
+  | value "<<" value     { $$ = OPERATOR(@$, "<<", $1, $3); }
+  | value ">>" value     { $$ = OPERATOR(@$, ">>", $1, $3); }
+  | value ">>>" value    { $$ = OPERATOR(@$, ">>>", $1, $3); }
   | value "&" value      { $$ = OPERATOR(@$, "&", $1, $3); }
   | value "^" value      { $$ = OPERATOR(@$, "^", $1, $3); }
   | value "|" value      { $$ = OPERATOR(@$, "|", $1, $3); }

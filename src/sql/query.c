@@ -4,22 +4,11 @@
 #include "sql/actions.h"
 
 const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path) {
-    bcj_query *query = bcj_query_new(parser->arena, BCJ_QUERY_TABLE, path->span, NULL, NULL);
-    query->name = path->name;
-    if (!path->args.n) return query;
-    const bcj_term *database = path->args.items[0], *catalog = database->args.n ? database->args.items[0] : NULL;
-    if (catalog && !bcj_term_is_name(catalog, "spark_catalog"))
-        bcj_error_hint(
-            bcj_parser_fail(parser, path->span, "unknown table \"%.200s\"", bcj_parser_text(parser, path->span)),
-            "The only catalog is spark_catalog.");
-    if (!catalog && bcj_word_in(database->name, "parquet csv json text") &&
-        bcj_format_parse(database->name, &query->format)) {
-        query->kind = BCJ_QUERY_FILES;
-    } else {
-        query->database = database->name;
-        query->name = bcj_arena_printf(parser->arena, "%s.%s", database->name, path->name);
-    }
-    return query;
+    const bcj_query *table = bcj_query_of_path(parser->arena, path);
+    if (table) return table;
+    bcj_error_hint(bcj_parser_fail(parser, path->span, "unknown table \"%.200s\"", bcj_parser_text(parser, path->span)),
+                   "The only catalog is spark_catalog.");
+    return bcj_query_table(parser->arena, path->name);
 }
 
 /* NaN unless it is a number. */

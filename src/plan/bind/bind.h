@@ -190,10 +190,18 @@ const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_
 bcj_exprs bcj_bind_condition(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bool filters);
 void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span);
 int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause);
-/* NULL if it has none. */
-const bcj_term *bcj_parameter_value(const bcj_planner *p, const bcj_term *parameter);
 /* The members of a tuple, or the term alone. */
 bcj_terms bcj_members_of(const bcj_term *const *term);
+
+/* parameter.c */
+/* NULL if it has none. */
+const bcj_term *bcj_parameter_value(const bcj_planner *p, const bcj_term *parameter);
+const bcj_expr *bcj_bind_parameter(bcj_planner *p, const bcj_term *parameter);
+bool bcj_is_identifier_clause(const char *name, bcj_terms args);
+/* The name, with its qualifiers, that the clause's argument spells. */
+const bcj_term *bcj_identifier(bcj_planner *p, const bcj_term *text);
+/* The query itself unless it is such a clause. */
+const bcj_query *bcj_table_of_identifier(bcj_planner *p, const bcj_query *query);
 
 /* naming.c: the name that Spark gives a select item. */
 const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);

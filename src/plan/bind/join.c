@@ -16,12 +16,10 @@ static bcj_terms common_names(bcj_planner *p, const bcj_bound_query *sides, bcj_
     return names;
 }
 
-/* Takes a side's key out of its columns, or with `stays_hidden` only hides it. As in Spark, NATURAL takes the first
+/* Takes a side's key out of its columns, or with `stays_hidden` only hides it. As in Spark, the key is the first
  * column of that name. */
-static bcj_column take_key(bcj_planner *p, bcj_columns *columns, const bcj_term *name, bool is_natural, int side,
-                           bool stays_hidden) {
-    const bcj_column *found = is_natural ? bcj_first_column(p, *columns, name->name)
-                                         : bcj_find_column(p, *columns, NULL, name->name, name->span);
+static bcj_column take_key(bcj_planner *p, bcj_columns *columns, const bcj_term *name, int side, bool stays_hidden) {
+    const bcj_column *found = bcj_first_column(p, *columns, name->name);
     if (!found) {
         bcj_error *err =
             BCJ_REFUSE(p, "UNRESOLVED_USING_COLUMN_FOR_JOIN", name->span,
@@ -47,9 +45,9 @@ static bcj_bound_query bind_using(bcj_planner *p, const bcj_query *query, bcj_bo
     bcj_bound_query bound = {.node = type == BCJ_JOIN_FULL ? bcj_logical_new(p, BCJ_NODE_PROJECT, join) : join};
     for (uint32_t i = 0; i < names.n && !p->failed; i++) {
         bcj_span span = names.items[i]->span;
-        bcj_column left = take_key(p, &sides[0].columns, names.items[i], query->natural, 0,
-                                   type == BCJ_JOIN_RIGHT || type == BCJ_JOIN_FULL);
-        bcj_column right = take_key(p, &sides[1].columns, names.items[i], query->natural, 1, type != BCJ_JOIN_RIGHT);
+        bcj_column left =
+            take_key(p, &sides[0].columns, names.items[i], 0, type == BCJ_JOIN_RIGHT || type == BCJ_JOIN_FULL);
+        bcj_column right = take_key(p, &sides[1].columns, names.items[i], 1, type != BCJ_JOIN_RIGHT);
         bcj_add_conjuncts(p, &join->join.residual, BCJ_CALL(p, span, "=", left.expr, right.expr));
         bcj_column key = type == BCJ_JOIN_RIGHT ? right : left;
         if (type == BCJ_JOIN_FULL) {

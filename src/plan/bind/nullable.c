@@ -9,14 +9,20 @@ typedef struct {
 } analysis;
 
 static const char never_null[] =
-    "<=> isnull isnotnull isnan array struct named_struct map hash xxhash64 rand randn uuid typeof";
+    "<=> isnull isnotnull isnan array struct named_struct map hash xxhash64 rand randn uuid typeof equal_null";
 /* These are NULL only where an argument is. */
 static const char strict[] =
-    "and or not = <> < <= > >= in + - * & | ^ ~ negative abs like ilike rlike contains startswith endswith concat "
-    "upper "
-    "lower length trim ltrim rtrim substring lpad rpad replace reverse repeat split initcap instr md5 sha1 crc32 size "
-    "array_contains map_keys map_values sequence sort_array array_distinct year quarter month day dayofweek dayofyear "
-    "weekofyear hour minute second date_add date_sub datediff add_months last_day pow greatest least";
+    "and or not = <> < <= > >= in + - * & | ^ ~ negative abs pow hypot atan2 shiftleft shiftright shiftrightunsigned "
+    "bit_count bit_get like ilike rlike contains startswith endswith concat upper lower initcap length bit_length "
+    "octet_length trim ltrim rtrim substring substring_index lpad rpad replace translate reverse repeat split instr "
+    "locate find_in_set levenshtein soundex ascii chr hex unbase64 base64 format_string regexp_replace regexp_extract "
+    "regexp_extract_all regexp_instr md5 sha1 crc32 size sequence slice sort_array array_sort array_distinct "
+    "array_join "
+    "array_append array_prepend array_insert array_remove array_compact array_repeat array_position array_union "
+    "array_except array_intersect arrays_zip map_keys map_values map_entries map_concat map_from_arrays str_to_map "
+    "transform filter zip_with map_filter transform_keys transform_values year quarter month day dayofweek dayofyear "
+    "weekofyear hour minute second date_add date_sub datediff add_months last_day make_date make_timestamp "
+    "timestamp_seconds timestamp_millis timestamp_micros date_from_unix_date";
 
 static bool is_never_null(const analysis *a, const bcj_expr *expr);
 
@@ -45,7 +51,7 @@ static bool is_never_null(const analysis *a, const bcj_expr *expr) {
         return expr->n_args % 2 && all_never_null(a, expr, 1, 2) && is_never_null(a, expr->args[expr->n_args - 1]);
     for (uint32_t i = 0; bcj_word_in(name, "coalesce greatest least") && i < expr->n_args; i++)
         if (is_never_null(a, expr->args[i])) return true;
-    return !bcj_word_in(name, "coalesce greatest least") && bcj_word_in(name, strict) && all_never_null(a, expr, 0, 1);
+    return bcj_word_in(name, strict) && all_never_null(a, expr, 0, 1);
 }
 
 static void define(const analysis *a, bcj_slots slots, bcj_exprs exprs) {

@@ -87,6 +87,10 @@ static void walk_table(walk *w, const bcj_query *query, const bcj_with *with) {
 
 static void walk_query(walk *w, const bcj_query *query, const bcj_with *with) {
     if (!bcj_planner_enter(&w->planner, query->span)) return;
+    bcj_terms *parameters = &w->planner.binder->parameters, before = *parameters;
+    if (query->kind == BCJ_QUERY_PARAMETERS) *parameters = query->terms;
+    walk_terms(w, query->terms, with);
+    if (!w->planner.failed) query = bcj_table_of_identifier(&w->planner, query);
     if (query->kind == BCJ_QUERY_TABLE) walk_table(w, query, with);
     if (query->kind == BCJ_QUERY_FILES) add_reference(w, query);
     for (uint32_t i = 0; i < query->inputs.n; i++) {
@@ -94,7 +98,7 @@ static void walk_query(walk *w, const bcj_query *query, const bcj_with *with) {
         if (query->kind == BCJ_QUERY_WITH && i + 1 < query->inputs.n)
             with = bcj_with_new(&w->planner, query->inputs.items[i], (bcj_surroundings){.with = with});
     }
-    walk_terms(w, query->terms, with);
+    *parameters = before;
     walk_terms(w, query->group_by, with);
     walk_terms(w, query->keys, with);
     walk_terms(w, query->values, with);
@@ -110,7 +114,8 @@ static bcj_status walk_statement(void *context, bcj_error *err) {
 
 bcj_status bcj_query_references(bcj_arena *arena, const bcj_query *query, const bcj_catalog *catalog,
                                 bcj_references *out, bcj_error *err) {
-    walk w = {.planner = {.arena = arena, .err = err}, .catalog = catalog, .query = query};
+    bcj_binder binder = {.parameters = {0}};
+    walk w = {.planner = {.arena = arena, .err = err, .binder = &binder}, .catalog = catalog, .query = query};
     BCJ_TRY(bcj_arena_guard(arena, walk_statement, &w, err));
     *out = w.found;
     return BCJ_OK;

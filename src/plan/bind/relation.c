@@ -127,7 +127,7 @@ static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_sur
 
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     if (!query || !bcj_planner_enter(p, query->span)) return (bcj_bound_query){.node = bcj_one_row(p)};
-    bcj_bound_query bound = bind_kind(p, query, surroundings);
+    bcj_bound_query bound = bind_kind(p, bcj_table_of_identifier(p, query), surroundings);
     bool is_select = query->kind == BCJ_QUERY_SELECT || query->kind == BCJ_QUERY_WITH_COLUMNS; /* which sees to it */
     if (!is_select) bound.columns = bcj_add_origin(p, bound.columns, (bcj_origin){.plan_id = query->plan_id});
     p->depth--;

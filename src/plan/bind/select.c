@@ -33,6 +33,8 @@ static void list_items(selection *s) {
     bcj_planner *p = s->p;
     for (uint32_t i = 0; i < s->query->terms.n; i++) {
         const bcj_term *term = s->query->terms.items[i];
+        if (term->kind == BCJ_TERM_CALL && bcj_is_identifier_clause(term->name, term->args))
+            term = bcj_identifier(p, term->args.items[0]);
         if (term->kind != BCJ_TERM_STAR && term->kind != BCJ_TERM_COLUMN) {
             BCJ_PUSH(p->arena, s->items, term);
             BCJ_PUSH(p->arena, s->columns, {.name = bcj_term_name(p, &s->scope, term)});

@@ -11,8 +11,7 @@ bcj_terms bcj_members_of(const bcj_term *const *term) {
 
 static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms terms) {
     bcj_exprs exprs = {0};
-    for (uint32_t i = 0; i < terms.n; i++)
-        BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, bcj_unaliased(terms.items[i])));
+    for (uint32_t i = 0; i < terms.n; i++) BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, terms.items[i]));
     return exprs;
 }
 
@@ -58,13 +57,19 @@ static const bcj_expr *bind_subscript(bcj_planner *p, const bcj_scope *scope, co
     return BCJ_CALL(p, term->span, is_field ? "field" : "subscript", whole, index);
 }
 
+static const char *function_of(const bcj_term *term) {
+    if (bcj_term_is_operator(term, "<<")) return "shiftleft";
+    if (bcj_term_is_operator(term, ">>")) return "shiftright";
+    return bcj_term_is_operator(term, ">>>") ? "shiftrightunsigned" : term->name;
+}
+
 static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     if (term->args.items[0]->kind == BCJ_TERM_TUPLE && bcj_word_in(term->name, "= <> <=> in"))
         return bind_tuple_match(p, scope, term);
     if (bcj_term_is_operator(term, "subscript")) return bind_subscript(p, scope, term);
     bcj_exprs args = bind_terms(p, scope, term->args);
     if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
-    if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, term->name, args);
+    if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, function_of(term), args);
     assert(args.n == 3);
     const bcj_expr *value = computed_once(p, scope, args.items[0], term->span);
     const bcj_expr *above = BCJ_CALL(p, term->span, ">=", value, args.items[1]);
@@ -145,6 +150,8 @@ static void refuse_misplaced(bcj_planner *p, const bcj_term *call) {
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
     if (call->over || bcj_is_window_name(call->name)) return bcj_bind_window(p, scope, call);
     refuse_misplaced(p, call);
+    if (bcj_is_identifier_clause(call->name, call->args))
+        return bcj_bind_term(p, scope, bcj_identifier(p, call->args.items[0]));
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, bcj_home_of(p, scope, call), call, NULL);
     if (call->within_group.n) bcj_refuse(p, call->span, "%s() takes no WITHIN GROUP", call->name);
     if (bcj_word_in(call->name, "monotonically_increasing_id")) return bind_row_id(p, scope, call);
@@ -166,26 +173,6 @@ static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const b
     return p->failed ? nothing(p) : value;
 }
 
-const bcj_term *bcj_parameter_value(const bcj_planner *p, const bcj_term *parameter) {
-    bcj_terms values = p->binder->parameters;
-    for (uint32_t i = 0; i < values.n; i++) {
-        const bcj_term *value = values.items[i];
-        bool has_name = value->kind == BCJ_TERM_ALIAS;
-        if (parameter->name ? has_name && !strcmp(value->name, parameter->name)
-                            : !has_name && i == parameter->value.integer)
-            return bcj_unaliased(value);
-    }
-    return NULL;
-}
-
-static const bcj_expr *bind_parameter(bcj_planner *p, const bcj_term *term) {
-    const bcj_term *value = bcj_parameter_value(p, term);
-    if (value) return bcj_bind_term(p, &(bcj_scope){.clause = "a parameter"}, value);
-    BCJ_REFUSE(p, "UNBOUND_SQL_PARAMETER", term->span, "the parameter %s%s has no value", term->name ? ":" : "?",
-               term->name ? term->name : "");
-    return nothing(p);
-}
-
 static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     switch (term->kind) {
     case BCJ_TERM_NAME:
@@ -200,9 +187,10 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     case BCJ_TERM_SCALAR:
     case BCJ_TERM_EXISTS:
     case BCJ_TERM_IN_QUERY: return bcj_bind_subquery(p, scope, term, BCJ_WANT_VALUE);
-    case BCJ_TERM_PARAMETER: return bind_parameter(p, term);
+    case BCJ_TERM_ALIAS: return bcj_bind_term(p, scope, term->args.items[0]);
+    case BCJ_TERM_PARAMETER: return bcj_bind_parameter(p, term);
     default:
-        bcj_refuse(p, term->span, "%s is not allowed in this place", term->kind == BCJ_TERM_ALIAS ? "AS" : term->name);
+        bcj_refuse(p, term->span, "%s is not allowed in this place", term->name ? term->name : "a sort key");
         return nothing(p);
     }
 }
