@@ -1,4 +1,5 @@
 /* Which columns Spark reports as nullable. Nothing that runs relies on the answer, and in doubt it is yes. */
+#include "exec/window/spec.h"
 #include "expr/function.h"
 #include "plan/bind/bind.h"
 
@@ -120,6 +121,12 @@ static void analyze(const analysis *a, const bcj_logical *node) {
         for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++)
             a->is_never_null[node->aggregate.aggregates[i].slot] =
                 node->aggregate.aggregates[i].kind == BCJ_AGGREGATE_COUNT;
+        break;
+    case BCJ_NODE_WINDOW:
+        for (const bcj_window_function *f = node->window->functions;
+             f < node->window->functions + node->window->n_functions; f++)
+            a->is_never_null[f->call.slot] =
+                f->kind == BCJ_WINDOW_AGGREGATE ? f->call.kind == BCJ_AGGREGATE_COUNT : f->kind != BCJ_WINDOW_NTH_VALUE;
         break;
     default: break;
     }

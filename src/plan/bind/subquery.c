@@ -22,25 +22,6 @@ static bcj_logical *rows_of(bcj_logical *node) {
     return node;
 }
 
-/* A correlated LIMIT 1 picks a row for each outer row, as an aggregate can. */
-static void pick_first_row(binding *b) {
-    bcj_planner *p = b->p;
-    bcj_logical *limit = b->node, *sort = limit->kind == BCJ_NODE_LIMIT ? limit->children[0] : NULL;
-    if (!sort || limit->order.offset != 0 || limit->order.limit != 1) return;
-    bool is_sorted = sort->kind == BCJ_NODE_SORT;
-    bcj_grouping grouping = {.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, sort)};
-    bcj_aggregate pick = {BCJ_AGGREGATE_ANY_ROW, .argument = b->values.items[0]};
-    if (is_sorted) {
-        pick.kind = BCJ_AGGREGATE_MIN_BY;
-        pick.by = bcj_order_bytes(p, sort->order.keys, sort->order.n_keys, b->term->span);
-    }
-    const bcj_expr *first = bcj_grouping_request(p, &grouping, (bcj_pending_aggregate){pick, 0}, pick.argument->type);
-    bcj_grouping_finish(p, &grouping);
-    b->node = bcj_logical_new(p, BCJ_NODE_PROJECT, grouping.node);
-    b->values = (bcj_exprs){0};
-    BCJ_PUSH(p->arena, b->values, bcj_project_add(p, b->node, "first", first));
-}
-
 static void bind_inside(binding *b) {
     bcj_planner *p = b->p;
     bcj_bound_query bound =
@@ -57,7 +38,6 @@ static void bind_inside(binding *b) {
     b->values = (bcj_exprs){0};
     for (uint32_t i = 0; i < n_wanted; i++) BCJ_PUSH(p->arena, b->values, bound.columns.items[i].expr);
     b->outer = bcj_free_slots(p, b->node);
-    if (is_scalar && b->outer.n) pick_first_row(b);
 }
 
 /* In an outer join's condition, the subquery is joined to the side that it refers to. */

@@ -5,6 +5,7 @@
  * Conditions on outer columns rise through the right side to become the join's own. Where an operator cannot let them
  * pass, or itself reads an outer column, its input is joined with the domain: the distinct values of the outer columns.
  * From there on the operators work on all those values at once, and keep their rows apart by them. */
+#include "exec/window/spec.h"
 #include "plan/bind/bind.h"
 
 static const bcj_span nowhere = {0, 0};
@@ -231,6 +232,33 @@ static correlation lift_aggregate(unnesting *u, bcj_logical **link) {
     return tie;
 }
 
+static correlation lift_window(unnesting *u, bcj_logical *node) {
+    correlation tie;
+    bcj_exprs keys = partition_input(u, node, &tie);
+    bcj_add_exprs(u->p, &node->window->partition, keys);
+    return tie;
+}
+
+/* Each outer row has a limit of its own, so the rows are numbered in their partitions. */
+static correlation lift_limit(unnesting *u, bcj_logical **link) {
+    bcj_planner *p = u->p;
+    bcj_logical *node = *link, *sort = node;
+    while (sort->kind == BCJ_NODE_LIMIT || bcj_methods_of(sort->kind)->is_row_by_row) sort = sort->children[0];
+    correlation tie;
+    bcj_exprs keys = partition_input(u, node, &tie), kept = {0};
+    if (!keys.n) return tie;
+    bcj_ordering order = sort->kind == BCJ_NODE_SORT ? sort->order : (bcj_ordering){0};
+    *link = node->children[0];
+    const bcj_expr *number = bcj_row_number_over(p, link, keys, order.keys, order.n_keys);
+    uint64_t skipped = BCJ_MIN(node->order.offset, INT32_MAX), last = skipped + BCJ_MIN(node->order.limit, INT32_MAX);
+    if (skipped)
+        BCJ_PUSH(p->arena, kept, BCJ_CALL(p, nowhere, ">", number, bcj_constant(p, BCJ_INT, (int64_t)skipped)));
+    if (last < INT32_MAX)
+        BCJ_PUSH(p->arena, kept, BCJ_CALL(p, nowhere, "<=", number, bcj_constant(p, BCJ_INT, (int64_t)last)));
+    *link = bcj_filter_over(p, *link, kept);
+    return tie;
+}
+
 static correlation lift_inner_join(unnesting *u, bcj_logical *node) {
     correlation left = lift(u, &node->children[0]), right = lift(u, &node->children[1]);
     if (left.values.n || right.values.n) {
@@ -300,6 +328,8 @@ static correlation lift(unnesting *u, bcj_logical **link) {
     case BCJ_NODE_JOIN: return lift_join(u, link);
     case BCJ_NODE_UNION: return lift_union(u, node);
     case BCJ_NODE_AGGREGATE: return lift_aggregate(u, link);
+    case BCJ_NODE_WINDOW: return lift_window(u, node);
+    case BCJ_NODE_LIMIT: return lift_limit(u, link);
     default:
         if (node->kind == BCJ_NODE_SORT || bcj_methods_of(node->kind)->is_row_by_row) return lift_input(u, node);
         if (tree_uses_outer(u, node))
