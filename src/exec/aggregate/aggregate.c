@@ -44,6 +44,9 @@ static bcj_status fit_exchange(aggregation *all, double n_rows, double size_byte
                                        bcj_layout_count_partitions(bcj_query_job_size(all->query), workload),
                                        .keys = spec->sets.n ? (bcj_exprs){0} : spec->keys};
     }
+    /* A join may have brought equal keys together already. */
+    if (all->sink.exchange && bcj_exchange_kind_of(all->sink.exchange) == BCJ_EXCHANGE_LOCAL)
+        exchange.kind = BCJ_EXCHANGE_LOCAL;
     bcj_exchange_free(all->sink.exchange);
     return bcj_exchange_new(all->query, &exchange, &all->sink.exchange, err);
 }

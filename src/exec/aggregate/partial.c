@@ -94,7 +94,7 @@ bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, con
     const bcj_aggregation *spec = &node->aggregate;
     uint32_t n_sets = BCJ_MAX(spec->sets.n, 1);
     size_t memory_bytes = bcj_query_thread_memory(query) / n_sets;
-    bool has_direct = bcj_fast_path_is_on(query->engine->settings.fast_paths_off, BCJ_FAST_DIRECT_GROUPS);
+    bool has_direct = bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS);
     bcj_partial_grouping *all = BCJ_ARENA_NEW(arena, bcj_partial_grouping, 1);
     if (!all) return NULL;
     *all = (bcj_partial_grouping){

@@ -32,7 +32,7 @@ bcj_top_per_group *bcj_top_per_group_new(const bcj_window_layout *layout, bcj_ex
                                .best.budget = budget,
                                .kept.budget = budget,
                                .spare.budget = budget};
-    if (!keys.n || !bcj_fast_path_is_on(query->engine->settings.fast_paths_off, BCJ_FAST_DIRECT_GROUPS) ||
+    if (!keys.n || !bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS) ||
         (top->direct = bcj_direct_new(&top->groups, bcj_query_thread_memory(query) / 8)))
         return top;
     bcj_free(top);

@@ -109,17 +109,29 @@ static void find_top(bcj_window *window, bcj_exprs conjuncts) {
         }
 }
 
-/* A conjunct over the partition's keys drops whole partitions. */
+/* Reals do not count: 0.0 and -0.0 are in one partition. */
+static bool is_same_in_partition(const bcj_window *window, const bcj_expr *expr) {
+    if (bcj_find_expr(window->partition, expr) < window->partition.n)
+        return !bcj_type_is_real(expr->type) && !bcj_type_is_nested(expr->type);
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!is_same_in_partition(window, expr->args[i])) return false;
+    return expr->kind != BCJ_EXPR_SLOT;
+}
+
+/* A conjunct over the partition's keys drops whole partitions. One that can fail stays behind its guards. */
 static bcj_logical *push_into_window(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts,
                                      const bcj_applied_later *later) {
     (void)later;
-    bcj_exprs keys = node->window->partition;
-    for (uint32_t k = 0; k < keys.n; k++)
-        if (keys.items[k]->kind == BCJ_EXPR_SLOT) bcj_replace(p, keys.items[k]->slot, keys.items[k]);
-    bcj_exprs below = bcj_take_inlined(p, &conjuncts, bcj_is_over_keys);
+    bcj_exprs below = {0}, kept = {0};
+    for (uint32_t i = 0; i < conjuncts.n; i++) {
+        const bcj_expr *conjunct = conjuncts.items[i];
+        bool goes_down =
+            !conjunct->is_volatile && !(conjunct->can_fail && kept.n) && is_same_in_partition(node->window, conjunct);
+        bcj_add_exprs(p, goes_down ? &below : &kept, BCJ_EXPRS(conjunct));
+    }
     node->children[0] = bcj_push_unordered(p, node->children[0], below, NULL);
-    if (bcj_planner_may_use(p, BCJ_FAST_TOP_PER_GROUP)) find_top(node->window, conjuncts);
-    return bcj_stop_at(p, node, conjuncts);
+    if (bcj_planner_may_use(p, BCJ_FAST_TOP_PER_GROUP)) find_top(node->window, kept);
+    return bcj_stop_at(p, node, kept);
 }
 
 static const bcj_expr *trace_window(const bcj_planner *p, const bcj_logical *node, uint32_t child, bcj_slot slot) {
