@@ -80,9 +80,7 @@ static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_exp
         include(call, args[i]);
     }
     if (call->lambda) include(call, call->lambda->body);
-    if (!function->can_fail || !function->can_fail(call)) return call;
-    if (call->nulls_on_failure) call->op = BCJ_OP_OTHER;
-    else call->can_fail = true;
+    call->can_fail |= function->can_fail && !call->nulls_on_failure && function->can_fail(call);
     return call;
 }
 

@@ -14,7 +14,8 @@ typedef struct bcj_function bcj_function;
 
 typedef enum { BCJ_EXPR_SLOT, BCJ_EXPR_LITERAL, BCJ_EXPR_CALL } bcj_expr_kind;
 
-/* The calls whose meaning a planner relies on. A cast or sum that may wrap around or give NULL is none of them. */
+/* The calls whose meaning a planner relies on. Outside ANSI mode a sum may wrap around or give NULL; a cast that may
+ * is none of them. */
 typedef enum {
     BCJ_OP_OTHER, /* a slot or a literal, too */
     BCJ_OP_AND,

@@ -81,7 +81,8 @@ extern const bcj_function_rows bcj_logic_functions, bcj_comparison_functions, bc
     bcj_arithmetic_functions, bcj_bit_functions, bcj_rounding_functions, bcj_math_functions, bcj_cast_functions,
     bcj_string_functions, bcj_search_functions, bcj_letter_functions, bcj_encoding_functions, bcj_like_functions,
     bcj_regex_functions, bcj_date_functions, bcj_timestamp_functions, bcj_date_text_functions, bcj_nested_functions,
-    bcj_hash_functions, bcj_zone_functions, bcj_interval_functions, bcj_session_functions, bcj_number_format_functions;
+    bcj_hash_functions, bcj_zone_functions, bcj_time_window_functions, bcj_interval_functions, bcj_session_functions,
+    bcj_number_format_functions;
 
 /* Functions that SQL cannot name. */
 extern const bcj_function bcj_function_cast, bcj_function_try_cast, bcj_function_lenient_cast;

@@ -24,7 +24,9 @@ int64_t bcj_truncate_date(int32_t days, bcj_time_unit unit);
 /* The ticks of a timestamp of that type, an interval later. Months and days go by the clocks of the type's zone. */
 bcj_int128 bcj_timestamp_add(bcj_type type, int64_t ticks, bcj_calendar_interval interval);
 
-/* Makes a date, a timestamp or text a timestamp in microseconds that counts as the session's clocks read. */
+/* Makes a date, a timestamp or text a TIMESTAMP. A TIMESTAMP_NTZ stays one. */
+BCJ_NODISCARD bcj_status bcj_bind_micros(bcj_binding *binding, uint32_t arg);
+/* Likewise, but one that counts as the session's clocks read. */
 BCJ_NODISCARD bcj_status bcj_bind_local_time(bcj_binding *binding, uint32_t arg);
 
 /* The zone that a STRING argument names. */

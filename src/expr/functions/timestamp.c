@@ -7,14 +7,13 @@ enum { HOUR, MINUTE, SECOND, EXACT_SECOND };
 
 static int32_t day_of(int64_t micros) { return (int32_t)bcj_floor_divide(micros, BCJ_MICROS_PER_DAY); }
 
-/* A timestamp in microseconds. TIMESTAMP_NTZ stays so. */
-static bcj_status bind_micros(bcj_binding *binding, uint32_t arg) {
+bcj_status bcj_bind_micros(bcj_binding *binding, uint32_t arg) {
     if (!binding->args[arg]->type.zoneless) return bcj_bind_letter(binding, arg, 't');
     return bcj_bind_cast(binding, &binding->args[arg], bcj_type_timestamp_ntz());
 }
 
 bcj_status bcj_bind_local_time(bcj_binding *binding, uint32_t arg) {
-    BCJ_TRY(bind_micros(binding, arg));
+    BCJ_TRY(bcj_bind_micros(binding, arg));
     return binding->context->settings.zone ? bcj_bind_cast(binding, &binding->args[arg], bcj_type_timestamp_ntz())
                                            : BCJ_OK;
 }
@@ -176,7 +175,7 @@ static bcj_time_unit constant_unit(bcj_call *call, size_t row) {
 }
 
 static bcj_status bind_add_units(bcj_binding *binding) {
-    BCJ_TRY(bind_micros(binding, 2));
+    BCJ_TRY(bcj_bind_micros(binding, 2));
     binding->type = binding->args[2]->type;
     return bind_unit(binding);
 }
