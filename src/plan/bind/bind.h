@@ -227,4 +227,10 @@ const bcj_expr *bcj_project_copy(bcj_planner *p, bcj_logical *project, const cha
 /* As bcj_find_expr, but a + b is b + a, and a < b is b > a. */
 uint32_t bcj_find_equivalent(bcj_exprs list, const bcj_expr *expr);
 
+/* time_window.c */
+
+/* The select with each window() replaced by a column, which is added to *input. */
+const bcj_query *bcj_bind_time_windows(bcj_planner *p, const bcj_query *select, bcj_bound_query *input,
+                                       bcj_surroundings surroundings);
+
 #endif

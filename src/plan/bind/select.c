@@ -353,6 +353,7 @@ static void keep_in_reach(selection *s, bcj_bound_query input) {
 
 bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_bound_query input, bcj_terms order,
                                 bcj_surroundings surroundings) {
+    query = bcj_bind_time_windows(p, query, &input, surroundings);
     selection s = {.p = p, .query = query, .result.node = input.node};
     s.scope =
         (bcj_scope){surroundings, "SELECT", .columns = bcj_index_columns(p, input.columns), .inputs = {&s.result.node}};
