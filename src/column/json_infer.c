@@ -116,7 +116,7 @@ bcj_status bcj_json_widen(bcj_json_inference *inference, bcj_type *type, const b
 bcj_status bcj_json_widen_by_type(bcj_json_inference *inference, bcj_type *type, bcj_type other, bcj_error *err) {
     if (!bcj_type_is_nested(other)) widen_flat(type, other);
     else if (widen_to_kind(inference, type, other.kind))
-        for (const bcj_field *field = other.fields; field < other.fields + other.n_fields; field++) {
+        for (const bcj_field *field = other.fields; field && field < other.fields + other.n_fields; field++) {
             bcj_type *own = other.kind == BCJ_LIST ? (bcj_type *)&type->fields->type : NULL;
             if (!own) BCJ_TRY(find_field(inference, type, (bcj_string){field->name, strlen(field->name)}, &own, err));
             BCJ_TRY(bcj_json_widen_by_type(inference, own, field->type, err));
