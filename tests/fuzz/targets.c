@@ -136,6 +136,7 @@ static void reset_session(void) {
     bcj_error err;
     bcj_views_drop_all(session);
     while (session->newest_frame) bcj_df_destroy(session->newest_frame);
+    bcj_table_cache_free(&session->tables);
     bcj_history_clear(&session->history);
     bcj_arena_free(&session->returned);
     bcj_buffer_free(&session->warned);
