@@ -220,13 +220,17 @@ bool bcj_pattern_parse(const bcj_pattern *pattern, bcj_string text, bcj_reading 
     return true;
 }
 
-size_t bcj_pattern_max_size(const bcj_pattern *pattern) {
-    size_t size = 0;
-    for (size_t i = 0; i < pattern->n_items; i++) size += pattern->items[i].letter == LITERAL ? 1 : MAX_ITEM_BYTES;
-    return size;
+size_t bcj_pattern_max_size(const bcj_pattern *pattern) { return pattern->n_items * MAX_ITEM_BYTES; }
+
+BCJ_INLINE char *print_pair(char *out, unsigned n) {
+    out[0] = (char)('0' + n / 10);
+    out[1] = (char)('0' + n % 10);
+    return out + 2;
 }
 
-static char *print_number(char *out, int64_t n, unsigned count) {
+BCJ_INLINE char *print_number(char *out, int64_t n, unsigned count) {
+    if (count == 2 && (uint64_t)n < 100) return print_pair(out, (unsigned)n);
+    if (count == 4 && (uint64_t)n < 10000) return print_pair(print_pair(out, (unsigned)n / 100), (unsigned)n % 100);
     while (bcj_magnitude(n) >= (uint64_t)bcj_power_of_ten(count)) count++;
     return bcj_print_padded(bcj_put_sign(out, n < 0), bcj_magnitude(n), count);
 }
@@ -312,15 +316,17 @@ static char *print_item(char *out, item it, const shown_time *time) {
     }
 }
 
+BCJ_INLINE void split_ticks(int64_t ticks, int64_t per_second, shown_time *time) {
+    time->utc_seconds = bcj_floor_divide(ticks, per_second);
+    time->offset = bcj_zone_offset_at(time->zone, time->utc_seconds);
+    time->instant = bcj_instant_of(time->utc_seconds + time->offset, 1);
+    time->instant.nanos = (uint32_t)(bcj_floor_modulo(ticks, per_second) * (BCJ_NANOS_PER_SECOND / per_second));
+}
+
 char *bcj_pattern_print(const bcj_pattern *pattern, char *out, bcj_type type, int64_t value) {
     shown_time time = {.counts_in_era = pattern->has_era, .zone = type.zone, .instant.days = (int32_t)value};
-    if (type.kind != BCJ_DATE) {
-        int64_t per_second = bcj_ticks_per_second(type);
-        time.utc_seconds = bcj_floor_divide(value, per_second);
-        time.offset = bcj_zone_offset_at(type.zone, time.utc_seconds);
-        time.instant = bcj_instant_of(time.utc_seconds + time.offset, 1);
-        time.instant.nanos = (uint32_t)(bcj_floor_modulo(value, per_second) * (BCJ_NANOS_PER_SECOND / per_second));
-    }
+    if (type.kind == BCJ_TIMESTAMP) split_ticks(value, BCJ_MICROS_PER_SECOND, &time);
+    else if (type.kind != BCJ_DATE) split_ticks(value, BCJ_NANOS_PER_SECOND, &time);
     time.civil = bcj_civil_from_days(time.instant.days);
     for (size_t i = 0; i < pattern->n_items; i++) out = print_item(out, pattern->items[i], &time);
     return out;

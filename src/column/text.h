@@ -16,6 +16,9 @@ char *bcj_print_timestamp(char *out, int64_t ticks, int64_t per_second); /* like
 /* The shortest digits that read back the same, laid out as Spark does: 80.0, 1.0E7, 1.2E-4, NaN, -Infinity. */
 char *bcj_print_real(char *out, double value, bool is_float);
 
+/* A value that is not NULL, of a type up to TIMESTAMP_NS. */
+char *bcj_print_fixed(char *out, const bcj_type *type, bcj_value value);
+
 /* Those digits of a finite value: |value| reads back from digits * 10^exponent. */
 void bcj_real_digits(double value, bool is_float, uint64_t *digits, int *exponent);
 

@@ -6,19 +6,19 @@
 #include "column/text.h"
 #include "column/zone.h"
 
-static char *print_fixed(char *out, bcj_type type, bcj_value value) {
-    switch (type.kind) {
+char *bcj_print_fixed(char *out, const bcj_type *type, bcj_value value) {
+    switch (type->kind) {
     case BCJ_VOID:
     case BCJ_BOOLEAN: return stpcpy(out, value.integer ? "true" : "false");
     case BCJ_FLOAT:
-    case BCJ_DOUBLE: return bcj_print_real(out, value.real, type.kind == BCJ_FLOAT);
-    case BCJ_DECIMAL: return bcj_print_decimal(out, value.integer, type.scale);
+    case BCJ_DOUBLE: return bcj_print_real(out, value.real, type->kind == BCJ_FLOAT);
+    case BCJ_DECIMAL: return bcj_print_decimal(out, value.integer, type->scale);
     case BCJ_DATE: return bcj_print_date(out, (int32_t)value.integer);
     case BCJ_TIME: return bcj_print_time(out, (int64_t)value.integer);
     case BCJ_TIMESTAMP:
     case BCJ_TIMESTAMP_NS: {
-        int64_t per_second = bcj_ticks_per_second(type);
-        return bcj_print_timestamp(out, bcj_zone_to_local(type.zone, (int64_t)value.integer, per_second), per_second);
+        int64_t per_second = bcj_ticks_per_second(*type);
+        return bcj_print_timestamp(out, bcj_zone_to_local(type->zone, (int64_t)value.integer, per_second), per_second);
     }
     default: return bcj_print_integer(out, (int64_t)value.integer);
     }
@@ -42,7 +42,7 @@ void bcj_value_print(bcj_type type, bcj_value value, bcj_buffer *out) {
     else if (type.kind == BCJ_STRING) bcj_buffer_add(out, value.string.data, value.string.size);
     else if (type.kind == BCJ_BINARY) add_base64(value.string, out);
     else if (bcj_type_is_interval(type)) bcj_interval_print(type, value.integer, out);
-    else bcj_buffer_add(out, text, (size_t)(print_fixed(text, type, value) - text));
+    else bcj_buffer_add(out, text, (size_t)(bcj_print_fixed(text, &type, value) - text));
 }
 
 static void add_escaped(const uint8_t *text, size_t size, bcj_buffer *out) {

@@ -103,7 +103,8 @@ static bool is_narrow(const bcj_expr *call, bcj_type type) {
 static bool is_cheap_call(const bcj_expr *call) {
     if (call->function->form != BCJ_FORM_PLAIN) return true;
     bool divides_decimals = call->op == BCJ_OP_DIVIDE && call->type.kind == BCJ_DECIMAL;
-    bool is_cheap = call->function->is_cheap && is_narrow(call, call->type) && !divides_decimals;
+    bool finds_midnight = call->type.zone && call->n_args && call->args[0]->type.kind == BCJ_DATE;
+    bool is_cheap = !finds_midnight && call->function->is_cheap && is_narrow(call, call->type) && !divides_decimals;
     for (uint32_t i = 0; i < call->n_args; i++) is_cheap &= is_narrow(call, call->args[i]->type);
     return is_cheap;
 }

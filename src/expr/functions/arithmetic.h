@@ -3,6 +3,7 @@
 #define BCJ_EXPR_FUNCTIONS_ARITHMETIC_H
 
 #include "expr/call.h"
+#include "expr/functions/decimal.h"
 
 /* The last four fail on a zero divisor. */
 typedef enum {
@@ -24,5 +25,7 @@ bcj_status bcj_arithmetic_row(bcj_call *call, size_t row);
 bool bcj_arithmetic_pairs(const bcj_call *call, bcj_pairs pairs);
 /* + - * or / with a DECIMAL result. False if the rows are still to be done. */
 bool bcj_decimal_vectors(bcj_call *call);
+/* Makes the result a vector of decimals, less their last digits. False likewise. */
+bool bcj_decimal_drop_digits(bcj_call *call, bcj_operand from, int n_digits, bcj_rounding rounding);
 
 #endif

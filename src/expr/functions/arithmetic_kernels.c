@@ -191,7 +191,6 @@ BCJ_CLONES static bool change_signs(bcj_operand from, bool only_negative, size_t
 /* False if the rows are still to be done. */
 static bool run_vectors(bcj_call *call) {
     bcj_type type = call->expr->type;
-    if (type.kind == BCJ_TINYINT || type.kind == BCJ_SMALLINT) return false;
     if (call->variant < BCJ_ADD) {
         bcj_layout layout = call->args[0].layout;
         if (layout == BCJ_LAYOUT_I128 || layout == BCJ_LAYOUT_F32 ||
@@ -213,4 +212,17 @@ static bool run_vectors(bcj_call *call) {
            (call->expr->settings.is_lenient && bcj_type_is_integer(type));
 }
 
-bcj_status bcj_arithmetic_kernel(bcj_call *call) { return run_vectors(call) ? BCJ_OK : bcj_call_rows(call); }
+/* TINYINT and SMALLINT are computed as INT. */
+BCJ_CLONES static bool all_fit(const int32_t *values, size_t n, unsigned n_bits) {
+    uint32_t beyond = 0;
+    for (size_t i = 0; i < n; i++) beyond |= (uint32_t)values[i] + (1U << (n_bits - 1));
+    return !(beyond >> n_bits);
+}
+
+bcj_status bcj_arithmetic_kernel(bcj_call *call) {
+    bcj_kind kind = call->expr->type.kind;
+    bool is_small = kind == BCJ_TINYINT || kind == BCJ_SMALLINT;
+    bool is_done =
+        run_vectors(call) && (!is_small || all_fit(call->values, call->n_rows, kind == BCJ_TINYINT ? 8 : 16));
+    return is_done ? BCJ_OK : bcj_call_rows(call);
+}

@@ -4,6 +4,7 @@
 
 #include "column/text.h"
 #include "expr/function.h"
+#include "expr/functions/arithmetic.h"
 #include "expr/functions/convert.h"
 #include "expr/functions/datetime.h"
 #include "expr/functions/decimal.h"
@@ -114,17 +115,6 @@ static bool scale_integers(bcj_call *call, int64_t unit) {
     return true;
 }
 
-static bool scale_down(bcj_call *call, int64_t unit) {
-    const int64_t *values = call->args[0].values;
-    uint64_t half = call->expr->type.kind == BCJ_DECIMAL ? (uint64_t)unit / 2 : 0, most = 0;
-    for (size_t i = 0, n = call->n_rows; i < n; i++) {
-        uint64_t size = ((values[i] < 0 ? -(uint64_t)values[i] : (uint64_t)values[i]) + half) / (uint64_t)unit;
-        most = BCJ_MAX(most, size);
-        bcj_put_integer(call, i, values[i] < 0 ? -(int64_t)size : (int64_t)size);
-    }
-    return most <= largest_value(call->expr->type);
-}
-
 static bool rescale(bcj_call *call, int from_scale) {
     bcj_type to = call->expr->type;
     bcj_rounding rounding = to.kind == BCJ_DECIMAL ? BCJ_HALF_UP : BCJ_TOWARD_ZERO;
@@ -149,8 +139,9 @@ static bool cast_exact(bcj_call *call, bcj_type from, bcj_type to) {
     }
     if (!bcj_type_is_exact(to)) return false;
     if (to.scale < from.scale) {
-        bcj_int128 divisor = bcj_power_of_ten((unsigned)(from.scale - to.scale));
-        return is_narrow && divisor <= INT64_MAX ? scale_down(call, (int64_t)divisor) : rescale(call, from.scale);
+        bcj_rounding rounding = to.kind == BCJ_DECIMAL ? BCJ_HALF_UP : BCJ_TOWARD_ZERO;
+        return bcj_decimal_drop_digits(call, call->args[0], from.scale - to.scale, rounding) ||
+               rescale(call, from.scale);
     }
     bcj_int128 unit = bcj_power_of_ten((unsigned)(to.scale - from.scale));
     if (is_narrow && unit <= INT64_MAX) return scale_integers(call, (int64_t)unit);
@@ -189,25 +180,47 @@ static bool shift_by_zone(bcj_call *call, bcj_type from, bcj_type to) {
     return true;
 }
 
-static bool parse_integers(bcj_call *call) {
-    const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
-    int64_t limit = (int64_t)largest_value(call->expr->type);
-    for (size_t i = 0; i < call->n_rows; i++) {
-        int64_t value = 0;
-        if (!nulls[i] && (!bcj_parse_integer(bcj_arg_string(call, 0, i), &value) || value > limit || value < -limit))
-            return false;
-        bcj_put_integer(call, i, value);
+/* False for text that needs a closer look. */
+BCJ_INLINE bool parse_plainly(bcj_call *call, size_t row, const bcj_type *to) {
+    bcj_string text = bcj_arg_string(call, 0, row);
+    int64_t integer;
+    bcj_int128 unscaled;
+    switch (to->kind) {
+    case BCJ_INT:
+    case BCJ_BIGINT:
+        return bcj_parse_integer(text, &integer) && bcj_type_holds(*to, integer) &&
+               bcj_put_integer(call, row, integer) == BCJ_OK;
+    case BCJ_DECIMAL:
+        return bcj_parse_decimal(text, to->precision, to->scale, &unscaled) &&
+               bcj_put_integer(call, row, unscaled) == BCJ_OK;
+    case BCJ_DOUBLE: return bcj_parse_real(text, false, (double *)call->values + row);
+    case BCJ_DATE: return bcj_parse_date(text, (int32_t *)call->values + row);
+    case BCJ_TIMESTAMP: return bcj_parse_timestamp(text, *to, (int64_t *)call->values + row);
+    default: return false;
     }
-    return true;
 }
 
-static void print_integers(bcj_call *call) {
-    char *at = bcj_arena_vector(call->scratch, call->n_rows, sizeof "-9223372036854775808");
+static bcj_status parse_values(bcj_call *call) {
+    const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
     for (size_t i = 0; i < call->n_rows; i++) {
-        char *end = bcj_print_integer(at, bcj_arg_integer(call, 0, i));
+        if (nulls[i]) bcj_value_store(call->layout, (bcj_value){0}, call->values, i);
+        else if (!parse_plainly(call, i, &call->expr->type)) BCJ_TRY(cast_row(call, i));
+    }
+    return BCJ_OK;
+}
+
+static void print_values(bcj_call *call, const bcj_type *from) {
+    bcj_vector values = {.layout = call->args[0].layout, .values = call->args[0].values};
+    char *at = bcj_arena_vector(call->scratch, call->n_rows, BCJ_TEXT_MAX);
+    for (size_t i = 0; i < call->n_rows; i++) {
+        char *end = bcj_arg_is_null(call, 0, i) ? at : bcj_print_fixed(at, from, bcj_vector_value(&values, i));
         bcj_put_string(call, i, (bcj_string){at, (size_t)(end - at)});
         at = end;
     }
+}
+
+static void integers_to_floats(bcj_call *call) {
+    for (size_t i = 0; i < call->n_rows; i++) ((float *)call->values)[i] = (float)bcj_arg_integer(call, 0, i);
 }
 
 static bool is_text(bcj_type type) { return type.kind == BCJ_STRING || type.kind == BCJ_BINARY; }
@@ -219,9 +232,11 @@ static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
     if (bcj_type_equal(from, to) || (from.kind == to.kind && bcj_type_is_timestamp(to)) ||
         (is_text(from) && is_text(to)))
         bcj_call_same(call);
-    else if (bcj_type_is_integer(from) && to.kind == BCJ_STRING) print_integers(call);
+    else if (from.kind <= BCJ_TIMESTAMP_NS && to.kind == BCJ_STRING &&
+             (from.scale <= 6 || !call->expr->settings.is_lenient))
+        print_values(call, &from);
+    else if (bcj_type_is_integer(from) && to.kind == BCJ_FLOAT) integers_to_floats(call);
     else if (bcj_type_is_exact(from) || from.kind == BCJ_BOOLEAN) return cast_exact(call, from, to);
-    else if (from.kind == BCJ_STRING && bcj_type_is_integer(to)) return parse_integers(call);
     else if (from.kind == BCJ_DOUBLE && bcj_type_is_integer(to)) return truncate_doubles(call);
     else if (from.kind == BCJ_DATE && to.kind == BCJ_TIMESTAMP) return scale_integers(call, BCJ_MICROS_PER_DAY);
     else if (from.kind == BCJ_FLOAT && to.kind == BCJ_DOUBLE)
@@ -254,6 +269,7 @@ static bcj_status cast(bcj_call *call) {
     if (bcj_arg_type(call, 0).kind == BCJ_DECIMAL && bcj_operand_narrow(from, call->n_rows, call->scratch))
         call->args = from;
     if (bcj_type_is_real(bcj_arg_type(call, 0)) && call->expr->type.kind == BCJ_DECIMAL) return round_doubles(call);
+    if (bcj_arg_type(call, 0).kind == BCJ_STRING && call->layout != BCJ_LAYOUT_BYTES) return parse_values(call);
     return cast_vector(call, bcj_arg_type(call, 0), call->expr->type) ? BCJ_OK : bcj_call_rows(call);
 }
 

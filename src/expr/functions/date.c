@@ -84,32 +84,15 @@ BCJ_CLONES static void compute_fields(int field, bool is_near, const int32_t *da
     }
 }
 
-BCJ_CLONES static void find_ends(const int32_t *days, size_t n, int32_t *first, int32_t *last) {
-    int32_t least = INT32_MAX, most = INT32_MIN;
-    for (size_t i = 0; i < n; i++) {
-        least = BCJ_MIN(least, days[i]);
-        most = BCJ_MAX(most, days[i]);
-    }
-    *first = least;
-    *last = most;
+BCJ_CLONES static bool are_near(const uint32_t *days, size_t n) {
+    uint32_t most = 0;
+    for (size_t i = 0; i < n; i++) most = BCJ_MAX(most, days[i] + BCJ_NEAR_DAYS);
+    return most < 2 * BCJ_NEAR_DAYS;
 }
 
-/* A batch often spans few days, as when its rows are in order of time: each is then worked out once. */
 static bcj_status fields(bcj_call *call) {
-    const int32_t *days = call->args[0].values;
-    int32_t *out = call->values, first, last;
-    size_t n = call->n_rows;
-    find_ends(days, n, &first, &last);
-    size_t span = (size_t)((int64_t)last - first + 1);
-    bool is_near = first > -BCJ_NEAR_DAYS && last < BCJ_NEAR_DAYS;
-    if (span > n / 2) {
-        compute_fields(call->variant, is_near, days, n, out);
-        return BCJ_OK;
-    }
-    int32_t *table = bcj_arena_vector(call->scratch, span, sizeof *table);
-    for (size_t i = 0; i < span; i++) out[i] = first + (int32_t)i;
-    compute_fields(call->variant, is_near, out, span, table);
-    for (size_t i = 0; i < n; i++) out[i] = table[days[i] - first];
+    compute_fields(call->variant, are_near(call->args[0].values, call->n_rows), call->args[0].values, call->n_rows,
+                   call->values);
     return BCJ_OK;
 }
 
@@ -214,7 +197,9 @@ static bcj_status bind_extract(bcj_binding *binding) {
     return BCJ_FAILED;
 }
 
-#define FIELD(which) .takes = "d", .gives = BCJ_INT, .kernel = fields, .variant = (which)
+#define FIELD(which)                                                                                                   \
+    .is_cheap = (which) != DAY_OF_YEAR && (which) < WEEK, .takes = "d", .gives = BCJ_INT, .kernel = fields,            \
+    .variant = (which)
 
 // clang-format off
 static const bcj_function rows[] = {

@@ -51,6 +51,23 @@ static bool divide(bcj_call *call, bcj_operand a, int digits, bcj_operand b) {
     return true;
 }
 
+bool bcj_decimal_drop_digits(bcj_call *call, bcj_operand from, int n_digits, bcj_rounding rounding) {
+    if (n_digits > MAX_NARROW_DIGITS || rounding == BCJ_HALF_EVEN ||
+        !bcj_operand_narrow(&from, call->n_rows, call->scratch))
+        return false;
+    uint64_t unit = (uint64_t)bcj_power_of_ten((unsigned)n_digits), half = rounding == BCJ_HALF_UP ? unit / 2 : 0,
+             most = 0;
+    uint64_t if_negative = rounding == BCJ_FLOOR ? unit - 1 : half,
+             if_positive = rounding == BCJ_CEILING ? unit - 1 : half;
+    const int64_t *values = from.values;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) {
+        uint64_t size = (values[i] < 0 ? if_negative - (uint64_t)values[i] : if_positive + (uint64_t)values[i]) / unit;
+        most = BCJ_MAX(most, size);
+        bcj_put_integer(call, i, values[i] < 0 ? -(bcj_int128)size : size);
+    }
+    return bcj_type_holds(call->expr->type, most);
+}
+
 /* A quotient by 2, 100 or the like is exact at the result's scale, and so a product. */
 static bool as_factor(const bcj_call *call, int digits, bcj_operand *divisor) {
     if (!bcj_operand_is_constant(*divisor) || digits < 0 || digits > MAX_NARROW_DIGITS) return false;
@@ -62,9 +79,7 @@ static bool as_factor(const bcj_call *call, int digits, bcj_operand *divisor) {
 
 /* Any 64 bits fit a wide type, and a narrow type is chosen so that the result fits. */
 static bool finish(bcj_call *call, bcj_operand result, int n_extra_digits) {
-    if (n_extra_digits > MAX_NARROW_DIGITS) return false;
-    if (n_extra_digits)
-        return divide(call, result, 0, constant(call, (int64_t)bcj_power_of_ten((unsigned)n_extra_digits)));
+    if (n_extra_digits) return bcj_decimal_drop_digits(call, result, n_extra_digits, BCJ_HALF_UP);
     call->layout = BCJ_LAYOUT_I64;
     call->values = (void *)result.values;
     return true;

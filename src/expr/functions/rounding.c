@@ -2,7 +2,7 @@
 
 #include "column/text.h"
 #include "expr/function.h"
-#include "expr/functions/decimal.h"
+#include "expr/functions/arithmetic.h"
 
 /* Past this many places either way, every result is the same. */
 #define MAX_PLACES 400
@@ -83,7 +83,38 @@ static bcj_status round_row(bcj_call *call, size_t row) {
     return bcj_put_wrapping(call, row, rounded.unscaled);
 }
 
-#define ROUNDING(how) .takes = "n?i", .row = round_row, .variant = (how), .can_fail = can_fail
+/* The few that lie near a half go the long way. */
+static bcj_status round_doubles(bcj_call *call, int places) {
+    const double *values = call->args[0].values;
+    double unit = (double)(int64_t)bcj_power_of_ten((unsigned)places), nearest;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) {
+        if (bcj_real_round_quickly(values[i], unit, &nearest)) ((double *)call->values)[i] = nearest / unit;
+        else BCJ_TRY(round_row(call, i));
+    }
+    return BCJ_OK;
+}
+
+BCJ_CLONES static void to_bigints(const double *values, bool is_floor, size_t n, int64_t *restrict out) {
+    for (size_t i = 0; i < n; i++) out[i] = to_bigint(is_floor ? floor(values[i]) : ceil(values[i]));
+}
+
+static bcj_status round_vector(bcj_call *call) {
+    bcj_type from = bcj_arg_type(call, 0);
+    int places = literal_places(call->expr->args, call->expr->n_args);
+    if (places < 0 || places > 18 || (call->expr->n_args > 1 && !bcj_operand_is_constant(call->args[1])))
+        return bcj_call_rows(call);
+    if (from.kind == BCJ_DOUBLE && call->layout == BCJ_LAYOUT_F64) return round_doubles(call, places);
+    if (from.kind == BCJ_DOUBLE)
+        to_bigints(call->args[0].values, call->variant == BCJ_FLOOR, call->n_rows, call->values);
+    else if (from.kind != BCJ_DECIMAL ||
+             !bcj_decimal_drop_digits(call, call->args[0], from.scale - call->expr->type.scale, call->variant))
+        return bcj_call_rows(call);
+    return BCJ_OK;
+}
+
+#define ROUNDING(how)                                                                                                  \
+    .takes = "n?i", .kernel = round_vector, .takes_narrow = true, .row = round_row, .variant = (how),                  \
+    .can_fail = can_fail
 
 // clang-format off
 static const bcj_function rows[] = {
