@@ -238,6 +238,9 @@ bool bcj_number_parse(bcj_type type, bcj_string text, bcj_value *out) {
 bool bcj_number_read(const bcj_read_options *options, bcj_type type, bcj_traits needed, bcj_string text,
                      bcj_value *out) {
     number value;
+    value.integer = 0;
+    value.real = 0;
+    value.plain = text;
     bcj_traits traits = read_number(options, needed & BCJ_READS_COMMA ? ',' : '.', text, &value);
     traits |= (traits & BCJ_READS_POINT) << BCJ_COMMA_SHIFT;
     if (needed & ~traits) return false;

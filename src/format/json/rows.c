@@ -9,9 +9,9 @@
 
 static bcj_json_key make_key(bcj_string name) {
     bcj_json_key key = {.size = (uint32_t)name.size + 3, .place = BCJ_JSON_UNWANTED, .name = name};
-    char text[sizeof key.words + 2] = "\"";
+    char text[sizeof key.words + sizeof "\":"] = "\"";
     size_t n_copied = BCJ_MIN(name.size, sizeof key.words - 1);
-    memcpy(mempcpy(text + 1, name.data, n_copied), "\":", 2);
+    stpcpy(mempcpy(text + 1, name.data, n_copied), "\":");
     memset(key.masks, 0xff, BCJ_MIN(key.size, sizeof key.masks));
     for (size_t i = 0; i < BCJ_COUNT(key.words); i++) key.words[i] = bcj_load64(text + 8 * i) & key.masks[i];
     if (strpbrk(name.data, "\"\\")) key.masks[0] = 0; /* never matches, as it is written with escapes */
