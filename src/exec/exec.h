@@ -21,6 +21,7 @@ typedef struct {
     uint64_t max_rows, max_bytes; /* 0: none */
     bool fail_when_too_large;
     bool fail_on_duplicate_keys;
+    uint64_t max_recursion_levels;
     bcj_broadcast_options broadcast;
     bcj_fast_paths_off fast_paths_off;
 } bcj_join_settings;

@@ -3,6 +3,7 @@
 #include "exec/dataset_internal.h"
 #include "exec/join/join.h"
 #include "exec/leaves.h"
+#include "exec/recursion.h"
 #include "exec/shared.h"
 #include "exec/window/spec.h"
 #include "exec/window/window.h"
@@ -28,6 +29,7 @@ OPEN_WITH(open_dataset,
 OPEN_WITH(open_window, bcj_window_open(query, node, out, err))
 OPEN_WITH(open_generated, bcj_generated_source_new(query, node, out, err))
 OPEN_WITH(open_shared, bcj_shared_open(query, node, out, err))
+OPEN_WITH(open_previous, bcj_previous_open(query, node, out, err))
 OPEN_WITH(open_aggregate, bcj_aggregate_open(query, node, out, err))
 OPEN_WITH(open_sort, bcj_sort_open(query, node, wanted_placement(links, sink), out, err))
 OPEN_WITH(open_limit, bcj_limit_open(query, node, wanted_placement(links, sink), out, err))
@@ -141,6 +143,8 @@ static const bcj_node_methods methods_by_kind[] = {
     [BCJ_NODE_SORT] = {"Sort", .open = open_sort, .edge = into_ranges, .may_vary = cuts_order},
     [BCJ_NODE_LIMIT] = {"Limit", .open = open_limit, .edge = into_ranges, .may_vary = cuts_order},
     [BCJ_NODE_UNION] = {"Union", .compile = bcj_compile_union},
+    [BCJ_NODE_RECURSION] = {"UnionLoop", .feed = bcj_recursion_feed, .edge = into_store},
+    [BCJ_NODE_PREVIOUS] = {"UnionLoopRef", .open = open_previous},
 };
 
 const bcj_node_methods *bcj_node_methods_of(const bcj_node *node) {

@@ -28,7 +28,8 @@ struct bcj_node {
 typedef struct bcj_shared_plan {
     uint32_t id; /* below the plan's `n_shared` */
     bcj_node *root;
-    bcj_slots columns; /* among the root's outputs */
+    bcj_slots columns;    /* among the root's outputs */
+    bool varies_by_level; /* of a recursion around its readers */
 } bcj_shared_plan;
 
 typedef struct {

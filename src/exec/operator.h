@@ -27,6 +27,8 @@ typedef enum {
     BCJ_NODE_SORT,
     BCJ_NODE_LIMIT,
     BCJ_NODE_UNION,
+    BCJ_NODE_RECURSION,
+    BCJ_NODE_PREVIOUS,
 } bcj_node_kind;
 
 typedef enum {

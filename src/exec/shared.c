@@ -35,10 +35,18 @@ bcj_status bcj_shared_open(bcj_query_state *query, const bcj_node *reader, bcj_s
                      bcj_store_source_new(query, store, 0, 1, reader->outputs, reader->shared.columns, out, err), err);
 }
 
-void bcj_shared_results_free(bcj_query_state *query) {
-    for (struct bcj_shared_result *result; (result = query->shared_results);) {
-        query->shared_results = result->next;
+static void forget(bcj_query_state *query, bool all) {
+    for (struct bcj_shared_result **link = &query->shared_results, *result; (result = *link);) {
+        if (!all && !result->plan->varies_by_level) {
+            link = &result->next;
+            continue;
+        }
+        *link = result->next;
         bcj_store_free(result->store);
         bcj_free(result);
     }
 }
+
+void bcj_shared_results_end_level(bcj_query_state *query) { forget(query, false); }
+
+void bcj_shared_results_free(bcj_query_state *query) { forget(query, true); }

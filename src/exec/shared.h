@@ -7,6 +7,8 @@
 /* Collective, with an agreed status. */
 BCJ_NODISCARD bcj_status bcj_shared_open(bcj_query_state *query, const bcj_node *reader, bcj_source **out,
                                          bcj_error *err);
+/* Forgets the results that were made of a recursion's last level. */
+void bcj_shared_results_end_level(bcj_query_state *query);
 /* At the query's end. */
 void bcj_shared_results_free(bcj_query_state *query);
 

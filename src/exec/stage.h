@@ -29,9 +29,10 @@ typedef struct {
     struct bcj_join_run **joins;  /* by node: those that have been opened */
     bcj_relation_cache relations; /* the query's own */
     struct bcj_shared_result *shared_results;
-    bcj_buffer key_samples;      /* for the warning about an outer join that matches nothing */
-    const bcj_node *driver_scan; /* always NULL */
-    const bcj_node *parted_scan; /* the one whose tasks are the parts of `output` */
+    const struct bcj_level *levels; /* of the recursions that are running */
+    bcj_buffer key_samples;         /* for the warning about an outer join that matches nothing */
+    const bcj_node *driver_scan;    /* always NULL */
+    const bcj_node *parted_scan;    /* the one whose tasks are the parts of `output` */
     const bcj_output *output;
     bcj_fast_paths_off fast_paths_off;
     bcj_thread_progress *progress; /* by thread */
