@@ -45,7 +45,9 @@ static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *f
     if (kind.format != BCJ_FORMAT_AUTO) return BCJ_OK;
     char magic[4] = "";
     BCJ_TRY(bcj_read_at(fd, input->path, magic, BCJ_MIN(sizeof magic, input->size_bytes), 0, err));
-    *format = memcmp(magic, "PAR1", 4) == 0 ? BCJ_FORMAT_PARQUET : BCJ_FORMAT_CSV;
+    *format = memcmp(magic, "PAR1", 4) == 0  ? BCJ_FORMAT_PARQUET
+              : memcmp(magic, "{\"", 2) == 0 ? BCJ_FORMAT_JSONL
+                                             : BCJ_FORMAT_CSV;
     return BCJ_OK;
 }
 
