@@ -1,19 +1,23 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
+
+#include "base/page_pool.h"
 
 /* From here up memory is mapped, so that freeing it returns it to the system and the budget stays true. */
 #define MAPPED_BYTES BCJ_MIB
-#define PAGE_BYTES (4 * BCJ_KIB)
+#define POOLED_BYTES (64 * BCJ_KIB) /* likewise, with a pool */
+/* From here up zeros come from the kernel, which clears only the pages that are used, on the threads that use them. */
+#define FRESH_ZEROS_BYTES (16 * BCJ_MIB)
+#define IDLE_PART_OF_LIMIT 8
 #define MAX_BYTES (SIZE_MAX / 4)
 
 /* Lies just before the memory that the caller sees. */
 typedef struct {
     _Alignas(64) bcj_budget *budget;
     size_t size_bytes, charged_bytes;
-    void *base;
-    bool is_mapped;
+    void *base; /* from malloc, or NULL */
+    bcj_pages pages;
 } header;
 
 bool bcj_budget_charge(bcj_budget *budget, size_t size_bytes) {
@@ -34,48 +38,47 @@ size_t bcj_budget_left(const bcj_budget *budget) {
     return limit > used ? limit - used : 0;
 }
 
-static void *map(size_t size_bytes) {
-    size_t slack = size_bytes >= BCJ_HUGE_PAGE ? BCJ_HUGE_PAGE : 0;
-    uint8_t *base = mmap(NULL, size_bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (base == MAP_FAILED) return NULL;
-    if (!slack) return base;
-    size_t lead = -(uintptr_t)base & (BCJ_HUGE_PAGE - 1);
-    if (lead) munmap(base, lead);
-    munmap(base + lead + size_bytes, slack - lead);
-    madvise(base + lead, size_bytes, MADV_HUGEPAGE);
-    return base + lead;
+static size_t most_idle_bytes(const bcj_budget *budget) {
+    size_t left_bytes = bcj_budget_left(budget);
+    return budget->limit_bytes ? BCJ_MIN(left_bytes, budget->limit_bytes / IDLE_PART_OF_LIMIT) : left_bytes;
 }
 
-static bool should_map(size_t size_bytes) {
+static bool should_map(const bcj_budget *budget, size_t size_bytes) {
 #ifdef __SANITIZE_ADDRESS__
+    (void)budget;
     return size_bytes >= 64 * BCJ_MIB; /* the sanitizer watches only malloc's memory */
 #else
-    return size_bytes >= MAPPED_BYTES;
+    return size_bytes >= (budget->pages ? POOLED_BYTES : MAPPED_BYTES);
 #endif
 }
 
-void *bcj_alloc(bcj_budget *budget, size_t size_bytes) {
+static void *allocate(bcj_budget *budget, size_t size_bytes, bool zeroed) {
     if (size_bytes > MAX_BYTES) return NULL;
-    bool is_mapped = should_map(size_bytes);
+    bool is_mapped = should_map(budget, size_bytes);
     size_t total = sizeof(header) + size_bytes + BCJ_PADDING;
-    total = is_mapped ? bcj_align_up(total, PAGE_BYTES) : total + _Alignof(header);
+    total = is_mapped ? bcj_pages_round(total) : total + _Alignof(header);
     if (!bcj_budget_charge(budget, total)) return NULL;
-    uint8_t *base = is_mapped ? map(total) : malloc(total);
-    if (!base) {
+    header head = {budget, size_bytes, total, .base = is_mapped ? NULL : malloc(total)};
+    if (is_mapped) {
+        head.pages = bcj_pages_take(budget->pages, total, zeroed && size_bytes >= FRESH_ZEROS_BYTES);
+        bcj_page_pool_trim(budget->pages, bcj_budget_left(budget));
+    }
+    uint8_t *start = is_mapped ? head.pages.data : head.base;
+    if (!start) {
         bcj_budget_refund(budget, total);
         return NULL;
     }
-    header *head = (header *)(base + (-(uintptr_t)base & (_Alignof(header) - 1)));
-    *head = (header){budget, size_bytes, total, base, is_mapped};
-    return head + 1;
+    header *place = (header *)(start + (-(uintptr_t)start & (_Alignof(header) - 1)));
+    *place = head;
+    if (zeroed && !head.pages.is_zero) memset(place + 1, 0, size_bytes + BCJ_PADDING);
+    return place + 1;
 }
+
+void *bcj_alloc(bcj_budget *budget, size_t size_bytes) { return allocate(budget, size_bytes, false); }
 
 void *bcj_alloc_zeroed(bcj_budget *budget, size_t n, size_t size_bytes) {
     size_t total;
-    if (__builtin_mul_overflow(n, size_bytes, &total)) return NULL;
-    void *memory = bcj_alloc(budget, total);
-    if (memory && !should_map(total)) memset(memory, 0, total + BCJ_PADDING);
-    return memory;
+    return __builtin_mul_overflow(n, size_bytes, &total) ? NULL : allocate(budget, total, true);
 }
 
 void *bcj_realloc(bcj_budget *budget, void *memory, size_t size_bytes) {
@@ -89,7 +92,7 @@ void *bcj_realloc(bcj_budget *budget, void *memory, size_t size_bytes) {
 void bcj_free(void *memory) {
     if (!memory) return;
     header head = ((header *)memory)[-1];
-    if (head.is_mapped) munmap(head.base, head.charged_bytes);
-    else free(head.base);
     bcj_budget_refund(head.budget, head.charged_bytes);
+    if (head.base) free(head.base);
+    else bcj_pages_give_back(head.budget->pages, head.pages, most_idle_bytes(head.budget));
 }

@@ -15,6 +15,7 @@ typedef struct {
     size_t limit_bytes; /* 0: none */
     _Atomic size_t used_bytes, peak_bytes;
     _Atomic uint64_t spilled_bytes;
+    struct bcj_page_pool *pages; /* optional: keeps freed memory for reuse, in what the limit has left */
 } bcj_budget;
 
 /* Accounts for memory that comes from elsewhere, such as a shared segment. False, and no charge, past the limit. */

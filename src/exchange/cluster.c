@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/page_pool.h"
 #include "exchange/state.h"
 #include "topo/claim.h"
 
@@ -65,7 +66,8 @@ static bcj_status take_seat(bcj_cluster *cluster, const bcj_cluster_options *opt
     /* An undiscovered machine means a single rank that keeps the mask it has. */
     if (options->may_widen_binding && cluster->machine.topology)
         bcj_machine_bind_thread(&cluster->machine, pthread_self(), &seat->cpus);
-    if (!(team->pool = bcj_pool_new(&cluster->machine, seat))) return bcj_fail_memory(err);
+    if (!(cluster->budget.pages = bcj_page_pool_new()) || !(team->pool = bcj_pool_new(&cluster->machine, seat)))
+        return bcj_fail_memory(err);
     if (team->rank != cluster->island.leader) return BCJ_OK;
     bcj_seat wide =
         bcj_place_borrower(cluster->claims + team->rank_on_node, cluster->island.seats, cluster->island.n_ranks, 0);
@@ -126,6 +128,7 @@ static void disband(bcj_cluster *cluster) {
     free(cluster->members);
     free(cluster->per_rank);
     free(cluster->leaders);
+    bcj_page_pool_free(cluster->budget.pages);
 }
 
 bcj_status bcj_cluster_open(const bcj_cluster_options *options, bcj_cluster **out, bcj_error *err) {

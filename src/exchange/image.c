@@ -1,5 +1,7 @@
 #include "exchange/image.h"
 
+#include "base/page_pool.h"
+
 /* A smaller image stays in each core's own cache, wherever its pages are. */
 #define MIN_PLACED_BYTES BCJ_MIB
 /* Extra copies are a luxury: together they take no more than this part of the memory that is left. */
@@ -20,6 +22,7 @@ static bcj_status charge(bcj_cluster *cluster, bcj_image *image, bcj_error *err)
     size_t part_bytes = bcj_divide_up(image->stride_bytes * image->n_copies, cluster->island.n_ranks);
     if (!bcj_budget_charge(&cluster->budget, part_bytes - image->charged_bytes)) return bcj_fail_memory(err);
     image->charged_bytes = part_bytes;
+    bcj_page_pool_trim(cluster->budget.pages, bcj_budget_left(&cluster->budget));
     return BCJ_OK;
 }
 
@@ -54,6 +57,11 @@ static bcj_status make_first_copy(bcj_cluster *cluster, bcj_image *image, size_t
     for (unsigned i = 0; is_placed && i < island->n_ranks; i++)
         threads_stay &= bcj_place_numa_nodes(&cluster->machine, &island->seats[i], &nodes);
     unsigned n_copies = bcj_id_set_count(&nodes);
+    if (!island->board && n_copies <= 1) { /* nothing to share or to place */
+        image->is_plain = true;
+        image->segment.data = bcj_alloc_zeroed(&cluster->budget, image->size_bytes, 1);
+        return image->segment.data ? BCJ_OK : bcj_fail_memory(err);
+    }
     if (threads_stay && can_afford(cluster, image, n_copies, room_bytes)) {
         image->numa_nodes = nodes;
         nodes = only(bcj_id_set_next(&nodes, 0));
@@ -161,7 +169,8 @@ unsigned bcj_image_copy_of_thread(const bcj_image *image, unsigned thread) { ret
 
 void bcj_image_free(bcj_image *image) {
     if (!image) return;
-    bcj_segment_free(&image->segment);
+    if (image->is_plain) bcj_free(image->segment.data);
+    else bcj_segment_free(&image->segment);
     bcj_cluster *cluster = image->cluster;
     bcj_budget_refund(&cluster->budget, image->charged_bytes);
     if (cluster->driver_pool) { /* a build that starts over may borrow again */

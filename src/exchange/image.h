@@ -10,6 +10,7 @@ struct bcj_image {
     size_t size_bytes, stride_bytes, charged_bytes;
     size_t repaid_bytes; /* of what the driver had borrowed; until it is broadcast */
     bcj_segment segment;
+    bool is_plain;         /* the segment has only its data, from bcj_alloc */
     bcj_id_set numa_nodes; /* one per copy, in order; empty if the one copy is not any node's own */
     unsigned n_copies;
     unsigned copy_of_thread[];

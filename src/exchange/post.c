@@ -251,7 +251,7 @@ static void finish_sends(bcj_post *post, bool *progressed) {
 }
 
 /* MPI cannot refuse a message. One that the budget has no room for is received beside it and dropped. */
-static bcj_status start_receive(bcj_post *post, MPI_Message *message, const MPI_Status *status, bcj_error *err) {
+static bcj_status start_receive(bcj_post *post, const MPI_Status *status, bcj_error *err) {
     bcj_wire *wire = &post->cluster->wire;
     int n_units;
     BCJ_MPI(wire, MPI_Get_count(status, wire->unit, &n_units));
@@ -263,7 +263,8 @@ static bcj_status start_receive(bcj_post *post, MPI_Message *message, const MPI_
         return st;
     }
     *parcel = (bcj_parcel){.peer = (unsigned)status->MPI_SOURCE, .is_outside_budget = st != BCJ_OK, size_bytes};
-    BCJ_MPI(wire, MPI_Imrecv(parcel->data, n_units, wire->unit, message, &parcel->request));
+    BCJ_MPI(wire, MPI_Irecv(parcel->data, n_units, wire->unit, status->MPI_SOURCE, BCJ_TAG_MESSAGE, wire->comm,
+                            &parcel->request));
     push(&post->receiving, parcel);
     return st;
 }
@@ -275,12 +276,12 @@ static bcj_status start_receives(bcj_post *post, bool *progressed, bcj_error *er
     pthread_mutex_unlock(&post->lock);
     while (post->receiving.n < MAX_PARCELS_UNDER_WAY && inbox_bytes + post->receiving.size_bytes <= post->max_bytes) {
         int found;
-        MPI_Message message;
+
         MPI_Status status;
-        BCJ_MPI(wire, MPI_Improbe(MPI_ANY_SOURCE, BCJ_TAG_MESSAGE, wire->comm, &found, &message, &status));
+        BCJ_MPI(wire, MPI_Iprobe(MPI_ANY_SOURCE, BCJ_TAG_MESSAGE, wire->comm, &found, &status));
         if (!found) break;
         *progressed = true;
-        BCJ_TRY(start_receive(post, &message, &status, err));
+        BCJ_TRY(start_receive(post, &status, err));
     }
     return BCJ_OK;
 }

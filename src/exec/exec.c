@@ -1,7 +1,10 @@
+#include "base/page_pool.h"
 #include "exec/join/resident.h"
 #include "exec/methods.h"
 #include "exec/result.h"
 #include "exec/shared.h"
+
+#define IDLE_BYTES_BETWEEN_QUERIES (64 * BCJ_MIB)
 
 /* The scan whose rows stream to the result, each on its own; or NULL. */
 static const bcj_node *streaming_scan(const bcj_node *node) {
@@ -30,8 +33,9 @@ bool bcj_plan_is_resumable(const bcj_plan *plan) {
 #define NODE_SHARES(X)                                                                                                 \
     X(n_rows)                                                                                                          \
     X(nanoseconds)                                                                                                     \
-    X(n_files) X(n_bytes) X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows)                          \
-        X(join.duplicate_build_keys) X(join.shuffled_bytes)
+    X(n_files)                                                                                                         \
+    X(n_bytes) X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys)        \
+        X(join.shuffled_bytes)
 #define APPEND(share) bcj_buffer_add_u64(&list, node->share);
 #define REPLACE(share) node->share = bcj_cursor_u64(&totals);
 
@@ -76,6 +80,7 @@ static void end(bcj_query_state *query) {
     bcj_buffer_free(&query->key_samples);
     bcj_free(query->joins);
     bcj_free(query->progress);
+    bcj_page_pool_trim(query->team->budget->pages, IDLE_BYTES_BETWEEN_QUERIES);
 }
 
 static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_destination *destination,

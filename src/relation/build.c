@@ -33,7 +33,7 @@ static bool find_entries(const bcj_builder_block *block, uint32_t number, uint32
     void *cells = bcj_image_at(builder->image, index->cells);
     const uint64_t *words = bcj_builder_words(block, number);
     if (!words) return false;
-    if (!builder->is_hopeful) {
+    if (!builder->assumes_unique) {
         bcj_index_find(index, cells, words, block->n_rows, NULL, entries);
         return true;
     }
@@ -84,8 +84,8 @@ static bcj_status draft_indexes(bcj_builder *builder, bcj_error *err) {
     bcj_image_header *plan = builder->plan;
     bcj_image_index *first = bcj_image_indexes(plan);
     plan->n_duplicates = 0;
-    if (builder->is_hopeful) bcj_buckets_size_for(first, first->n_distinct = plan->n_rows, 0);
-    for (uint32_t i = 0; i < plan->n_indexes && !builder->is_hopeful; i++) {
+    if (builder->assumes_unique) bcj_buckets_size_for(first, first->n_distinct = plan->n_rows, 0);
+    for (uint32_t i = 0; i < plan->n_indexes && !builder->assumes_unique; i++) {
         uint64_t n_keyed_rows;
         BCJ_TRY(bcj_builder_draft(builder, i, &n_keyed_rows, err));
         if (i == 0) plan->n_duplicates = n_keyed_rows - first->n_distinct;
@@ -116,10 +116,10 @@ static bcj_status attempt(bcj_builder *builder, bcj_error *err) {
     BCJ_TRY(draft_indexes(builder, err));
     BCJ_TRY(bcj_builder_make_image(builder, err));
     const bcj_image_header *image = builder->image;
-    for (uint32_t i = 0; i < image->n_indexes && !builder->is_hopeful; i++)
+    for (uint32_t i = 0; i < image->n_indexes && !builder->assumes_unique; i++)
         BCJ_TRY(bcj_builder_adopt_draft(builder, i, err));
     if (!image->is_direct) BCJ_TRY(group(builder, err));
-    bool stores_anything = builder->is_hopeful;
+    bool stores_anything = builder->assumes_unique;
     for (uint32_t c = 0; c < image->n_columns; c++) stores_anything |= bcj_image_columns(image)[c].is_stored;
     if (stores_anything) BCJ_TRY(bcj_builder_pass(builder, (bcj_key_set){0, image->n_columns}, fill_block, err));
     for (uint32_t i = 0; i < image->n_indexes && !builder->must_restart; i++) {
@@ -146,13 +146,13 @@ static bcj_status build(bcj_builder *builder, bcj_error *err) {
     if (builder->plan->n_rows > BCJ_RELATION_MAX_ROWS) return bcj_fail_memory(err);
     for (;; builder->plan->seed++) {
         plan_indexes(builder);
-        builder->is_hopeful = builder->plan->seed == 0 && may_be_direct(builder->spec) &&
-                              bcj_image_indexes(builder->plan)->kind == BCJ_INDEX_TABLE;
+        builder->assumes_unique = builder->plan->seed == 0 && may_be_direct(builder->spec) &&
+                                  bcj_image_indexes(builder->plan)->kind == BCJ_INDEX_TABLE;
         builder->must_restart = false;
         bcj_status st = attempt(builder, err);
         drop_drafts(builder);
         /* Room for a key per row may be refused where the distinct keys would fit. */
-        bool may_shrink = st == BCJ_NO_MEMORY && builder->is_hopeful && builder->spec->tests_membership;
+        bool may_shrink = st == BCJ_NO_MEMORY && builder->assumes_unique && builder->spec->tests_membership;
         if (!may_shrink && (st != BCJ_OK || !builder->must_restart)) return st;
     }
 }

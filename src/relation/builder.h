@@ -29,6 +29,7 @@ typedef struct {
 
 typedef struct {
     void *cells;
+    uint64_t *ranks;               /* of a bitmap: the bits before each stretch of cells */
     uint32_t *entry_of_row, *rows; /* where the image has no such arrays; both name rows by their place in the input */
 } bcj_index_draft;
 
@@ -48,8 +49,10 @@ typedef struct {
     bcj_image_header *image;
     uint32_t *number_of_row; /* in the relation, by place in the input; unless that follows from the index */
 
-    uint32_t index;  /* that a pass works on */
-    bool is_hopeful; /* trying unique keys without a draft */
+    int64_t *given_ends; /* while intervals are ordered: the lows and then the highs, by place in the input */
+
+    uint32_t index;      /* that a pass works on */
+    bool assumes_unique; /* trying unique keys without a draft */
     _Atomic bool must_restart;
 } bcj_builder;
 

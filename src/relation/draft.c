@@ -5,6 +5,8 @@
 
 #define SLOTS_PER_TASK (64 * (size_t)BCJ_BATCH_ROWS)
 
+#define CELLS_PER_TASK ((size_t)1 << 16)
+
 static bcj_image_index drafted_table(const bcj_builder *builder) {
     bcj_image_index table = bcj_image_indexes(builder->plan)[builder->index];
     bcj_buckets_size_for(&table, builder->plan->n_rows, 0);
@@ -46,6 +48,41 @@ static uint64_t sort_words(bcj_index_draft *draft, uint32_t n_rows) {
     return n_distinct;
 }
 
+static size_t count_cells(const bcj_builder *builder) {
+    return bcj_bitmap_size(&bcj_image_indexes(builder->plan)[builder->index]) / sizeof(uint64_t);
+}
+
+static bcj_status count_stretch(void *context, size_t task, unsigned thread, bcj_error *err) {
+    (void)thread, (void)err;
+    const bcj_builder *builder = context;
+    const bcj_index_draft *draft = &builder->drafts[builder->index];
+    size_t first = task * CELLS_PER_TASK;
+    draft->ranks[task + 1] =
+        bcj_bitmap_count((const uint64_t *)draft->cells + first, BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK));
+    return BCJ_OK;
+}
+
+static bcj_status count_bits(bcj_builder *builder, uint64_t *n_bits, bcj_error *err) {
+    size_t n_tasks = bcj_divide_up(count_cells(builder), CELLS_PER_TASK);
+    uint64_t *ranks = builder->drafts[builder->index].ranks = BCJ_ARENA_NEW(&builder->arena, uint64_t, n_tasks + 1);
+    if (!ranks) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_pool_for_each(builder->pool, n_tasks, count_stretch, builder, err));
+    for (size_t task = 0; task < n_tasks; task++) ranks[task + 1] += ranks[task];
+    *n_bits = ranks[n_tasks];
+    return BCJ_OK;
+}
+
+static bcj_status adopt_stretch(void *context, size_t task, unsigned thread, bcj_error *err) {
+    (void)thread, (void)err;
+    const bcj_builder *builder = context;
+    const bcj_index_draft *draft = &builder->drafts[builder->index];
+    uint64_t *cells = bcj_image_at(builder->image, bcj_image_indexes(builder->image)[builder->index].cells);
+    size_t first = task * CELLS_PER_TASK;
+    bcj_bitmap_rank((const uint64_t *)draft->cells + first, BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK),
+                    draft->ranks[task], cells + first);
+    return BCJ_OK;
+}
+
 bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t number, uint64_t *n_keyed_rows, bcj_error *err) {
     bcj_image_index *index = &bcj_image_indexes(builder->plan)[number];
     bcj_index_draft *draft = &builder->drafts[number];
@@ -66,7 +103,8 @@ bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t number, uint64_t *n_
     }
     if (index->kind == BCJ_INDEX_TABLE) bcj_buckets_size_for(index, index->n_distinct, 0);
     else if (index->kind == BCJ_INDEX_BITMAP) {
-        index->n_entries = index->n_distinct = bcj_bitmap_rank(index, draft->cells);
+        BCJ_TRY(count_bits(builder, &index->n_distinct, err));
+        index->n_entries = index->n_distinct;
         if (index->n_distinct == index->max_word) index->kind = BCJ_INDEX_ARRAY;
     } else {
         if (!(draft->entry_of_row = bcj_alloc(budget, n_rows * sizeof(uint32_t)))) return bcj_fail_memory(err);
@@ -121,7 +159,9 @@ bcj_status bcj_builder_adopt_draft(bcj_builder *builder, uint32_t number, bcj_er
     bcj_index_draft *draft = &builder->drafts[number];
     uint64_t *cells = bcj_image_at(builder->image, index->cells);
     builder->index = number;
-    if (index->kind == BCJ_INDEX_BITMAP) memcpy(cells, draft->cells, bcj_bitmap_size(index));
+    if (index->kind == BCJ_INDEX_BITMAP)
+        BCJ_TRY(bcj_pool_for_each(builder->pool, bcj_divide_up(count_cells(builder), CELLS_PER_TASK), adopt_stretch,
+                                  builder, err));
     else if (index->kind == BCJ_INDEX_TABLE)
         BCJ_TRY(run_sweep((sweep){builder, drafted_table(builder), draft->cells, take_into_table}, err));
     else if (index->kind == BCJ_INDEX_SORTED) {

@@ -13,14 +13,17 @@ void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_
     }
 }
 
-BCJ_CLONES uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cells) {
-    uint64_t rank = 0;
-    for (size_t c = 0, n = bcj_bitmap_size(index) / sizeof *cells; c < n; c++) {
-        uint64_t bits = cells[c];
-        cells[c] = rank << 32 | bits;
-        rank += (uint64_t)__builtin_popcountll(bits);
+BCJ_CLONES uint64_t bcj_bitmap_count(const uint64_t *cells, size_t n) {
+    uint64_t count = 0;
+    for (size_t c = 0; c < n; c++) count += (uint64_t)__builtin_popcountll(cells[c]);
+    return count;
+}
+
+BCJ_CLONES void bcj_bitmap_rank(const uint64_t *cells, size_t n, uint64_t rank, uint64_t *out) {
+    for (size_t c = 0; c < n; c++) {
+        out[c] = rank << 32 | cells[c];
+        rank += (uint64_t)__builtin_popcountll(cells[c]);
     }
-    return rank;
 }
 
 /* In steps that any vector unit has. The usual form, with a multiplication, would be compiled to a scalar instruction.

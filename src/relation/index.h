@@ -10,10 +10,12 @@
 /* Sorted words are followed by this many of the greatest, so that a merge need not test for the end. */
 #define BCJ_SORTED_SENTINELS 5
 
-/* The bitmap. With `is_shared`, other threads set bits too. Ranking returns the number of bits. */
+/* The bitmap. With `is_shared`, other threads set bits too. Ranking copies `n` cells with the count of the bits before
+ * each, given that of the first. */
 BCJ_INLINE size_t bcj_bitmap_size(const bcj_image_index *index) { return (index->max_word / 32 + 1) * 8; }
 void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_shared);
-uint64_t bcj_bitmap_rank(const bcj_image_index *index, uint64_t *cells);
+uint64_t bcj_bitmap_count(const uint64_t *cells, size_t n);
+void bcj_bitmap_rank(const uint64_t *cells, size_t n, uint64_t rank, uint64_t *out);
 
 /* The table. Sizing sets n_buckets and n_entries; with no `n_word_slots`, words fill the buckets. */
 void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words, unsigned n_word_slots);

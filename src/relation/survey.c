@@ -5,6 +5,7 @@
 /* Numbering is given up once so many strings are distinct that it would save little. */
 #define STRINGS_BEFORE_JUDGING 8192
 #define MOST_DISTINCT_PERCENT 85
+#define STRINGS_WORTH_THREADS 16384
 
 BCJ_CLONES static void widen_range(const int64_t *values, const uint8_t *nulls, uint32_t n, bcj_column_survey *survey) {
     int64_t low = survey->low, high = survey->high;
@@ -65,6 +66,34 @@ static void merge_survey(bcj_column_survey *all, bcj_column_survey *part) {
     bcj_string_set_free(&part->distinct);
 }
 
+/* One round of a tournament: the threads that are `distance` apart merge their surveys, a column to a task. */
+typedef struct {
+    const bcj_builder *builder;
+    size_t distance;
+} merging;
+
+static bcj_status merge_pair(void *context, size_t task, unsigned thread, bcj_error *err) {
+    (void)thread, (void)err;
+    const merging *run = context;
+    size_t n_columns = run->builder->spec->n_columns, column = task % n_columns;
+    const bcj_builder_thread *first = &run->builder->threads[task / n_columns * 2 * run->distance];
+    merge_survey(&first->surveys[column], &first[run->distance].surveys[column]);
+    return BCJ_OK;
+}
+
+static bcj_status merge_surveys(const bcj_builder *builder, bcj_error *err) {
+    uint64_t n_strings = 0;
+    for (unsigned t = 1; t < builder->n_threads; t++)
+        for (uint32_t c = 0; c < builder->spec->n_columns; c++)
+            n_strings += builder->threads[t].surveys[c].distinct.n_strings;
+    for (merging run = {builder, 1}; run.distance < builder->n_threads; run.distance *= 2) {
+        size_t n_pairs = bcj_divide_up(builder->n_threads - run.distance, 2 * run.distance);
+        BCJ_TRY(bcj_pool_for_each(n_strings > STRINGS_WORTH_THREADS ? builder->pool : NULL,
+                                  n_pairs * builder->spec->n_columns, merge_pair, &run, err));
+    }
+    return BCJ_OK;
+}
+
 static uint8_t code_width_for(uint64_t greatest, size_t value_width) {
     uint8_t width = greatest <= UINT8_MAX ? 1 : greatest <= UINT16_MAX ? 2 : greatest <= UINT32_MAX ? 4 : 8;
     return width < value_width ? width : 0;
@@ -100,10 +129,8 @@ bcj_status bcj_builder_survey(bcj_builder *builder, bcj_error *err) {
         builder->first_rows[chunk] = builder->plan->n_rows;
         builder->plan->n_rows += n_rows;
     }
-    for (uint32_t c = 0; c < spec->n_columns; c++) {
-        bcj_column_survey *all = &builder->threads[0].surveys[c];
-        for (unsigned t = 1; t < builder->n_threads; t++) merge_survey(all, &builder->threads[t].surveys[c]);
-        bcj_image_columns(builder->plan)[c] = choose_form(spec, c, all);
-    }
+    BCJ_TRY(merge_surveys(builder, err));
+    for (uint32_t c = 0; c < spec->n_columns; c++)
+        bcj_image_columns(builder->plan)[c] = choose_form(spec, c, &builder->threads[0].surveys[c]);
     return BCJ_OK;
 }

@@ -119,12 +119,50 @@ bcj_status bcj_frame_evaluate(bcj_frame *frame, uint32_t formula, bcj_vector *ou
     return bcj_evaluator_run(frame->context->evaluators[formula], &input, out, err);
 }
 
+#define SLICES 8
+_Static_assert(BCJ_BATCH_ROWS <= SLICES * SLICES * SLICES * SLICES && BCJ_MAX_SLICINGS >= 4, "slices reach one row");
+
+static bcj_status run_bounded(bcj_frame *frame, uint32_t first_row, bcj_slice_fn work, void *context, bcj_error *err) {
+    bcj_arena *scratch = frame->scratch;
+    scratch->max_bytes = frame->n_rows > 1 ? scratch->size_bytes + frame->context->batch_bytes : 0;
+    bcj_status st = work(context, frame, first_row, err);
+    bool is_too_large = st == BCJ_NO_MEMORY && scratch->has_hit_max;
+    bcj_frame_lift_limit(frame);
+    if (!is_too_large) return st;
+    uint32_t n = (uint32_t)bcj_divide_up(frame->n_rows, SLICES);
+    for (uint32_t first = 0; first < frame->n_rows; first += n) {
+        bcj_frame *slice = bcj_frame_branch(frame);
+        slice->rows = bcj_rows_ascending() + first;
+        slice->n_rows = BCJ_MIN(n, frame->n_rows - first);
+        BCJ_TRY(run_bounded(slice, first_row + first, work, context, err));
+    }
+    return BCJ_OK;
+}
+
+bcj_status bcj_frame_run_bounded(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err) {
+    return run_bounded(frame, 0, work, context, err);
+}
+
+typedef struct {
+    uint32_t formula, n_rows;
+    uint32_t *rows;
+} selection;
+
+static bcj_status select_rows(void *context, bcj_frame *slice, uint32_t first_row, bcj_error *err) {
+    selection *kept = context;
+    bcj_input input = input_of(slice);
+    uint32_t n, *rows = kept->rows + kept->n_rows;
+    BCJ_TRY(bcj_evaluator_select(slice->context->evaluators[kept->formula], &input, rows, &n, err));
+    for (size_t i = 0; first_row && i < n; i++) rows[i] += first_row;
+    kept->n_rows += n;
+    return BCJ_OK;
+}
+
 bcj_status bcj_frame_filter(bcj_frame **frame, uint32_t formula, bcj_error *err) {
-    bcj_input input = input_of(*frame);
-    uint32_t n, *rows = bcj_arena_vector(input.scratch, input.n_rows, sizeof *rows);
-    if (!rows) return bcj_fail_memory(err);
-    BCJ_TRY(bcj_evaluator_select((*frame)->context->evaluators[formula], &input, rows, &n, err));
-    *frame = n ? bcj_frame_narrow(*frame, rows, n) : NULL;
+    selection kept = {formula, 0, bcj_arena_vector((*frame)->scratch, (*frame)->n_rows, sizeof(uint32_t))};
+    if (!kept.rows) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_frame_run_bounded(*frame, select_rows, &kept, err));
+    *frame = kept.n_rows ? bcj_frame_narrow(*frame, kept.rows, kept.n_rows) : NULL;
     return BCJ_OK;
 }
 

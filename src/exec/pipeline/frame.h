@@ -19,6 +19,7 @@ typedef struct {
     bcj_worker worker;
     bcj_evaluator **evaluators; /* per formula */
     bcj_clock *clock;
+    size_t batch_bytes; /* that one step may compute, or the sink be given, at once */
 } bcj_frame_context;
 
 /* The frames of a thread are an array: the one below is `frame - 1`. */
@@ -48,6 +49,15 @@ const uint32_t *bcj_frame_rows_in(bcj_frame *frame, const bcj_frame *below);
 void bcj_frame_set(bcj_frame *frame, uint32_t variable, bcj_vector vector);
 BCJ_NODISCARD bcj_status bcj_frame_fetch(bcj_frame *frame, uint32_t variable, bcj_vector *out, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_frame_evaluate(bcj_frame *frame, uint32_t formula, bcj_vector *out, bcj_error *err);
+
+/* Runs `work` on the frame within a batch's memory. If that is too little, runs it on slices of the rows instead, each
+ * as a branch. `work` lifts the limit before it does what cannot be repeated. */
+typedef bcj_status (*bcj_slice_fn)(void *context, bcj_frame *slice, uint32_t first_row, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_frame_run_bounded(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err);
+BCJ_INLINE void bcj_frame_lift_limit(bcj_frame *frame) {
+    frame->scratch->max_bytes = 0;
+    frame->scratch->has_hit_max = false;
+}
 
 /* These narrow *frame to the rows where a formula is true, or a flag is as wanted; to NULL if there is none. */
 BCJ_NODISCARD bcj_status bcj_frame_filter(bcj_frame **frame, uint32_t formula, bcj_error *err);

@@ -56,7 +56,7 @@ static void add_filter(bcj_program *program, const bcj_node *node, const bcj_exp
     bcj_variable total = {.cost = 1};
     add_formula(program, condition, &total);
     step->is_movable = !total.can_fail;
-    step->is_repeatable = true;
+
     step->needs = total.needs;
     step->cost = total.cost;
     program->max_depth++;
@@ -86,7 +86,7 @@ void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
                        bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
     if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
-    program->max_depth += 2 + node->join.residual.n + BCJ_MAX_SLICINGS;
+    program->max_depth += 2 + node->join.residual.n;
 }
 
 static void define_by_last_step(bcj_program *program, bcj_slot slot) {
@@ -101,7 +101,7 @@ void bcj_compile_generator(bcj_program *program, const bcj_link *link) {
     add_formula(program, node->generate.collection, NULL);
     define_by_last_step(program, node->generate.position);
     for (uint32_t i = 0; i < node->generate.items.n; i++) define_by_last_step(program, node->generate.items.items[i]);
-    program->max_depth += 1 + BCJ_MAX_SLICINGS;
+    program->max_depth++;
 }
 
 void bcj_compile_numbering(bcj_program *program, const bcj_link *link) {

@@ -41,7 +41,6 @@ typedef struct {
     uint32_t first_defined;    /* the first of the other variables that it sets */
     uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
     bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
-    bool is_repeatable;        /* it only evaluates, so it may be abandoned and run again on fewer rows */
     bool is_optional;          /* it only drops rows that a later step would drop */
     uint64_t needs;
     unsigned cost;

@@ -6,12 +6,10 @@
 #define REORDER_BATCHES 128
 #define MIN_BATCH_BYTES BCJ_MIB
 #define MAX_BATCH_BYTES (32 * BCJ_MIB)
-#define SLICES 8
+
 /* An optional step that drops little in so many batches rests for so many. */
 #define FUTILE_BATCHES 4
 #define RESTING_BATCHES 28
-
-_Static_assert(BCJ_BATCH_ROWS <= SLICES * SLICES * SLICES * SLICES && BCJ_MAX_SLICINGS >= 4, "slices reach one row");
 
 static bcj_status allocate(void *context, bcj_error *err) {
     (void)err;
@@ -46,7 +44,7 @@ bcj_status bcj_runner_open(bcj_runner *runner, const bcj_program *program, bcj_w
     runner->context = (bcj_frame_context){.program = program, .worker = worker, .clock = &runner->clock};
     runner->start_seconds = bcj_now_seconds();
     runner->progress = &program->query->progress[worker.thread];
-    runner->batch_bytes =
+    runner->context.batch_bytes =
         BCJ_MIN(BCJ_MAX(bcj_query_thread_memory(program->query) / 4, MIN_BATCH_BYTES), MAX_BATCH_BYTES);
     runner->copy_credit = 2;
     BCJ_TRY(bcj_arena_guard(&runner->arena, allocate, runner, err));
@@ -124,67 +122,35 @@ static size_t bound_string_bytes(const bcj_vector *strings, uint32_t n, size_t e
 }
 
 /* A few long strings, repeated by a join or a dictionary, can stand for more bytes than the sink has room for. */
-static bcj_status evaluate_inputs(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
-    (void)position;
+static bcj_status deliver(void *context, bcj_frame *frame, uint32_t first_row, bcj_error *err) {
+    (void)first_row;
+    bcj_runner *runner = context;
     const bcj_program *program = runner->context.program;
-    uint32_t n_inputs = program->sink->inputs.n, n_rows = (*frame)->n_rows;
-    size_t string_bytes = 0;
-    for (uint32_t i = 0; i < n_inputs; i++) {
+    if (runner->is_copying && frame->depth) return BCJ_OK; /* not the whole batch, so the morsel will be run again */
+    bcj_batch batch = {frame->n_rows, program->sink->inputs.n, runner->inputs};
+    size_t string_bytes = 0, most_bytes = runner->context.batch_bytes;
+    for (uint32_t i = 0; i < batch.n_columns; i++) {
         if (runner->is_copying && runner->copy_sources[i] != BCJ_NOT_COPIED) continue;
-        BCJ_TRY(bcj_frame_evaluate(*frame, program->first_input + i, &runner->inputs[i], err));
+        BCJ_TRY(bcj_frame_evaluate(frame, program->first_input + i, &runner->inputs[i], err));
         if (runner->inputs[i].layout == BCJ_LAYOUT_BYTES)
-            string_bytes += bound_string_bytes(&runner->inputs[i], n_rows, runner->batch_bytes / n_inputs,
+            string_bytes += bound_string_bytes(&runner->inputs[i], batch.n_rows, most_bytes / batch.n_columns,
                                                &runner->string_bounds[i]);
     }
-    if (n_rows == 1 || string_bytes <= runner->batch_bytes) return BCJ_OK;
-    (*frame)->scratch->has_hit_max = true;
-    return bcj_fail_memory(err);
-}
-
-static bcj_status push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err);
-
-/* Runs a repeatable step within a batch's memory. If that is too little, the rows go on from here in slices. */
-static bcj_status run_bounded(bcj_runner *runner, bcj_step_fn step, uint32_t position, bcj_frame **frame,
-                              bool *is_sliced, bcj_error *err) {
-    bcj_frame *whole = *frame;
-    bcj_arena *scratch = whole->scratch;
-    scratch->max_bytes = whole->n_rows > 1 ? scratch->size_bytes + runner->batch_bytes : 0;
-    scratch->has_hit_max = false;
-    bcj_status st = step(runner, position, frame, err);
-    scratch->max_bytes = 0;
-    *is_sliced = st == BCJ_NO_MEMORY && scratch->has_hit_max;
-    if (!*is_sliced) return st;
-    *frame = NULL;
-    uint32_t n = (uint32_t)bcj_divide_up(whole->n_rows, SLICES);
-    for (uint32_t first = 0; first < whole->n_rows && !bcj_job_is_stopping(runner->context.worker.job); first += n) {
-        bcj_frame *slice = bcj_frame_branch(whole);
-        slice->rows = bcj_rows_ascending() + first;
-        slice->n_rows = BCJ_MIN(n, whole->n_rows - first);
-        BCJ_TRY(push(runner, position, slice, err));
+    if (batch.n_rows > 1 && string_bytes > most_bytes) {
+        frame->scratch->has_hit_max = true;
+        return bcj_fail_memory(err);
     }
-    return BCJ_OK;
-}
-
-static bcj_status deliver(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
-    bcj_sink *sink = runner->context.program->sink;
-    if (runner->is_copying && frame->depth) return BCJ_OK; /* not the whole batch, so the morsel will be run again */
-    bool is_sliced;
-    BCJ_TRY(run_bounded(runner, evaluate_inputs, position, &frame, &is_sliced, err));
-    if (!frame) return BCJ_OK;
-    if (runner->is_copying) runner->n_copy_rows_left -= frame->n_rows;
-    bcj_batch batch = {frame->n_rows, sink->inputs.n, runner->inputs};
-    return sink->consume(sink, runner->context.worker, &batch, frame->scratch, err);
+    bcj_frame_lift_limit(frame);
+    if (runner->is_copying) runner->n_copy_rows_left -= batch.n_rows;
+    return program->sink->consume(program->sink, runner->context.worker, &batch, frame->scratch, err);
 }
 
 static bcj_status run_step(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
     uint32_t number = runner->order[position], n_in = (*frame)->n_rows, *n_futile = &runner->n_futile[number];
     const bcj_step *step = &runner->context.program->steps[number];
-    bool is_sliced = false;
     bcj_clock_charge(&runner->clock, step->account);
     if (*n_futile >= FUTILE_BATCHES) runner->counts[number].n_in += n_in;
-    else if (step->is_repeatable) BCJ_TRY(run_bounded(runner, step->run, position, frame, &is_sliced, err));
     else BCJ_TRY(step->run(runner, position, frame, err));
-    if (is_sliced) return BCJ_OK;
     uint32_t n_out = *frame ? (*frame)->n_rows : 0;
     if (step->is_optional)
         *n_futile = n_in - n_out > n_in / 16 ? 0 : (*n_futile + 1) % (FUTILE_BATCHES + RESTING_BATCHES);
@@ -194,21 +160,15 @@ static bcj_status run_step(bcj_runner *runner, uint32_t position, bcj_frame **fr
     return BCJ_OK;
 }
 
-/* After the steps' positions come the sink's screen and the sink. */
-static bcj_status push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
-    const bcj_program *program = runner->context.program;
-    for (; frame && position < program->n_steps; position++) BCJ_TRY(run_step(runner, position, &frame, err));
-    if (!frame) return BCJ_OK;
-    bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
-    if (position == program->n_steps && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
-    return frame ? deliver(runner, program->n_steps + 1, frame, err) : BCJ_OK;
-}
-
 bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *frame, bcj_error *err) {
+    const bcj_program *program = runner->context.program;
     uint32_t pusher = runner->clock.account;
-    bcj_status st = push(runner, position, frame, err);
+    for (; frame && position < program->n_steps; position++) BCJ_TRY(run_step(runner, position, &frame, err));
+    if (frame) bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
+    if (frame && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
+    if (frame) BCJ_TRY(bcj_frame_run_bounded(frame, deliver, runner, err));
     bcj_clock_charge(&runner->clock, pusher);
-    return st;
+    return BCJ_OK;
 }
 
 static void adapt_order(bcj_runner *runner) {

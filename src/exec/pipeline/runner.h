@@ -16,7 +16,6 @@ struct bcj_runner {
     double start_seconds;
     bcj_thread_progress *progress;
     uint64_t n_claim_rows;           /* so far, in the current morsel or task */
-    size_t batch_bytes;              /* that one step may compute, or the sink be given, at once */
     bcj_string_bound *string_bounds; /* per input */
     uint32_t *n_futile;              /* per optional step: the batches in a row in which it has dropped little */
     bcj_arena arena;

@@ -24,8 +24,8 @@ bool bcj_top_trim(bcj_top *top) {
 
 /* Any `n_wanted` rows give a bound too, and the batch's last ones give a good one when the input comes in the opposite
  * order, where each row would beat the threshold. */
-BCJ_CLONES static void flag_hopeful(const uint64_t *words, size_t n, uint64_t bound, uint64_t n_wanted,
-                                    uint8_t *restrict flags) {
+BCJ_CLONES static void flag_candidates(const uint64_t *words, size_t n, uint64_t bound, uint64_t n_wanted,
+                                       uint8_t *restrict flags) {
     if (n_wanted < n) {
         uint64_t greatest = 0;
         for (size_t i = n - n_wanted; i < n; i++) greatest = BCJ_MAX(greatest, words[i]);
@@ -34,7 +34,8 @@ BCJ_CLONES static void flag_hopeful(const uint64_t *words, size_t n, uint64_t bo
     for (size_t i = 0; i < n; i++) flags[i] = words[i] <= bound;
 }
 
-bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bcj_arena *scratch, uint8_t *hopeful) {
+bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bcj_arena *scratch,
+                    uint8_t *is_candidate) {
     uint64_t words[BCJ_BATCH_ROWS], bound = UINT64_MAX;
     bcj_vector flat;
     if (top->has_threshold) {
@@ -43,7 +44,7 @@ bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n,
     }
     if (!bcj_vector_flatten(first_key, n, scratch, &flat)) return false;
     bcj_order_words(top->order.keys, &flat, BCJ_FIRST_PIECE, n, words);
-    flag_hopeful(words, n, bound, top->n_wanted, hopeful);
+    flag_candidates(words, n, bound, top->n_wanted, is_candidate);
     return true;
 }
 
@@ -70,9 +71,9 @@ static bool drop_beaten(const bcj_top *top, const bcj_batch *batch, bcj_arena *s
 }
 
 bool bcj_top_add(bcj_top *top, const bcj_batch *batch, bcj_arena *scratch) {
-    uint8_t hopeful[BCJ_BATCH_ROWS + BCJ_PADDING];
-    if (!bcj_top_screen(top, batch->columns, batch->n_rows, scratch, hopeful)) return false;
-    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], n = bcj_select(hopeful, batch->n_rows, true, rows);
+    uint8_t is_candidate[BCJ_BATCH_ROWS + BCJ_PADDING];
+    if (!bcj_top_screen(top, batch->columns, batch->n_rows, scratch, is_candidate)) return false;
+    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], n = bcj_select(is_candidate, batch->n_rows, true, rows);
     if (n && top->has_threshold && !drop_beaten(top, batch, scratch, rows, &n)) return false;
     if (!bcj_rows_append_picked(&top->rows, batch->columns, batch->n_columns, rows, n)) return false;
     return top->rows.n_rows < top->n_wanted + BCJ_MAX(top->n_wanted, MIN_SURPLUS_ROWS) || bcj_top_trim(top);

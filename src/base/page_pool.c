@@ -1,0 +1,132 @@
+#include "base/page_pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+#define N_HOMES 16
+#define MAX_IDLE_RUNS 512
+/* Before mapping this much, the pool lets go of as much that is idle, so that it adds little to the peak. */
+#define LARGE_BYTES (4 * BCJ_HUGE_PAGE)
+
+typedef struct {
+    uint8_t *data;
+    size_t size_bytes;
+} run;
+
+/* No two of its runs touch. */
+typedef struct {
+    _Alignas(64) pthread_mutex_t lock;
+    size_t n_runs;
+    run runs[MAX_IDLE_RUNS];
+} idle_list;
+
+struct bcj_page_pool {
+    _Atomic size_t idle_bytes;
+    idle_list homes[N_HOMES];
+};
+
+size_t bcj_pages_round(size_t size_bytes) { return bcj_align_up(size_bytes, (size_t)sysconf(_SC_PAGESIZE)); }
+
+bcj_page_pool *bcj_page_pool_new(void) {
+    bcj_page_pool *pool = aligned_alloc(_Alignof(bcj_page_pool), sizeof *pool);
+    if (!pool) return NULL;
+    atomic_init(&pool->idle_bytes, 0);
+    for (idle_list *list = pool->homes; list < pool->homes + N_HOMES; list++) {
+        pthread_mutex_init(&list->lock, NULL);
+        list->n_runs = 0;
+    }
+    return pool;
+}
+
+void bcj_page_pool_free(bcj_page_pool *pool) {
+    bcj_page_pool_trim(pool, 0);
+    free(pool);
+}
+
+static uint8_t *map(size_t size_bytes) {
+    size_t slack = size_bytes >= BCJ_HUGE_PAGE ? BCJ_HUGE_PAGE : 0;
+    uint8_t *base = mmap(NULL, size_bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) return NULL;
+    if (!slack) return base;
+    size_t lead = -(uintptr_t)base & (BCJ_HUGE_PAGE - 1);
+    if (lead) munmap(base, lead);
+    munmap(base + lead + size_bytes, slack - lead);
+    madvise(base + lead, size_bytes, MADV_HUGEPAGE);
+    return base + lead;
+}
+
+/* Takes up to `most_bytes` from the smallest run that has at least `least_bytes`; nothing if there is none. */
+static run take_idle(bcj_page_pool *pool, idle_list *list, size_t least_bytes, size_t most_bytes) {
+    run *best = NULL, taken = {0};
+    pthread_mutex_lock(&list->lock);
+    for (run *idle = list->runs; idle < list->runs + list->n_runs; idle++)
+        if (idle->size_bytes >= least_bytes && (!best || idle->size_bytes < best->size_bytes)) best = idle;
+    if (best) {
+        taken = (run){best->data, BCJ_MIN(best->size_bytes, most_bytes)};
+        *best = (run){best->data + taken.size_bytes, best->size_bytes - taken.size_bytes};
+        if (!best->size_bytes) *best = list->runs[--list->n_runs];
+        pool->idle_bytes -= taken.size_bytes;
+    }
+    pthread_mutex_unlock(&list->lock);
+    return taken;
+}
+
+static void add_idle(bcj_page_pool *pool, idle_list *list, run added) {
+    size_t size_bytes = added.size_bytes;
+    pthread_mutex_lock(&list->lock);
+    for (size_t i = list->n_runs; i-- > 0;) {
+        run other = list->runs[i];
+        if (other.data + other.size_bytes != added.data && added.data + added.size_bytes != other.data) continue;
+        added = (run){BCJ_MIN(other.data, added.data), other.size_bytes + added.size_bytes};
+        list->runs[i] = list->runs[--list->n_runs];
+    }
+    bool has_room = list->n_runs < MAX_IDLE_RUNS;
+    if (has_room) {
+        list->runs[list->n_runs++] = added;
+        pool->idle_bytes += size_bytes;
+    }
+    pthread_mutex_unlock(&list->lock);
+    if (!has_room) munmap(added.data, added.size_bytes);
+}
+
+/* Large runs go first: unmapping a small one would break up the huge page that it lies in. */
+void bcj_page_pool_trim(bcj_page_pool *pool, size_t most_idle_bytes) {
+    for (size_t i = 0; pool && i < 2 * (size_t)N_HOMES;) {
+        size_t idle_bytes = pool->idle_bytes;
+        if (idle_bytes <= most_idle_bytes) return;
+        run taken = take_idle(pool, &pool->homes[i % N_HOMES], i < N_HOMES ? BCJ_HUGE_PAGE : 1,
+                              bcj_align_up(idle_bytes - most_idle_bytes, BCJ_HUGE_PAGE));
+        if (taken.data) munmap(taken.data, taken.size_bytes);
+        else i++;
+    }
+}
+
+bcj_pages bcj_pages_take(bcj_page_pool *pool, size_t size_bytes, bool wants_fresh) {
+    bcj_pages pages = {.size_bytes = size_bytes = bcj_pages_round(size_bytes), .is_zero = true};
+    if (!pool) {
+        pages.data = map(size_bytes);
+        return pages;
+    }
+    syscall(SYS_getcpu, NULL, &pages.home, NULL);
+    idle_list *list = &pool->homes[pages.home % N_HOMES];
+    if (!wants_fresh && (pages.data = take_idle(pool, list, size_bytes, size_bytes).data)) {
+        pages.is_zero = false;
+        return pages;
+    }
+    size_t idle_bytes = pool->idle_bytes, mapped_bytes = bcj_align_up(size_bytes, BCJ_HUGE_PAGE);
+    if (size_bytes >= LARGE_BYTES) bcj_page_pool_trim(pool, idle_bytes - BCJ_MIN(idle_bytes, size_bytes));
+    if (!(pages.data = map(mapped_bytes))) bcj_page_pool_trim(pool, 0);
+    else if (mapped_bytes > size_bytes) add_idle(pool, list, (run){pages.data + size_bytes, mapped_bytes - size_bytes});
+    return pages;
+}
+
+void bcj_pages_give_back(bcj_page_pool *pool, bcj_pages pages, size_t most_idle_bytes) {
+    if (!pool || pages.size_bytes > most_idle_bytes) munmap(pages.data, pages.size_bytes);
+    else add_idle(pool, &pool->homes[pages.home % N_HOMES], (run){pages.data, pages.size_bytes});
+    bcj_page_pool_trim(pool, most_idle_bytes);
+}

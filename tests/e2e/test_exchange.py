@@ -1,0 +1,140 @@
+"""What stages and the exchange promise: skew, filters, reused partitions, shared work, and batches bounded in bytes."""
+
+import json
+import os
+import pathlib
+import shlex
+import subprocess
+import tempfile
+import unittest
+
+N = 600_000
+
+
+class ExchangeTest(unittest.TestCase):
+    def run_sql(self, *statements, ranks=1, threads=2, limit="1GB"):
+        """Returns each statement's rows, and the metrics."""
+        launcher = [*shlex.split(os.environ["MPIRUN"]), "-n", str(ranks)] if ranks > 1 else []
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            metrics = pathlib.Path(folder, "metrics.json")
+            options = ["--threads", str(threads), "--memory-limit", limit, "--temp-dir", folder, "--format", "jsonl"]
+            command = [*launcher, os.environ["BCJOIN"], *options, "--metrics", metrics, "-e", ";".join(statements)]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            rows = [list(json.loads(line).values()) for line in done.stdout.splitlines()]
+            return rows, json.loads(metrics.read_text())
+
+    def test_a_heavy_key_stays_where_it_is_in_every_kind_of_join(self):
+        sides = f"(SELECT id, if(id % 2 = 0, 5, if(id % 7 = 0, NULL, id)) k FROM range({N})) a {{}} JOIN "
+        sides += "(SELECT id % 1000 k FROM range(2000) UNION ALL SELECT -1) b ON a.k = b.k"
+        matched = sum(i % 2 == 0 or (i < 1000 and i % 7 != 0) for i in range(N))
+        lone = 1 + 2 * sum(k != 5 and (k % 2 == 0 or k % 7 == 0) for k in range(1000))
+        expected = {"INNER": 2 * matched, "LEFT": N + matched, "RIGHT": 2 * matched + lone, "SEMI": matched}
+        expected |= {"FULL": N + matched + lone, "ANTI": N - matched}
+        queries = [f"SELECT /*+ SHUFFLE_HASH(b) */ count(*) FROM {sides.format(kind)}" for kind in expected]
+        rows, metrics = self.run_sql("SET bcjoin.fastPaths.disabled=eagerAggregation", *queries, ranks=3)
+        self.assertEqual(rows[-len(expected) :], [[n] for n in expected.values()])
+        for query in metrics["queries"]:
+            self.assertTrue(query["joins"][0]["heavy_keys"], query["sql"])
+
+    def test_many_partitions_are_split_at_the_receiver(self):
+        join = f"range({N}) a JOIN (SELECT id k, 'v' || id v FROM range({N})) b ON a.id = k"
+        query = f"SELECT /*+ SHUFFLE_HASH(b) */ count(*), sum(k), count_if(v = 'v' || a.id) FROM {join}"
+        rows, metrics = self.run_sql(query, ranks=3, limit="12MB")
+        self.assertEqual(rows, [[N, N * (N - 1) // 2, N]])
+        self.assertFalse(metrics["queries"][0]["joins"][0]["heavy_keys"])
+
+    def test_probe_rows_without_a_match_are_not_sent(self):
+        few = f"(SELECT id k FROM range({N}) WHERE xxhash64(id) % 100 = 0)"
+        query = f"SELECT /*+ SHUFFLE_HASH(b) */ count(*), max(a.id) FROM range({N}) a JOIN {few} b ON a.id = k"
+        rows, metrics = self.run_sql(query, "SET bcjoin.fastPaths.disabled=runtimeFilters", query, ranks=2)
+        self.assertEqual(rows[0], rows[-1])
+        filtered, whole = (query["joins"][0] for query in metrics["queries"])
+        self.assertLess(filtered["shuffled_bytes"] * 5, whole["shuffled_bytes"])
+        self.assertEqual(filtered["probe_rows"], N)
+
+    def test_groups_on_a_shuffled_key_are_complete(self):
+        keys = {"INNER": ["a.k", "b.k", "a.k % 1000"], "LEFT": ["a.k", "b.k"], "FULL": ["a.k", "b.k"]}
+        left, right = "(SELECT nullif(id % 90000, 3) k FROM range(200000)) a", "(SELECT id * 2 k FROM range(70000)) b"
+        queries = [
+            f"SELECT count(*), sum(n * n) FROM (SELECT /*+ SHUFFLE_HASH(b) */ count(*) n "
+            f"FROM {left} {kind} JOIN {right} ON a.k = b.k GROUP BY {key})"
+            for kind in keys
+            for key in keys[kind]
+        ]
+        self.assertEqual(self.run_sql(*queries, ranks=3)[0], self.run_sql(*queries)[0])
+
+    def test_a_broadcast_join_adds_at_most_eight_collectives(self):
+        def collectives(n_joins):
+            joins = "".join(f" JOIN range({1000 + i}) d{i} ON f.id % {900 + i} = d{i}.id" for i in range(n_joins))
+            return self.run_sql(f"SELECT count(*) FROM range({N}) f{joins}", ranks=2)[1]["collectives"]
+
+        none, one, three = collectives(0), collectives(1), collectives(3)
+        self.assertLessEqual(one - none, 8)
+        self.assertLess(three - one, 2 * (one - none))
+
+    def test_all_pairs_of_few_rows_are_shared_by_the_ranks(self):
+        query = "SELECT count(*) FROM range(3000) a JOIN range(3000) b ON (a.id + b.id) % 3 = 0"
+        rows, metrics = self.run_sql(query, ranks=2)
+        self.assertEqual(rows, [[3_000_000]])
+        self.assertGreater(metrics["queries"][0]["joins"][0]["shuffled_bytes"], 8 * 3000 // 3)
+
+    def test_a_build_side_far_larger_than_expected_is_swapped(self):
+        large = f"(SELECT id k FROM range({N}) WHERE {' AND '.join(f'id * 0 + {i} = {i}' for i in range(6))})"
+        counts = {"INNER": 40_000, "LEFT": 50_000, "FULL": N + 10_000, "SEMI": 40_000, "ANTI": 10_000}
+        queries = [f"SELECT count(*) FROM range(-10000, 40000) a {kind} JOIN {large} b ON a.id = k" for kind in counts]
+        rows, metrics = self.run_sql(*queries, ranks=2)
+        self.assertEqual(rows, [[n] for n in counts.values()])
+        self.assertTrue(all(query["joins"][0]["swapped"] for query in metrics["queries"]))
+
+    def test_many_threads_build_the_same_relations(self):
+        spans = "(SELECT id, nullif(id % 5003, 1) k, id * 7919 % 1000003 lo, 's' || id % 999 s FROM range(200000)) b"
+        conditions = [
+            "a.id = k",
+            "a.id * 97 BETWEEN lo AND lo + if(b.id % 5000 = 0, 90000, b.id % 9)",
+            "a.id % 2 = if(b.id % 9 = 0, k, 0) AND a.id * 97 BETWEEN lo AND lo + b.id % 40",
+        ]
+        queries = [
+            f"SELECT /*+ BROADCAST(b) */ count(*), sum(hash(a.id, b.id, s)) FROM range(10000) a FULL JOIN {spans} ON {on}"
+            for on in conditions
+        ]
+        self.assertEqual(self.run_sql(*queries, threads=9)[0], self.run_sql(*queries, threads=1)[0])
+
+    def test_long_strings_go_through_in_slices(self):
+        computed = "SELECT sum(length(reverse(repeat('x', 50000 + CAST(id % 2 AS INT))))) FROM range(3000)"
+        long = "(SELECT id k, repeat('y', 50000 + CAST(id AS INT)) s FROM range(1))"
+        repeated = f"SELECT count(*) FROM range(3000) JOIN {long} ON id % 1 = k WHERE s || id LIKE '%y7'"
+        self.assertEqual(self.run_sql(computed, repeated, limit="64MB")[0], [[150_001_500], [1]])
+
+    def test_cached_relations_give_way(self):
+        join = "SELECT /*+ BROADCAST(d) */ max(v) FROM range(5000) JOIN d ON id = k WHERE v < {}"
+        cache = "CACHE TABLE d AS SELECT id k, id * 2 v FROM range(300000)"
+        queries = [join.format(600_000 + i) for i in (*range(24), 23)]
+        rows, metrics = self.run_sql(cache, *queries, threads=1, limit="40MB")
+        joins = [query["joins"][0] for query in metrics["queries"] if query["joins"]]
+        self.assertEqual(rows, [[9998]] * 25)
+        self.assertEqual({join["operator"] for join in joins}, {"BroadcastHashJoin"})
+        self.assertTrue(joins[-1]["reused"])
+
+    def test_the_metrics_give_stages_and_each_operators_time(self):
+        query = f"SELECT count(*) FROM range({N}) a JOIN range(9) b ON a.id % 9 = b.id WHERE reverse(string(a.id)) < '5'"
+        measured = self.run_sql(query)[1]["queries"][0]
+        self.assertEqual(sorted(stage["edge"] for stage in measured["stages"]), ["broadcast", "gather", "result"])
+        for node in measured["plan"]:
+            if node["operator"] in ("Range", "Filter", "BroadcastHashJoin", "HashAggregate"):
+                self.assertGreater(node["thread_seconds"], 0, node["operator"])
+
+    def test_fast_paths_change_no_answer(self):
+        facts = "(SELECT id, id % 1000 k, 'SKU-' || lpad(id % 5000, 6, '0') sku FROM range(200000)) f"
+        items = "(SELECT id, 'SKU-' || lpad(id * 2, 6, '0') sku FROM range(2000))"
+        queries = [
+            f"SELECT count(*), sum(i.id) FROM {facts} JOIN {items} i USING (sku) WHERE f.id % 3 > 0 AND k % 50 = 2",
+            f"SELECT count(*), sum(x.id * y.id) FROM {facts} JOIN {items} x ON k = x.id JOIN {items} y ON k + 1 = y.id",
+            f"SELECT count(*), sum(n) FROM (SELECT /*+ MERGE(i) */ count(*) n FROM {facts} JOIN {items} i USING (sku) "
+            "GROUP BY sku)",
+            f"SELECT sum(r) FROM (SELECT /*+ SHUFFLE_HASH(i) */ rank() OVER (PARTITION BY k ORDER BY f.id) r FROM {facts} "
+            f"JOIN {items} i ON k = i.id)",
+        ]
+        fast = self.run_sql(*queries, ranks=2)[0]
+        plain = self.run_sql("SET bcjoin.fastPaths.disabled=all", *queries, ranks=2)[0]
+        self.assertEqual(fast, plain[-len(queries) :])
