@@ -95,6 +95,9 @@ BCJ_API bcj_code bcj_session_set(bcj_session *session, const char *key, const ch
 /* A setting's or variable's value, which lasts until that key is set again. NULL if it has none. */
 BCJ_API const char *bcj_session_get(const bcj_session *session, const char *key);
 
+/* The one that USE chose last, or "default". */
+BCJ_API const char *bcj_session_database(const bcj_session *session);
+
 /* Makes the running query, or else the next, fail on every rank. Safe in a signal handler and from any thread. */
 BCJ_API void bcj_session_interrupt(bcj_session *session);
 
@@ -175,6 +178,22 @@ typedef struct {
 
 BCJ_API bcj_code bcj_df_write(bcj_df *df, const bcj_target *target);
 
+/* Spark's DataFrameWriter. Zero is the default for every field, and those of bcj_target mean the same here. */
+typedef struct {
+    const char *path; /* with `table`: its location, if it is not to lie in the warehouse */
+    int fd;
+    const char *format;              /* "text" too */
+    const char *mode;                /* for what exists: "error" (or NULL), "ignore", "append" or "overwrite" */
+    const char *const *partition_by; /* names of columns, and then NULL */
+    const char *const *options;      /* Spark's writer options: keys and values in turn, and then NULL */
+    const char *table;               /* saveAsTable: "table" or "database.table". A table has Spark's defaults. */
+    bool inserts;        /* insertInto: the table exists, columns go by position, and "error" means "append" */
+    bool spark_defaults; /* `path` is a folder whatever its name, CSV has no header, JSON no NULLs, and so on */
+    bool resume;
+} bcj_save_options;
+
+BCJ_API bcj_code bcj_df_save(bcj_df *df, const bcj_save_options *options);
+
 /* This rank's share of the rows; those of an ordered frame are all on the driver. The stream is used and released on
  * the session's thread, and fails once the session has closed. Its arrays are the caller's, and may outlive both. */
 BCJ_API bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out);
@@ -207,7 +226,7 @@ BCJ_API bcj_code bcj_df_preview(bcj_df *df, size_t max_rows, bcj_preview *out);
 
 /* What a statement gives. Both pointers last until the handler returns. */
 typedef struct {
-    bcj_df *rows;       /* of a query, not yet run, or of DESCRIBE or SET; else NULL */
+    bcj_df *rows;       /* of a query, not yet run, or of DESCRIBE, SET or SHOW; else NULL */
     const char *plan;   /* of EXPLAIN; else NULL */
     bool is_last_query; /* no query follows this one in the script */
 } bcj_answer;

@@ -1,73 +1,14 @@
 #include "api/actions.h"
 
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "api/session.h"
-#include "base/hash.h"
+#include "api/tables.h"
 
-typedef struct {
-    const bcj_target *target;
-    bcj_format format;
-} writing;
-
-/* What goes to a descriptor, a pipe or a device cannot be taken back. */
-static bcj_status must_hold_back(const bcj_execution *execution, const bcj_target *target, bool *out, bcj_error *err) {
-    *out = bcj_execution_has_guesses(execution);
-    if (!*out || !target->path) return BCJ_OK;
-    struct stat about;
-    bool is_driver = execution->session->team->rank == 0;
-    uint64_t is_stream = is_driver && !stat(target->path, &about) && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode);
-    BCJ_TRY(bcj_cluster_reduce(execution->session->cluster, BCJ_OK, BCJ_REDUCE_OR, &is_stream, 1, err));
-    *out = is_stream;
-    return BCJ_OK;
-}
-
-static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_error *err) {
-    const writing *work = context;
-    const bcj_target *target = work->target;
-    const bcj_plan *plan = &execution->planned.plan;
-    bcj_output_spec spec = {
-        .path = target->path,
-        .fd = target->fd,
-        .format = work->format,
-        .overwrite = target->overwrite,
-        .resume = target->resume,
-        .schema = plan->schema,
-        /* Parts written under a wrong guess, or on another day, are no parts of the result. */
-        .fingerprint =
-            bcj_hash_combine(execution->fingerprint + execution->planned.clock_hash, execution->has_wrong_guess),
-        .parts_are_independent = bcj_plan_is_resumable(plan),
-        .input_paths = bcj_buffer_bytes(&execution->input_paths),
-    };
-    bcj_destination destination = {0};
-    BCJ_TRY(must_hold_back(execution, target, &destination.hold_back, err));
-    BCJ_TRY(bcj_output_open(&spec, execution->session->team, &destination.output, err));
-
-    bcj_output_info info = *bcj_output_describe(destination.output);
-    bcj_status st = info.is_finished ? BCJ_OK : bcj_execution_run(execution, &destination, err);
-    execution->n_rows += info.n_resumed_rows;
-    execution->n_resumed_parts = info.n_resumed_parts;
-    return bcj_output_close(destination.output, st, err);
-}
-
-static bcj_status parse_format(const char *name, bcj_format *out, bcj_error *err) {
-    if (!name) *out = BCJ_FORMAT_AUTO;
-    else if (!strcasecmp(name, "parquet")) *out = BCJ_FORMAT_PARQUET;
-    else if (!strcasecmp(name, "csv")) *out = BCJ_FORMAT_CSV;
-    else if (!strcasecmp(name, "jsonl")) *out = BCJ_FORMAT_JSONL;
-    else return bcj_fail_as(err, BCJ_USAGE, "an output's format is parquet, csv or jsonl, not \"%s\"", name);
-    return BCJ_OK;
-}
-
-bcj_code bcj_df_write(bcj_df *df, const bcj_target *target) {
-    bcj_error err;
-    writing work = {.target = target};
-    /* A resumed run skips the morsels of finished parts, so it could not find a wrong guess by itself. */
-    bcj_action action = {.will_run = true, .confirm_first = target->resume, .attempt = attempt_write, .context = &work};
-    bcj_status st = parse_format(target->format, &work.format, &err);
-    if (st == BCJ_OK) st = bcj_df_perform(df, &action, &err);
-    return bcj_session_conclude(df->session, st, &err);
+bcj_status bcj_action_perform(bcj_df *df, const bcj_action *action, bcj_error *err) {
+    BCJ_TRY(bcj_agree(df->session->team, bcj_df_check(df, err), err));
+    BCJ_TRY(bcj_tables_load(df->session, &df->node, NULL, err));
+    return bcj_df_perform(df, action, err);
 }
 
 typedef struct {
@@ -96,7 +37,7 @@ static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_e
 bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out, bcj_error *err) {
     collecting work = {name, how, out == &df->dataset ? df : NULL};
     bcj_status st =
-        bcj_df_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
+        bcj_action_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
     if (st != BCJ_OK) bcj_dataset_free(work.destination.dataset);
     *out = st == BCJ_OK ? work.destination.dataset : NULL;
 
@@ -177,7 +118,7 @@ bcj_status bcj_action_explain(bcj_df *df, bcj_explain_mode mode, const char **te
                          .keep_logical_plans = mode == BCJ_EXPLAIN_EXTENDED,
                          .attempt = attempt_explain,
                          .context = &(explaining){mode, text}};
-    return bcj_df_perform(df, &action, err);
+    return bcj_action_perform(df, &action, err);
 }
 
 static bcj_status parse_explain_mode(const char *name, bcj_explain_mode *out, bcj_error *err) {

@@ -121,9 +121,7 @@ static const char *last_component(bcj_arena *arena, const char *path) {
     return bcj_arena_copy(arena, start, (size_t)(end - start));
 }
 
-static bcj_status build_files(bcj_df *df, const void *context, bcj_error *err) {
-    (void)err;
-    const bcj_table_spec *given = context;
+void bcj_df_define_files(bcj_df *df, const bcj_table_spec *given) {
     bcj_table_spec *spec = BCJ_ARENA_NEW(&df->arena, bcj_table_spec, 1);
     bcj_option *options = BCJ_ARENA_NEW(&df->arena, bcj_option, given->n_options);
     for (uint32_t i = 0; i < given->n_options; i++) {
@@ -136,6 +134,11 @@ static bcj_status build_files(bcj_df *df, const void *context, bcj_error *err) {
     spec->options = options;
     df->files = spec;
     bcj_df_define(df, bcj_df_name_source(df, spec->name));
+}
+
+static bcj_status build_files(bcj_df *df, const void *spec, bcj_error *err) {
+    (void)err;
+    bcj_df_define_files(df, spec);
     return BCJ_OK;
 }
 

@@ -32,11 +32,13 @@ struct bcj_df {
     bcj_query node;
     const char *alias, *hint; /* that apply to the whole frame, and so outlast caching */
     const char *sql;          /* of a statement, for the metrics */
+    const char *database;     /* of a view that names tables without theirs: the one in use when it was made */
     uint64_t fingerprint;     /* of the definition */
 
     /* Files or rows, which trees refer to by `source_name`. */
     const char *source_name;
     const bcj_table_spec *files;
+    const struct bcj_definition *table; /* if CREATE TABLE declared the files, or the warehouse has them */
     bcj_dataset *dataset;
     uint64_t dataset_fingerprint;
     bool is_cached;
@@ -64,6 +66,7 @@ BCJ_NODISCARD bcj_status bcj_df_add_text(bcj_df *df, const char *text, bcj_place
 /* A copy that counts in the fingerprint. */
 const char *bcj_df_keep(bcj_df *df, const char *text);
 void bcj_df_define(bcj_df *df, const bcj_query *definition);
+void bcj_df_define_files(bcj_df *df, const bcj_table_spec *given);
 /* Gives the frame a `source_name` that shows `label` in plans, and returns the tree that refers to it. */
 const bcj_query *bcj_df_name_source(bcj_df *df, const char *label);
 

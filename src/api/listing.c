@@ -1,6 +1,6 @@
 #include "api/listing.h"
 
-#include "api/execution.h"
+#include "api/actions.h"
 #include "api/session.h"
 
 #define MAX_COLUMNS 3
@@ -59,6 +59,30 @@ static bcj_status finish(listing *list, bcj_session *session) {
     return bcj_dataset_seal(list->df->dataset, session->cluster, BCJ_OK, list->err);
 }
 
+static size_t count_texts(const bcj_buffer *texts) {
+    size_t n = 0;
+    for (size_t at = 0; at < texts->size; at++) n += !texts->data[at];
+    return n;
+}
+
+/* The columns after the first `n_given` are empty. */
+static void add_cells(listing *list, const bcj_buffer *cells, uint32_t n_given) {
+    if (cells->failed) list->status = bcj_fail_memory(list->err);
+    const char *row[MAX_COLUMNS] = {"", "", ""};
+    for (size_t at = 0, n = 0; !cells->failed && at < cells->size; n++) {
+        row[n % n_given] = (const char *)cells->data + at;
+        at += strlen(row[n % n_given]) + 1;
+        if (n % n_given == n_given - 1) add_row(list, row);
+    }
+}
+
+bcj_df *bcj_list_cells(bcj_session *session, const char *const *names, uint32_t n_columns, const bcj_buffer *cells) {
+    bcj_error err;
+    listing list = begin(session, names, n_columns, count_texts(cells) / n_columns, &err);
+    add_cells(&list, cells, n_columns);
+    return bcj_df_or_failure(session, list.df, finish(&list, session), &err);
+}
+
 /* As Spark's DESCRIBE spells it: in lower case, but for the names of a struct's fields. */
 static void print_type(bcj_type type, bcj_buffer *out) {
     size_t start = out->size;
@@ -77,11 +101,23 @@ static void print_type(bcj_type type, bcj_buffer *out) {
     bcj_buffer_add_byte(out, '>');
 }
 
+typedef struct {
+    bool has_details;
+    bcj_df *rows;
+} describing;
+
 static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_error *err) {
+    static const char heading[] = "\0\0# Detailed Table Information\0";
+    describing *work = context;
     bcj_schema schema = execution->planned.plan.schema;
-    listing list =
-        begin(execution->session, (const char *[]){"col_name", "data_type", "comment"}, 3, schema.n_fields, err);
-    *(bcj_df **)context = list.df;
+    bcj_buffer details = {.budget = execution->arena.budget};
+    for (uint32_t i = 0; work->has_details && i < execution->n_tables; i++) {
+        bcj_buffer_add(&details, heading, sizeof heading);
+        bcj_table_details(execution->tables[i], &details);
+    }
+    listing list = begin(execution->session, (const char *[]){"col_name", "data_type", "comment"}, 3,
+                         schema.n_fields + count_texts(&details) / 2, err);
+    work->rows = list.df;
     bcj_buffer type = {.budget = execution->arena.budget};
     for (uint32_t i = 0; i < schema.n_fields; i++) {
         type.size = 0;
@@ -89,16 +125,18 @@ static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_
         add_row(&list, (const char *[MAX_COLUMNS]){schema.fields[i].name, bcj_buffer_text(&type)});
     }
     if (type.failed) list.status = bcj_fail_memory(err);
+    add_cells(&list, &details, 2);
+    bcj_buffer_free(&details);
     bcj_buffer_free(&type);
     return finish(&list, execution->session);
 }
 
-bcj_df *bcj_list_columns(bcj_df *df) {
+bcj_df *bcj_list_columns(bcj_df *df, bool has_details) {
     bcj_error err;
-    bcj_df *columns = NULL;
-    bcj_action action = {.confirm_first = true, .attempt = attempt_describe, .context = (void *)&columns};
-    bcj_status st = bcj_df_perform(df, &action, &err);
-    return bcj_df_or_failure(df->session, columns, st, &err);
+    describing work = {has_details, NULL};
+    bcj_action action = {.confirm_first = true, .attempt = attempt_describe, .context = &work};
+    bcj_status st = bcj_action_perform(df, &action, &err);
+    return bcj_df_or_failure(df->session, work.rows, st, &err);
 }
 
 bcj_df *bcj_list_settings(bcj_session *session, const char *key) {

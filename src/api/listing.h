@@ -4,7 +4,10 @@
 
 #include "api/df.h"
 
-bcj_df *bcj_list_columns(bcj_df *df);
+/* `cells` has the texts row by row, each with a NUL after it. */
+bcj_df *bcj_list_cells(bcj_session *session, const char *const *names, uint32_t n_columns, const bcj_buffer *cells);
+/* With `has_details`, what was decided about the frame's files follows. */
+bcj_df *bcj_list_columns(bcj_df *df, bool has_details);
 /* All of them if `key` is NULL. */
 bcj_df *bcj_list_settings(bcj_session *session, const char *key);
 

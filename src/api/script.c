@@ -1,8 +1,10 @@
 /* Runs a script's statements. The script is a frame, which the frames of its statements hold for their trees. */
 #include "api/actions.h"
 #include "api/catalog.h"
+#include "api/catalog_statements.h"
 #include "api/listing.h"
 #include "api/session.h"
+#include "api/tables.h"
 #include "api/variables.h"
 #include "base/suggest.h"
 #include "sql/sql.h"
@@ -55,21 +57,30 @@ static bcj_df *frame_of(bcj_df *script, const bcj_statement *statement) {
 
 static bcj_status create_view(bcj_df *script, const bcj_statement *statement, bcj_error *err) {
     bcj_session *session = script->session;
-    if (!statement->or_replace && bcj_view_find(session, statement->name)) {
+    if (!statement->or_replace && bcj_view_named(session, statement->name)) {
         if (statement->if_exists) return BCJ_OK;
         bcj_error_set(err, BCJ_FAILED, statement->name_span, 0, "the view \"%s\" already exists", statement->name);
         return bcj_error_hint(err, "Choose another name, or write CREATE OR REPLACE TEMPORARY VIEW.");
     }
     bcj_df *df = frame_of(script, statement);
-    bcj_status st =
-        bcj_view_create(session, bcj_df_check_references(df, statement->name, err), statement->name, df, err);
+    bcj_status st = bcj_agree(session->team, bcj_df_check(df, err), err);
+    bool uses_database = false;
+    if (st == BCJ_OK) st = bcj_tables_load(session, &df->node, &uses_database, err);
+    if (st == BCJ_OK) {
+        st = bcj_df_check_references(df, statement->name, err);
+        if (st == BCJ_OK && uses_database && !(df->database = bcj_arena_printf(&df->arena, "%s", session->database)))
+            st = bcj_fail_memory(err);
+        st = bcj_view_create(session, st, statement->name, df, err);
+    }
     bcj_df_free(df);
     return st;
 }
 
 /* *out is NULL if there is no such view and the statement allows that. */
 static bcj_status find_view(bcj_session *session, const bcj_statement *statement, bcj_df **out, bcj_error *err) {
-    *out = bcj_view_find(session, statement->name);
+    bool is_dropped = statement->kind == BCJ_STATEMENT_DROP_VIEW;
+    if (!is_dropped) BCJ_TRY(bcj_table_load(session, statement->name, err));
+    *out = (is_dropped ? bcj_view_named : bcj_view_find)(session, statement->name);
     if (*out || statement->if_exists) return BCJ_OK;
     bcj_suggestion near = {.wanted = statement->name};
     const char *name;
@@ -100,8 +111,15 @@ static bcj_status inspect(bcj_df *script, const bcj_statement *statement, bcj_an
     bcj_df *df = frame_of(script, statement);
     bcj_status st;
     if (statement->kind == BCJ_STATEMENT_EXPLAIN) st = bcj_action_explain(df, statement->explain, &answer->plan, err);
-    else st = bcj_df_check(answer->rows = bcj_list_columns(df), err);
+    else st = bcj_df_check(answer->rows = bcj_list_columns(df, statement->extended), err);
     bcj_df_free(df);
+    return st;
+}
+
+static bcj_status change_catalog(bcj_df *script, const bcj_statement *statement, bcj_answer *answer, bcj_error *err) {
+    bcj_df *rows = statement->query ? frame_of(script, statement) : NULL;
+    bcj_status st = bcj_run_catalog_statement(script->session, statement, rows, &answer->rows, err);
+    bcj_df_free(rows);
     return st;
 }
 
@@ -116,7 +134,7 @@ static bcj_status run_statement(bcj_df *script, const bcj_statement *statement, 
     case BCJ_STATEMENT_RESET: return configure(script->session, statement, err);
     case BCJ_STATEMENT_CREATE_VIEW:
     case BCJ_STATEMENT_CREATE_USING: return create_view(script, statement, err);
-    case BCJ_STATEMENT_CATALOG: return bcj_fail_at(err, statement->span, "CREATE TABLE and INSERT are not supported");
+    case BCJ_STATEMENT_CATALOG: return change_catalog(script, statement, answer, err);
     default: return change_view(script, statement, err);
     }
 }

@@ -48,6 +48,7 @@ static void furnish(bcj_session *session, bcj_cluster *cluster) {
     session->warned.budget = session->returned.budget = session->history.stats.phases.budget = budget;
     session->no_memory = (bcj_df){.session = session, .arena.budget = budget};
     bcj_error_set_memory(&session->no_memory.failure);
+    strcpy(session->database, BCJ_DEFAULT_DATABASE);
     session->settings.given.budget = budget;
     bcj_settings_reset_all(&session->settings);
     bcj_cluster_set_peer_timeout(cluster, session->settings.peer_timeout_seconds);
@@ -120,6 +121,8 @@ bcj_code bcj_session_set(bcj_session *session, const char *key, const char *valu
 const char *bcj_session_get(const bcj_session *session, const char *key) {
     return bcj_settings_get(&session->settings, key);
 }
+
+const char *bcj_session_database(const bcj_session *session) { return session->database; }
 
 void bcj_session_interrupt(bcj_session *session) {
     atomic_store(&session->is_interrupted, true);

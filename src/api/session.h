@@ -7,6 +7,7 @@
 #include "api/df.h"
 #include "api/metrics.h"
 #include "api/settings.h"
+#include "api/warehouse.h"
 #include "format/table/cache.h"
 
 struct bcj_session {
@@ -17,6 +18,7 @@ struct bcj_session {
     bcj_df *newest_frame;
     bcj_df no_memory; /* the frame that a verb returns when it cannot make one */
     bcj_buffer views; /* catalog.c's */
+    char database[BCJ_MAX_NAME_BYTES + 1]; /* the current one */
     bool has_cached;  /* any frame, at any time */
     bcj_relation_cache relation_cache;
     bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */

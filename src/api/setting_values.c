@@ -55,6 +55,10 @@ bool bcj_setting_choice(const char *text, const char *words, void *out) {
     return position >= 0;
 }
 
+bool bcj_setting_word(const char *text, const char *words, void *out) {
+    return bcj_setting_text(text, words, out) && bcj_find_word(words, text) >= 0;
+}
+
 bool bcj_setting_factor(const char *text, const char *words, void *out) {
     (void)words;
     return parse_number(text, strlen(text), out) && *(double *)out > 0;

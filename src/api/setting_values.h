@@ -9,6 +9,7 @@ typedef bool bcj_setting_parser(const char *text, const char *words, void *out);
 
 bcj_setting_parser bcj_setting_flag;       /* bool: the second of two words */
 bcj_setting_parser bcj_setting_choice;     /* an enum: the word's position */
+bcj_setting_parser bcj_setting_word;       /* const char *: the text itself */
 bcj_setting_parser bcj_setting_factor;     /* double above 0 */
 bcj_setting_parser bcj_setting_fraction;   /* double above 0 and at most 1 */
 bcj_setting_parser bcj_setting_threshold;  /* int64_t: bytes, BCJ_THRESHOLD_AUTO or BCJ_THRESHOLD_OFF */

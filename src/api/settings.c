@@ -25,10 +25,6 @@ typedef struct {
 #define N_ALWAYS_HASHED 13
 
 static const setting known[] = {
-    {"spark.sql.ansi.enabled", "true", VALUE(flag, sql.is_lenient), .expected = "true|false"},
-    {"spark.sql.session.timeZone", "UTC", VALUE(zone, sql.zone),
-     .expected = "a zone such as America/New_York or +05:30"},
-    {"spark.sql.mapKeyDedupPolicy", "EXCEPTION", VALUE(flag, sql.last_map_key_wins), .expected = "EXCEPTION|LAST_WIN"},
     {"spark.sql.autoBroadcastJoinThreshold", "auto", THRESHOLD(join.threshold_bytes)},
     {"spark.sql.adaptive.enabled", "true", FLAG(join.adaptive)},
     {"spark.sql.adaptive.autoBroadcastJoinThreshold", NULL, THRESHOLD(join.adaptive_threshold_bytes),
@@ -48,6 +44,20 @@ static const setting known[] = {
     {"bcjoin.broadcast.maxBytes", "none", VALUE(size_limit, join.max_bytes), .expected = "none, or a size such as 8GB"},
     {"bcjoin.broadcast.onTooLarge", "fallback", VALUE(flag, join.fail_when_too_large), .expected = "fallback|fail"},
     {"bcjoin.join.duplicateKeys", "allow", VALUE(flag, join.fail_on_duplicate_keys), .expected = "allow|fail"},
+    /* New rows go below this line. */
+    {"spark.sql.ansi.enabled", "true", VALUE(flag, sql.is_lenient), .expected = "true|false"},
+    {"spark.sql.session.timeZone", "UTC", VALUE(zone, sql.zone),
+     .expected = "a zone such as America/New_York or +05:30"},
+    {"spark.sql.mapKeyDedupPolicy", "EXCEPTION", VALUE(flag, sql.last_map_key_wins), .expected = "EXCEPTION|LAST_WIN"},
+    {"spark.sql.warehouse.dir", "spark-warehouse", VALUE(text, write.warehouse), .expected = "a folder",
+     .changes_no_plan = true},
+    {"spark.sql.sources.default", "parquet", VALUE(word, write.default_format), .expected = "parquet|csv|json|text"},
+    {"spark.sql.sources.partitionOverwriteMode", "STATIC", VALUE(flag, write.replaces_written_partitions),
+     .expected = "STATIC|DYNAMIC"},
+    {"spark.sql.parquet.compression.codec", "snappy", VALUE(word, write.parquet_codec),
+     .expected = "snappy|zstd|gzip|lz4|lz4_raw|none|uncompressed"},
+    {"spark.sql.files.maxRecordsPerFile", "0", VALUE(count, write.max_file_rows),
+     .expected = "a whole number, or 0 for no limit"},
     {"bcjoin.fastPaths.disabled", "none", VALUE(fast_paths, join.fast_paths_off),
      .expected = "none, all, or names from the manual such as joinOrder,runtimeFilters"},
     {"spark.sql.variable.substitute", "true", FLAG(substitutes_variables)},

@@ -4,11 +4,18 @@
 
 #include "exec/exec.h"
 
+typedef struct {
+    const char *warehouse, *default_format, *parquet_codec;
+    uint64_t max_file_rows;
+    bool replaces_written_partitions;
+} bcj_write_settings;
+
 /* Start them with bcj_settings_reset_all, from zeros and `given.budget`. Resetting frees them, too. */
 typedef struct {
     bcj_buffer given; /* each key and value that was set */
     bcj_join_settings join;
     bcj_sql_settings sql;
+    bcj_write_settings write;
     double peer_timeout_seconds;
     bool substitutes_variables;
 } bcj_settings;

@@ -13,15 +13,18 @@
 const char bcj_command_help[] = "bcjoin -t sales=sales/ -t stores=stores.csv -o out/ \\\n"
                                 "       -e 'SELECT * FROM sales JOIN stores USING (store_id)'\n"
                                 "\n"
-                                "Joins Parquet and CSV files with Spark SQL, alone or under mpirun or srun.\n"
+                                "Joins Parquet, CSV and JSON files with Spark SQL, alone or under mpirun or srun.\n"
                                 "\n"
                                 "  -t, --table NAME=PATH     a file, folder or glob that every rank sees\n"
                                 "  --local-table NAME=PATH   each node's own files; {host} is the node's name\n"
                                 "  --option NAME.KEY=VALUE   a reader option, such as stores.encoding=latin1\n"
                                 "  -e SQL, -f FILE           statements separated by ; (-f - reads stdin)\n"
                                 "  -o PATH                   the last query goes to this file, or folder/\n"
-                                "  --format FORMAT           table, csv, jsonl or parquet\n"
+                                "  --format FORMAT           table, csv, jsonl, parquet or text\n"
                                 "  --overwrite               replace an earlier output once the new one is done\n"
+                                "  --append                  add to an earlier output\n"
+                                "  --partition-by A,B        write a folder for each value, as A=1/B=x/\n"
+                                "  --write-option KEY=VALUE  a writer option, such as compression=zstd or sep=';'\n"
                                 "  --resume                  keep the finished parts of an interrupted run\n"
                                 "  --max-rows N              rows that the table format shows (100)\n"
                                 "  --conf KEY=VALUE          as SET KEY=VALUE; -e SET lists the settings\n"
@@ -40,7 +43,10 @@ enum {
     OPTION,
     FORMAT,
     OVERWRITE,
+    APPEND,
     RESUME,
+    PARTITION_BY,
+    WRITE_OPTION,
     MAX_ROWS,
     CONF,
     VARIABLE,
@@ -53,20 +59,33 @@ enum {
 };
 
 static const struct option long_options[] = {
-    {"table", required_argument, NULL, 't'},         {"local-table", required_argument, NULL, LOCAL_TABLE},
-    {"option", required_argument, NULL, OPTION},     {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, FORMAT},     {"overwrite", no_argument, NULL, OVERWRITE},
-    {"resume", no_argument, NULL, RESUME},           {"max-rows", required_argument, NULL, MAX_ROWS},
-    {"conf", required_argument, NULL, CONF},         {"hivevar", required_argument, NULL, VARIABLE},
-    {"threads", required_argument, NULL, THREADS},   {"memory-limit", required_argument, NULL, MEMORY_LIMIT},
-    {"temp-dir", required_argument, NULL, TEMP_DIR}, {"metrics", required_argument, NULL, METRICS},
-    {"report", required_argument, NULL, REPORT},     {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, VERSION},         {0},
+    {"table", required_argument, NULL, 't'},
+    {"local-table", required_argument, NULL, LOCAL_TABLE},
+    {"option", required_argument, NULL, OPTION},
+    {"output", required_argument, NULL, 'o'},
+    {"format", required_argument, NULL, FORMAT},
+    {"overwrite", no_argument, NULL, OVERWRITE},
+    {"append", no_argument, NULL, APPEND},
+    {"partition-by", required_argument, NULL, PARTITION_BY},
+    {"write-option", required_argument, NULL, WRITE_OPTION},
+    {"resume", no_argument, NULL, RESUME},
+    {"max-rows", required_argument, NULL, MAX_ROWS},
+    {"conf", required_argument, NULL, CONF},
+    {"hivevar", required_argument, NULL, VARIABLE},
+    {"threads", required_argument, NULL, THREADS},
+    {"memory-limit", required_argument, NULL, MEMORY_LIMIT},
+    {"temp-dir", required_argument, NULL, TEMP_DIR},
+    {"metrics", required_argument, NULL, METRICS},
+    {"report", required_argument, NULL, REPORT},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION},
+    {0},
 };
 
 typedef struct {
     bcj_command *command;
     char *next_copy;
+    size_t n_partition_names, n_write_texts;
 } parser;
 
 __attribute__((format(printf, 2, 3))) static void refuse(bcj_command *command, const char *format, ...) {
@@ -79,10 +98,36 @@ __attribute__((format(printf, 2, 3))) static void refuse(bcj_command *command, c
 
 static void add(bcj_command *command, bcj_argument argument) { command->arguments[command->n_arguments++] = argument; }
 
-/* Splits a copy, so that `ps` still shows the command as it was typed. */
+/* Copies are split, so that `ps` still shows the command as it was typed. */
+static char *copy(parser *state, const char *text) {
+    char *start = state->next_copy;
+    state->next_copy = stpcpy(start, text) + 1;
+    return start;
+}
+
+static void add_partition_names(parser *state, const char *text) {
+    for (char *rest = copy(state, text), *name; (name = strsep(&rest, ","));) {
+        name += strspn(name, " ");
+        if (*name) state->command->partition_by[state->n_partition_names++] = name;
+        else refuse(state->command, "write --partition-by COLUMN[,COLUMN...], not \"%s\"", text);
+    }
+}
+
+static void add_write_option(parser *state, const char *text) {
+    char *value = copy(state, text), *key = strsep(&value, "=");
+    if (!value || !*key) refuse(state->command, "write --write-option KEY=VALUE, not \"%s\"", text);
+    state->command->write_options[state->n_write_texts++] = key;
+    state->command->write_options[state->n_write_texts++] = value;
+}
+
+static void set_mode(bcj_command *command, const char *mode) {
+    if (command->target.mode && strcmp(command->target.mode, mode) != 0)
+        refuse(command, "give --overwrite or --append, not both");
+    command->target.mode = mode;
+}
+
 static void add_pair(parser *state, bcj_argument_kind kind, const char *usage, const char *text) {
-    char *left = state->next_copy;
-    state->next_copy = stpcpy(left, text) + 1;
+    char *left = copy(state, text);
     char *equals = strchr(left, '=');
     if (equals) *equals = '\0';
     char *dot = kind == BCJ_ARGUMENT_OPTION ? strrchr(left, '.') : NULL;
@@ -102,10 +147,10 @@ static unsigned long parse_count(bcj_command *command, const char *option, const
 }
 
 static const char *parse_format(bcj_command *command, const char *text) {
-    static const char *const formats[] = {"table", "csv", "jsonl", "parquet"};
+    static const char *const formats[] = {"table", "csv", "jsonl", "json", "parquet", "text"};
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
         if (!strcasecmp(text, formats[i])) return formats[i];
-    refuse(command, "--format takes table, csv, jsonl or parquet, not \"%s\"", text);
+    refuse(command, "--format takes table, csv, jsonl, parquet or text, not \"%s\"", text);
     return NULL;
 }
 
@@ -127,7 +172,10 @@ static void take_option(parser *state, int option, const char *value) {
     case 'f': add(command, (bcj_argument){BCJ_ARGUMENT_SQL_FILE, .value = value}); break;
     case 'o': set_path(command, "-o", &command->target.path, value); break;
     case FORMAT: command->target.format = parse_format(command, value); break;
-    case OVERWRITE: command->target.overwrite = true; break;
+    case OVERWRITE: set_mode(command, "overwrite"); break;
+    case APPEND: set_mode(command, "append"); break;
+    case PARTITION_BY: add_partition_names(state, value); break;
+    case WRITE_OPTION: add_write_option(state, value); break;
     case RESUME: command->target.resume = true; break;
     case MAX_ROWS: command->max_rows = parse_count(command, "--max-rows", value, 1000000); break;
     case THREADS: command->session.n_threads = (unsigned)parse_count(command, "--threads", value, MAX_THREADS); break;
@@ -161,10 +209,10 @@ static void check_together(bcj_command *command) {
         if (argument->kind == BCJ_ARGUMENT_OPTION && count_tables(command, argument->name) == 0)
             refuse(command, "--option names the table \"%s\", which no -t or --local-table gives", argument->name);
     }
-    const bcj_target *target = &command->target;
+    const bcj_save_options *target = &command->target;
     if (!has_sql) refuse(command, "there is nothing to run: give -e SQL or -f FILE");
-    if (!target->path && (target->overwrite || target->resume))
-        refuse(command, "%s needs -o", target->resume ? "--resume" : "--overwrite");
+    const char *for_output = target->resume ? "resume" : *target->partition_by ? "partition-by" : target->mode;
+    if (!target->path && for_output) refuse(command, "--%s needs -o", for_output);
     if (target->path && target->format && !strcmp(target->format, "table"))
         refuse(command, "--format table is for standard output; -o takes csv, jsonl or parquet");
 }
@@ -174,11 +222,13 @@ void bcj_command_parse(int argc, char **argv, bcj_command *out) {
     for (int i = 1; i < argc; i++) size += strlen(argv[i]) + 1;
     *out = (bcj_command){calloc((size_t)argc + 1, sizeof *out->arguments), .copies = malloc(size),
                          .max_rows = DEFAULT_MAX_ROWS};
-    if (!out->arguments || !out->copies) {
+    out->target.partition_by = out->partition_by = (const char **)calloc(size, sizeof *out->partition_by);
+    out->target.options = out->write_options = (const char **)calloc(2 * (size_t)argc + 1, sizeof *out->write_options);
+    if (!out->arguments || !out->copies || !out->partition_by || !out->write_options) {
         refuse(out, "out of memory");
         return;
     }
-    parser state = {out, out->copies};
+    parser state = {out, out->copies, 0, 0};
     opterr = optind = 0;
     for (int option, at = 1; (option = getopt_long(argc, argv, "+:t:e:f:o:h", long_options, NULL)) != -1; at = optind) {
         if (option == ':') refuse(out, "%s needs a value", argv[at]);
@@ -193,4 +243,6 @@ void bcj_command_parse(int argc, char **argv, bcj_command *out) {
 void bcj_command_free(bcj_command *command) {
     free(command->arguments);
     free(command->copies);
+    free((void *)command->partition_by);
+    free((void *)command->write_options);
 }

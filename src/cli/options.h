@@ -24,7 +24,8 @@ typedef struct {
     size_t n_arguments;
     char *copies; /* of the arguments that are split in place */
     bcj_session_options session;
-    bcj_target target;
+    bcj_save_options target;
+    const char **partition_by, **write_options; /* the arrays of `target` */
     size_t max_rows;
     const char *metrics_path, *report_path;
     bool wants_help, wants_version;

@@ -122,7 +122,11 @@ static bcj_code print_rows(const running *run, bcj_df *rows, bool is_last_query)
     if (is_terminal && !strcmp(format, "parquet"))
         return bcj_session_agree(run->session, "Parquet is not for a terminal: give -o FILE, or redirect the output");
     run->messages->rows_go_to_terminal = is_terminal;
-    bcj_code code = bcj_df_write(rows, &(bcj_target){.fd = STDOUT_FILENO, .format = format});
+    bool takes_options = is_last_query && !run->command->target.path;
+    bcj_code code =
+        bcj_df_save(rows, &(bcj_save_options){.fd = STDOUT_FILENO,
+                                              .format = format,
+                                              .options = takes_options ? run->command->target.options : NULL});
     run->messages->rows_go_to_terminal = false;
     return code;
 }
@@ -133,7 +137,7 @@ static bcj_code deliver(void *context, const bcj_answer *answer) {
     if (!answer->is_last_query || !run->command->target.path)
         return print_rows(run, answer->rows, answer->is_last_query);
     run->has_written_output = true;
-    return bcj_df_write(answer->rows, &run->command->target);
+    return bcj_df_save(answer->rows, &run->command->target);
 }
 
 static bcj_code run_script(running *run) {

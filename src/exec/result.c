@@ -1,255 +1,215 @@
-/* Each thread turns its batches into pieces: of a file, or blocks for a dataset. A piece of a folder goes to the
- * thread's own part. Any other goes to the one place that they all share, which is on the driver unless it is a
- * dataset's share; if the rows are ordered, threads take turns by morsel, and keep their pieces until then. */
+/* Each thread turns its batches into pieces: of a file, or blocks for a dataset. Unordered pieces of a folder go to the
+ * thread's own parts. Any other goes to the one place that the threads share: the rank's parts or share of a dataset,
+ * or the driver's. If the rows are ordered, threads take turns by morsel, and keep their pieces until then. */
 #include "exec/result.h"
-
-#include <pthread.h>
-#include <time.h>
 
 #include "exec/dataset_internal.h"
 #include "exec/handover.h"
+#include "exec/write/file_writer.h"
+#include "exec/write/partitioned.h"
+#include "exec/write/turns.h"
 
 #define DATASET_PIECE_BYTES (256 * BCJ_KIB)
-#define MAX_PART_BYTES BCJ_GIB
-#define PARTS_PER_RANK_BITS 28
-#define TURN_POLL_NANOSECONDS 20000000
+
+typedef struct result_sink result_sink;
 
 typedef struct {
-    _Alignas(64) bcj_encoder *encoder;
+    _Alignas(64) result_sink *result;
+    bcj_worker worker;
+    bcj_file_writer writer;
     bcj_buffer packed;  /* a piece on its way, or a dataset's blocks */
     bcj_buffer waiting; /* packed pieces, each after 16 bytes that hold its size */
-    bcj_part *part;
-    uint64_t part_bytes, n_rows, n_rows_before_copy;
-    bool is_copying, is_in_task;
+    uint64_t n_rows, n_rows_before_copy;
 } result_thread;
 
-typedef struct {
+struct result_sink {
     bcj_sink base;
     bcj_query_state *query;
-    bcj_output *output;
-    const bcj_output_info *target;
-    bcj_part *file;
+    const bcj_output_info *target; /* or NULL */
+    bcj_part_series shared;
     bcj_store *store;
     bcj_dataset *handed_over; /* or NULL */
     bool is_remote;           /* this rank's pieces go to the driver */
     bool is_ordered;
-    _Atomic uint64_t n_parts;
-    pthread_mutex_t lock;
-    pthread_cond_t turn_changed;
-    _Atomic uint64_t turn;
+    bcj_turns turns;
     result_thread *threads;
-} result_sink;
+};
 
 static bool is_folder(const result_sink *result) { return result->target && result->target->is_folder; }
+
+static result_thread *thread_of(bcj_sink *sink, bcj_worker worker) {
+    result_thread *thread = &((result_sink *)sink)->threads[worker.thread];
+    thread->worker = worker;
+    return thread;
+}
 
 static bcj_status accept_packed(result_sink *result, bcj_bytes packed, bcj_error *err) {
     if (result->store) return bcj_store_add(result->store, 0, packed, err);
     bcj_extent extent;
     bcj_piece piece;
     bcj_piece_unpack(packed, &extent, &piece);
-    return bcj_part_add(result->file, &piece, err);
+    return bcj_part_series_add(&result->shared, &piece, err);
 }
 
 static bcj_status receive(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err) {
-    (void)from, (void)label;
-    return accept_packed((result_sink *)sink, message, err);
+    (void)from;
+    result_sink *result = (result_sink *)sink;
+    if (label != BCJ_TURN_LABEL) return accept_packed(result, message, err);
+    bcj_turns_receive(&result->turns);
+    return BCJ_OK;
 }
 
-static bcj_status pass_on(result_sink *result, bcj_worker worker, bcj_bytes packed, bcj_error *err) {
-    return result->is_remote ? bcj_job_send(worker.job, 0, 0, packed, err) : accept_packed(result, packed, err);
+static bcj_status pass_on(result_thread *thread, bcj_bytes packed, bcj_error *err) {
+    result_sink *result = thread->result;
+    return result->is_remote ? bcj_job_send(thread->worker.job, 0, 0, packed, err) : accept_packed(result, packed, err);
 }
 
 /* Waits for the morsel's turn, and passes on the pieces that were kept. */
-static bcj_status take_turn(result_sink *result, bcj_worker worker, bcj_error *err) {
-    while (result->turn != worker.morsel) {
-        if (bcj_job_is_stopping(worker.job)) return bcj_fail_as(err, BCJ_CANCELLED, "cancelled");
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + TURN_POLL_NANOSECONDS) / 1000000000;
-        until.tv_nsec = (until.tv_nsec + TURN_POLL_NANOSECONDS) % 1000000000;
-        pthread_mutex_lock(&result->lock);
-        if (result->turn != worker.morsel) pthread_cond_timedwait(&result->turn_changed, &result->lock, &until);
-        pthread_mutex_unlock(&result->lock);
-    }
-    bcj_buffer *waiting = &result->threads[worker.thread].waiting;
+static bcj_status take_turn(result_thread *thread, bcj_error *err) {
+    BCJ_TRY(bcj_turns_wait(&thread->result->turns, thread->worker, err));
+    bcj_buffer *waiting = &thread->waiting;
     for (size_t at = 0, size; at < waiting->size; at += 16 + bcj_align_up(size, 16)) {
         size = bcj_load64(waiting->data + at);
-        BCJ_TRY(pass_on(result, worker, (bcj_bytes){waiting->data + at + 16, size}, err));
+        BCJ_TRY(pass_on(thread, (bcj_bytes){waiting->data + at + 16, size}, err));
     }
     waiting->size = 0;
     return BCJ_OK;
 }
 
-static bcj_status keep_for_turn(result_sink *result, bcj_worker worker, bcj_bytes packed, bcj_error *err) {
-    bcj_buffer *waiting = &result->threads[worker.thread].waiting;
-    uint8_t *at = bcj_buffer_extend(waiting, 16 + bcj_align_up(packed.size, 16));
+static bcj_status keep_for_turn(result_thread *thread, bcj_bytes packed, bcj_error *err) {
+    uint8_t *at = bcj_buffer_extend(&thread->waiting, 16 + bcj_align_up(packed.size, 16));
     if (!at) return bcj_fail_memory(err);
     memcpy(at, &(uint64_t){packed.size}, sizeof(uint64_t));
     memcpy(at + 16, packed.data, packed.size);
-    return waiting->size > bcj_query_thread_memory(result->query) / 4 ? take_turn(result, worker, err) : BCJ_OK;
+    return thread->waiting.size > bcj_query_thread_memory(thread->result->query) / 4 ? take_turn(thread, err) : BCJ_OK;
 }
 
-static bcj_status finish_part(result_thread *thread, bcj_error *err) {
-    bcj_status st = thread->part ? bcj_part_finish(thread->part, err) : BCJ_OK;
-    bcj_part_free(thread->part);
-    thread->part = NULL;
-    thread->part_bytes = 0;
-    return st;
-}
-
-static bcj_status add_to_own_part(result_sink *result, bcj_worker worker, const bcj_piece *piece, bcj_error *err) {
-    result_thread *thread = &result->threads[worker.thread];
-    if (!thread->part) {
-        uint64_t number = BCJ_PART_TRANSIENT | (uint64_t)result->query->team->rank << PARTS_PER_RANK_BITS;
-        number |= result->is_ordered ? worker.morsel : result->n_parts++;
-        BCJ_TRY(bcj_part_open(result->output, number, &thread->part, err));
-    }
-    BCJ_TRY(bcj_part_add(thread->part, piece, err));
-    for (uint32_t e = 0; e < piece->n_extents; e++) thread->part_bytes += piece->extents[e].size;
-    bool is_long = thread->part_bytes >= MAX_PART_BYTES && !thread->is_in_task && !result->is_ordered;
-    return is_long ? finish_part(thread, err) : BCJ_OK;
-}
-
-static bcj_status flush(result_sink *result, bcj_worker worker, bcj_error *err) {
-    result_thread *thread = &result->threads[worker.thread];
-    bool must_wait = result->is_ordered && !is_folder(result) && result->turn != worker.morsel;
-    if (!must_wait && thread->waiting.size) BCJ_TRY(take_turn(result, worker, err));
-    if (thread->encoder) {
-        bcj_piece piece;
-        BCJ_TRY(bcj_encoder_take(thread->encoder, &piece, err));
-        if (!piece.n_rows) return BCJ_OK;
-        if (is_folder(result)) return add_to_own_part(result, worker, &piece, err);
-        if (!must_wait && !result->is_remote) return bcj_part_add(result->file, &piece, err);
-        BCJ_TRY(bcj_piece_pack(&piece, &thread->packed, err));
-    }
+/* Passes on a file's piece or, with NULL, the blocks that the thread has packed. */
+static bcj_status share_piece(void *context, const bcj_piece *piece, bcj_error *err) {
+    result_thread *thread = context;
+    result_sink *result = thread->result;
+    bool must_wait = result->is_ordered && !bcj_turns_is_due(&result->turns, thread->worker);
+    if (!must_wait && thread->waiting.size) BCJ_TRY(take_turn(thread, err));
+    if (piece && !must_wait && !result->is_remote) return bcj_part_series_add(&result->shared, piece, err);
+    if (piece) BCJ_TRY(bcj_piece_pack(piece, &thread->packed, err));
     bcj_bytes packed = bcj_buffer_bytes(&thread->packed);
     thread->packed.size = 0;
-    if (!packed.size) return BCJ_OK;
-    return must_wait ? keep_for_turn(result, worker, packed, err) : pass_on(result, worker, packed, err);
+    return must_wait ? keep_for_turn(thread, packed, err) : pass_on(thread, packed, err);
 }
 
-static bcj_status need_encoder(const result_sink *result, result_thread *thread, bcj_error *err) {
-    const bcj_query_state *query = result->query;
-    if (thread->encoder) return BCJ_OK;
-    return bcj_encoder_new(result->target->format, query->plan->schema, bcj_query_thread_memory(query) / 2,
-                           query->team->budget, &thread->encoder, err);
+static bcj_status flush(result_thread *thread, bcj_error *err) {
+    return thread->packed.size ? share_piece(thread, NULL, err) : bcj_file_writer_flush(&thread->writer, err);
 }
 
 static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
                           bcj_error *err) {
     result_sink *result = (result_sink *)sink;
-    result_thread *thread = &result->threads[worker.thread];
+    result_thread *thread = thread_of(sink, worker);
     thread->n_rows += batch->n_rows;
+    if (result->target) return bcj_file_writer_add(&thread->writer, batch, scratch, err);
     bool is_taken = false;
     if (result->handed_over && !result->is_ordered)
         BCJ_TRY(bcj_handover_offer(result->handed_over, worker.thread, batch, &is_taken, err));
-    if (is_taken) return BCJ_OK;
-    if (result->store) {
-        bcj_block_pack(batch->columns, batch->n_columns, NULL, batch->n_rows, &thread->packed);
-        BCJ_TRY(bcj_buffer_check(&thread->packed, err));
-        return thread->packed.size >= DATASET_PIECE_BYTES ? flush(result, worker, err) : BCJ_OK;
-    }
-    if (!result->output) return BCJ_OK;
-    BCJ_TRY(need_encoder(result, thread, err));
-    BCJ_TRY(bcj_encoder_add(thread->encoder, batch, scratch, err));
-    return bcj_encoder_is_full(thread->encoder) ? flush(result, worker, err) : BCJ_OK;
+    if (is_taken || !result->store) return BCJ_OK;
+    bcj_block_pack(batch->columns, batch->n_columns, NULL, batch->n_rows, &thread->packed);
+    BCJ_TRY(bcj_buffer_check(&thread->packed, err));
+    return thread->packed.size >= DATASET_PIECE_BYTES ? flush(thread, err) : BCJ_OK;
 }
 
 static bcj_status begin_stage(bcj_sink *sink, const bcj_source *source, bcj_error *err) {
     (void)err;
-    ((result_sink *)sink)->is_ordered = source->is_ordered;
+    result_sink *result = (result_sink *)sink;
+    result->is_ordered = source->is_ordered;
+    bcj_turns_start(&result->turns, result->query->team, source);
+    for (unsigned t = 0; t < result->query->n_threads; t++)
+        result->threads[t].writer.outlet = is_folder(result) && !result->is_ordered ? NULL : share_piece;
     return BCJ_OK;
 }
 
 static bcj_status end_morsel(bcj_sink *sink, bcj_worker worker, bcj_error *err) {
     result_sink *result = (result_sink *)sink;
-    result_thread *thread = &result->threads[worker.thread];
-    if (result->is_ordered || thread->is_copying) BCJ_TRY(flush(result, worker, err));
-    thread->is_copying = false;
+    result_thread *thread = thread_of(sink, worker);
+    if (result->is_ordered || thread->writer.is_copying) BCJ_TRY(flush(thread, err));
     if (!result->is_ordered) return BCJ_OK;
-    if (is_folder(result)) return finish_part(thread, err);
-    BCJ_TRY(take_turn(result, worker, err));
-    pthread_mutex_lock(&result->lock);
-    result->turn++;
-    pthread_cond_broadcast(&result->turn_changed);
-    pthread_mutex_unlock(&result->lock);
-    return BCJ_OK;
+    BCJ_TRY(take_turn(thread, err));
+    return bcj_turns_pass(&result->turns, worker, err);
 }
 
 static bcj_status begin_task(bcj_sink *sink, bcj_worker worker, uint64_t part, bcj_error *err) {
-    result_sink *result = (result_sink *)sink;
-    result->threads[worker.thread].is_in_task = true;
-    return bcj_part_open(result->output, part, &result->threads[worker.thread].part, err);
+    return bcj_part_series_open(&thread_of(sink, worker)->writer.series, part, err);
 }
 
 /* Ends a task, or a thread's share of a stage. A job that is stopping has failed, and its parts are incomplete. */
 static bcj_status end_part(bcj_sink *sink, bcj_worker worker, bcj_error *err) {
-    result_sink *result = (result_sink *)sink;
+    result_thread *thread = thread_of(sink, worker);
     if (bcj_job_is_stopping(worker.job)) return BCJ_OK;
-    BCJ_TRY(flush(result, worker, err));
-    return finish_part(&result->threads[worker.thread], err);
+    BCJ_TRY(flush(thread, err));
+    return bcj_part_series_end(&thread->writer.series, err);
 }
 
 static bcj_status begin_copy(bcj_sink *sink, bcj_worker worker, struct bcj_parquet_reader *reader, uint32_t *sources,
                              uint64_t *n_rows, bcj_error *err) {
-    result_sink *result = (result_sink *)sink;
-    result_thread *thread = &result->threads[worker.thread];
-    BCJ_TRY(need_encoder(result, thread, err));
-    BCJ_TRY(flush(result, worker, err));
-    *n_rows = bcj_encoder_begin_copy(thread->encoder, reader, sources);
-    thread->is_copying = *n_rows;
+    result_thread *thread = thread_of(sink, worker);
     thread->n_rows_before_copy = thread->n_rows;
-    return BCJ_OK;
+    return bcj_file_writer_begin_copy(&thread->writer, reader, sources, n_rows, err);
 }
 
 static void cancel_copy(bcj_sink *sink, bcj_worker worker) {
-    result_thread *thread = &((result_sink *)sink)->threads[worker.thread];
-    bcj_encoder_discard(thread->encoder);
-    thread->is_copying = false;
+    result_thread *thread = thread_of(sink, worker);
+    bcj_file_writer_cancel_copy(&thread->writer);
     thread->n_rows = thread->n_rows_before_copy;
+}
+
+static bool may_copy_chunks(const result_sink *result) {
+    const bcj_write_options *options = &result->target->spec->options;
+    return options->format == BCJ_FORMAT_PARQUET && !options->max_file_rows &&
+           bcj_fast_path_is_on(result->query->engine->settings.fast_paths_off, BCJ_FAST_CHUNK_COPY);
 }
 
 static bcj_status set_up(result_sink *result, const bcj_destination *destination, bcj_arena *arena, bcj_error *err) {
     const bcj_query_state *query = result->query;
+    bcj_output *output = destination->output;
     bcj_sink *sink = &result->base;
     sink->inputs = bcj_query_slot_exprs(query, (bcj_slots){query->plan->schema.n_fields, query->plan->result}, arena);
     result->threads = BCJ_ARENA_NEW(arena, result_thread, query->n_threads);
     if (!sink->inputs.items || !result->threads) return bcj_fail_memory(err);
-    for (unsigned t = 0; t < query->n_threads; t++)
-        result->threads[t].packed.budget = result->threads[t].waiting.budget = arena->budget;
-    result->target = result->output ? bcj_output_describe(result->output) : NULL;
-    sink->wants_order_on_driver = destination->dataset || (result->output && !is_folder(result));
-    bool is_gathered = result->output ? !is_folder(result) : destination->on_driver;
+    for (result_thread *thread = result->threads; thread < result->threads + query->n_threads; thread++)
+        *thread = (result_thread){result, .writer = {query, .series.output = output, .context = thread},
+                                  .packed.budget = arena->budget, .waiting.budget = arena->budget};
+    bool is_one_file = output && !is_folder(result), is_gathered = output ? is_one_file : destination->on_driver;
+    sink->wants_order_on_driver = destination->dataset || is_one_file;
+    sink->takes_order_in_turns = is_one_file;
     result->is_remote = is_gathered && query->team->rank != 0;
     if (is_gathered) sink->receive = receive;
-    if (is_folder(result)) sink->begin_task = begin_task, sink->end_task = end_part;
-    if (result->output && result->target->format == BCJ_FORMAT_PARQUET)
-        sink->begin_copy = begin_copy, sink->cancel_copy = cancel_copy;
+    if (output && result->target->is_resumable) sink->begin_task = begin_task, sink->end_task = end_part;
+    if (output && may_copy_chunks(result)) sink->begin_copy = begin_copy, sink->cancel_copy = cancel_copy;
     if (destination->hands_over)
         BCJ_TRY(bcj_handover_open(result->handed_over = destination->dataset, query->team, err));
     if (destination->dataset) return bcj_store_new(bcj_dataset_spill(destination->dataset), 1, &result->store, err);
-    return is_gathered && !result->is_remote ? bcj_part_open(result->output, 0, &result->file, err) : BCJ_OK;
+    return is_gathered && !result->is_remote ? bcj_part_series_open(&result->shared, 0, err) : BCJ_OK;
 }
 
-bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destination, uint64_t *n_rows, bcj_error *err) {
+bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destination, uint64_t *n_rows,
+                           bcj_error *err) {
+    bcj_output *output = destination->output;
+    const bcj_output_info *target = output ? bcj_output_describe(output) : NULL;
+    if (target && target->spec->n_partition_columns) return bcj_write_partitioned(query, output, n_rows, err);
     bcj_arena arena = {.budget = query->team->budget};
-    result_sink result = {.base = {.phase = destination->output ? "write" : "gather",
+    result_sink result = {.base = {.phase = output ? "write" : "gather",
                                    .consume = consume,
                                    .begin_stage = begin_stage,
                                    .end_morsel = end_morsel,
                                    .end_thread = end_part},
                           .query = query,
-                          .output = destination->output,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .turn_changed = PTHREAD_COND_INITIALIZER};
+                          .target = target,
+                          .shared.output = output};
     bcj_status st = bcj_feed(query, set_up(&result, destination, &arena, err), query->plan->root, &result.base, err);
-    if (st == BCJ_OK && result.file) st = bcj_part_finish(result.file, err);
-    bcj_part_free(result.file);
+    if (st == BCJ_OK) st = bcj_part_series_end(&result.shared, err);
+    bcj_part_free(result.shared.part);
     for (unsigned t = 0; result.threads && t < query->n_threads; t++) {
         result_thread *thread = &result.threads[t];
         *n_rows += thread->n_rows;
-        bcj_encoder_free(thread->encoder);
-        bcj_part_free(thread->part);
+        bcj_file_writer_free(&thread->writer);
         bcj_buffer_free(&thread->packed);
         bcj_buffer_free(&thread->waiting);
     }

@@ -5,6 +5,7 @@
 
 #include "format/input.h"
 #include "format/reader.h"
+#include "format/write_options.h"
 
 /* Bytes in memory or, if `data` is NULL, in an input file. */
 typedef struct {
@@ -28,9 +29,9 @@ typedef struct {
 
 typedef struct bcj_encoder bcj_encoder;
 
-/* Borrows `schema`. The encoder counts as full at about `max_bytes` of memory, or sooner. */
-BCJ_NODISCARD bcj_status bcj_encoder_new(bcj_format format, bcj_schema schema, size_t max_bytes, bcj_budget *budget,
-                                         bcj_encoder **out, bcj_error *err);
+/* Borrows `schema` and the options' texts. The encoder counts as full at about `max_bytes` of memory, or sooner. */
+BCJ_NODISCARD bcj_status bcj_encoder_new(const bcj_write_options *options, bcj_schema schema, size_t max_bytes,
+                                         bcj_budget *budget, bcj_encoder **out, bcj_error *err);
 void bcj_encoder_free(bcj_encoder *encoder);
 
 BCJ_NODISCARD bcj_status bcj_encoder_add(bcj_encoder *encoder, const bcj_batch *batch, bcj_arena *scratch,
@@ -40,10 +41,16 @@ bool bcj_encoder_is_full(const bcj_encoder *encoder);
  */
 BCJ_NODISCARD bcj_status bcj_encoder_take(bcj_encoder *encoder, bcj_piece *out, bcj_error *err);
 
+/* Appends what a file has before its first piece. */
+BCJ_NODISCARD bcj_status bcj_encode_file_start(const bcj_write_options *options, bcj_schema schema, bcj_buffer *out,
+                                               bcj_error *err);
+
 /* Copying. When the reader's morsel is a whole row group and every row of it will be added, once and in order, columns
  * that come straight from it need not be decoded. */
 #define BCJ_NOT_COPIED UINT32_MAX
 
+/* Whether the reader's row group is whole, and large enough to stand as one in the output. */
+bool bcj_encoder_may_copy(const struct bcj_parquet_reader *reader);
 /* On an empty encoder. `sources` gives each column's index in the reader's scan, or BCJ_NOT_COPIED; entries that cannot
  * be copied are set to that. Returns the row group's number of rows, or 0 if nothing can be copied. Until the piece is
  * taken or discarded, the copied columns of added batches are ignored and the encoder is never full. */

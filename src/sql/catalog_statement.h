@@ -23,11 +23,18 @@ typedef enum {
 /* What a BCJ_STATEMENT_CATALOG has beside its `name`, `query`, `or_replace` and `if_exists`. Any part may be absent. */
 typedef struct bcj_catalog_clauses {
     bcj_catalog_verb verb;
-    const char *format, *location;
+    const char *format;
+    bcj_format file_format; /* the same, parsed */
+    const char *location;   /* with a "/" at its end */
     const char *pattern;    /* after LIKE */
     bcj_terms columns;      /* names, each with any type's name as its argument */
     bcj_terms partition_by; /* likewise; in an INSERT, the argument is the partition's value */
     bcj_options options;
+    const char *schema; /* of CREATE TABLE: both lists in DDL, the partition columns last; NULL if they have no types */
+    struct {
+        uint32_t n;
+        const char **items;
+    } partition_names;
     bool cascades;
 } bcj_catalog_clauses;
 
@@ -36,6 +43,9 @@ bcj_statement *bcj_make_catalog_statement(bcj_parser *parser, bcj_catalog_verb v
                                           bcj_catalog_clauses clauses);
 bcj_statement *bcj_make_database_statement(bcj_parser *parser, bcj_catalog_verb verb, const bcj_term *path,
                                            bcj_catalog_clauses clauses);
+/* `columns` are names, each with its type's name as an argument. */
+const char *bcj_make_schema_text(bcj_parser *parser, bcj_terms columns);
+bcj_format bcj_make_format(bcj_parser *parser, bcj_span span, const char *name);
 /* A clause may be given once. */
 bcj_catalog_clauses bcj_join_clauses(bcj_parser *parser, bcj_span span, bcj_catalog_clauses earlier,
                                      bcj_catalog_clauses next);

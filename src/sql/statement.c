@@ -1,6 +1,6 @@
 /* The grammar's actions for statements. */
 #include "base/suggest.h"
-#include "sql/actions.h"
+#include "sql/catalog_statement.h"
 
 #define SPACES " \t\r\n"
 #define QUOTES "'\"`"
@@ -64,7 +64,7 @@ static char *add_quoted_name(char *out, const char *name) {
     return stpcpy(out, "` ");
 }
 
-static const char *schema_text(bcj_parser *parser, bcj_terms columns) {
+const char *bcj_make_schema_text(bcj_parser *parser, bcj_terms columns) {
     size_t size = 1;
     for (uint32_t i = 0; i < columns.n; i++) {
         const bcj_term *column = columns.items[i];
@@ -82,18 +82,24 @@ static const char *schema_text(bcj_parser *parser, bcj_terms columns) {
     return text;
 }
 
+bcj_format bcj_make_format(bcj_parser *parser, bcj_span span, const char *name) {
+    bcj_format format;
+    if (!bcj_format_parse(name, &format))
+        bcj_error_hint(bcj_parser_fail(parser, span, "the format \"%s\" is not supported", name),
+                       "The formats are parquet, csv, json and text.");
+    return format;
+}
+
 void bcj_make_table_spec(bcj_parser *parser, bcj_statement *statement, const char *format, bcj_span format_span,
                          bcj_terms columns, bcj_options options) {
     bcj_table_spec spec = {.name = statement->name, .spark_defaults = true};
-    if (!bcj_format_parse(format, &spec.format))
-        bcj_error_hint(bcj_parser_fail(parser, format_span, "the format \"%s\" is not supported", format),
-                       "Tables are read from parquet, csv, json or text.");
+    spec.format = bcj_make_format(parser, format_span, format);
     bcj_options kept = {0};
     for (uint32_t i = 0; i < options.n; i++) {
         if (bcj_word_in(options.items[i].key, "path")) spec.path = options.items[i].value;
         else BCJ_PUSH(parser->arena, kept, options.items[i]);
     }
-    if (columns.n) BCJ_PUSH(parser->arena, kept, {"schema", schema_text(parser, columns)});
+    if (columns.n) BCJ_PUSH(parser->arena, kept, {"schema", bcj_make_schema_text(parser, columns)});
     if (!spec.path)
         bcj_error_hint(bcj_parser_fail(parser, format_span, "the view \"%s\" has no path", statement->name),
                        "Add OPTIONS (path '...').");
@@ -104,12 +110,12 @@ void bcj_make_table_spec(bcj_parser *parser, bcj_statement *statement, const cha
 }
 
 void bcj_refuse_statement(bcj_parser *parser, bcj_span span, const char *word) {
-    static const char *const known[] = {"SELECT", "WITH",    "VALUES", "EXPLAIN", "DESCRIBE", "SET",
-                                        "CACHE",  "UNCACHE", "CREATE", "DROP",    "RESET"};
-    if (bcj_word_in(word, "insert update delete merge truncate alter load use show analyze refresh msck repair grant "
-                          "revoke call declare begin add list comment execute clear optimize vacuum")) {
+    static const char *const known[] = {"SELECT",  "WITH",   "VALUES", "EXPLAIN", "DESCRIBE", "SET", "CACHE",
+                                        "UNCACHE", "CREATE", "DROP",   "RESET",   "INSERT",   "SHOW"};
+    if (bcj_word_in(word, "update delete merge alter load analyze repair grant "
+                          "revoke call declare begin add list comment execute optimize vacuum")) {
         bcj_error_hint(bcj_parser_fail(parser, span, "the %s statement is not supported", word),
-                       "bcjoin runs queries. To save a result, use -o PATH.");
+                       "Tables are written whole, by CREATE TABLE and INSERT.");
         return;
     }
     bcj_suggestion suggestion = {.wanted = word};

@@ -127,7 +127,8 @@ static bcj_status encode_thrice(const sample *s, bcj_format format, bcj_budget *
     bcj_error err;
     bcj_arena scratch = {.budget = budget};
     bcj_encoder *encoder;
-    bcj_status st = bcj_encoder_new(format, schema, 64 * BCJ_MIB, budget, &encoder, &err);
+    bcj_write_options options = bcj_write_options_of(format);
+    bcj_status st = bcj_encoder_new(&options, schema, 64 * BCJ_MIB, budget, &encoder, &err);
     for (int i = 0; st == BCJ_OK && i < 3; i++) {
         bcj_piece piece;
         st = bcj_encoder_add(encoder, &s->batch, &scratch, &err);
@@ -164,7 +165,9 @@ TEST(encoder, header_quotes_what_could_mislead) {
     bcj_field names[] = {{.name = "a"},   {.name = "b,c"},  {.name = " d"},
                          {.name = "e;f"}, {.name = "g\"|"}, {.name = ""}};
     bcj_buffer text = {.budget = &(bcj_budget){0}};
-    bcj_csv_add_header((bcj_schema){BCJ_COUNT(names), names}, &text);
+    bcj_write_options options = bcj_write_options_of(BCJ_FORMAT_CSV);
+    bcj_error err;
+    ASSERT_OK(bcj_encode_file_start(&options, (bcj_schema){BCJ_COUNT(names), names}, &text, &err), &err);
     CU_ASSERT_STRING_EQUAL(bcj_buffer_text(&text), "a,\"b,c\",\" d\",\"e;f\",\"g\"\"|\",\"\"\n");
     bcj_buffer_free(&text);
 }

@@ -82,8 +82,8 @@ static void *work(void *context) {
     bool is_stranger = r->stranger_path && self->team.rank == self->team.n_ranks - 1;
     bcj_path path = at(is_stranger ? r->stranger_path : r->path);
     bcj_output_spec spec = {.path = path.text,
-                            .format = BCJ_FORMAT_JSONL,
-                            .overwrite = r->overwrite,
+                            .options = bcj_write_options_of(BCJ_FORMAT_JSONL),
+                            .mode = r->overwrite ? BCJ_OUTPUT_REPLACE : BCJ_OUTPUT_CREATE,
                             .resume = r->resume,
                             .fingerprint = r->fingerprint,
                             .parts_are_independent = true};
@@ -149,7 +149,7 @@ static bool holds_each_row_once(const char *pattern) {
 TEST(output, resumes_on_other_ranks_without_the_damaged_part) {
     make_root();
     CU_ASSERT(perform((run){"abc", "out/", .stop_after = 7}).status == BCJ_FAILED && !*find("out").text);
-    CU_ASSERT(truncate(find(".out.bcjoin/v1-*/data/part-*3.jsonl").text, 1) == 0);
+    CU_ASSERT(truncate(find(".out.bcjoin/v2-*/data/part-*3.jsonl").text, 1) == 0);
     node driver = perform((run){"ab", "out/", .resume = true});
     CU_ASSERT(driver.status == BCJ_OK && driver.info.n_resumed_parts == 6 && driver.info.n_resumed_rows == 5);
     CU_ASSERT(driver.n_warnings == 0 && holds_each_row_once("out/part-*") && !*find(".out*").text);
@@ -157,7 +157,7 @@ TEST(output, resumes_on_other_ranks_without_the_damaged_part) {
     CU_ASSERT(driver.status == BCJ_OK && driver.info.is_finished && driver.info.n_resumed_rows == N_PARTS - 1);
     CU_ASSERT(perform((run){"a", "out/", .resume = true, .fingerprint = 1}).status == BCJ_FAILED);
     CU_ASSERT(unlink(find("out/part-*").text) == 0 && perform((run){"a", "out/", .resume = true}).status == BCJ_FAILED);
-    bcj_path_remove(root);
+    bcj_path_remove(root, NULL);
 }
 
 TEST(output, keeps_no_part_of_another_job_nor_a_transient_one) {
@@ -167,7 +167,7 @@ TEST(output, keeps_no_part_of_another_job_nor_a_transient_one) {
     CU_ASSERT(driver.n_warnings == 1 && driver.info.n_resumed_parts == 0 && holds_each_row_once("out/part-*"));
     perform((run){"ab", "new/", .stop_after = 5, .first_part = BCJ_PART_TRANSIENT});
     CU_ASSERT(!*find(".new*").text);
-    bcj_path_remove(root);
+    bcj_path_remove(root, NULL);
 }
 
 TEST(output, a_node_that_was_away_adds_no_second_copy) {
@@ -177,17 +177,17 @@ TEST(output, a_node_that_was_away_adds_no_second_copy) {
     node driver = perform((run){"bac", "{host}/out/", .resume = true});
     CU_ASSERT(driver.status == BCJ_OK && driver.info.n_resumed_parts == 8 && holds_each_row_once("?/out/part-*"));
     CU_ASSERT(perform((run){"abc", "{host}/out/", .resume = true}).info.is_finished);
-    bcj_path_remove(at("b/out").text); /* as if killed before this node had published */
+    bcj_path_remove(at("b/out").text, NULL); /* as if killed before this node had published */
     driver = perform((run){"abc", "{host}/out/", .resume = true});
     CU_ASSERT(driver.status == BCJ_OK && !driver.info.is_finished && holds_each_row_once("?/out/part-*"));
-    bcj_path_remove(root);
+    bcj_path_remove(root, NULL);
 }
 
 TEST(output, refuses_a_place_that_a_rank_cannot_see) {
     make_root();
     node driver = perform((run){"ab", "made/for/it/", .stranger_path = "elsewhere/it/"});
     CU_ASSERT(driver.status == BCJ_FAILED && strstr(driver.err.message, "rank 1 on b cannot see") && !*find("*").text);
-    bcj_path_remove(root);
+    bcj_path_remove(root, NULL);
 }
 
 TEST(output, mends_a_swap_that_was_cut_short) {
@@ -196,5 +196,5 @@ TEST(output, mends_a_swap_that_was_cut_short) {
     CU_ASSERT(mkdir(at(".out.bcjoin").text, 0700) == 0 && rename(at("out").text, at(".out.bcjoin/old").text) == 0);
     CU_ASSERT(perform((run){"a", "out/", .overwrite = true, .stop_after = 1}).status == BCJ_FAILED);
     CU_ASSERT(holds_each_row_once("out/part-*"));
-    bcj_path_remove(root);
+    bcj_path_remove(root, NULL);
 }

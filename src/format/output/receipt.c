@@ -1,11 +1,10 @@
 #include "format/output/receipt.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
+#include "format/output/names.h"
 #include "format/output/path.h"
 
 #define ATTRIBUTE "user.bcjoin"
@@ -31,8 +30,5 @@ int bcj_receipt_write(const char *output, bool is_folder, const bcj_receipt *rec
         setxattr(output, ATTRIBUTE, text, (size_t)size, 0);
         return 0;
     }
-    FILE *file = fopen(bcj_path_join(output, BCJ_SUCCESS_NAME).text, "we");
-    if (!file) return errno;
-    int number = fputs(text, file) >= 0 && fflush(file) == 0 && fsync(fileno(file)) == 0 ? 0 : errno;
-    return fclose(file) == 0 || number ? number : errno;
+    return bcj_file_put(bcj_path_join(output, BCJ_SUCCESS_NAME).text, text);
 }

@@ -5,8 +5,6 @@
 
 #include "base/error.h"
 
-#define BCJ_SUCCESS_NAME "_SUCCESS"
-
 typedef struct {
     uint64_t job, run;
     uint64_t n_places, n_rows;    /* of the whole run, which has one place a node with "{host}" */

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "format/output/path.h"
+#include "topo/workers.h"
 
 #define DIRECT_ALIGNMENT (4 * BCJ_KIB) /* of addresses, offsets and sizes */
 #define MIN_BLOCK_BYTES (64 * BCJ_KIB)
@@ -30,6 +31,7 @@ struct bcj_spool_file {
     _Atomic unsigned n_holders; /* the maker's block, and those on their way */
     /* The kernel lets one thread at a time write to a file through its cache, and has the others spin. */
     bool takes_turns;
+    bool is_large; /* it has filled a block; a smaller one is quicker through the cache */
     pthread_mutex_t turn;
     bool is_finished;
     bcj_path marker;
@@ -39,7 +41,8 @@ struct bcj_spool_file {
 };
 
 struct bcj_spool {
-    const char *name;
+    const char *name, *folder;
+    bcj_syncs syncs;
     bcj_budget *budget;
     size_t block_bytes, capacity; /* as allocated, and what is left of that for data */
     unsigned n_threads;
@@ -68,10 +71,11 @@ static bcj_status write_block(const bcj_spool *spool, const block *job, bcj_erro
 }
 
 static bcj_status complete_file(bcj_spool_file *file, bcj_error *err) {
-    const bcj_spool *spool = file->spool;
-    fcntl(file->fd, F_SETFL, 0);
+    bcj_spool *spool = file->spool;
+    if (file->is_large) fcntl(file->fd, F_SETFL, 0);
     BCJ_TRY(bcj_write_at(file->fd, spool->name, file->tail, file->tail_size, file->tail_offset, err));
-    if (fdatasync(file->fd) != 0) return fail_to_write(spool, errno, err);
+    bool is_deferred = !file->is_large && !*file->marker.text && bcj_syncs_defer(&spool->syncs);
+    if (!is_deferred && fdatasync(file->fd) != 0) return fail_to_write(spool, errno, err);
     int number = close(file->fd) == 0 ? 0 : errno;
     file->fd = -1;
     if (!number && *file->marker.text) number = bcj_path_touch(file->marker.text);
@@ -121,13 +125,15 @@ static void *serve(void *context) {
     return NULL;
 }
 
-bcj_status bcj_spool_new(const char *name, unsigned n_users, bcj_budget *budget, bcj_spool **out, bcj_error *err) {
+bcj_status bcj_spool_new(const char *name, const char *folder, unsigned n_users, bcj_budget *budget, bcj_spool **out,
+                         bcj_error *err) {
     bcj_spool *spool = *out = BCJ_NEW(budget, bcj_spool, 1);
     if (!spool) return bcj_fail_memory(err);
     unsigned n_threads = BCJ_MIN(n_users + 2, MAX_THREADS);
     size_t share = bcj_budget_left(budget) / BUDGET_SHARE / (n_users + n_threads * BLOCKS_PER_THREAD);
     size_t size = BCJ_MAX(BCJ_MIN(share, MAX_BLOCK_BYTES), MIN_BLOCK_BYTES) / DIRECT_ALIGNMENT * DIRECT_ALIGNMENT;
     *spool = (bcj_spool){.name = name,
+                         .folder = folder,
                          .budget = budget,
                          .block_bytes = size - DIRECT_ALIGNMENT / 2, /* with bcj_alloc's header, one huge page */
                          .capacity = size - 2 * DIRECT_ALIGNMENT,
@@ -136,11 +142,10 @@ bcj_status bcj_spool_new(const char *name, unsigned n_users, bcj_budget *budget,
                          .has_room = PTHREAD_COND_INITIALIZER,
                          .last = &spool->first};
     for (; spool->n_threads < n_threads; spool->n_threads++) {
-        int number = pthread_create(&spool->threads[spool->n_threads], NULL, serve, spool);
-        if (!number) continue;
+        if (bcj_thread_start(&spool->threads[spool->n_threads], serve, spool, err) == BCJ_OK) continue;
         bcj_spool_free(spool);
         *out = NULL;
-        return bcj_fail_errno(err, number, "cannot start a thread to write \"%s\"", name);
+        return err->status;
     }
     return BCJ_OK;
 }
@@ -156,7 +161,8 @@ bcj_status bcj_spool_drain(bcj_spool *spool, bcj_error *err) {
     pthread_mutex_lock(&spool->mutex);
     bcj_status st = wait_for(spool, 0, err);
     pthread_mutex_unlock(&spool->mutex);
-    return st;
+    int number = st == BCJ_OK ? bcj_syncs_finish(&spool->syncs, spool->folder) : 0;
+    return number ? fail_to_write(spool, number, err) : st;
 }
 
 void bcj_spool_free(bcj_spool *spool) {
@@ -198,24 +204,26 @@ static bcj_status next_block(bcj_spool_file *file, bcj_error *err) {
                      .data = start + (-(uintptr_t)start & (DIRECT_ALIGNMENT - 1))};
     file->filling = fresh;
     file->n_holders++;
-    if (full) submit(spool, full);
+    if (!full) return BCJ_OK;
+    if (!file->is_large) {
+        file->takes_turns = fcntl(file->fd, F_SETFL, O_DIRECT) != 0 || bcj_folder_is_in_memory(spool->folder);
+        file->is_large = true;
+    }
+    submit(spool, full);
     return BCJ_OK;
 }
 
-bcj_status bcj_spool_create(bcj_spool *spool, const char *path, bcj_spool_file **out, bcj_error *err) {
-    *out = NULL;
+bcj_status bcj_spool_adopt(bcj_spool *spool, int fd, bcj_spool_file **out, bcj_error *err) {
     bcj_spool_file *file = BCJ_NEW(spool->budget, bcj_spool_file, 1);
-    if (!file) return bcj_fail_memory(err);
-    file->spool = spool;
-    file->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bcj_status st = file->fd < 0 ? fail_to_write(spool, errno, err) : next_block(file, err);
-    if (st == BCJ_OK) {
-        file->takes_turns = fcntl(file->fd, F_SETFL, O_DIRECT) != 0 || bcj_folder_is_in_memory(path);
-        *out = file;
-        return BCJ_OK;
+    if (file) {
+        file->spool = spool;
+        file->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        file->fd = fd;
     }
-    if (file->fd >= 0) close(file->fd);
+    bcj_status st = file ? next_block(file, err) : bcj_fail_memory(err);
+    *out = st == BCJ_OK ? file : NULL;
+    if (st == BCJ_OK) return BCJ_OK;
+    close(fd);
     bcj_free(file);
     return st;
 }
@@ -237,7 +245,7 @@ void bcj_spool_finish(bcj_spool_file *file, const char *marker) {
     block *last = file->filling;
     file->is_finished = true;
     file->marker = bcj_path_printf("%s", marker);
-    file->tail_size = last->size % DIRECT_ALIGNMENT;
+    file->tail_size = file->is_large ? last->size % DIRECT_ALIGNMENT : 0;
     last->size -= file->tail_size;
     file->tail_offset = last->offset + last->size;
     memcpy(file->tail, last->data + last->size, file->tail_size);

@@ -10,16 +10,17 @@
 typedef struct bcj_spool bcj_spool;
 typedef struct bcj_spool_file bcj_spool_file;
 
-/* Borrows `name`, for errors. `n_users` threads will append at the same time. */
-BCJ_NODISCARD bcj_status bcj_spool_new(const char *name, unsigned n_users, bcj_budget *budget, bcj_spool **out,
-                                       bcj_error *err);
+/* Borrows `name`, for errors, and `folder`, which is on the files' file system. `n_users` threads will append at the
+ * same time. */
+BCJ_NODISCARD bcj_status bcj_spool_new(const char *name, const char *folder, unsigned n_users, bcj_budget *budget,
+                                       bcj_spool **out, bcj_error *err);
 /* Waits for all that was handed over, and returns the first failure, as any later append does. */
 BCJ_NODISCARD bcj_status bcj_spool_drain(bcj_spool *spool, bcj_error *err);
 /* Every file has been finished or dropped. */
 void bcj_spool_free(bcj_spool *spool);
 
-/* A file takes one thread at a time. */
-BCJ_NODISCARD bcj_status bcj_spool_create(bcj_spool *spool, const char *path, bcj_spool_file **out, bcj_error *err);
+/* Takes over `fd`, an empty file, even on failure. A file takes one thread at a time. */
+BCJ_NODISCARD bcj_status bcj_spool_adopt(bcj_spool *spool, int fd, bcj_spool_file **out, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_spool_append(bcj_spool_file *file, bcj_extent extent, bcj_error *err);
 /* These two free `file`. Once a finished one has been synced, an empty file is made at `marker`, unless that is "". */
 void bcj_spool_finish(bcj_spool_file *file, const char *marker);

@@ -10,9 +10,9 @@
 
 #include "base/hash.h"
 #include "base/units.h"
+#include "format/output/access.h"
 
 #define MAX_NAME_BYTES 200
-#define RUN_ID_DIGITS 16
 #define LOCK_WAIT_SECONDS 2.0 /* a killed job holds on for a moment */
 #define LOCK_POLL_MICROS 10000
 #define MARKER_NAME "%" PRIu64 "-%" PRIu64 "-%" PRIu64
@@ -34,18 +34,18 @@ static bcj_path home_of(const bcj_place *place) {
     return bcj_path_join(bcj_path_parent(place->target.text).text, hidden.text);
 }
 
-void bcj_staging_name(bcj_staging *staging, bcj_format format, uint64_t job, uint64_t run) {
+void bcj_staging_name(bcj_staging *staging, uint64_t job, uint64_t run) {
     staging->job = job;
-    staging->format = format;
     staging->home = home_of(staging->place);
-    staging->run = bcj_path_printf("%s/v1-%016" PRIx64 "-%016" PRIx64, staging->home.text, job, run);
+    staging->run = bcj_path_printf("%s/v2-%016" PRIx64 "-%016" PRIx64, staging->home.text, job, run);
+    staging->data = in_run(staging, "data");
+    staging->ready = in_run(staging, "ready");
 }
 
-bcj_path bcj_staging_part(const bcj_staging *staging, uint64_t number) {
-    if (!staging->place->is_folder) return in_run(staging, "data");
-    const char *run = staging->run.text, *extension = bcj_format_extension(staging->format);
-    if (number == BCJ_EMPTY_PART) return bcj_path_printf("%s/data/" BCJ_PART_PREFIX "empty%s", run, extension);
-    return bcj_path_printf("%s/data/" BCJ_PART_PREFIX "%015" PRIu64 "%s", run, number, extension);
+bcj_path bcj_staging_part(const bcj_staging *staging, const char *partition, uint64_t number) {
+    if (!staging->place->is_folder) return staging->data;
+    return bcj_path_printf("%s/%s%s%s", staging->data.text, partition, *partition ? "/" : "",
+                           bcj_staged_part_name(staging->spec, number).text);
 }
 
 bcj_path bcj_staging_marker(const bcj_staging *staging, bcj_finished_part part) {
@@ -69,6 +69,17 @@ static int make_parents(bcj_staging *staging) {
     return 0;
 }
 
+/* Where owners are mapped, as by NFS and CIFS, what this user makes has another number than the user's own. */
+static bool is_own(const bcj_staging *staging, const struct stat *home) {
+    if (home->st_uid == geteuid()) return true;
+    bcj_path trial = bcj_path_printf("%s-%d", staging->home.text, getpid());
+    struct stat made;
+    if (mkdir(trial.text, 0700) != 0) return false;
+    bool is_alike = lstat(trial.text, &made) == 0 && made.st_uid == home->st_uid;
+    rmdir(trial.text);
+    return is_alike;
+}
+
 /* Returns 0, EWOULDBLOCK, ENOENT if the holder has just removed it all, or another errno value. */
 static int try_lock(bcj_staging *staging) {
     struct stat held, named;
@@ -77,17 +88,29 @@ static int try_lock(bcj_staging *staging) {
     if (mkdir(staging->home.text, 0700) != 0) {
         if (errno != EEXIST || lstat(staging->home.text, &named) != 0) return errno;
         /* What another user has prepared is neither trusted nor removed. */
-        if (!S_ISDIR(named.st_mode) || named.st_uid != geteuid()) return EEXIST;
+        if (!S_ISDIR(named.st_mode) || !is_own(staging, &named)) return EEXIST;
     }
     bcj_path path = in_home(staging, "lock");
     int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0) return errno;
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP) number = errno;
+    /* File systems that have no locks say so in many ways. */
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) number = errno;
     if (!number && (fstat(fd, &held) != 0 || stat(path.text, &named) != 0)) number = errno;
     else if (!number && held.st_ino != named.st_ino) number = ENOENT;
     if (number) close(fd);
     else staging->lock = fd;
     return number;
+}
+
+/* Puts back what a swap that was cut short had moved away. Returns 0 or an errno value. */
+static int restore_old(const bcj_staging *staging) {
+    bcj_path old = in_home(staging, "old"), scope = {""};
+    struct stat status;
+    if (lstat(old.text, &status) != 0) return errno == ENOENT ? 0 : errno;
+    if (readlink(in_home(staging, "old-place").text, scope.text, sizeof scope.text - 1) < 0 && errno != ENOENT)
+        return errno;
+    bcj_path own = bcj_path_printf("%s%s", staging->place->target.text, scope.text);
+    return lstat(own.text, &status) == 0 || (errno == ENOENT && rename(old.text, own.text) == 0) ? 0 : errno;
 }
 
 bcj_status bcj_staging_lock(bcj_staging *staging, bcj_error *err) {
@@ -103,10 +126,7 @@ bcj_status bcj_staging_lock(bcj_staging *staging, bcj_error *err) {
         else bcj_error_hint(err, "Wait for that job to end, or write to another place.");
         return st;
     }
-    bcj_path old = in_home(staging, "old");
-    if (!number && bcj_path_exists(old.text) && !bcj_path_exists(place->target.text) &&
-        rename(old.text, place->target.text) != 0)
-        number = errno;
+    if (!number) number = restore_old(staging);
     return number ? fail_to(staging, "write", number, err) : BCJ_OK;
 }
 
@@ -116,19 +136,32 @@ typedef struct {
     bool is_taken_over, found_other;
 } search;
 
+/* The first version differs only in having no parts that are ranges. */
+static bool is_run_of_job(const bcj_staging *staging, const char *name) {
+    unsigned version;
+    uint64_t job;
+    return sscanf(name, "v%u-%16" SCNx64, &version, &job) == 2 && (version == 1 || version == 2) && job == staging->job;
+}
+
+/* Out of its owner's reach first, so that nobody can publish or restore the half of it. Returns 0 or an errno value. */
+static int discard(const bcj_staging *staging, const char *path) {
+    bcj_path doomed = in_home(staging, "doomed");
+    bcj_path_remove(doomed.text, NULL);
+    if (rename(path, doomed.text) != 0) return errno;
+    bcj_path_remove(doomed.text, staging->place->pool);
+    return 0;
+}
+
 static bcj_status take_over_or_remove(void *context, const char *path, bcj_error *err) {
     search *found = context;
     const char *run = found->staging->run.text;
     if (strcmp(bcj_path_name(path), "lock") == 0 || strcmp(path, run) == 0) return BCJ_OK;
-    if (found->kept && !found->is_taken_over && strncmp(path, run, strlen(run) - RUN_ID_DIGITS) == 0) {
+    if (found->kept && !found->is_taken_over && is_run_of_job(found->staging, bcj_path_name(path))) {
         found->is_taken_over = true;
         return rename(path, run) == 0 ? BCJ_OK : fail_to(found->staging, "resume", errno, err);
     }
-    /* Out of its owner's reach first, so that nobody can publish or restore the half of it. */
-    bcj_path doomed = in_home(found->staging, "doomed");
     found->found_other = true;
-    bcj_path_remove(doomed.text);
-    if (rename(path, doomed.text) == 0) bcj_path_remove(doomed.text);
+    discard(found->staging, path);
     return BCJ_OK;
 }
 
@@ -142,7 +175,7 @@ static bcj_status keep_if_sound(void *context, const char *path, bcj_error *err)
     struct stat status;
     bool is_sound = sscanf(bcj_path_name(path), MARKER_NAME, &part.number, &part.n_rows, &part.size_bytes) == 3;
     if (is_sound && part.n_rows)
-        is_sound = stat(bcj_staging_part(found->staging, part.number).text, &status) == 0 &&
+        is_sound = stat(bcj_staging_part(found->staging, "", part.number).text, &status) == 0 &&
                    (uint64_t)status.st_size == part.size_bytes;
     if (!is_sound) return remove_file(found->staging, path, err);
     bcj_buffer_add(found->kept, &part, sizeof part);
@@ -151,63 +184,88 @@ static bcj_status keep_if_sound(void *context, const char *path, bcj_error *err)
 
 static bcj_status remove_unless_kept(void *context, const char *path, bcj_error *err) {
     search *found = context;
-    const char *name = bcj_path_name(path);
-    bcj_finished_part wanted = {.number = strtoull(name + strcspn(name, "0123456789"), NULL, 10)};
+    bcj_finished_part wanted = {.number = bcj_part_name_number(bcj_path_name(path))};
     size_t n_kept = found->kept->size / sizeof wanted;
     const bcj_finished_part *part =
         n_kept ? bsearch(&wanted, found->kept->data, n_kept, sizeof wanted, bcj_finished_part_compare) : NULL;
-    if (part && part->n_rows && strcmp(path, bcj_staging_part(found->staging, part->number).text) == 0) return BCJ_OK;
+    if (part && part->n_rows && strcmp(path, bcj_staging_part(found->staging, "", part->number).text) == 0)
+        return BCJ_OK;
     return remove_file(found->staging, path, err);
 }
 
 bcj_status bcj_staging_begin(bcj_staging *staging, bcj_buffer *kept, bool *found_other, bcj_error *err) {
     search found = {.staging = staging, .kept = kept};
-    bcj_path data = in_run(staging, "data"), done = in_run(staging, "done"), ready = in_run(staging, "ready");
-    BCJ_TRY(bcj_folder_visit(staging->home.text, take_over_or_remove, &found, err));
+    bcj_path data = staging->data, done = in_run(staging, "done"), ready = staging->ready;
+    BCJ_TRY(bcj_folder_visit(staging->home.text, NULL, take_over_or_remove, &found, err));
     *found_other = found.found_other;
     bcj_receipt receipt;
-    if (found.is_taken_over && bcj_receipt_read(ready.text, true, &receipt) && receipt.job == staging->job)
+    if (found.is_taken_over && !bcj_path_exists(data.text) && bcj_receipt_read(ready.text, true, &receipt) &&
+        receipt.job == staging->job)
         rename(ready.text, data.text);
-    bcj_path_remove(ready.text);
+    bcj_path_remove(ready.text, NULL);
     const char *folders[] = {staging->run.text, data.text, done.text};
     for (size_t i = 0; i < (staging->place->is_folder ? BCJ_COUNT(folders) : 1); i++) {
         if (mkdir(folders[i], 0777) != 0 && errno != EEXIST) return fail_to(staging, "write", errno, err);
         staging->is_begun = true;
     }
+    /* Now, so that the parts get the group, ACL and striping that the folder gives to what is made in it. */
+    if (staging->place->is_folder) bcj_inherit_access(data.text, staging->place->target.text, S_IRWXU);
     if (!kept || !found.is_taken_over) return BCJ_OK;
-    BCJ_TRY(bcj_folder_visit(done.text, keep_if_sound, &found, err));
+    BCJ_TRY(bcj_folder_visit(done.text, NULL, keep_if_sound, &found, err));
     size_t n_kept = kept->size / sizeof(bcj_finished_part);
     if (n_kept) qsort(kept->data, n_kept, sizeof(bcj_finished_part), bcj_finished_part_compare);
-    BCJ_TRY(bcj_folder_visit(data.text, remove_unless_kept, &found, err));
+    BCJ_TRY(bcj_folder_visit(data.text, NULL, remove_unless_kept, &found, err));
     int number = bcj_folder_sync(done.text); /* a marker that came back would vouch for a part being written again */
     return number ? fail_to(staging, "resume", number, err) : BCJ_OK;
 }
 
 bcj_status bcj_staging_drop(const bcj_staging *staging, bcj_finished_part part, bcj_error *err) {
     BCJ_TRY(remove_file(staging, bcj_staging_marker(staging, part).text, err));
-    return remove_file(staging, bcj_staging_part(staging, part.number).text, err);
+    return remove_file(staging, bcj_staging_part(staging, "", part.number).text, err);
 }
 
-bcj_status bcj_staging_seal(const bcj_staging *staging, bcj_receipt *receipt, bcj_error *err) {
-    const bcj_place *place = staging->place;
-    bcj_path data = in_run(staging, "data");
-    bcj_occupant staged;
-    BCJ_TRY(bcj_place_inspect(place, data.text, &staged, err));
-    if (staged.n_files != receipt->n_files)
-        return bcj_fail(err, "cannot write \"%s\": something else has changed the files in \"%s\"", place->shown.text,
-                        staging->home.text);
-    receipt->size_bytes = staged.size_bytes;
-    int number = bcj_receipt_write(data.text, place->is_folder, receipt);
-    if (!number && place->is_folder) number = bcj_folder_sync(data.text);
-    if (!number && rename(data.text, in_run(staging, "ready").text) != 0) number = errno;
+/* A folder that was no output does not become one, which could be replaced, by being added to. */
+static bool gets_receipt(const bcj_assembly *assembly) {
+    return !bcj_assembly_merges(assembly) || assembly->earlier->has_success;
+}
+
+static int add_companions(bcj_staging *staging, const bcj_receipt *receipt) {
+    bcj_assembly *assembly = &staging->assembly;
+    const char *ready = staging->ready.text, *definition = staging->spec->definition;
+    int number = 0;
+    if (definition && !bcj_assembly_merges(assembly))
+        number = bcj_file_put(bcj_path_join(ready, BCJ_DEFINITION_NAME).text, definition);
+    if (!number && gets_receipt(assembly)) number = bcj_receipt_write(ready, true, receipt);
+    if (!number) number = bcj_folder_sync(ready);
+    return number ? number : bcj_syncs_finish(&assembly->syncs, ready);
+}
+
+bcj_status bcj_staging_seal(bcj_staging *staging, const bcj_receipt *receipt, const bcj_occupant *earlier,
+                            bool keeps_parts, bcj_error *err) {
+    const char *data = staging->data.text, *ready = staging->ready.text;
+    staging->assembly = (bcj_assembly){staging->place,
+                                       staging->spec,
+                                       earlier,
+                                       keeps_parts ? data : ready,
+                                       ready,
+                                       staging->job,
+                                       .n_files = receipt->n_files};
+    int number = (keeps_parts ? mkdir(ready, 0777) : rename(data, ready)) == 0 ? 0 : errno;
+    if (!number && staging->place->is_folder) {
+        BCJ_TRY(bcj_assemble(&staging->assembly, err));
+        number = add_companions(staging, receipt);
+    } else if (!number) number = bcj_receipt_write(ready, false, receipt);
     return number ? fail_to(staging, "write", number, err) : BCJ_OK;
 }
 
 /* NFS and Lustre know no flags for renaming. */
 static bool lacks_flags(int number) { return number == EINVAL || number == ENOSYS || number == EOPNOTSUPP; }
 
-static int move_in(bcj_staging *staging, const char *ready) {
-    const char *target = staging->place->target.text;
+static bcj_path in_scope(const bcj_staging *staging, const bcj_path *root) {
+    return bcj_path_printf("%s%s", root->text, staging->assembly.scope.text);
+}
+
+static int move_in(bcj_staging *staging, const char *ready, const char *target) {
     if (renameat2(AT_FDCWD, ready, AT_FDCWD, target, RENAME_NOREPLACE) != 0 &&
         (!lacks_flags(errno) || rename(ready, target) != 0))
         return errno;
@@ -215,56 +273,81 @@ static int move_in(bcj_staging *staging, const char *ready) {
     return 0;
 }
 
-static int swap(bcj_staging *staging, const char *ready) {
-    const char *target = staging->place->target.text;
-    bcj_path old = in_home(staging, "old");
+static int swap_in_two_steps(bcj_staging *staging, const char *ready, const char *target) {
+    const char *scope = staging->assembly.scope.text;
+    bcj_path old = in_home(staging, "old"), note = in_home(staging, "old-place");
+    if (*scope && symlink(scope, note.text) != 0) return errno;
+    bool is_folder = staging->place->is_folder;
+    bool is_saved = (is_folder ? rename : link)(target, old.text) == 0;
+    int number = (is_folder && !is_saved) || rename(ready, target) != 0 ? errno : 0;
+    if (number && is_saved && is_folder) rename(old.text, target);
+    else if (number && is_saved) unlink(old.text);
+    if (!number) staging->state = is_saved && rename(old.text, ready) == 0 ? BCJ_SWAPPED : BCJ_REPLACED;
+    if (!bcj_path_exists(old.text)) unlink(note.text);
+    return number;
+}
+
+static int swap(bcj_staging *staging, const char *ready, const char *target) {
     if (renameat2(AT_FDCWD, ready, AT_FDCWD, target, RENAME_EXCHANGE) == 0) {
         staging->state = BCJ_SWAPPED;
         return 0;
     }
-    if (!lacks_flags(errno)) return errno;
-    bool is_folder = staging->place->is_folder;
-    bool is_saved = (is_folder ? rename : link)(target, old.text) == 0;
-    if (is_folder && !is_saved) return errno;
-    if (rename(ready, target) != 0) {
-        int number = errno;
-        if (is_folder) rename(old.text, target);
-        else unlink(old.text);
-        return number;
-    }
-    staging->state = is_saved && rename(old.text, ready) == 0 ? BCJ_SWAPPED : BCJ_REPLACED;
+    if (lacks_flags(errno)) return swap_in_two_steps(staging, ready, target);
+    if (errno != EXDEV) return errno;
+    /* An overlay cannot move a folder of its lower layer, but can cover one that is empty. */
+    if (rename(ready, target) != 0) return EXDEV;
+    staging->state = BCJ_REPLACED;
     return 0;
 }
 
-/* A result is open to no more people than the one it replaces: a group that cannot be set gets no rights. */
-static void inherit_access(const char *path, const struct stat *earlier) {
-    mode_t allowed = chown(path, (uid_t)-1, earlier->st_gid) == 0 ? ALLPERMS : ALLPERMS & ~S_IRWXG;
-    chmod(path, earlier->st_mode & allowed);
+static int sync_above(const bcj_staging *staging, bcj_path path) {
+    int number = 0;
+    for (size_t i = 0; !number && i <= staging->n_made_folders; i++) {
+        path = bcj_path_parent(path.text);
+        number = bcj_folder_sync(path.text);
+    }
+    return number;
 }
 
-bcj_status bcj_staging_publish(bcj_staging *staging, const bcj_occupant *earlier, bcj_error *err) {
-    bcj_path ready = in_run(staging, "ready"), folder = staging->home;
-    if (earlier->exists) inherit_access(ready.text, &earlier->status);
-    int number = earlier->exists ? swap(staging, ready.text) : move_in(staging, ready.text);
-    for (size_t i = 0; !number && i <= staging->n_made_folders; i++) {
-        folder = bcj_path_parent(folder.text);
-        number = bcj_folder_sync(folder.text);
+bcj_status bcj_staging_publish(bcj_staging *staging, bcj_error *err) {
+    bcj_assembly *assembly = &staging->assembly;
+    if (assembly->changes_nothing) return BCJ_OK;
+    const bcj_path *whole = &staging->place->target;
+    bcj_path ready = in_scope(staging, &staging->ready), target = in_scope(staging, whole);
+    bool replaces = *assembly->scope.text ? assembly->scope_exists : assembly->earlier->exists;
+    if (replaces) bcj_inherit_access(ready.text, target.text, 0);
+    int number = (replaces ? swap : move_in)(staging, ready.text, target.text);
+    if (!number) number = sync_above(staging, target);
+    if (number) {
+        bcj_status st = fail_to(staging, "publish", number, err);
+        if (number == EXDEV)
+            bcj_error_hint(err, "A folder that came with a container's image cannot be replaced. Name a new one.");
+        return st;
     }
-    return number ? fail_to(staging, "publish", number, err) : BCJ_OK;
+    if (staging->place->is_folder && bcj_assembly_merges(assembly) && staging->state == BCJ_SWAPPED)
+        BCJ_TRY(bcj_assembly_check_replaced(assembly, err));
+    if (*assembly->scope.text && gets_receipt(assembly))
+        rename(bcj_path_join(staging->ready.text, BCJ_SUCCESS_NAME).text,
+               bcj_path_join(whole->text, BCJ_SUCCESS_NAME).text);
+    return BCJ_OK;
 }
 
 void bcj_staging_retract(bcj_staging *staging) {
-    bcj_path ready = in_run(staging, "ready");
-    if (staging->state == BCJ_MOVED && rename(staging->place->target.text, ready.text) == 0)
-        staging->state = BCJ_STAGED;
-    if (staging->state == BCJ_SWAPPED && swap(staging, ready.text) == 0) staging->state = BCJ_STAGED;
+    bcj_path ready = in_scope(staging, &staging->ready), target = in_scope(staging, &staging->place->target);
+    if (staging->state == BCJ_MOVED && rename(target.text, ready.text) == 0) staging->state = BCJ_STAGED;
+    if (staging->state == BCJ_SWAPPED && swap(staging, ready.text, target.text) == 0) staging->state = BCJ_STAGED;
+}
+
+bcj_status bcj_staging_remove_target(bcj_staging *staging, bcj_error *err) {
+    int number = discard(staging, staging->place->target.text);
+    return number ? fail_to(staging, "remove", number, err) : BCJ_OK;
 }
 
 bool bcj_staging_release(bcj_staging *staging, bool keep) {
     bool is_kept = false;
     if (staging->is_begun) {
         is_kept = keep && rmdir(in_run(staging, "done").text) != 0 && errno != ENOENT;
-        if (!is_kept) bcj_path_remove(staging->run.text);
+        if (!is_kept) bcj_path_remove(staging->run.text, staging->place->pool);
     }
     if (staging->lock >= 0) {
         unlink(in_home(staging, "lock").text);

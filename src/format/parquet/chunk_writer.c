@@ -2,6 +2,7 @@
 
 #include "format/parquet/bits.h"
 #include "format/parquet/page.h"
+#include "format/parquet/plain_snappy.h"
 #include "format/parquet/transcode.h"
 
 #define PAGE_LEVELS 65536
@@ -45,7 +46,7 @@ void bcj_chunk_writer_clear(bcj_chunk_writer *writer) {
     writer->has_chosen = writer->extremes.has_nan = false;
     writer->extremes.min.size = writer->extremes.max.size = 0;
     writer->dictionary_page.size = writer->data_pages.size = 0;
-    writer->summary = (bcj_chunk_summary){.pages = {.codec = BCJ_CODEC_SNAPPY, .encodings = 1U << BCJ_ENCODING_RLE}};
+    writer->summary = (bcj_chunk_summary){.pages = {.encodings = 1U << BCJ_ENCODING_RLE}};
 }
 
 size_t bcj_chunk_writer_size_bytes(const bcj_chunk_writer *writer) {
@@ -66,21 +67,37 @@ static bool is_left_uncompressed(const bcj_chunk_writer *writer, const bcj_buffe
     if (writer->n_first_page_entries < FREE_ENTRIES || count_values(writer) / 4 < writer->dictionary.n_entries)
         return false;
     trial->size = 0;
-    bcj_snappy_compress((bcj_bytes){entries->data, size}, trial);
+    bcj_compress(&writer->page->compressor, (bcj_bytes){entries->data, size}, trial);
     return trial->size > size / 2;
 }
 
+/* The page ends in `n_values` values. */
+static void compress_page(bcj_chunk_writer *writer, const bcj_parquet_page *page, const bcj_buffer *raw,
+                          size_t n_values) {
+    bcj_buffer *compressed = &writer->page->compressed;
+    const bcj_parquet_leaf *leaf = writer->leaf;
+    bcj_snappy_method method = BCJ_SNAPPY_SEARCH;
+    bool is_dictionary = page->kind == BCJ_PAGE_DICTIONARY;
+    bool has_numbers = leaf->physical != BCJ_PHYSICAL_BOOLEAN && leaf->width &&
+                       (is_dictionary || page->encoding == BCJ_ENCODING_PLAIN);
+    bool is_snappy = writer->page->codec == BCJ_CODEC_SNAPPY;
+    if (is_snappy && is_dictionary && is_left_uncompressed(writer, raw)) method = BCJ_SNAPPY_LITERALS;
+    else if (is_snappy && has_numbers)
+        method = bcj_snappy_choose(raw->data + raw->size - n_values * leaf->width, n_values, leaf->width, compressed);
+    compressed->size = 0;
+    if (method == BCJ_SNAPPY_SEARCH) bcj_compress(&writer->page->compressor, bcj_buffer_bytes(raw), compressed);
+    else bcj_snappy_write_page(method, bcj_buffer_bytes(raw), n_values, compressed);
+}
+
 /* Compresses a page and appends it to `out`. */
-static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, bcj_buffer *out,
-                       bcj_error *err) {
+static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, size_t n_values,
+                       bcj_buffer *out, bcj_error *err) {
     bcj_buffer *compressed = &writer->page->compressed;
     BCJ_TRY(bcj_buffer_check(raw, err));
     if (raw->size > BCJ_PARQUET_MAX_PAGE_BYTES)
         return bcj_fail(err, "cannot write column \"%s\" as Parquet: a page would be larger than 1 GiB",
                         *writer->leaf->path);
-    bool is_literal = page.kind == BCJ_PAGE_DICTIONARY && is_left_uncompressed(writer, raw);
-    compressed->size = 0;
-    (is_literal ? bcj_snappy_write_literals : bcj_snappy_compress)(bcj_buffer_bytes(raw), compressed);
+    compress_page(writer, &page, raw, n_values);
     page.raw_bytes = (uint32_t)raw->size;
     page.body.size = compressed->size;
     size_t start = out->size;
@@ -114,9 +131,23 @@ static void put_booleans(bcj_buffer *values, bcj_buffer *out) {
         bits[i] = (uint8_t)(bcj_load64(values->data + 8 * i) * UINT64_C(0x0102040810204080) >> 56);
 }
 
-static bool takes_deltas(const bcj_parquet_leaf *leaf, uint64_t range) {
-    bool is_integer = leaf->physical == BCJ_PHYSICAL_INT32 || leaf->physical == BCJ_PHYSICAL_INT64;
-    return is_integer && bcj_delta_suits(range, leaf->width);
+static bool is_integer(const bcj_parquet_leaf *leaf) {
+    return leaf->physical == BCJ_PHYSICAL_INT32 || leaf->physical == BCJ_PHYSICAL_INT64;
+}
+
+static bool takes_deltas(const bcj_chunk_writer *writer, uint64_t range) {
+    return writer->page->uses_v2 && is_integer(writer->leaf) && bcj_delta_suits(range, writer->leaf->width);
+}
+
+/* About what each of a chunk's integers would take without a dictionary. */
+static uint64_t uncoded_bits(const bcj_chunk_writer *writer, uint64_t range) {
+    unsigned n_bits = bcj_bit_width(range) + 1;
+    return takes_deltas(writer, range) ? n_bits : BCJ_MIN(n_bits + 16, 8 * writer->leaf->width);
+}
+
+/* As parquet-java names them: readers of the first version know no other. */
+static bcj_encoding coded_encoding(const bcj_chunk_writer *writer) {
+    return writer->page->uses_v2 ? BCJ_ENCODING_RLE_DICTIONARY : BCJ_ENCODING_PLAIN_DICTIONARY;
 }
 
 static bool delta_is_smaller(bcj_chunk_writer *writer) {
@@ -125,7 +156,7 @@ static bool delta_is_smaller(bcj_chunk_writer *writer) {
     trial->size = 0;
     bcj_delta_write(writer->values.data, width, n, trial);
     size_t delta_bytes = trial->size;
-    bcj_snappy_compress((bcj_bytes){writer->values.data, n * width}, trial);
+    bcj_compress(&writer->page->compressor, (bcj_bytes){writer->values.data, n * width}, trial);
     return delta_bytes < trial->size - delta_bytes;
 }
 
@@ -134,12 +165,12 @@ static bcj_encoding put_values(bcj_chunk_writer *writer, bcj_buffer *out) {
     if (writer->is_coding && writer->dictionary.n_entries) {
         bcj_buffer_add_byte(out, (uint8_t)code_width(writer));
         if (writer->n_values) bcj_runs_write((uint32_t *)writer->codes.data, writer->n_values, code_width(writer), out);
-        return BCJ_ENCODING_RLE_DICTIONARY;
+        return coded_encoding(writer);
     }
     if (!writer->n_values) return BCJ_ENCODING_PLAIN;
     uint64_t range = bcj_extremes_note(&writer->extremes, leaf->layout, writer->values.data, writer->n_values);
     bcj_parquet_to_stored(leaf, &writer->values);
-    if (takes_deltas(leaf, range)) {
+    if (takes_deltas(writer, range)) {
         if (!writer->has_chosen) writer->prefers_delta = delta_is_smaller(writer);
         writer->has_chosen = true;
         if (writer->prefers_delta) {
@@ -163,8 +194,9 @@ static bcj_status end_page(bcj_chunk_writer *writer, bcj_error *err) {
     if (!writer->summary.pages.n_values) writer->n_first_page_entries = writer->dictionary.n_entries;
     writer->summary.pages.n_values += writer->n_levels;
     writer->summary.statistics.n_nulls += (int64_t)(writer->n_levels - writer->n_values);
+    size_t n_values = writer->n_values;
     clear_page(writer);
-    return emit(writer, page, raw, &writer->data_pages, err);
+    return emit(writer, page, raw, n_values, &writer->data_pages, err);
 }
 
 static bool add_plain(bcj_chunk_writer *writer, const bcj_vector *values, uint32_t n, bcj_arena *scratch) {
@@ -197,7 +229,7 @@ static bool has_outgrown_dictionary(const bcj_chunk_writer *writer) {
 static bcj_status drop_idle_dictionary(bcj_chunk_writer *writer, bcj_error *err) {
     const uint32_t *codes = (const uint32_t *)writer->codes.data;
     size_t n = writer->n_values, coded_bytes = writer->dictionary.entries.size + n * code_width(writer) / 8;
-    if (writer->summary.pages.encodings >> BCJ_ENCODING_RLE_DICTIONARY & 1 ||
+    if (writer->summary.pages.encodings >> coded_encoding(writer) & 1 ||
         coded_bytes < bcj_interner_plain_bytes(&writer->dictionary, codes, n) / 4 * 3)
         return BCJ_OK;
     writer->coding_was_futile |= writer->dictionary.n_entries >= FREE_ENTRIES;
@@ -276,14 +308,16 @@ bcj_status bcj_chunk_writer_finish(bcj_chunk_writer *writer, bcj_error *err) {
     BCJ_TRY(end_page(writer, err));
     if (dictionary->n_entries) {
         bcj_parquet_page page = {.kind = BCJ_PAGE_DICTIONARY, .n_values = dictionary->n_entries};
+        if (!writer->page->uses_v2) page.encoding = BCJ_ENCODING_PLAIN_DICTIONARY;
         uint64_t range =
             bcj_extremes_note(&writer->extremes, dictionary->layout, dictionary->entries.data, dictionary->n_entries);
         bcj_parquet_to_stored(writer->leaf, &dictionary->entries);
-        BCJ_TRY(emit(writer, page, &dictionary->entries, &writer->dictionary_page, err));
-        uint64_t delta_bytes = count_values(writer) * (bcj_bit_width(range) + 1) / 8;
-        writer->coding_was_futile = dictionary->n_entries >= FREE_ENTRIES && takes_deltas(writer->leaf, range) &&
-                                    writer->summary.pages.stored_bytes > delta_bytes / 10 * 9;
+        BCJ_TRY(emit(writer, page, &dictionary->entries, dictionary->n_entries, &writer->dictionary_page, err));
+        uint64_t uncoded_bytes = count_values(writer) * uncoded_bits(writer, range) / 8;
+        writer->coding_was_futile = dictionary->n_entries >= FREE_ENTRIES && is_integer(writer->leaf) &&
+                                    writer->summary.pages.stored_bytes > uncoded_bytes / 10 * 9;
     }
+    writer->summary.pages.codec = writer->page->codec;
     writer->summary.pages.dictionary_bytes = writer->dictionary_page.size;
     bcj_extremes_take(&writer->extremes, writer->leaf, &writer->summary.statistics);
     return BCJ_OK;

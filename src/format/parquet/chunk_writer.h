@@ -1,8 +1,9 @@
 /* Encodes one leaf of a row group, a page at a time. A chunk starts with a dictionary and goes on without it once that
- * stops paying; integers then take whichever of PLAIN and DELTA_BINARY_PACKED is smaller on a sample. */
+ * stops paying. Values are then PLAIN or, in version 2, DELTA_BINARY_PACKED if that is smaller on a sample. */
 #ifndef BCJ_FORMAT_PARQUET_CHUNK_WRITER_H
 #define BCJ_FORMAT_PARQUET_CHUNK_WRITER_H
 
+#include "format/compressor.h"
 #include "format/parquet/extremes.h"
 #include "format/parquet/intern.h"
 #include "format/parquet/summary.h"
@@ -10,6 +11,9 @@
 /* A page on its way out, shared by an encoder's leaves. */
 typedef struct {
     bcj_buffer raw, compressed;
+    bcj_compressor compressor;
+    bcj_codec codec;
+    bool uses_v2;
 } bcj_page_scratch;
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "format/parquet/copy.h"
 
-/* Those that Spark, Arrow, DuckDB and Polars all read. An uncompressed chunk is worth compressing. */
-#define COPIED_CODECS (1U << BCJ_CODEC_SNAPPY | 1U << BCJ_CODEC_GZIP | 1U << BCJ_CODEC_ZSTD)
-#define LAST_COPIED_ENCODING BCJ_ENCODING_RLE_DICTIONARY
+#include "format/parquet/plain_snappy.h"
+
+#define MAX_SIZE_BYTES 5 /* of the size that a snappy stream begins with */
 
 void bcj_copier_init(bcj_copier *copier, bcj_budget *budget) {
     *copier = (bcj_copier){.source.staging.budget = budget,
@@ -47,28 +47,60 @@ static void add_range(bcj_copier *copier, bcj_parquet_range range, bcj_copied_ch
     out->n_extents++;
 }
 
-/* A REQUIRED column's page lacks the levels that the result's OPTIONAL one needs. A V2 page keeps them outside its
- * compressed bytes, so a new header and one run of levels make it one. */
-static bool add_with_levels(bcj_copier *copier, bcj_parquet_page page, bcj_copied_chunk *out) {
-    bcj_parquet_range body = page.body;
-    bcj_buffer *header = &copier->header;
-    if (page.definition_bytes || page.repetition_bytes) return false;
-    page.kind = BCJ_PAGE_DATA_V2;
-    page.definition_bytes = (uint32_t)bcj_varint_size(2 * (uint64_t)page.n_values) + 1;
-    page.raw_bytes += page.definition_bytes;
-    page.body.size += page.definition_bytes;
-    header->size = 0;
-    bcj_parquet_page_write_header(&page, header);
-    bcj_runs_write_repeat(1, page.n_values, 1, header);
+/* Adds `copier->header`, which ends in the first `n_own` bytes of the page's body, and then the rest of the body. */
+static bool add_rewritten(bcj_copier *copier, const bcj_parquet_page *page, size_t n_own, bcj_parquet_range rest,
+                          bcj_copied_chunk *out) {
+    const bcj_buffer *header = &copier->header;
     bcj_extent extent = {.data = (uint8_t *)bcj_arena_copy(&copier->headers, header->data, header->size),
                          .size = header->size};
     if (header->failed || !extent.data) return false;
     bcj_buffer_add(&copier->extents, &extent, sizeof extent);
     out->n_extents++;
     out->summary.pages.stored_bytes += extent.size;
-    out->summary.pages.raw_bytes += extent.size - page.definition_bytes + page.raw_bytes;
-    add_range(copier, body, out);
+    out->summary.pages.raw_bytes += extent.size - n_own + page->raw_bytes;
+    add_range(copier, rest, out);
     return true;
+}
+
+/* A REQUIRED column's page lacks the levels that the result's OPTIONAL one needs. Snappy's copies count backwards, so
+ * they can be put before its stream as a literal. */
+static bool add_with_levels_in_snappy(bcj_copier *copier, bcj_parquet_page page, bcj_copied_chunk *out) {
+    uint8_t levels[16], *end = bcj_varint_write(levels + sizeof(uint32_t), 2 * (uint64_t)page.n_values),
+                        stored[MAX_SIZE_BYTES];
+    *end++ = 1;
+    size_t n_levels = (size_t)(end - levels), n_skipped = bcj_varint_size(page.raw_bytes);
+    memcpy(levels, &(uint32_t){(uint32_t)(n_levels - sizeof(uint32_t))}, sizeof(uint32_t));
+    bcj_varint_write(stored, page.raw_bytes);
+    bcj_bytes found;
+    bcj_error err;
+    if (page.body.size <= n_skipped ||
+        bcj_parquet_stage(&copier->source, (bcj_parquet_range){page.body.offset, n_skipped}, &found, &err) != BCJ_OK ||
+        memcmp(found.data, stored, n_skipped) != 0)
+        return false;
+    bcj_parquet_range rest = {page.body.offset + n_skipped, page.body.size - n_skipped};
+    page.raw_bytes += (uint32_t)n_levels;
+    size_t n_own = bcj_varint_size(page.raw_bytes) + 1 + n_levels;
+    page.body.size = n_own + rest.size;
+    copier->header.size = 0;
+    bcj_parquet_page_write_header(&page, &copier->header);
+    bcj_snappy_write_start(page.raw_bytes, (bcj_bytes){levels, n_levels}, &copier->header);
+    return add_rewritten(copier, &page, n_own, rest, out);
+}
+
+/* With any other codec it takes a V2 page, which keeps its levels outside its compressed bytes. */
+static bool add_with_levels(bcj_copier *copier, bcj_parquet_page page, bcj_copied_chunk *out) {
+    if (page.kind == BCJ_PAGE_DATA && out->summary.pages.codec == BCJ_CODEC_SNAPPY)
+        return add_with_levels_in_snappy(copier, page, out);
+    bcj_parquet_range body = page.body;
+    if (!copier->allows_v2 || page.definition_bytes || page.repetition_bytes) return false;
+    page.kind = BCJ_PAGE_DATA_V2;
+    page.definition_bytes = (uint32_t)bcj_varint_size(2 * (uint64_t)page.n_values) + 1;
+    page.raw_bytes += page.definition_bytes;
+    page.body.size += page.definition_bytes;
+    copier->header.size = 0;
+    bcj_parquet_page_write_header(&page, &copier->header);
+    bcj_runs_write_repeat(1, page.n_values, 1, &copier->header);
+    return add_rewritten(copier, &page, page.definition_bytes, body, out);
 }
 
 /* A dictionary may hold values that no row has, as those of pandas' categories do; an output must not. */
@@ -97,7 +129,8 @@ static bool note_dictionary(bcj_copier *copier, const bcj_parquet_page *page, ui
 
 static bool add_page(bcj_copier *copier, const bcj_parquet_page *page, uint64_t offset, bcj_copied_chunk *out) {
     uint64_t header_bytes = page->body.offset - offset;
-    if (page->encoding > LAST_COPIED_ENCODING) return false;
+    bool is_v1 = page->kind != BCJ_PAGE_DATA_V2 && (page->encoding == BCJ_ENCODING_PLAIN || bcj_page_is_coded(page));
+    if (page->encoding > BCJ_ENCODING_RLE_DICTIONARY || !(is_v1 || copier->allows_v2)) return false;
     out->summary.pages.encodings |= 1U << page->encoding;
     if (bcj_page_has_data(page)) {
         out->summary.pages.n_values += page->n_values;
@@ -139,7 +172,7 @@ void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uin
     const bcj_parquet_leaf *leaf = &request->footer->tree.leaves[column->first_leaf];
     const bcj_parquet_chunk *chunk = &group->chunks[column->first_leaf];
     if (chunk->refusal || !is_stored_alike(leaf, target) || chunk->codec > BCJ_CODEC_LZ4_RAW ||
-        !(COPIED_CODECS >> chunk->codec & 1))
+        !(copier->codecs >> chunk->codec & 1))
         return;
     copier->source.fd = request->fd;
     copier->source.path = request->path;
@@ -147,5 +180,7 @@ void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uin
     bcj_parquet_decoder_start(&copier->decoder, leaf, chunk, group->n_rows);
     out->summary = (bcj_chunk_summary){.pages = {.codec = chunk->codec, .encodings = 1U << BCJ_ENCODING_RLE},
                                        .statistics = chunk->statistics};
+    /* Most writers leave NaN out of the extremes, and Spark would then skip it. */
+    out->summary.statistics.is_inexact |= bcj_type_is_real(leaf->type);
     if (!add_pages(copier, chunk, out)) out->n_extents = 0;
 }

@@ -9,8 +9,13 @@
 /* The reader's request if it will deliver every row of a row group, else NULL. */
 const bcj_parquet_request *bcj_parquet_reader_whole_group(const bcj_parquet_reader *reader);
 
+/* Those that every common reader has. An uncompressed chunk is worth compressing. */
+#define BCJ_COMMON_CODECS (1U << BCJ_CODEC_SNAPPY | 1U << BCJ_CODEC_GZIP | 1U << BCJ_CODEC_ZSTD)
+
 /* Must not be moved. */
 typedef struct {
+    uint32_t codecs; /* a bit for each that may be copied */
+    bool allows_v2;  /* its pages and encodings, which older readers lack */
     bcj_parquet_source source;
     const bcj_input_file *input;
     bcj_parquet_decoder decoder;

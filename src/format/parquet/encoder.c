@@ -5,6 +5,9 @@
 
 #define GROUP_ROWS (UINT64_C(1) << 20)
 #define GROUP_BYTES (128 * BCJ_MIB)
+/* A row group below both is merged with others, not copied. */
+#define MIN_COPIED_ROWS 16384
+#define MIN_COPIED_BYTES (4 * BCJ_MIB)
 
 struct bcj_parquet_encoder {
     bcj_arena arena;
@@ -42,9 +45,23 @@ bcj_status bcj_parquet_encoder_new(bcj_schema schema, size_t max_bytes, bcj_budg
     bcj_copier_init(&encoder->copier, budget);
     bcj_status st = bcj_parquet_tree_of_result(schema, &encoder->arena, &encoder->tree, err);
     if (st == BCJ_OK) st = make_writers(encoder, err);
+    bcj_write_options defaults = bcj_write_options_of(BCJ_FORMAT_PARQUET);
+    bcj_parquet_encoder_configure(encoder, &defaults);
     if (st == BCJ_OK) *out = encoder;
     else bcj_parquet_encoder_free(encoder);
     return st;
+}
+
+void bcj_parquet_encoder_configure(bcj_parquet_encoder *encoder, const bcj_write_options *options) {
+    static const bcj_codec codecs[] = {[BCJ_WRITE_PLAIN] = BCJ_CODEC_NONE,
+                                       [BCJ_WRITE_SNAPPY] = BCJ_CODEC_SNAPPY,
+                                       [BCJ_WRITE_GZIP] = BCJ_CODEC_GZIP,
+                                       [BCJ_WRITE_ZSTD] = BCJ_CODEC_ZSTD,
+                                       [BCJ_WRITE_LZ4] = BCJ_CODEC_LZ4_RAW};
+    encoder->page.compressor = (bcj_compressor){.codec = options->codec, .level = options->level};
+    encoder->page.codec = codecs[options->codec];
+    encoder->page.uses_v2 = encoder->copier.allows_v2 = options->uses_parquet_v2;
+    encoder->copier.codecs = options->is_codec_chosen ? 1U << encoder->page.codec : BCJ_COMMON_CODECS;
 }
 
 void bcj_parquet_encoder_free(bcj_parquet_encoder *encoder) {
@@ -52,6 +69,7 @@ void bcj_parquet_encoder_free(bcj_parquet_encoder *encoder) {
     for (uint32_t i = 0; encoder->writers && i < encoder->tree.n_leaves; i++)
         bcj_chunk_writer_release(&encoder->writers[i]);
     bcj_copier_release(&encoder->copier);
+    bcj_compressor_free(&encoder->page.compressor);
     bcj_buffer_free(&encoder->page.raw);
     bcj_buffer_free(&encoder->page.compressed);
     bcj_buffer_free(&encoder->extents);
@@ -73,6 +91,15 @@ void bcj_parquet_encoder_discard(bcj_parquet_encoder *encoder) {
 /* A piece points into the writers, so they are cleared only by the call after it was taken. */
 static void forget_piece(bcj_parquet_encoder *encoder) {
     if (encoder->is_taken) bcj_parquet_encoder_discard(encoder);
+}
+
+bool bcj_parquet_is_worth_copying(const struct bcj_parquet_reader *reader) {
+    const bcj_parquet_request *request = bcj_parquet_reader_whole_group(reader);
+    if (!request) return false;
+    const bcj_parquet_group *group = &request->footer->groups[request->slice.row_group];
+    uint64_t size_bytes = 0;
+    for (uint32_t i = 0; i < group->n_chunks; i++) size_bytes += group->chunks[i].pages.size;
+    return group->n_rows >= MIN_COPIED_ROWS || size_bytes >= MIN_COPIED_BYTES;
 }
 
 uint64_t bcj_parquet_encoder_begin_copy(bcj_parquet_encoder *encoder, struct bcj_parquet_reader *reader,

@@ -101,6 +101,8 @@ static bool add_by_hash(bcj_interner *interner, const bcj_vector *values, uint32
     for (size_t i = 0; values->dictionary && flat.layout == BCJ_LAYOUT_BYTES && i < n; i++)
         BCJ_PREFETCH(((const bcj_string *)flat.values)[i].data);
     bcj_vector_hash(&flat, n, true, hashes);
+    /* A partition's keys share some bits of their hashes, and would crowd into one run of slots. */
+    for (size_t i = 0; i < n; i++) hashes[i] *= UINT64_C(0x9fb21c651e98df25);
     memset(hashes + n, 0, BCJ_PREFETCH_ROWS * sizeof *hashes);
     bool ok = true;
     for (uint32_t done = 0; ok && done < n;) {

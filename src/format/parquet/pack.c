@@ -4,7 +4,7 @@
 
 #define GROUP 8 /* values, which fill a whole number of bytes at any width */
 #define MAX_PACKED_RUN 4096
-#define MINIBLOCK 256
+#define MINIBLOCK 32 /* as parquet-java has it; some readers take no more */
 #define MINIBLOCKS 4
 #define BLOCK ((size_t)MINIBLOCKS * MINIBLOCK)
 

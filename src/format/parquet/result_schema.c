@@ -29,6 +29,8 @@ static bcj_parquet_element element_of(bcj_type type) {
                            .logical = {.kind = BCJ_LOGICAL_TIMESTAMP, .unit = BCJ_UNIT_MICROS}},
         [BCJ_TIMESTAMP_NS] = {.physical = BCJ_PHYSICAL_INT64,
                               .logical = {.kind = BCJ_LOGICAL_TIMESTAMP, .unit = BCJ_UNIT_NANOS}},
+        [BCJ_YEAR_MONTH] = {.physical = BCJ_PHYSICAL_INT32},
+        [BCJ_DAY_TIME] = {.physical = BCJ_PHYSICAL_INT64},
         [BCJ_STRING] = {.physical = BCJ_PHYSICAL_BYTE_ARRAY, .logical.kind = BCJ_LOGICAL_STRING},
         [BCJ_BINARY] = {.physical = BCJ_PHYSICAL_BYTE_ARRAY},
         [BCJ_LIST] = {.physical = BCJ_PHYSICAL_NONE, .n_children = 1, .logical.kind = BCJ_LOGICAL_LIST},
@@ -63,12 +65,8 @@ static bcj_status check_names(const bcj_field *fields, uint32_t n, const char *w
 
 static bcj_status add_elements(const char *name, bcj_type type, bcj_repetition repetition, bcj_parquet_element **next,
                                bcj_error *err) {
-    if (bcj_type_is_interval(type)) {
-        bcj_status st =
-            bcj_fail(err, "cannot write Parquet: it has no type for the %s in \"%s\"", bcj_type_name(type).text, name);
-        bcj_error_hint(err, "CAST it to BIGINT or STRING.");
-        return st;
-    }
+    if (type.kind == BCJ_INTERVAL)
+        return bcj_fail(err, "cannot write \"%s\" as Parquet, which has no interval of both months and days", name);
     bcj_parquet_element *element = (*next)++;
     *element = element_of(type);
     element->name = name;

@@ -80,8 +80,26 @@ static void write_group(const bcj_parquet_tree *tree, const bcj_parquet_placed *
     bcj_thrift_end(writer);
 }
 
-static void write_metadata(const bcj_parquet_tree *tree, const bcj_parquet_placed *pieces, size_t n_pieces,
-                           bcj_buffer *out) {
+static void write_pair(const char *key, const void *value, size_t size, bcj_thrift_writer *writer) {
+    bcj_thrift_begin(writer, BCJ_THRIFT_ELEMENT);
+    bcj_thrift_put_binary(writer, 1, key, strlen(key));
+    bcj_thrift_put_binary(writer, 2, value, size);
+    bcj_thrift_end(writer);
+}
+
+/* Without a version, Spark cannot tell the calendar of early dates, and refuses them. */
+static void write_notes_for_spark(bcj_schema schema, bcj_thrift_writer *writer) {
+    bcj_buffer types = {.budget = writer->out->budget};
+    bcj_parquet_add_spark_schema(schema, &types);
+    bcj_thrift_put_list(writer, 5, BCJ_THRIFT_STRUCT, types.size ? 2 : 1);
+    write_pair("org.apache.spark.version", "4.0.0", strlen("4.0.0"), writer);
+    if (types.size) write_pair("org.apache.spark.sql.parquet.row.metadata", types.data, types.size, writer);
+    writer->out->failed |= types.failed;
+    bcj_buffer_free(&types);
+}
+
+static void write_metadata(bcj_schema schema, const bcj_parquet_tree *tree, const bcj_parquet_placed *pieces,
+                           size_t n_pieces, bcj_buffer *out) {
     static const char created_by[] = "bcjoin version " PACKAGE_VERSION " (build release)";
     bcj_thrift_writer writer = {.out = out};
     uint64_t n_rows = 0, n_groups = 0;
@@ -96,6 +114,7 @@ static void write_metadata(const bcj_parquet_tree *tree, const bcj_parquet_place
     bcj_thrift_put_list(&writer, 4, BCJ_THRIFT_STRUCT, n_groups);
     for (size_t i = 0; i < n_pieces; i++)
         if (rows_of(&pieces[i])) write_group(tree, &pieces[i], &writer);
+    write_notes_for_spark(schema, &writer);
     bcj_thrift_put_binary(&writer, 6, created_by, strlen(created_by));
     bcj_thrift_put_list(&writer, 7, BCJ_THRIFT_STRUCT, tree->n_leaves);
     for (uint32_t i = 0; i < tree->n_leaves; i++)
@@ -109,7 +128,7 @@ bcj_status bcj_parquet_write_footer(bcj_schema schema, const bcj_parquet_placed 
     bcj_parquet_tree tree;
     size_t start = out->size;
     bcj_status st = bcj_parquet_tree_of_result(schema, &arena, &tree, err);
-    if (st == BCJ_OK) write_metadata(&tree, pieces, n_pieces, out);
+    if (st == BCJ_OK) write_metadata(schema, &tree, pieces, n_pieces, out);
     bcj_arena_free(&arena);
     BCJ_TRY(st);
     if (out->size - start > BCJ_PARQUET_MAX_FOOTER_BYTES)

@@ -3,17 +3,20 @@
 #ifndef BCJ_FORMAT_TEXT_LINES_H
 #define BCJ_FORMAT_TEXT_LINES_H
 
-#include "column/vector.h"
+#include "format/write_options.h"
 
 typedef struct bcj_lines bcj_lines;
 
-/* Borrows `schema`. Spends at most about `max_bytes` on remembering dictionaries. NULL if memory fails. */
-BCJ_NODISCARD bcj_lines *bcj_lines_new(bcj_schema schema, bool is_json, size_t max_bytes, bcj_budget *budget);
+/* Borrows `schema` and the options' texts. Spends at most about `max_bytes` on remembering dictionaries. NULL if memory
+ * fails. */
+BCJ_NODISCARD bcj_lines *bcj_lines_new(bcj_schema schema, const bcj_write_options *options, size_t max_bytes,
+                                       bcj_budget *budget);
 void bcj_lines_free(bcj_lines *lines);
 
-/* Appends to `out`. False if memory fails. */
-BCJ_NODISCARD bool bcj_lines_add(bcj_lines *lines, const bcj_batch *batch, bcj_arena *scratch, bcj_buffer *out);
-
-void bcj_csv_add_header(bcj_schema schema, bcj_buffer *out);
+/* Both append to `out`. */
+BCJ_NODISCARD bcj_status bcj_lines_add(bcj_lines *lines, const bcj_batch *batch, bcj_arena *scratch, bcj_buffer *out,
+                                       bcj_error *err);
+/* Nothing, unless the style has one. */
+BCJ_NODISCARD bcj_status bcj_lines_add_header(bcj_lines *lines, bcj_buffer *out, bcj_error *err);
 
 #endif

@@ -149,6 +149,7 @@ bool bcj_numbers_spell(const bcj_speller *speller, bcj_type type, const void *va
     for (size_t first = 0; first < n; first += GROUP)
         print_group(type, (const uint8_t *)values + first * width, BCJ_MIN(n - first, GROUP),
                     slots + (first + 1) * step, cells + first * stride, stride);
-    if (speller->is_json) quote_for_json(type, n, cells, stride);
+    bool is_bare = type.kind == BCJ_DECIMAL && speller->spelling->is_sparks;
+    if (speller->spelling->is_json && !is_bare) quote_for_json(type, n, cells, stride);
     return true;
 }
