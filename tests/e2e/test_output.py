@@ -74,7 +74,7 @@ class Formats(OutputTest):
         self.assertEqual(self.names("parts.csv"), ["_SUCCESS", "part-empty.csv"])
 
     def test_a_name_never_promises_other_content(self):
-        for name in ("out.csv.gz", "out.xlsx", "out.tsv"):
+        for name in ("out.csv.bz2", "out.xlsx", "out.parquet.gz"):
             self.run_sql(THREE, "-o", name, "--format", "csv", status=2, says="not supported")
         self.run_sql(THREE, "-o", "out.dat", status=2, says="--format")
         self.assertEqual(self.names(), [])
