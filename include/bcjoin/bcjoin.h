@@ -190,6 +190,7 @@ typedef struct {
     bool inserts;        /* insertInto: the table exists, columns go by position, and "error" means "append" */
     bool spark_defaults; /* `path` is a folder whatever its name, CSV has no header, JSON no NULLs, and so on */
     bool resume;
+    bool single_part; /* as after coalesce(1): one file in the folder, or in each of its partitions */
 } bcj_save_options;
 
 BCJ_API bcj_code bcj_df_save(bcj_df *df, const bcj_save_options *options);

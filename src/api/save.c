@@ -51,7 +51,10 @@ bcj_code bcj_df_save(bcj_df *df, const bcj_save_options *options) {
     bcj_session *session = df->session;
     saving work = {options,
                    {.budget = session->team->budget},
-                   {.fd = options->fd, .resume = options->resume, .spark_defaults = options->spark_defaults}};
+                   {.fd = options->fd,
+                    .resume = options->resume,
+                    .spark_defaults = options->spark_defaults,
+                    .is_single_part = options->single_part}};
     bcj_write *write = &work.write;
     bcj_status st = bcj_agree(session->team, bcj_arena_guard(&work.arena, take_options, &work, &err), &err);
     if (st == BCJ_OK && options->table) {

@@ -122,11 +122,12 @@ static bcj_status attempt_write(bcj_execution *execution, void *context, bcj_err
         .options = work->options,
         .mode = write->mode,
         .resume = write->resume,
+        .is_single_part = write->is_single_part,
         .schema = plan->schema,
         .n_partition_columns = work->columns.n_partition_columns,
         .definition = write->target.is_managed ? (const char *)work->definition.data : NULL,
         .fingerprint = fingerprint_of(execution, work),
-        .parts_are_independent = bcj_plan_is_resumable(plan),
+        .parts_are_independent = bcj_plan_is_resumable(plan) && !write->is_single_part,
         .input_paths = bcj_buffer_bytes(&execution->input_paths),
     };
     narrow_replacing(work, &spec);

@@ -18,7 +18,7 @@ typedef struct {
     int fd;
     bcj_output_mode mode; /* BCJ_OUTPUT_REPLACE is narrowed to partitions if the options or `insertion` say so */
     bool replaces_whole;  /* whatever the options say */
-    bool resume, spark_defaults;
+    bool resume, spark_defaults, is_single_part;
     bool is_table;           /* whose options are its reader's too */
     bcj_insertion insertion; /* if the target has `columns` */
     bcj_buffer *columns;     /* optional: gets those that were written, in DDL */

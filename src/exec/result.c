@@ -26,6 +26,7 @@ struct result_sink {
     bcj_sink base;
     bcj_query_state *query;
     const bcj_output_info *target; /* or NULL */
+    pthread_mutex_t lock;          /* guards `shared` */
     bcj_part_series shared;
     bcj_store *store;
     bcj_dataset *handed_over; /* or NULL */
@@ -35,7 +36,9 @@ struct result_sink {
     result_thread *threads;
 };
 
-static bool is_folder(const result_sink *result) { return result->target && result->target->is_folder; }
+static bool is_one_file(const result_sink *result) {
+    return result->target && (!result->target->is_folder || result->target->spec->is_single_part);
+}
 
 static result_thread *thread_of(bcj_sink *sink, bcj_worker worker) {
     result_thread *thread = &((result_sink *)sink)->threads[worker.thread];
@@ -43,12 +46,19 @@ static result_thread *thread_of(bcj_sink *sink, bcj_worker worker) {
     return thread;
 }
 
+static bcj_status accept_piece(result_sink *result, const bcj_piece *piece, bcj_error *err) {
+    pthread_mutex_lock(&result->lock);
+    bcj_status st = bcj_part_series_add(&result->shared, piece, err);
+    pthread_mutex_unlock(&result->lock);
+    return st;
+}
+
 static bcj_status accept_packed(result_sink *result, bcj_bytes packed, bcj_error *err) {
     if (result->store) return bcj_store_add(result->store, 0, packed, err);
     bcj_extent extent;
     bcj_piece piece;
     bcj_piece_unpack(packed, &extent, &piece);
-    return bcj_part_series_add(&result->shared, &piece, err);
+    return accept_piece(result, &piece, err);
 }
 
 static bcj_status receive(bcj_sink *sink, unsigned from, uint64_t label, bcj_bytes message, bcj_error *err) {
@@ -90,7 +100,7 @@ static bcj_status share_piece(void *context, const bcj_piece *piece, bcj_error *
     result_sink *result = thread->result;
     bool must_wait = result->is_ordered && !bcj_turns_is_due(&result->turns, thread->worker);
     if (!must_wait && thread->waiting.size) BCJ_TRY(take_turn(thread, err));
-    if (piece && !must_wait && !result->is_remote) return bcj_part_series_add(&result->shared, piece, err);
+    if (piece && !must_wait && !result->is_remote) return accept_piece(result, piece, err);
     if (piece) BCJ_TRY(bcj_piece_pack(piece, &thread->packed, err));
     bcj_bytes packed = bcj_buffer_bytes(&thread->packed);
     thread->packed.size = 0;
@@ -122,7 +132,7 @@ static bcj_status begin_stage(bcj_sink *sink, const bcj_source *source, bcj_erro
     result->is_ordered = source->is_ordered;
     bcj_turns_start(&result->turns, result->query->team, source);
     for (unsigned t = 0; t < result->query->n_threads; t++)
-        result->threads[t].writer.outlet = is_folder(result) && !result->is_ordered ? NULL : share_piece;
+        result->threads[t].writer.outlet = is_one_file(result) || result->is_ordered ? share_piece : NULL;
     return BCJ_OK;
 }
 
@@ -163,7 +173,7 @@ static void cancel_copy(bcj_sink *sink, bcj_worker worker) {
 static bool may_copy_chunks(const result_sink *result) {
     const bcj_write_options *options = &result->target->spec->options;
     return options->format == BCJ_FORMAT_PARQUET && !options->max_file_rows &&
-           bcj_fast_path_is_on(result->query->engine->settings.fast_paths_off, BCJ_FAST_CHUNK_COPY);
+           bcj_query_uses(result->query, BCJ_FAST_CHUNK_COPY);
 }
 
 static bcj_status set_up(result_sink *result, const bcj_destination *destination, bcj_arena *arena, bcj_error *err) {
@@ -176,9 +186,9 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     for (result_thread *thread = result->threads; thread < result->threads + query->n_threads; thread++)
         *thread = (result_thread){result, .writer = {query, .series.output = output, .context = thread},
                                   .packed.budget = arena->budget, .waiting.budget = arena->budget};
-    bool is_one_file = output && !is_folder(result), is_gathered = output ? is_one_file : destination->on_driver;
-    sink->wants_order_on_driver = destination->dataset || is_one_file;
-    sink->takes_order_in_turns = is_one_file;
+    bool is_gathered = output ? is_one_file(result) : destination->on_driver;
+    sink->wants_order_on_driver = destination->dataset || is_one_file(result);
+    sink->takes_order_in_turns = is_one_file(result);
     result->is_remote = is_gathered && query->team->rank != 0;
     if (is_gathered) sink->receive = receive;
     if (output && result->target->is_resumable) sink->begin_task = begin_task, sink->end_task = end_part;
@@ -186,7 +196,8 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     if (destination->hands_over)
         BCJ_TRY(bcj_handover_open(result->handed_over = destination->dataset, query->team, err));
     if (destination->dataset) return bcj_store_new(bcj_dataset_spill(destination->dataset), 1, &result->store, err);
-    return is_gathered && !result->is_remote ? bcj_part_series_open(&result->shared, 0, err) : BCJ_OK;
+    bool owns_file = output && !result->target->is_folder && !result->is_remote;
+    return owns_file ? bcj_part_series_open(&result->shared, 0, err) : BCJ_OK;
 }
 
 bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destination, uint64_t *n_rows,
@@ -202,6 +213,7 @@ bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destin
                                    .end_thread = end_part},
                           .query = query,
                           .target = target,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
                           .shared.output = output};
     bcj_status st = bcj_feed(query, set_up(&result, destination, &arena, err), query->plan->root, &result.base, err);
     if (st == BCJ_OK) st = bcj_part_series_end(&result.shared, err);

@@ -21,6 +21,7 @@ typedef struct {
     bcj_write_options options;
     bcj_output_mode mode;
     bool resume;
+    bool is_single_part; /* a folder, or each partition, gets one file however large */
     bcj_schema schema;
     uint32_t n_partition_columns;   /* the last so many, whose values name folders and are not in the files */
     const char *replaced_partition; /* such as "year=2024/month=1" */

@@ -33,7 +33,8 @@ bcj_status bcj_part_series_add(bcj_part_series *series, const bcj_piece *piece, 
     BCJ_TRY(bcj_part_add(series->part, piece, err));
     series->n_rows += piece->n_rows;
     for (uint32_t e = 0; e < piece->n_extents; e++) series->size_bytes += piece->extents[e].size;
-    bool is_full = series->size_bytes >= MAX_PART_BYTES || series->n_rows == max_rows(series);
+    bool is_large = series->size_bytes >= MAX_PART_BYTES && !bcj_output_describe(series->output)->spec->is_single_part;
+    bool is_full = is_large || series->n_rows == max_rows(series);
     return is_full ? bcj_part_series_end(series, err) : BCJ_OK;
 }
 

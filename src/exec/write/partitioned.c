@@ -38,7 +38,7 @@ typedef struct {
     bcj_query_state *query;
     bcj_arena arena;
     uint32_t n_keys, n_positions, n_data;
-    bool has_begun;
+    bool has_begun, is_single_part;
     partition_thread *threads;
 
     unsigned round;
@@ -235,8 +235,9 @@ static bcj_status list_tasks(partitioner *self, bcj_error *err) {
     uint64_t share_bytes = BCJ_MAX(total_bytes / self->query->n_threads, MIN_SHARE_BYTES);
     for (uint32_t b = 0; b < n_buckets; b++) {
         bcj_store_size size = bcj_store_measure(self->store, b);
-        uint64_t n =
-            BCJ_MIN(may_stream(self) ? (size.size_bytes + share_bytes * 3 / 4) / share_bytes : 1, size.n_chunks);
+        uint64_t n = BCJ_MIN(
+            may_stream(self) && !self->is_single_part ? (size.size_bytes + share_bytes * 3 / 4) / share_bytes : 1,
+            size.n_chunks);
         if (size.n_chunks) n = BCJ_MAX(n, 1);
         for (uint64_t i = 0; i < n; i++) {
             task work = {b, n > 1, size.n_chunks * i / n, size.n_chunks * (i + 1) / n, size.size_bytes / n};
@@ -312,7 +313,7 @@ static bcj_status set_up(partitioner *self, bcj_output *output, bcj_error *err) 
     bcj_job_size job = bcj_query_job_size(query);
     uint32_t n_buckets = BCJ_MAX(MIN_BUCKETS / job.n_ranks, BUCKETS_PER_THREAD * job.n_threads);
     bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, BCJ_MIN(n_buckets, bcj_layout_fan_out(job.thread_memory_bytes)),
-                              .keeps_heavy_keys = true};
+                              .keeps_heavy_keys = !self->is_single_part};
     return bcj_exchange_new(query, &spec, &self->base.exchange, err);
 }
 
@@ -322,6 +323,7 @@ bcj_status bcj_write_partitioned(bcj_query_state *query, bcj_output *output, uin
                         .query = query,
                         .arena.budget = query->team->budget,
                         .n_keys = info->spec->n_partition_columns,
+                        .is_single_part = info->spec->is_single_part,
                         .n_data = info->file_schema.n_fields,
                         .tasks.budget = query->team->budget};
     bcj_status st = bcj_feed(query, set_up(&self, output, err), query->plan->root, &self.base, err);

@@ -72,21 +72,17 @@ static bool is_left_uncompressed(const bcj_chunk_writer *writer, const bcj_buffe
 }
 
 /* The page ends in `n_values` values. */
-static void compress_page(bcj_chunk_writer *writer, const bcj_parquet_page *page, const bcj_buffer *raw,
-                          size_t n_values) {
-    bcj_buffer *compressed = &writer->page->compressed;
+static bool is_stored_as_literals(const bcj_chunk_writer *writer, const bcj_parquet_page *page, const bcj_buffer *raw,
+                                  size_t n_values) {
     const bcj_parquet_leaf *leaf = writer->leaf;
-    bcj_snappy_method method = BCJ_SNAPPY_SEARCH;
     bool is_dictionary = page->kind == BCJ_PAGE_DICTIONARY;
-    bool has_numbers = leaf->physical != BCJ_PHYSICAL_BOOLEAN && leaf->width &&
-                       (is_dictionary || page->encoding == BCJ_ENCODING_PLAIN);
-    bool is_snappy = writer->page->codec == BCJ_CODEC_SNAPPY;
-    if (is_snappy && is_dictionary && is_left_uncompressed(writer, raw)) method = BCJ_SNAPPY_LITERALS;
-    else if (is_snappy && has_numbers)
-        method = bcj_snappy_choose(raw->data + raw->size - n_values * leaf->width, n_values, leaf->width, compressed);
-    compressed->size = 0;
-    if (method == BCJ_SNAPPY_SEARCH) bcj_compress(&writer->page->compressor, bcj_buffer_bytes(raw), compressed);
-    else bcj_snappy_write_page(method, bcj_buffer_bytes(raw), n_values, compressed);
+    if (writer->page->codec != BCJ_CODEC_SNAPPY) return false;
+    if (is_dictionary && is_left_uncompressed(writer, raw)) return true;
+    if (leaf->physical == BCJ_PHYSICAL_BOOLEAN || !leaf->width ||
+        !(is_dictionary || page->encoding == BCJ_ENCODING_PLAIN))
+        return false;
+    return bcj_snappy_is_futile(raw->data + raw->size - n_values * leaf->width, n_values, leaf->width,
+                                &writer->page->compressed);
 }
 
 /* Compresses a page and appends it to `out`. */
@@ -97,7 +93,10 @@ static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bc
     if (raw->size > BCJ_PARQUET_MAX_PAGE_BYTES)
         return bcj_fail(err, "cannot write column \"%s\" as Parquet: a page would be larger than 1 GiB",
                         *writer->leaf->path);
-    compress_page(writer, &page, raw, n_values);
+    bool is_literal = is_stored_as_literals(writer, &page, raw, n_values);
+    compressed->size = 0;
+    if (is_literal) bcj_snappy_write_literals(bcj_buffer_bytes(raw), compressed);
+    else bcj_compress(&writer->page->compressor, bcj_buffer_bytes(raw), compressed);
     page.raw_bytes = (uint32_t)raw->size;
     page.body.size = compressed->size;
     size_t start = out->size;
