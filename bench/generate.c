@@ -117,7 +117,8 @@ static bcj_status write_parts(void *context, bcj_job *job, unsigned thread, bcj_
     bcj_arena scratch = {.budget = budget};
     bcj_encoder *encoder = NULL;
     size_t max_bytes = budget->limit_bytes / bcj_pool_n_threads(table->team->pool) / 4;
-    bcj_status st = bcj_encoder_new(table->recipe->format, table->schema, max_bytes, budget, &encoder, err);
+    bcj_status st = bcj_encoder_new(&bcj_output_describe(table->output)->spec->options, table->schema, max_bytes,
+                                    budget, &encoder, err);
     for (uint64_t number; st == BCJ_OK && bcj_job_next(job, &number);) {
         bcj_part *part = NULL;
         st = bcj_part_open(table->output, number, &part, err);
@@ -134,7 +135,10 @@ static bcj_status write_table(bcj_cluster *cluster, table *table, bcj_error *err
     if (snprintf(path, sizeof path, "%s/%s/", table->recipe->folder, table->name) >= (int)sizeof path)
         return bcj_fail(err, "the folder's path is too long");
     table->team = bcj_cluster_team(cluster);
-    bcj_output_spec place = {.path = path, .format = table->recipe->format, .overwrite = true, .schema = table->schema};
+    bcj_output_spec place = {.path = path,
+                             .options = bcj_write_options_of(table->recipe->format),
+                             .mode = BCJ_OUTPUT_REPLACE,
+                             .schema = table->schema};
     BCJ_TRY(bcj_output_open(&place, table->team, &table->output, err));
     bcj_job_spec job = {
         .n_morsels = bcj_divide_up(table->n_rows, ROWS_PER_PART), .context = table, .work = write_parts};

@@ -203,6 +203,10 @@ static bcj_status plan(bcj_execution *execution, bcj_error *err) {
     };
     bcj_status st = bcj_buffer_check(&execution->input_paths, err);
     if (st == BCJ_OK) st = bcj_query_plan(&execution->arena, &execution->df->node, &options, &execution->planned, err);
+    const bcj_query *query = &execution->df->node;
+    if (st == BCJ_OK && action->reshape) st = action->reshape(execution, action->context, &query, err);
+    if (st == BCJ_OK && query != &execution->df->node)
+        st = bcj_query_plan(&execution->arena, query, &options, &execution->planned, err);
     return bcj_agree(session->team, st, err);
 }
 

@@ -19,6 +19,9 @@ typedef struct {
     /* Collective, with an agreed status. After a failure it must leave nothing behind, as it may be called again. */
     bcj_status (*attempt)(bcj_execution *execution, void *context, bcj_error *err);
     void *context;
+    /* Optional and local. Sees the planned frame's columns, and may put a query over *query, which is planned instead.
+     */
+    bcj_status (*reshape)(bcj_execution *execution, void *context, const bcj_query **query, bcj_error *err);
 } bcj_action;
 
 struct bcj_execution {

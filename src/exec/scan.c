@@ -1,12 +1,9 @@
 #include "exec/join/join.h"
 #include "exec/leaves.h"
 #include "exec/prune.h"
+#include "exec/write/parts.h"
 #include "format/io/read_ahead.h"
 
-/* The parts of an output folder come from this many input rows each: about a thousandth of them, within limits. */
-#define PARTS_WANTED 1024
-#define MIN_PART_ROWS 250000
-#define MAX_PART_ROWS 8000000
 #define MIN_SHARE_ROWS 50000
 #define SHARES_PER_THREAD 2
 
@@ -114,16 +111,15 @@ static void find_bounds(scan_source *scan, const bcj_node *node, const bcj_link 
     scan->scan.n_bounds = (uint32_t)(scan->bounds.size / sizeof(bcj_bound));
 }
 
-/* Parts depend on the table alone. Those that an earlier run finished are left out. */
+static uint64_t count_morsel_rows(const void *scan, uint64_t morsel) { return rows_at(scan, morsel); }
+
 static void find_tasks(scan_source *scan) {
-    uint64_t part_rows = BCJ_MIN(BCJ_MAX(scan->n_rows / PARTS_WANTED, MIN_PART_ROWS), MAX_PART_ROWS);
+    const bcj_table_info *table = bcj_table_describe(scan->table);
+    double share = (double)scan->n_rows / (double)BCJ_MAX(table->n_rows, 1);
+    bcj_parted_input input = {scan->n_morsels, scan->n_rows, (uint64_t)(share * (double)table->size_bytes),
+                              count_morsel_rows, scan};
     bcj_buffer_reserve(&scan->tasks, sizeof(bcj_task));
-    for (bcj_task task = {0}; task.end_morsel < scan->n_morsels; task.part++) {
-        task.first_morsel = task.end_morsel;
-        for (uint64_t n_rows = 0; task.end_morsel < scan->n_morsels && n_rows < part_rows; task.end_morsel++)
-            n_rows += rows_at(scan, task.end_morsel);
-        if (!bcj_output_has_part(scan->query->output, task.part)) bcj_buffer_add(&scan->tasks, &task, sizeof task);
-    }
+    bcj_list_parts(scan->query, &input, &scan->tasks);
     scan->base.tasks = (const bcj_task *)scan->tasks.data;
     scan->base.n_morsels = scan->tasks.size / sizeof(bcj_task);
 }
