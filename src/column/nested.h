@@ -24,9 +24,33 @@ BCJ_INLINE void bcj_nested_add_stored(bcj_buffer *out, bcj_layout layout, const 
     else memcpy(at + sizeof(uint32_t), item.data, sizeof(bcj_int128)); /* both sides are padded */
 }
 
+/* Items need not be decoded to be moved: read and added as BCJ_LAYOUT_BYTES, one of any type is just its bytes. Such
+ * a value is called a raw item. */
+BCJ_INLINE void bcj_nested_add_raw(bcj_buffer *out, bcj_value item) {
+    size_t size = item.is_null ? 0 : item.string.size;
+    uint8_t *at = bcj_buffer_extend(out, sizeof(uint32_t) + size);
+    if (!at) return;
+    memcpy(at, &(uint32_t){item.is_null ? BCJ_NESTED_NULL : (uint32_t)size}, sizeof(uint32_t));
+    if (size) bcj_string_copy(at + sizeof(uint32_t), item.string);
+}
+
 /* Opens an inner value; its items follow, and bcj_nested_end takes the returned mark. */
 size_t bcj_nested_begin(bcj_buffer *out);
 void bcj_nested_end(bcj_buffer *out, size_t mark);
+
+/* The value of a raw item. */
+BCJ_INLINE bcj_value bcj_nested_decode(bcj_layout layout, bcj_value item) {
+    if (item.is_null || layout == BCJ_LAYOUT_BYTES) return item;
+    union {
+        int32_t i32;
+        int64_t i64;
+        bcj_int128 i128;
+        float f32;
+        double f64;
+    } stored;
+    memcpy(&stored, item.string.data, sizeof stored); /* strings may be read past their end */
+    return bcj_vector_value(&(bcj_vector){.layout = layout, .values = &stored}, 0);
+}
 
 /* Takes the first item off `items`. False when there is none. */
 BCJ_INLINE bool bcj_nested_next(bcj_string *items, bcj_layout layout, bcj_value *out) {
@@ -35,20 +59,19 @@ BCJ_INLINE bool bcj_nested_next(bcj_string *items, bcj_layout layout, bcj_value 
     bcj_string item = {items->data + sizeof size, size == BCJ_NESTED_NULL ? 0 : size};
     if (item.size > items->size - sizeof size) return false;
     *items = (bcj_string){item.data + item.size, items->size - sizeof size - item.size};
-    if (size == BCJ_NESTED_NULL) *out = (bcj_value){.is_null = true};
-    else if (layout == BCJ_LAYOUT_BYTES) *out = (bcj_value){.string = item};
-    else {
-        union {
-            int32_t i32;
-            int64_t i64;
-            bcj_int128 i128;
-            float f32;
-            double f64;
-        } stored;
-        memcpy(&stored, item.data, sizeof stored); /* strings may be read past their end */
-        *out = bcj_vector_value(&(bcj_vector){.layout = layout, .values = &stored}, 0);
-    }
+    *out =
+        size == BCJ_NESTED_NULL ? (bcj_value){.is_null = true} : bcj_nested_decode(layout, (bcj_value){.string = item});
     return true;
+}
+
+BCJ_INLINE bool bcj_nested_next_raw(bcj_string *items, bcj_value *out) {
+    return bcj_nested_next(items, BCJ_LAYOUT_BYTES, out);
+}
+
+/* The items after the first n, of which there may be none. */
+BCJ_INLINE bcj_string bcj_nested_skip(bcj_string items, size_t n) {
+    for (bcj_value item; n && bcj_nested_next_raw(&items, &item);) n--;
+    return items;
 }
 
 #endif

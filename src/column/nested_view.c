@@ -24,7 +24,7 @@ size_t bcj_nested_count(bcj_type type, bcj_string packed) {
 
 uint32_t bcj_nested_rows_within(bcj_type type, const bcj_vector *packed, uint32_t n_rows, size_t max_entries) {
     size_t n_bytes = 0, n_entries = 0;
-    for (uint32_t i = 0; i < n_rows; i++) n_bytes += row_of(packed, i).size;
+    for (uint32_t i = 0; i < n_rows && n_bytes / HEADER_BYTES <= max_entries; i++) n_bytes += row_of(packed, i).size;
     if (n_bytes / HEADER_BYTES <= max_entries) return n_rows;
     for (uint32_t i = 0; i < n_rows; i++)
         if ((n_entries += bcj_nested_count(type, row_of(packed, i))) > max_entries) return BCJ_MAX(i, 1);

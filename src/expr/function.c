@@ -1,81 +1,15 @@
-/* Finds a function by name, and gives its arguments the types that it takes. */
+/* Gives a call's arguments the types that its function takes. */
 #include "expr/function.h"
 
-#include "base/suggest.h"
 #include "expr/doubt.h"
-
-static const bcj_function_rows *const table[] = {
-    &bcj_logic_functions,
-    &bcj_comparison_functions,
-    &bcj_in_functions,
-    &bcj_arithmetic_functions,
-    &bcj_bit_functions,
-    &bcj_rounding_functions,
-    &bcj_math_functions,
-    &bcj_cast_functions,
-    &bcj_string_functions,
-    &bcj_search_functions,
-    &bcj_letter_functions,
-    &bcj_encoding_functions,
-    &bcj_like_functions,
-    &bcj_regex_functions,
-    &bcj_date_functions,
-    &bcj_timestamp_functions,
-    &bcj_date_text_functions,
-    &bcj_nested_functions,
-    &bcj_hash_functions,
-    &bcj_zone_functions,
-    &bcj_time_window_functions,
-    &bcj_interval_functions,
-    &bcj_session_functions,
-    &bcj_number_format_functions,
-    NULL,
-};
+#include "expr/registry.h"
 
 bool bcj_always(const bcj_expr *call) {
     (void)call;
     return true;
 }
 
-bool bcj_function_describe(size_t index, bcj_function_doc *out) {
-    for (size_t i = 0; table[i]; index -= table[i++]->n_functions) {
-        if (index >= table[i]->n_functions) continue;
-        const bcj_function *row = &table[i]->functions[index];
-        *out = (bcj_function_doc){row->name, table[i]->group, row->signature, row->summary, row->aliases};
-        return true;
-    }
-    return false;
-}
-
-static bool is_named(const char *lower, const char *name) {
-    for (; *lower == bcj_ascii_lower(*name); lower++, name++)
-        if (!*lower) return true;
-    return false;
-}
-
-static const bcj_function *find(const char *name) {
-    for (size_t i = 0; table[i]; i++)
-        for (const bcj_function *row = table[i]->functions; row < table[i]->functions + table[i]->n_functions; row++) {
-            if (is_named(row->name, name)) return row;
-            for (const char *const *alias = row->aliases; *alias; alias++)
-                if (is_named(*alias, name)) return row;
-        }
-    return NULL;
-}
-
-static bcj_status refuse_name(const char *name, bcj_span span, bcj_error *err) {
-    bcj_suggestion suggestion = {.wanted = name};
-    bcj_function_doc doc;
-    for (size_t i = 0; bcj_function_describe(i, &doc); i++) {
-        bcj_suggestion_offer(&suggestion, doc.name);
-        for (const char *const *alias = doc.aliases; *alias; alias++) bcj_suggestion_offer(&suggestion, *alias);
-    }
-    bcj_status st = bcj_fail_at(err, span, "unknown function \"%s\"", name);
-    bcj_suggestion_hint(&suggestion, err);
-    return st;
-}
-
-static bcj_status with_usage(const bcj_binding *binding) {
+bcj_status bcj_bind_usage(const bcj_binding *binding) {
     bcj_error_hint(binding->err, "Write it as %s.", binding->function->signature);
     return BCJ_FAILED;
 }
@@ -89,7 +23,7 @@ bcj_status bcj_bind_refuse(const bcj_binding *binding) {
     }
     bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "\"%s\" cannot be applied to %s", binding->function->name,
                   types);
-    return with_usage(binding);
+    return bcj_bind_usage(binding);
 }
 
 static bool is_kept(char letter, bcj_type type) {
@@ -120,7 +54,7 @@ bcj_status bcj_bind_letter(bcj_binding *binding, uint32_t arg, char letter) {
                                          : bcj_arena_printf(binding->arena, "%s", bcj_type_name(to).text);
     bcj_error_set(binding->err, BCJ_FAILED, span, 0, "argument %u of \"%s\" must be %s, not %s", arg + 1,
                   binding->function->name, wanted, bcj_type_name(from).text);
-    return with_usage(binding);
+    return bcj_bind_usage(binding);
 }
 
 static bcj_status bind_letters(bcj_binding *binding) {
@@ -129,7 +63,7 @@ static bcj_status bind_letters(bcj_binding *binding) {
     if (binding->n_args < n_required || (binding->n_args > n_letters && !strchr(takes, '*'))) {
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "\"%s\" cannot take %u argument%s",
                       binding->function->name, binding->n_args, binding->n_args == 1 ? "" : "s");
-        return with_usage(binding);
+        return bcj_bind_usage(binding);
     }
     for (uint32_t i = 0; i < binding->n_args; i++) {
         size_t at = BCJ_MIN(i, n_letters - 1);
@@ -140,8 +74,8 @@ static bcj_status bind_letters(bcj_binding *binding) {
 
 bcj_status bcj_expr_call(bcj_expr_context *context, const char *name, const bcj_expr *const *args, uint32_t n_args,
                          bcj_span span, const bcj_expr **out, bcj_error *err) {
-    const bcj_function *function = find(name);
-    if (!function) return refuse_name(name, span, err);
+    const bcj_function *function;
+    BCJ_TRY(bcj_function_find(name, span, &function, err));
     bcj_arena *arena = context->arena;
     bcj_binding binding = bcj_binding_start(context, span, err);
     binding.function = function;
@@ -183,7 +117,7 @@ bcj_status bcj_bind_word(const bcj_binding *binding, uint32_t arg, bcj_string *o
     if (!bcj_expr_is_value(word) || word->type.kind != BCJ_STRING) {
         bcj_error_set(binding->err, BCJ_FAILED, binding->span, 0, "argument %u of \"%s\" must be a constant string",
                       arg + 1, binding->function->name);
-        return with_usage(binding);
+        return bcj_bind_usage(binding);
     }
     *out = word->value.string;
     return BCJ_OK;

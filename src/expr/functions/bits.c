@@ -1,4 +1,5 @@
 #include "expr/function.h"
+#include "expr/functions/utf8.h"
 
 enum { BIT_AND, BIT_OR, BIT_XOR, SHIFT_LEFT, SHIFT_RIGHT, SHIFT_UNSIGNED };
 
@@ -42,8 +43,35 @@ static bcj_status shift(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, call->variant == SHIFT_LEFT ? word << bits : word >> bits);
 }
 
+static bcj_status bind_count(bcj_binding *binding) {
+    if (binding->args[0]->type.kind == BCJ_BOOLEAN) return bcj_bind_replace(binding, "int", binding->args, 1);
+    return bcj_bind_letter(binding, 0, 'w');
+}
+
 static bcj_status count_bits(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, __builtin_popcountll((uint64_t)bcj_arg_integer(call, 0, row)));
+}
+
+static bcj_status get_bit(bcj_call *call, size_t row) {
+    int64_t position = bcj_arg_integer(call, 1, row), width = 8 << (bcj_arg_type(call, 0).kind - BCJ_TINYINT);
+    if (position < 0 || position >= width) return bcj_call_fail(call, row, "the type has no such bit");
+    return bcj_put_integer(call, row, bcj_arg_integer(call, 0, row) >> position & 1);
+}
+
+/* The variant asks for the bucket. */
+static bcj_status bitmap_place(bcj_call *call, size_t row) {
+    enum { BITMAP_BITS = 32768 };
+    int64_t n = bcj_arg_integer(call, 0, row);
+    if (call->variant) return bcj_put_integer(call, row, n > 0 ? 1 + (n - 1) / BITMAP_BITS : n / BITMAP_BITS);
+    return bcj_put_integer(call, row, n > 0 ? (n - 1) % BITMAP_BITS : -(n % BITMAP_BITS));
+}
+
+static bcj_status bitmap_count(bcj_call *call, size_t row) {
+    bcj_string bytes = bcj_arg_string(call, 0, row);
+    int64_t n = 0;
+    for (size_t at = 0; at < bytes.size; at += 8)
+        n += __builtin_popcountll(bcj_first_bytes(bcj_load64(bytes.data + at), bytes.size - at));
+    return bcj_put_integer(call, row, n);
 }
 
 #define BITWISE .takes = "xx", .bind = bind_pair, .kernel = combine, .is_cheap = true, .is_infix = true
@@ -61,7 +89,15 @@ static const bcj_function rows[] = {
     {"shiftrightunsigned", "shiftrightunsigned(a, n)", "The bits moved down, with zeros coming in.",
      .aliases = {">>>"}, .takes = "wi", .bind = bind_shift, .row = shift, .variant = SHIFT_UNSIGNED},
     {"bit_count", "bit_count(a)", "The number of bits set in `a` as a BIGINT.",
-     .takes = "w", .gives = BCJ_INT, .row = count_bits},
+     .takes = "x", .gives = BCJ_INT, .bind = bind_count, .row = count_bits},
+    {"bit_get", "bit_get(a, n)", "Bit `n`, counting from 0 at the lowest, as a TINYINT.",
+     .aliases = {"getbit"}, .takes = "wi", .gives = BCJ_TINYINT, .row = get_bit, .can_fail = bcj_always,
+     .condition = "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE"},
+    {"bitmap_bucket_number", "bitmap_bucket_number(n)", "Which bitmap of 32,768 bits holds `n`.",
+     .takes = "l", .row = bitmap_place, .variant = true},
+    {"bitmap_bit_position", "bitmap_bit_position(n)", "Which bit of it.", .takes = "l", .row = bitmap_place},
+    {"bitmap_count", "bitmap_count(bytes)", "The number of bits set.",
+     .takes = "y", .gives = BCJ_BIGINT, .row = bitmap_count},
 };
 // clang-format on
 

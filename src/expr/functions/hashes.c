@@ -1,9 +1,16 @@
 /* Spark's hashes of a row's values, which queries use to salt, bucket and sample. Each value's bytes are hashed with
- * the hash so far as the seed. */
+ * the hash so far as the seed. Also checksums and digests. */
+#include "expr/functions/hashes.h"
+
+#include <libdeflate.h>
 #include <math.h>
+#include <md5.h>
+#include <sha1.h>
+#include <sha2.h>
 
 #include "base/hash.h"
-#include "expr/function.h"
+#include "column/interval.h"
+#include "expr/functions/collection.h"
 
 #define FIRST_SEED 42
 
@@ -13,8 +20,7 @@ static uint32_t murmur_step(uint32_t hash, uint32_t word) {
     return rotate(hash ^ rotate(word * 0xcc9e2d51, 15) * 0x1b873593, 13) * 5 + 0xe6546b64;
 }
 
-/* MurmurHash3, but for the last bytes, which Spark takes singly and with their signs. */
-static uint32_t murmur(bcj_string bytes, uint32_t hash) {
+uint32_t bcj_murmur3(bcj_string bytes, uint32_t hash) {
     size_t at = 0;
     for (; at + 4 <= bytes.size; at += 4) hash = murmur_step(hash, bcj_load32(bytes.data + at));
     for (; at < bytes.size; at++) hash = murmur_step(hash, (uint32_t)(int32_t)(int8_t)bytes.data[at]);
@@ -41,32 +47,87 @@ static bcj_string hashed_bytes(bcj_layout layout, bcj_value value, char *room) {
     return (bcj_string){room, bcj_layout_width(layout)};
 }
 
+static uint64_t hash_value(bool is_murmur, bcj_type type, bcj_value value, uint64_t hash) {
+    if (value.is_null) return hash;
+    if (type.kind == BCJ_INTERVAL) {
+        bcj_calendar_interval parts = bcj_interval_parts(type.kind, value.integer);
+        hash = hash_value(is_murmur, bcj_type_of(BCJ_BIGINT), (bcj_value){.integer = parts.micros}, hash);
+        return hash_value(is_murmur, bcj_type_of(BCJ_INT), (bcj_value){.integer = parts.months}, hash);
+    }
+    if (bcj_type_is_nested(type)) {
+        bcj_value item;
+        for (size_t i = 0; bcj_nested_next_raw(&value.string, &item); i++) {
+            bcj_type inner = bcj_part_type(type, i % type.n_fields);
+            hash = hash_value(is_murmur, inner, bcj_nested_decode(bcj_type_layout(inner), item), hash);
+        }
+        return hash;
+    }
+    if (type.kind == BCJ_TIMESTAMP_NS) value.integer = bcj_floor_divide((int64_t)value.integer, 1000);
+    _Alignas(bcj_int128) char room[sizeof(bcj_int128)] = {0};
+    bcj_string bytes = hashed_bytes(bcj_type_layout(type), value, room);
+    assert(bytes.data);
+    return is_murmur ? bcj_murmur3(bytes, (uint32_t)hash) : XXH64(bytes.data, bytes.size, hash);
+}
+
 static bcj_status hash_row(bcj_call *call, size_t row) {
     uint64_t hash = FIRST_SEED;
-    for (size_t i = 0; i < call->expr->n_args; i++) {
-        if (bcj_arg_is_null(call, i, row)) continue;
-        _Alignas(bcj_int128) char room[sizeof(bcj_int128)] = {0};
-        bcj_string bytes = hashed_bytes(call->args[i].layout, bcj_arg_value(call, i, row), room);
-        assert(bytes.data);
-        hash = call->layout == BCJ_LAYOUT_I32 ? murmur(bytes, (uint32_t)hash) : XXH64(bytes.data, bytes.size, hash);
-    }
+    for (size_t i = 0; i < call->expr->n_args; i++)
+        hash = hash_value(call->layout == BCJ_LAYOUT_I32, bcj_arg_type(call, i), bcj_arg_value(call, i, row), hash);
     return bcj_put_integer(call, row, hash);
 }
 
 static bcj_status bind_hash(bcj_binding *binding) {
-    for (uint32_t i = 0; i < binding->n_args; i++) {
-        if (bcj_type_is_nested(binding->args[i]->type)) return bcj_bind_refuse(binding);
-        if (binding->args[i]->type.kind == BCJ_TIMESTAMP_NS) BCJ_TRY(bcj_bind_letter(binding, i, 't'));
-    }
+    for (uint32_t i = 0; i < binding->n_args; i++)
+        if (bcj_type_holds_maps(binding->args[i]->type)) return bcj_bind_refuse(binding);
     return BCJ_OK;
+}
+
+static bcj_status crc32(bcj_call *call, size_t row) {
+    bcj_string bytes = bcj_arg_string(call, 0, row);
+    return bcj_put_integer(call, row, libdeflate_crc32(0, bytes.data, bytes.size));
+}
+
+/* libmd lacks SHA-224, which is SHA-256 from another start and cut short. */
+static void start_sha224(SHA2_CTX *context) {
+    static const uint32_t start[] = {0xc1059ed8, 0x367cd507, 0x3070dd17, 0xf70e5939,
+                                     0xffc00b31, 0x68581511, 0x64f98fa7, 0xbefa4fa4};
+    SHA256Init(context);
+    memcpy(context->state.st32, start, sizeof start);
+}
+
+/* The variant is the digest's bits, unless those are an argument. */
+static bcj_status digest(bcj_call *call, size_t row) {
+    bcj_string bytes = bcj_arg_string(call, 0, row);
+    const uint8_t *data = (const uint8_t *)bytes.data;
+    int64_t n_bits = call->variant ? call->variant : bcj_arg_integer(call, 1, row);
+    char text[SHA512_DIGEST_STRING_LENGTH];
+    if (call->variant) {
+        (n_bits == 128 ? MD5Data : SHA1Data)(data, bytes.size, text);
+    } else if (n_bits == 224) {
+        SHA2_CTX context;
+        start_sha224(&context);
+        SHA256Update(&context, data, bytes.size);
+        SHA256End(&context, text);
+    } else if (!n_bits || n_bits == 256 || n_bits == 384 || n_bits == 512) {
+        (n_bits == 512 ? SHA512Data : n_bits == 384 ? SHA384Data : SHA256Data)(data, bytes.size, text);
+    } else {
+        return bcj_put_null(call, row);
+    }
+    return bcj_put_copy(call, row, text, (size_t)(n_bits ? n_bits : 256) / 4);
 }
 
 // clang-format off
 static const bcj_function rows[] = {
-    {"hash", "hash(x, ...)", "Spark's Murmur3 hash of flat values, as an INT. NULLs are left out.",
+    {"hash", "hash(x, ...)", "Spark's Murmur3 hash of any values but maps, as an INT. NULLs are left out.",
      .takes = "x*", .gives = BCJ_INT, .bind = bind_hash, .row = hash_row, .sees_nulls = true},
     {"xxhash64", "xxhash64(x, ...)", "The same by XXH64, as a BIGINT.",
      .takes = "x*", .gives = BCJ_BIGINT, .bind = bind_hash, .row = hash_row, .sees_nulls = true},
+    {"crc32", "crc32(bytes)", "The CRC-32, as a BIGINT.", .takes = "y", .gives = BCJ_BIGINT, .row = crc32},
+    {"md5", "md5(bytes)", "The MD5 digest, in hexadecimal.", .takes = "y", .gives = BCJ_STRING, .row = digest, .variant = 128},
+    {"sha1", "sha1(bytes)", "The SHA-1 digest.",
+     .aliases = {"sha"}, .takes = "y", .gives = BCJ_STRING, .row = digest, .variant = 160},
+    {"sha2", "sha2(bytes, bits)", "The SHA-2 digest of 224, 256 (also 0), 384 or 512 bits; NULL for any other number.",
+     .takes = "yi", .gives = BCJ_STRING, .row = digest},
 };
 // clang-format on
 

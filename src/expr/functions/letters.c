@@ -7,18 +7,6 @@
 enum { LOWER, UPPER, TITLE };
 enum { DOTTED_I = 0x130, DOT_ABOVE = 0x307, SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2, CAPITAL_SHARP_S = 0x1e9e };
 
-/* Negative if malformed. */
-static int32_t decode(bcj_string character) {
-    int32_t code;
-    utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)character.data, (utf8proc_ssize_t)character.size, &code);
-    return size == (utf8proc_ssize_t)character.size ? code : -1;
-}
-
-static void add_code(bcj_buffer *out, int32_t code) {
-    uint8_t bytes[4];
-    bcj_buffer_add(out, bytes, (size_t)utf8proc_encode_char(code, bytes));
-}
-
 static bool is_case_ignorable(int32_t code) {
     utf8proc_category_t category = utf8proc_category(code);
     return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_LM || category == UTF8PROC_CATEGORY_SK ||
@@ -29,7 +17,7 @@ static bool is_case_ignorable(int32_t code) {
 static bool has_cased_neighbour(bcj_string text, size_t at, bool is_before) {
     while (is_before ? at > 0 : at < text.size) {
         size_t start = is_before ? bcj_char_start(text, at) : at;
-        int32_t code = decode(bcj_char_at(text, start));
+        int32_t code = bcj_char_code(bcj_char_at(text, start));
         if (!is_case_ignorable(code))
             return code >= 0 && (utf8proc_toupper(code) != code || utf8proc_tolower(code) != code);
         at = is_before ? start : bcj_char_end(text, at);
@@ -40,8 +28,8 @@ static bool has_cased_neighbour(bcj_string text, size_t at, bool is_before) {
 static void add_lower(bcj_buffer *out, int32_t code, bcj_string text, size_t at) {
     bool is_final = code == SIGMA && has_cased_neighbour(text, at, true) &&
                     !has_cased_neighbour(text, bcj_char_end(text, at), false);
-    add_code(out, is_final ? FINAL_SIGMA : utf8proc_tolower(code));
-    if (code == DOTTED_I) add_code(out, DOT_ABOVE);
+    bcj_add_char(out, is_final ? FINAL_SIGMA : utf8proc_tolower(code));
+    if (code == DOTTED_I) bcj_add_char(out, DOT_ABOVE);
 }
 
 /* The letters that grow in upper case, such as the sharp s, are those that grow when folded. */
@@ -52,15 +40,15 @@ static void add_upper(bcj_buffer *out, int32_t code, bool is_title) {
         n = 1;
         folded[0] = code;
     }
-    add_code(out, is_title ? utf8proc_totitle(folded[0]) : utf8proc_toupper(folded[0]));
-    for (utf8proc_ssize_t i = 1; i < n; i++) add_code(out, is_title ? folded[i] : utf8proc_toupper(folded[i]));
+    bcj_add_char(out, is_title ? utf8proc_totitle(folded[0]) : utf8proc_toupper(folded[0]));
+    for (utf8proc_ssize_t i = 1; i < n; i++) bcj_add_char(out, is_title ? folded[i] : utf8proc_toupper(folded[i]));
 }
 
 static bcj_status change_row(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row);
     for (size_t at = 0; at < text.size; at = bcj_char_end(text, at)) {
         bcj_string character = bcj_char_at(text, at);
-        int32_t code = decode(character);
+        int32_t code = bcj_char_code(character);
         bool is_title = call->variant == TITLE && (!at || text.data[at - 1] == ' ');
         if (code < 0) bcj_buffer_add(call->buffer, character.data, character.size);
         else if (is_title || call->variant == UPPER) add_upper(call->buffer, code, is_title);
@@ -97,14 +85,68 @@ static bcj_status change(bcj_call *call) {
 
 static bcj_status first_code(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row);
-    int32_t code = text.size ? decode(bcj_char_at(text, 0)) : 0;
+    int32_t code = text.size ? bcj_char_code(bcj_char_at(text, 0)) : 0;
     return bcj_put_integer(call, row, code < 0 ? 0xfffd : code);
 }
 
 static bcj_status from_code(bcj_call *call, size_t row) {
     int64_t code = bcj_arg_integer(call, 0, row);
-    if (code >= 0) add_code(call->buffer, (int32_t)(code & 0xff));
+    if (code >= 0) bcj_add_char(call->buffer, (int32_t)(code & 0xff));
     return bcj_put_buffer(call, row);
+}
+
+static bcj_status bind_mask(bcj_binding *binding) {
+    static const char *const defaults[] = {NULL, "X", "x", "n", NULL};
+    const bcj_expr **args = BCJ_ARENA_NEW(binding->arena, const bcj_expr *, BCJ_COUNT(defaults));
+    for (uint32_t i = 0; i < BCJ_COUNT(defaults); i++) {
+        args[i] = i < binding->n_args ? binding->args[i]
+                  : defaults[i]       ? bcj_expr_text(binding->arena, defaults[i])
+                                      : bcj_expr_null(binding->arena, binding->type);
+        if (i && (args[i]->kind != BCJ_EXPR_LITERAL ||
+                  (!args[i]->value.is_null && bcj_count_chars(args[i]->value.string) != 1)))
+            return bcj_fail_at(binding->err, binding->span,
+                               "argument %u of \"mask\" must be one constant character, or NULL", i + 1);
+    }
+    binding->args = args;
+    binding->n_args = BCJ_COUNT(defaults);
+    return BCJ_OK;
+}
+
+/* Spark masks units of UTF-16, so a character beyond them counts as two others. */
+static bcj_status mask(bcj_call *call, size_t row) {
+    if (bcj_arg_is_null(call, 0, row)) return bcj_put_null(call, row);
+    bcj_string text = bcj_well_formed(bcj_arg_string(call, 0, row), call->scratch);
+    for (size_t at = 0; at < text.size; at = bcj_char_end(text, at)) {
+        bcj_string character = bcj_char_at(text, at);
+        bool is_pair = character.size == 4;
+        utf8proc_category_t category = is_pair ? UTF8PROC_CATEGORY_CS : utf8proc_category(bcj_char_code(character));
+        size_t arg = category == UTF8PROC_CATEGORY_LU   ? 1
+                     : category == UTF8PROC_CATEGORY_LL ? 2
+                     : category == UTF8PROC_CATEGORY_ND ? 3
+                                                        : 4;
+        if (!bcj_arg_is_null(call, arg, row)) {
+            character = bcj_arg_string(call, arg, row);
+            if (is_pair) bcj_buffer_add(call->buffer, character.data, character.size);
+        }
+        bcj_buffer_add(call->buffer, character.data, character.size);
+    }
+    return bcj_put_buffer(call, row);
+}
+
+static bcj_status soundex(bcj_call *call, size_t row) {
+    static const char sounds[] = "0123012-02245501262301-202"; /* of A to Z. H and W do not part equal sounds. */
+    bcj_string text = bcj_arg_string(call, 0, row);
+    char code[] = {bcj_ascii_upper(text.data[0]), '0', '0', '0'};
+    if (!text.size || code[0] < 'A' || code[0] > 'Z') return bcj_put_string(call, row, text);
+    char last = sounds[code[0] - 'A'];
+    for (size_t at = 1, n = 1; at < text.size && n < sizeof code; at++) {
+        char letter = bcj_ascii_upper(text.data[at]),
+             sound = (char)(letter >= 'A' && letter <= 'Z' ? sounds[letter - 'A'] : '0');
+        if (sound == '-') continue;
+        if (sound != '0' && sound != last) code[n++] = sound;
+        last = sound;
+    }
+    return bcj_put_copy(call, row, code, sizeof code);
 }
 
 // clang-format off
@@ -117,6 +159,10 @@ static const bcj_function rows[] = {
      .takes = "s", .gives = BCJ_INT, .row = first_code},
     {"chr", "chr(n)", "The character whose code point is `n` modulo 256.",
      .aliases = {"char"}, .takes = "l", .gives = BCJ_STRING, .row = from_code},
+    {"mask", "mask(s[, upper[, lower[, digit[, other]]]])",
+     "With each kind of character replaced: by default by `X`, `x` and `n`. NULL leaves a kind as it is.",
+     .takes = "s?ssss", .bind = bind_mask, .row = mask, .sees_nulls = true},
+    {"soundex", "soundex(s)", "The Soundex code of an English name, such as `R163`.", .takes = "s", .row = soundex},
 };
 // clang-format on
 

@@ -50,6 +50,23 @@ static bcj_status width_bucket(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, (int64_t)fmin((double)n * (x - from) / (to - from), 0x1.fp62) + 1);
 }
 
+static bool is_countable(bcj_type type) { return type.kind == BCJ_YEAR_MONTH || type.kind == BCJ_DAY_TIME; }
+
+static bcj_status to_count(bcj_call *call, size_t row) {
+    return bcj_put_real(call, row, (double)bcj_arg_integer(call, 0, row));
+}
+
+/* The arguments but the count of buckets are doubles, or else intervals of one kind. */
+static bcj_status bind_measures(bcj_binding *binding) {
+    static const bcj_function interval_count = {.name = "interval_count", .row = to_count};
+    bcj_type first = binding->args[0]->type;
+    for (uint32_t i = 0; i < BCJ_MIN(binding->n_args, 3); i++)
+        BCJ_TRY(is_countable(first) && binding->args[i]->type.kind == first.kind
+                    ? bcj_bind_apply(binding, &interval_count, bcj_type_of(BCJ_DOUBLE), &binding->args[i])
+                    : bcj_bind_letter(binding, i, 'f'));
+    return BCJ_OK;
+}
+
 static double to_radians(double x) { return x * (M_PI / 180); }
 static double to_degrees(double x) { return x * (180 / M_PI); }
 static double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
@@ -68,7 +85,8 @@ static bcj_status bind_constant(bcj_binding *binding) {
 
 // clang-format off
 static const bcj_function rows[] = {
-    {"sign", "sign(x)", "-1.0, 0.0 or 1.0.", .aliases = {"signum"}, OF_DOUBLE(sign)},
+    {"sign", "sign(x)", "-1.0, 0.0 or 1.0.",
+     .aliases = {"signum"}, .takes = "x", .gives = BCJ_DOUBLE, .bind = bind_measures, .kernel = apply, .math = sign},
     {"rint", "rint(x)", "The nearest whole DOUBLE, halves to even.", OF_DOUBLE(rint)},
     {"sqrt", "sqrt(x)", "The square root; NaN below zero.", OF_DOUBLE(sqrt)},
     {"cbrt", "cbrt(x)", "The cube root.", OF_DOUBLE(cbrt)},
@@ -107,7 +125,7 @@ static const bcj_function rows[] = {
      .takes = "i", .gives = BCJ_BIGINT, .row = factorial},
     {"width_bucket", "width_bucket(x, from, to, n)",
      "Which of `n` equal parts of the range holds `x`, from 1; 0 or `n + 1` outside it.",
-     .takes = "fffl", .gives = BCJ_BIGINT, .row = width_bucket},
+     .takes = "xxxl", .gives = BCJ_BIGINT, .bind = bind_measures, .row = width_bucket},
 };
 // clang-format on
 

@@ -1,6 +1,5 @@
 /* Measuring, cutting and joining strings. A part of a string is a view of it, not a copy. */
-#include "column/nested.h"
-#include "expr/function.h"
+#include "expr/functions/collection.h"
 #include "expr/functions/utf8.h"
 
 enum { LEFT = 1, RIGHT = 2, CHARACTERS_LAST = 4 };
@@ -40,11 +39,25 @@ static bcj_status substring(bcj_call *call) {
     return BCJ_OK;
 }
 
+static size_t count_units(bcj_string text, bool is_bytes) { return is_bytes ? text.size : bcj_count_chars(text); }
+
+/* Two arguments count bytes only if both are BINARY. */
+static bcj_status bind_alike(bcj_binding *binding, uint32_t other) {
+    if (binding->args[0]->type.kind == binding->args[other]->type.kind) return BCJ_OK;
+    binding->type = bcj_type_of(BCJ_STRING);
+    BCJ_TRY(bcj_bind_letter(binding, 0, 's'));
+    return bcj_bind_letter(binding, other, 's');
+}
+
+static bcj_status bind_overlay(bcj_binding *binding) { return bind_alike(binding, 1); }
+
 static bcj_status overlay(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row), patch = bcj_arg_string(call, 1, row);
     int64_t position = bcj_arg_integer(call, 2, row), n = call->expr->n_args > 3 ? bcj_arg_integer(call, 3, row) : -1;
-    if (n < 0) n = (int64_t)bcj_count_chars(patch);
-    bcj_string parts[] = {part_of(text, false, 1, position - 1), patch, part_of(text, false, position + n, INT32_MAX)};
+    bool is_bytes = is_binary(call);
+    if (n < 0) n = (int64_t)count_units(patch, is_bytes);
+    bcj_string parts[] = {part_of(text, is_bytes, 1, position - 1), patch,
+                          part_of(text, is_bytes, position + n, INT32_MAX)};
     for (size_t i = 0; i < BCJ_COUNT(parts); i++) bcj_buffer_add(call->buffer, parts[i].data, parts[i].size);
     return bcj_put_buffer(call, row);
 }
@@ -74,10 +87,12 @@ static void fill(char *out, size_t size, bcj_string pattern) {
 
 static bcj_status pad(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row), filler = bcj_arg_string(call, 2, row);
-    int64_t wanted = bcj_arg_integer(call, 1, row), missing = wanted - (int64_t)bcj_count_chars(text);
-    size_t period = bcj_count_chars(filler);
-    if (missing <= 0 || !period) return bcj_put_string(call, row, part_of(text, false, 1, wanted));
-    size_t size = (size_t)missing / period * filler.size + bcj_skip_chars(filler, (size_t)missing % period);
+    bool is_bytes = is_binary(call);
+    int64_t wanted = bcj_arg_integer(call, 1, row), missing = wanted - (int64_t)count_units(text, is_bytes);
+    size_t period = count_units(filler, is_bytes);
+    if (missing <= 0 || !period) return bcj_put_string(call, row, part_of(text, is_bytes, 1, wanted));
+    size_t size = (size_t)missing / period * filler.size + part_of(filler, is_bytes, 1, missing % (int64_t)period).size;
+    if (text.size + size > BCJ_MAX_STRING_BYTES) return bcj_call_fail(call, row, BCJ_STRING_TOO_LONG);
     char *out = bcj_put_new_string(call, row, text.size + size);
     fill(call->variant == LEFT ? out : out + text.size, size, filler);
     memcpy(call->variant == LEFT ? out + size : out, text.data, text.size);
@@ -85,8 +100,10 @@ static bcj_status pad(bcj_call *call, size_t row) {
 }
 
 static bcj_status bind_pad(bcj_binding *binding) {
-    if (binding->n_args == 3) return BCJ_OK;
-    const bcj_expr *args[] = {binding->args[0], binding->args[1], bcj_expr_text(binding->arena, " ")};
+    if (binding->n_args == 3) return bind_alike(binding, 2);
+    bcj_value filler = {.string = {binding->type.kind == BCJ_BINARY ? "\0" : " ", 1}};
+    const bcj_expr *args[] = {binding->args[0], binding->args[1],
+                              bcj_expr_literal(binding->arena, binding->type, filler)};
     return bcj_bind_replace(binding, binding->function->name, args, 3);
 }
 
@@ -103,6 +120,15 @@ static bcj_status bind_space(bcj_binding *binding) {
                             (const bcj_expr *[]){bcj_expr_text(binding->arena, " "), binding->args[0]}, 2);
 }
 
+static bcj_status bind_reverse(bcj_binding *binding) {
+    if (binding->type.kind == BCJ_LIST) {
+        binding->function = &bcj_function_reverse_array;
+        return BCJ_OK;
+    }
+    binding->type = bcj_type_of(BCJ_STRING);
+    return bcj_bind_letter(binding, 0, 's');
+}
+
 static bcj_status reverse(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row);
     char *out = bcj_put_new_string(call, row, text.size);
@@ -114,6 +140,7 @@ static bcj_status reverse(bcj_call *call, size_t row) {
 }
 
 static bcj_status bind_concat(bcj_binding *binding) {
+    if (!binding->n_args) binding->replacement = bcj_expr_text(binding->arena, "");
     bool all_binary = true, has_list = false;
     for (uint32_t i = 0; i < binding->n_args; i++) {
         all_binary &= binding->args[i]->type.kind == BCJ_BINARY;
@@ -175,6 +202,32 @@ static bcj_status concat_ws(bcj_call *call, size_t row) {
     return bcj_put_buffer(call, row);
 }
 
+static bcj_status bind_elt(bcj_binding *binding) {
+    bool all_binary = true;
+    for (uint32_t i = 1; i < binding->n_args; i++) all_binary &= binding->args[i]->type.kind == BCJ_BINARY;
+    for (uint32_t i = 1; i < binding->n_args && !all_binary; i++) BCJ_TRY(bcj_bind_letter(binding, i, 's'));
+    binding->type = binding->args[1]->type;
+    return BCJ_OK;
+}
+
+static bcj_status elt(bcj_call *call, size_t row) {
+    if (bcj_arg_is_null(call, 0, row)) return bcj_put_null(call, row);
+    int64_t index = bcj_arg_integer(call, 0, row);
+    if (index < 1 || index >= call->expr->n_args) return bcj_call_fail(call, row, "the index is out of bounds");
+    return bcj_put_value(call, row, bcj_arg_value(call, (size_t)index, row));
+}
+
+static bcj_status quote(bcj_call *call, size_t row) {
+    bcj_string text = bcj_arg_string(call, 0, row);
+    bcj_buffer_add_byte(call->buffer, '\'');
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\'') bcj_buffer_add_byte(call->buffer, '\\');
+        bcj_buffer_add(call->buffer, &text.data[i], 1);
+    }
+    bcj_buffer_add_byte(call->buffer, '\'');
+    return bcj_put_buffer(call, row);
+}
+
 // clang-format off
 static const bcj_function rows[] = {
     {"length", "length(s)", "The number of characters; of bytes for BINARY.",
@@ -190,7 +243,7 @@ static const bcj_function rows[] = {
     {"right", "right(s, n)", "The last `n` characters.", .takes = "si", .kernel = substring, .variant = RIGHT},
     {"overlay", "overlay(s, patch, position[, n])",
      "Puts `patch` in place of `n` characters, by default as many as it has.",
-     .takes = "ssi?i", .row = overlay},
+     .takes = "yyi?i", .bind = bind_overlay, .row = overlay},
     {"trim", "trim([BOTH characters FROM ]s)", "Without spaces, or any of the characters, at its ends.",
      .takes = "s?s", .row = trim, .variant = LEFT | RIGHT},
     {"ltrim", "ltrim([characters, ]s)", "The same at the start. Also `trim(LEADING characters FROM s)`.",
@@ -199,17 +252,22 @@ static const bcj_function rows[] = {
      .takes = "s?s", .row = trim, .variant = RIGHT},
     {"btrim", "btrim(s[, characters])", "The same at both ends.",
      .takes = "s?s", .row = trim, .variant = LEFT | RIGHT | CHARACTERS_LAST},
-    {"lpad", "lpad(s, n[, filler])", "Cut to `n` characters, or filled on the left, by default with spaces.",
-     .takes = "si?s", .bind = bind_pad, .row = pad, .variant = LEFT},
+    {"lpad", "lpad(s, n[, filler])", "Cut to `n` characters, or filled on the left, by default with spaces; BINARY with zero bytes.",
+     .takes = "yi?y", .bind = bind_pad, .row = pad, .variant = LEFT},
     {"rpad", "rpad(s, n[, filler])", "The same, filled on the right.",
-     .takes = "si?s", .bind = bind_pad, .row = pad, .variant = RIGHT},
+     .takes = "yi?y", .bind = bind_pad, .row = pad, .variant = RIGHT},
     {"repeat", "repeat(s, n)", "`n` copies.", .takes = "si", .row = repeat},
     {"space", "space(n)", "`n` spaces.", .takes = "i", .bind = bind_space},
-    {"reverse", "reverse(s)", "The characters from last to first.", .takes = "s", .row = reverse},
+    {"reverse", "reverse(s or array)", "The characters, or elements, from last to first.",
+     .takes = "x", .bind = bind_reverse, .row = reverse},
     {"concat", "concat(s, ...)", "Strings, or arrays, end to end. NULL if any is.",
-     .aliases = {"||"}, .takes = "x*", .bind = bind_concat, .kernel = concat},
+     .aliases = {"||"}, .takes = "?x*", .bind = bind_concat, .kernel = concat},
     {"concat_ws", "concat_ws(separator, s, ...)", "Joins strings and arrays of them, leaving out NULLs.",
      .takes = "s?x*", .bind = bind_concat_ws, .row = concat_ws, .sees_nulls = true},
+    {"elt", "elt(n, s, ...)", "The `n`th of the strings, from 1; an error if there is none.",
+     .takes = "ix*", .bind = bind_elt, .row = elt, .sees_nulls = true, .can_fail = bcj_always, .nulls_if_lenient = true,
+     .condition = "INVALID_ARRAY_INDEX"},
+    {"quote", "quote(s)", "In single quotes, with a backslash before any inside.", .takes = "s", .row = quote},
 };
 // clang-format on
 

@@ -1,13 +1,16 @@
-/* Strings as characters. A character is a byte that does not continue another, and the bytes that continue it, so
- * malformed text is safe. Words are read little-endian, and past a string's end, which bcj_string allows. */
+/* Strings as characters. As in Spark, a character's first byte alone says how long it is, and a byte that can start
+ * none counts as one. Words are read little-endian, and past a string's end, which bcj_string allows. */
 #ifndef BCJ_EXPR_FUNCTIONS_UTF8_H
 #define BCJ_EXPR_FUNCTIONS_UTF8_H
+
+#include <strings.h>
 
 #include "column/vector.h"
 
 #define BCJ_EACH_BYTE UINT64_C(0x0101010101010101)
 #define BCJ_HIGH_BITS (BCJ_EACH_BYTE * 0x80)
 #define BCJ_NOT_FOUND SIZE_MAX
+#define BCJ_DIGITS "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 BCJ_INLINE bcj_string bcj_string_slice(bcj_string text, size_t from, size_t to) {
     return (bcj_string){text.data + from, to - from};
@@ -55,27 +58,46 @@ BCJ_INLINE bool bcj_is_ascii(bcj_string text) {
     return !(bits & BCJ_HIGH_BITS);
 }
 
+/* In bases up to 36. Any other byte has a larger value. */
+BCJ_INLINE unsigned bcj_digit_value(char c) {
+    unsigned digit = (uint8_t)c - (unsigned)'0', letter = ((uint8_t)c | 32U) - 'a';
+    return digit < 10 ? digit : letter < 26 ? letter + 10 : UINT8_MAX;
+}
+
+/* Whether it is that word, in any letter case. */
+BCJ_INLINE bool bcj_is_word(bcj_string text, const char *word) {
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
 BCJ_INLINE bool bcj_continues(char byte) { return (byte & 0xc0) == 0x80; }
 
+BCJ_INLINE size_t bcj_char_size(char first) {
+    uint8_t byte = (uint8_t)first;
+    return byte < 0xc2 || byte > 0xf4 ? 1 : 2 + (byte >= 0xe0) + (byte >= 0xf0);
+}
+
 BCJ_INLINE size_t bcj_count_chars(bcj_string text) {
-    size_t n = text.size;
-    for (size_t at = 0; at < text.size; at += 8) {
-        uint64_t word = bcj_first_bytes(bcj_load64(text.data + at), text.size - at);
-        n -= ((word >> 7) & ~(word >> 6) & BCJ_EACH_BYTE) * BCJ_EACH_BYTE >> 56;
+    size_t n = 0;
+    for (size_t at = 0; at < text.size;) {
+        uint64_t high = bcj_first_bytes(bcj_load64(text.data + at), text.size - at) & BCJ_HIGH_BITS;
+        size_t n_ascii = high ? (size_t)__builtin_ctzll(high) / 8 : BCJ_MIN(text.size - at, 8);
+        n += n_ascii;
+        for (at += n_ascii; high && at < text.size && text.data[at] & 0x80; n++) at += bcj_char_size(text.data[at]);
     }
     return n;
 }
 
 /* Where the character that starts at `at` ends. */
 BCJ_INLINE size_t bcj_char_end(bcj_string text, size_t at) {
-    for (at++; at < text.size && bcj_continues(text.data[at]);) at++;
-    return at;
+    size_t end = at + bcj_char_size(text.data[at]);
+    return BCJ_MIN(end, text.size);
 }
 
 /* Where the character that ends at `at` starts. */
 BCJ_INLINE size_t bcj_char_start(bcj_string text, size_t at) {
-    for (at--; at && bcj_continues(text.data[at]);) at--;
-    return at;
+    size_t start = at - 1;
+    while (start && at - start < 4 && bcj_continues(text.data[start])) start--;
+    return start + bcj_char_size(text.data[start]) >= at ? start : at - 1;
 }
 
 BCJ_INLINE bcj_string bcj_char_at(bcj_string text, size_t at) {
@@ -90,5 +112,12 @@ BCJ_INLINE size_t bcj_skip_chars(bcj_string text, size_t n) {
     for (; n && at < text.size; n--) at = bcj_char_end(text, at);
     return at;
 }
+
+/* Negative if the character is malformed. */
+int32_t bcj_char_code(bcj_string character);
+void bcj_add_char(bcj_buffer *out, int32_t code);
+/* The text, or a copy in which U+FFFD stands for each malformed sequence, as when Java decodes it. The arena is
+ * guarded. */
+bcj_string bcj_well_formed(bcj_string text, bcj_arena *arena);
 
 #endif
