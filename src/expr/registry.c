@@ -18,7 +18,7 @@ static const bcj_function_rows *const table[] = {
     &bcj_encoding_functions, &bcj_charset_functions, &bcj_url_functions, &bcj_hash_functions,
     &bcj_number_format_functions,
     &bcj_date_functions, &bcj_timestamp_functions, &bcj_date_text_functions, &bcj_zone_functions,
-    &bcj_interval_functions, &bcj_session_functions,
+    &bcj_time_window_functions, &bcj_interval_functions, &bcj_session_functions,
     &bcj_element_functions, &bcj_array_functions, &bcj_array_set_functions, &bcj_sequence_functions,
     &bcj_map_functions, &bcj_struct_functions, &bcj_higher_order_functions,
 };
@@ -34,7 +34,7 @@ static const struct {
                 "schema_of_variant schema_of_variant_agg"},
     {"collations", "collate collation"},
     {"calls into Java", "java_method reflect try_reflect"},
-    {"streaming's time windows", "window window_time session_window"},
+    {"streaming", "session_window"},
     {"Avro and Protobuf", "from_avro to_avro schema_of_avro from_protobuf to_protobuf"},
     {"spatial types", "st_asbinary st_geogfromwkb st_geomfromwkb st_setsrid st_srid"},
     {"encryption", "aes_encrypt aes_decrypt try_aes_decrypt"},

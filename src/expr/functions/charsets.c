@@ -23,7 +23,7 @@ static bcj_status find_charset(bcj_call *call, size_t row, charset *out) {
     bcj_string name = bcj_arg_string(call, 1, row);
     for (size_t i = 0; i < BCJ_COUNT(charsets); i++) {
         *out = charsets[i];
-        if (bcj_is_word(name, out->name)) return BCJ_OK;
+        if (bcj_is_keyword(name, out->name)) return BCJ_OK;
     }
     return bcj_call_fail_as(call, row, "INVALID_PARAMETER_VALUE.CHARSET",
                             "the charset must be US-ASCII, ISO-8859-1, UTF-8, UTF-16, UTF-16BE, UTF-16LE or UTF-32");

@@ -75,11 +75,11 @@ static bcj_status bind_to_binary(bcj_binding *binding) {
     bcj_string format = {"hex", 3};
     if (binding->n_args == 2 && binding->args[1]->value.is_null) return BCJ_OK;
     if (binding->n_args == 2) BCJ_TRY(bcj_bind_word(binding, 1, &format));
-    if (bcj_is_word(format, "utf-8") || bcj_is_word(format, "utf8"))
+    if (bcj_is_keyword(format, "utf-8") || bcj_is_keyword(format, "utf8"))
         return bcj_bind_replace(binding, "binary", binding->args, 1);
     binding->nulls_on_failure = binding->function->nulls_on_failure;
-    if (bcj_is_word(format, "hex")) binding->function = &from_hex;
-    else if (bcj_is_word(format, "base64")) binding->function = &from_base64;
+    if (bcj_is_keyword(format, "hex")) binding->function = &from_hex;
+    else if (bcj_is_keyword(format, "base64")) binding->function = &from_base64;
     else if (binding->nulls_on_failure) binding->replacement = bcj_expr_null(binding->arena, binding->type);
     else return bcj_fail_at(binding->err, binding->span, "the format of \"to_binary\" must be hex, base64 or utf-8");
     return BCJ_OK;

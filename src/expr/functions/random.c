@@ -1,6 +1,6 @@
 /* Random values. Without a seed, each thread of each rank draws from the system's entropy. With one, the value depends
  * only on the seed and the row's position, so it is the same whichever thread computes it; and since the generator is
- * Spark's, rand, randn, uniform and randstr give Spark's values where the input is one partition. */
+ * Spark's, rand, randn, uniform and randstr give Spark's values on a small input of one partition. */
 #include <errno.h>
 #include <math.h>
 #include <sys/random.h>
@@ -12,6 +12,8 @@
 
 /* A position is a partition, and in these low bits a row. */
 #define ROW_BITS 33
+/* A stream serves so many rows, which bounds the cost of starting in the middle of one. */
+#define STREAM_ROWS 16384
 
 typedef struct {
     uint64_t state, next_position;
@@ -64,18 +66,21 @@ static bcj_status start(bcj_call *call, generator **out) {
     return g->is_started || has_position(call) ? BCJ_OK : seed_from_system(g, call->err);
 }
 
-/* Each partition has one stream. Rows that this call does not see still take their turn. */
+/* Rows that this call does not see still take their turn. */
 static bcj_status draw_in_turn(bcj_call *call) {
     generator *g;
     BCJ_TRY(start(call, &g));
     if (!has_position(call)) return bcj_call_rows(call);
     for (size_t row = 0; row < call->n_rows; row++) {
-        uint64_t position = position_at(call, row), partition = position >> ROW_BITS;
-        if (!g->is_started || position < g->next_position || partition != g->next_position >> ROW_BITS) {
-            seed_with(g, seed_of(call) + partition);
-            g->next_position = partition << ROW_BITS;
+        uint64_t position = position_at(call, row), first = position - position % STREAM_ROWS;
+        if (!g->is_started || position < g->next_position || first >= g->next_position) {
+            bool starts_partition = first % (UINT64_C(1) << ROW_BITS) == 0;
+            seed_with(g,
+                      starts_partition ? seed_of(call) + (first >> ROW_BITS) : bcj_hash_combine(seed_of(call), first));
+            g->next_position = first;
         }
-        for (; g->next_position <= position; g->next_position++) BCJ_TRY(call->expr->function->row(call, row));
+        do BCJ_TRY(call->expr->function->row(call, row));
+        while (g->next_position++ != position);
     }
     return BCJ_OK;
 }

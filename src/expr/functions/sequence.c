@@ -56,6 +56,9 @@ static bcj_status walk_calendar(bcj_call *call, size_t row, bcj_calendar_interva
     if (start != stop && (!size || (stop < start) != (size < 0))) return refuse_step(call, row);
     if (size && ((bcj_int128)stop - start) / size > (bcj_int128)(BCJ_MAX_STRING_BYTES / 12))
         return bcj_call_fail(call, row, BCJ_STRING_TOO_LONG);
+    /* If there is no room for it, better to know at once. */
+    if (size && !step.months && !bcj_buffer_reserve(call->buffer, (size_t)(((bcj_int128)stop - start) / size) * 8))
+        return bcj_fail_memory(call->err);
     bcj_int128 time = start;
     for (int64_t i = 1; (size < 0 ? time >= stop : time <= stop) && !call->buffer->failed; i++) {
         bcj_nested_add(call->buffer, call->args[0].layout,

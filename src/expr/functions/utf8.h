@@ -65,7 +65,7 @@ BCJ_INLINE unsigned bcj_digit_value(char c) {
 }
 
 /* Whether it is that word, in any letter case. */
-BCJ_INLINE bool bcj_is_word(bcj_string text, const char *word) {
+BCJ_INLINE bool bcj_is_keyword(bcj_string text, const char *word) {
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
 
