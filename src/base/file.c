@@ -12,6 +12,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+_Thread_local uint64_t bcj_bytes_read;
+
 bcj_status bcj_read_at(int fd, const char *path, void *out, size_t size, uint64_t offset, bcj_error *err) {
     for (size_t done = 0; done < size;) {
         ssize_t n = pread(fd, (uint8_t *)out + done, size - done, (off_t)(offset + done));
@@ -19,6 +21,7 @@ bcj_status bcj_read_at(int fd, const char *path, void *out, size_t size, uint64_
         if (n < 0 && errno != EINTR) return bcj_fail_errno(err, errno, "cannot read \"%s\"", path);
         if (n > 0) done += (size_t)n;
     }
+    bcj_bytes_read += size;
     return BCJ_OK;
 }
 

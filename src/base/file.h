@@ -6,6 +6,8 @@
 
 /* A file that ends early is an error: it has shrunk since it was listed. */
 BCJ_NODISCARD bcj_status bcj_read_at(int fd, const char *path, void *out, size_t size, uint64_t offset, bcj_error *err);
+/* What the calling thread has read so far; other ways of reading add to it. */
+extern _Thread_local uint64_t bcj_bytes_read;
 BCJ_NODISCARD bcj_status bcj_write_at(int fd, const char *path, const void *data, size_t size, uint64_t offset,
                                       bcj_error *err);
 /* At the descriptor's position, for pipes and terminals too. */

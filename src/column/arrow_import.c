@@ -4,6 +4,7 @@
 #include "column/arrow_source.h"
 #include "column/calendar.h"
 #include "column/nested.h"
+#include "column/uuid.h"
 
 #define STRING_SLACK 32 /* what bcj_string promises */
 #define MAX_INLINE_VIEW 12
@@ -22,6 +23,7 @@ static int64_t count_buffers(bcj_arrow_form form) {
 
 /* The interface gives no sizes of buffers, so this is all that can be checked beforehand. */
 static bcj_status check_shape(const bcj_arrow_source *source, const arrow_array *array, bcj_error *err) {
+    if (source->unsupported && array) return BCJ_OK;
     if (!array || array->length < 0 || array->offset < 0 || array->n_buffers < count_buffers(source->form) ||
         array->n_children != source->n_children || !array->dictionary != !source->dictionary)
         return fail_malformed(source, "it does not match its schema", err);
@@ -118,6 +120,7 @@ BCJ_INLINE bcj_status value_at(const bcj_arrow_source *source, const arrow_array
     }
     if (source->dictionary && (out->integer < 0 || out->integer >= array->dictionary->length))
         return fail_malformed(source, "an index is outside its dictionary", err);
+    if (source->type.kind == BCJ_BOOLEAN && !source->dictionary) out->integer = out->integer != 0;
     if (!source->factor) return BCJ_OK;
     if (source->factor > 0) out->integer *= source->factor;
     else out->integer = bcj_floor_divide((int64_t)out->integer, -source->factor);
@@ -163,6 +166,9 @@ static bcj_status add_item(const bcj_arrow_source *source, const arrow_array *ar
     if (!value.is_null && source->dictionary)
         return add_item(source->dictionary, array->dictionary, array->dictionary->offset + (int64_t)value.integer, out,
                         err);
+    char text[BCJ_UUID_TEXT_BYTES + STRING_SLACK];
+    if (!value.is_null && source->is_uuid)
+        value.string = (bcj_string){text, (size_t)(bcj_print_uuid(text, (const uint8_t *)value.string.data) - text)};
     bcj_nested_add(out, bcj_type_layout(source->type), value);
     return BCJ_OK;
 }
@@ -266,7 +272,7 @@ static bcj_status import_flat(stretch s, bcj_vector *out, bcj_error *err) {
     const bcj_arrow_source *source = s.source;
     bcj_layout layout = bcj_type_layout(source->type);
     size_t width = bcj_layout_width(layout);
-    bool is_general = source->dictionary || bcj_type_is_nested(source->type);
+    bool is_general = source->dictionary || source->is_uuid || bcj_type_is_nested(source->type);
     bool agrees = !is_general && (source->form == BCJ_ARROW_SIGNED || source->form == BCJ_ARROW_REAL) &&
                   source->width == width && !source->factor;
     if (!is_general && !unpack_nulls(&s)) return bcj_fail_memory(err);
@@ -292,7 +298,8 @@ static bcj_status import_entries(const bcj_arrow_source *source, const arrow_arr
                                  entry_list *out, bcj_error *err) {
     const arrow_array *entries = array->dictionary;
     /* Many short batches may share one long dictionary. */
-    if (!entries || entries->length == 0 || entries->length > BCJ_MIN(array->length, INT32_MAX)) return BCJ_OK;
+    if (!source->dictionary || entries->length == 0 || entries->length > BCJ_MIN(array->length, INT32_MAX))
+        return BCJ_OK;
     stretch all = {source->dictionary, entries, entries->offset, (size_t)entries->length, arena, NULL, NULL};
     bcj_vector flat;
     BCJ_TRY(import_flat(all, &flat, err));
@@ -356,7 +363,10 @@ bcj_status bcj_arrow_rows_read(const bcj_arrow_rows *rows, uint32_t column, int6
                                bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
     const arrow_array *child = rows->array->children[column];
     const entry_list *entries = &rows->entries[column];
-    stretch s = {
-        &rows->root->children[column], child, child->offset + rows->array->offset + first, n, scratch, NULL, NULL};
+    const bcj_arrow_source *source = &rows->root->children[column];
+    if (source->unsupported)
+        return bcj_fail(err, "column \"%s\" has an Arrow type that is not supported: %s", source->column,
+                        source->unsupported);
+    stretch s = {source, child, child->offset + rows->array->offset + first, n, scratch, NULL, NULL};
     return entries->dictionary.entries ? import_coded(s, entries, out, err) : import_flat(s, out, err);
 }

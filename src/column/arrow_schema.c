@@ -101,14 +101,54 @@ static bool has_right_children(const struct ArrowSchema *schema, const bcj_arrow
     return source->type.kind != BCJ_MAP || schema->children[0]->n_children == 2;
 }
 
+/* Metadata is a count of pairs, then each key and value after its size. */
+static bcj_string extension_name(const char *metadata) {
+    static const char key[] = "ARROW:extension:name";
+    const char *at = metadata ? metadata + sizeof(uint32_t) : NULL;
+    for (uint32_t n_pairs = metadata ? bcj_load32(metadata) : 0; n_pairs; n_pairs--) {
+        bcj_string pair[2];
+        for (size_t i = 0; i < BCJ_COUNT(pair); at += sizeof(uint32_t) + pair[i++].size)
+            pair[i] = (bcj_string){at + sizeof(uint32_t), bcj_load32(at)};
+        if (bcj_string_equal(pair[0], (bcj_string){key, strlen(key)})) return pair[1];
+    }
+    return bcj_string_empty();
+}
+
+static bool is_called(bcj_string name, const char *word) {
+    return bcj_string_equal(name, (bcj_string){word, strlen(word)});
+}
+
+/* As Arrow specifies, an unknown extension is its storage type. False for those whose storage means something else. */
+static bool apply_extension(bcj_string name, bcj_arrow_source *source) {
+    source->is_uuid = is_called(name, "arrow.uuid") && source->form == BCJ_ARROW_FIXED_BYTES && source->width == 16;
+    if (source->is_uuid) source->type.kind = BCJ_STRING;
+    if (is_called(name, "arrow.bool8") && source->type.kind == BCJ_TINYINT) {
+        source->type.kind = BCJ_BOOLEAN;
+        source->form = BCJ_ARROW_UNSIGNED;
+    }
+    return !is_called(name, "pandas.period") && !is_called(name, "arrow.opaque") &&
+           !is_called(name, "arrow.parquet.variant") && !is_called(name, "arrow.timestamp_with_offset");
+}
+
+/* The column shows as BINARY, and fails only the queries that read it. `what` is NULL if there was no memory for it. */
+static bcj_status refuse(const char *what, const char *column, bcj_arrow_source *out, bcj_error *err) {
+    *out = (bcj_arrow_source){.type.kind = BCJ_BINARY, .column = column, .unsupported = what};
+    return what ? BCJ_OK : bcj_fail_memory(err);
+}
+
 /* `column` is NULL for the record batch itself. */
 static bcj_status read_source(const struct ArrowSchema *schema, const char *column, unsigned depth, bcj_arena *arena,
                               bcj_arrow_source *out, bcj_error *err) {
     if (depth > BCJ_MAX_TYPE_DEPTH)
         return bcj_fail(err, "column \"%s\" is nested more than %d deep", column, BCJ_MAX_TYPE_DEPTH);
-    if (!schema->format || !parse_format(schema->format, out) || !has_right_children(schema, out))
-        return bcj_fail(err, "column \"%s\" has an Arrow type that is not supported, of format \"%s\"",
-                        column ? column : "", schema->format ? schema->format : "");
+    bcj_string extension = extension_name(schema->metadata);
+    if (!schema->format || !parse_format(schema->format, out) || !has_right_children(schema, out)) {
+        if (!column) return bcj_fail(err, "the Arrow table's schema is malformed");
+        return refuse(bcj_arena_printf(arena, "of format \"%s\"", schema->format ? schema->format : ""), column, out,
+                      err);
+    }
+    if (column && !apply_extension(extension, out))
+        return refuse(bcj_arena_copy(arena, extension.data, extension.size), column, out, err);
     out->column = column ? column : "";
     out->n_children = (uint32_t)schema->n_children;
     bcj_arrow_source *children = BCJ_ARENA_NEW(arena, bcj_arrow_source, out->n_children + 1);
@@ -117,6 +157,7 @@ static bcj_status read_source(const struct ArrowSchema *schema, const char *colu
     out->children = children;
     if (schema->dictionary) {
         BCJ_TRY(read_source(schema->dictionary, column, depth + 1, arena, children, err));
+        if (children->unsupported) return refuse(children->unsupported, column, out, err);
         out->dictionary = children;
         out->type = children->type;
         return BCJ_OK;
@@ -126,6 +167,7 @@ static bcj_status read_source(const struct ArrowSchema *schema, const char *colu
         if (!(fields[i].name = bcj_arena_copy(arena, name, strlen(name)))) return bcj_fail_memory(err);
         BCJ_TRY(
             read_source(schema->children[i], column ? column : fields[i].name, depth + 1, arena, &children[i], err));
+        if (column && children[i].unsupported) return refuse(children[i].unsupported, column, out, err);
         fields[i].type = children[i].type;
     }
     bool is_map = out->type.kind == BCJ_MAP; /* whose one child is the struct of key and value */

@@ -24,7 +24,9 @@ typedef struct bcj_arrow_source {
     uint32_t width;
     int32_t factor; /* from Arrow's unit to ours: a multiplier, or if negative a divisor; 0 if they agree */
     bcj_type type;
-    const char *column; /* for messages */
+    const char *column;      /* for messages */
+    const char *unsupported; /* the Arrow type in it that cannot be read, or NULL */
+    bool is_uuid;
     uint32_t n_children;
     const struct bcj_arrow_source *children;
     const struct bcj_arrow_source *dictionary; /* then the form is that of the indexes, and the type the entries' */

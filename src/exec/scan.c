@@ -10,6 +10,7 @@
 typedef struct {
     bcj_source base;
     bcj_query_state *query;
+    bcj_node_stats *stats;
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
@@ -56,7 +57,6 @@ static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, 
     }
     uint64_t place = morsel / scan->n_shares;
     if (scan->ahead) read_ahead(scan, worker, place);
-    atomic_fetch_add(&scan->query->n_scanned, rows_at(scan, place) / scan->n_shares);
     return bcj_reader_start(*reader, morsel_at(scan, place), (unsigned)(morsel % scan->n_shares), scan->n_shares, err);
 }
 
@@ -76,7 +76,12 @@ static struct bcj_parquet_reader *parquet(bcj_source *source, bcj_worker worker)
 static void free_source(bcj_source *source) {
     scan_source *scan = (scan_source *)source;
     bcj_read_ahead_free(scan->ahead);
-    for (unsigned t = 0; t < scan->query->n_threads; t++) bcj_reader_free(scan->readers[t]);
+    for (unsigned t = 0; t < scan->query->n_threads; t++) {
+        bcj_read_counts counts = scan->readers[t] ? bcj_reader_counts(scan->readers[t]) : (bcj_read_counts){0};
+        scan->stats->n_files += counts.n_files;
+        scan->stats->n_bytes += counts.n_bytes;
+        bcj_reader_free(scan->readers[t]);
+    }
     bcj_buffer_free(&scan->bounds);
     bcj_buffer_free(&scan->tasks);
     bcj_buffer_free(&scan->morsels);
@@ -131,7 +136,6 @@ static unsigned count_shares(const scan_source *scan, const bcj_node *node, cons
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
-    if (node == query->driver_scan) n_threads = query->n_threads;
     if (!table->has_indexed_rows || !scan->n_morsels || n_threads == 1 || table->is_local || sink->begin_copy ||
         node == query->parted_scan)
         return 1;
@@ -171,7 +175,7 @@ static bcj_status start_read_ahead(scan_source *scan, const bcj_sink *sink, bcj_
         .morsels = (const uint64_t *)scan->morsels.data,
         .n_morsels = scan->n_morsels,
         .n_workers = query->n_threads,
-        .is_divided = scan->base.sharing != BCJ_MORSELS_LOCAL && query->team->n_nodes == 1,
+        .is_divided = scan->base.sharing == BCJ_MORSELS_BY_NODE || query->team->n_nodes == 1,
         .uses_all_columns = sink->begin_copy,
     };
     return (scan->ahead = bcj_read_ahead_new(&spec, query->team)) ? BCJ_OK : bcj_fail_memory(err);
@@ -191,6 +195,7 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
                               .free = free_source,
                               .parquet = parquet};
     scan->query = query;
+    scan->stats = bcj_query_stats_of(query, node);
     scan->table = node->scan.table;
     scan->scan = node->scan.scan;
     scan->bounds.budget = scan->tasks.budget = scan->morsels.budget = budget;
@@ -199,10 +204,6 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
     BCJ_TRY(choose_morsels(scan, bcj_buffer_check(&scan->bounds, err), node, links, err));
     scan->n_shares = count_shares(scan, node, sink);
     scan->base.n_morsels = scan->n_morsels * scan->n_shares;
-    if (node == query->driver_scan) {
-        scan->base.sharing = BCJ_MORSELS_LOCAL;
-        if (query->team->rank) scan->base.n_morsels = 0;
-    }
     if (node == query->parted_scan) find_tasks(scan);
     BCJ_TRY(bcj_buffer_check(&scan->tasks, err));
     return start_read_ahead(scan, sink, err);

@@ -1,6 +1,7 @@
 /* Adds to a format's cursor what all formats have alike: files, key=value columns, and columns that a file lacks. */
 #include "format/reader.h"
 
+#include "base/file.h"
 #include "format/io/read_ahead.h"
 #include "format/io/threads.h"
 #include "format/table/methods.h"
@@ -18,6 +19,7 @@ struct bcj_reader {
     const bcj_table_file *file; /* the one that is open, or NULL */
     bcj_cursor_task task;
     bool has_rows;
+    bcj_read_counts counts;
     uint32_t *fields;
     bcj_read_ahead *ahead;
     uint32_t n_batches, *n_uses; /* in this morsel; of each column */
@@ -54,15 +56,25 @@ void bcj_reader_free(bcj_reader *reader) {
 
 void bcj_reader_inform(bcj_reader *reader, bcj_read_ahead *ahead) { reader->ahead = ahead; }
 
-/* Watching takes a system call, so it is done for a morsel's first reads alone. */
-static bcj_io_watch start_watch(const bcj_reader *reader, bool is_first) {
-    return is_first && reader->ahead && !bcj_read_ahead_is_active(reader->ahead) ? bcj_io_watch_start()
-                                                                                 : (bcj_io_watch){0};
+/* A call into the format. */
+typedef struct {
+    uint64_t bytes_before;
+    bcj_io_watch watch;
+} format_call;
+
+/* Watching for waits takes a system call, so it is done for a morsel's first reads alone. */
+static format_call begin_call(const bcj_reader *reader, bool is_first) {
+    bool is_watched = is_first && reader->ahead && !bcj_read_ahead_is_active(reader->ahead);
+    return (format_call){bcj_bytes_read, is_watched ? bcj_io_watch_start() : (bcj_io_watch){0}};
 }
 
-static void end_watch(const bcj_reader *reader, bcj_io_watch watch) {
-    if (watch.start_seconds > 0 && bcj_io_watch_saw_wait(watch)) bcj_read_ahead_wake(reader->ahead);
+static bcj_status end_call(bcj_reader *reader, format_call call, bcj_status st) {
+    reader->counts.n_bytes += bcj_bytes_read - call.bytes_before;
+    if (call.watch.start_seconds > 0 && bcj_io_watch_saw_wait(call.watch)) bcj_read_ahead_wake(reader->ahead);
+    return st;
 }
+
+bcj_read_counts bcj_reader_counts(const bcj_reader *reader) { return reader->counts; }
 
 static void set_constant(constant *state, bcj_layout layout, bcj_value value) {
     if (value.is_null) return;
@@ -91,6 +103,7 @@ static bcj_status enter_file(bcj_reader *reader, const bcj_table_file *file, bcj
 bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share, unsigned n_shares, bcj_error *err) {
     const bcj_table *table = reader->table;
     assert(table->info.has_indexed_rows || n_shares == 1);
+    bool is_again = reader->file && reader->task.morsel == table->first_morsel + morsel;
     reader->task.morsel = table->first_morsel + morsel;
     reader->task.share = share;
     reader->task.n_shares = n_shares;
@@ -98,12 +111,12 @@ bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share,
     const bcj_table_file *file = &table->all.files[table->all.morsels[reader->task.morsel].file];
     if (bcj_file_is_ruled_out(table, file, reader->scan)) return BCJ_OK;
     if (reader->ahead) bcj_read_ahead_count_uses(reader->ahead, reader->n_batches, reader->n_uses);
+    reader->counts.n_files += reader->task.morsel == file->first_morsel && !share && !is_again;
     reader->n_batches = 0;
     memset(reader->n_uses, 0, reader->scan->n_columns * sizeof *reader->n_uses);
-    bcj_io_watch watch = start_watch(reader, true);
+    format_call call = begin_call(reader, true);
     if (file != reader->file) BCJ_TRY(enter_file(reader, file, err));
-    BCJ_TRY(table->methods->start(reader->cursor, &reader->task, err));
-    end_watch(reader, watch);
+    BCJ_TRY(end_call(reader, call, table->methods->start(reader->cursor, &reader->task, err)));
     reader->has_rows = true;
     return BCJ_OK;
 }
@@ -111,9 +124,8 @@ bcj_status bcj_reader_start(bcj_reader *reader, uint64_t morsel, unsigned share,
 bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, bcj_error *err) {
     *n_rows = 0;
     if (!reader->has_rows) return BCJ_OK;
-    bcj_io_watch watch = start_watch(reader, !reader->n_batches && !reader->table->info.has_indexed_rows);
-    bcj_status st = reader->table->methods->next(reader->cursor, n_rows, err);
-    end_watch(reader, watch);
+    format_call call = begin_call(reader, !reader->n_batches && !reader->table->info.has_indexed_rows);
+    bcj_status st = end_call(reader, call, reader->table->methods->next(reader->cursor, n_rows, err));
     reader->n_batches += *n_rows > 0;
     return st;
 }
@@ -123,10 +135,8 @@ bcj_status bcj_reader_column(bcj_reader *reader, uint32_t index, const uint32_t 
     const bcj_table *table = reader->table;
     bool is_first = reader->n_uses[index]++ == 0;
     if (reader->fields[index] != BCJ_ABSENT) {
-        bcj_io_watch watch = start_watch(reader, is_first && table->info.has_indexed_rows);
-        bcj_status st = table->methods->column(reader->cursor, index, rows, n, scratch, out, err);
-        end_watch(reader, watch);
-        return st;
+        format_call call = begin_call(reader, is_first && table->info.has_indexed_rows);
+        return end_call(reader, call, table->methods->column(reader->cursor, index, rows, n, scratch, out, err));
     }
     const bcj_partition *partition = table->columns[reader->scan->columns[index]].partition;
     bcj_layout layout = bcj_type_layout(table->fields[reader->scan->columns[index]].type);

@@ -15,12 +15,27 @@ typedef struct {
     bcj_value low, high;
 } bcj_bound;
 
+/* What is read of a nested value: all of it, or some fields of a struct or of a list's structs. The others may come out
+ * as NULL. */
+typedef struct bcj_field_use {
+    const char *name;
+    bool is_whole;
+    const struct bcj_field_use *fields, *next; /* its first field, and its parent's next */
+} bcj_field_use;
+
+BCJ_INLINE const bcj_field_use *bcj_field_use_find(const bcj_field_use *parent, const char *name) {
+    const bcj_field_use *field = parent->fields;
+    while (field && !bcj_name_equal(field->name, name)) field = field->next;
+    return field;
+}
+
 typedef struct {
     uint32_t n_columns;
     const uint32_t *columns; /* in the table's schema, each once */
     uint32_t n_bounds;
     const bcj_bound *bounds;
-    bool ignores_statistics; /* the bounds rule out whole files at most */
+    const bcj_field_use *uses; /* for each of the table's columns; or NULL, if all are read whole */
+    bool ignores_statistics;   /* the bounds rule out whole files at most */
 } bcj_scan;
 
 /* Clears the flags of the files in which a bounded column has one value throughout, and that outside the bounds. */
@@ -48,6 +63,12 @@ BCJ_NODISCARD bcj_status bcj_reader_next(bcj_reader *reader, uint32_t *n_rows, b
  * NULL. At most once per column and batch. The vector lasts until the next batch or the reset of `scratch`. */
 BCJ_NODISCARD bcj_status bcj_reader_column(bcj_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n,
                                            bcj_arena *scratch, bcj_vector *out, bcj_error *err);
+
+/* What it has read. A file counts with its first morsel. */
+typedef struct {
+    uint64_t n_files, n_bytes;
+} bcj_read_counts;
+bcj_read_counts bcj_reader_counts(const bcj_reader *reader);
 
 /* The Parquet reader at work on the current morsel, or NULL. Its scan has the same indexes. */
 struct bcj_parquet_reader *bcj_reader_parquet(bcj_reader *reader);

@@ -83,13 +83,19 @@ static bcj_status move_to(bcj_parquet_stream *stream, uint64_t row, bcj_error *e
     return repetition ? disagree(err) : BCJ_OK;
 }
 
-static bcj_parquet_stream *stream_of(const assembler *a, const bcj_parquet_node *node) {
+static bcj_parquet_stream *streams_of(const assembler *a, const bcj_parquet_node *node) {
     return &a->streams[node->first_leaf - a->first_leaf];
+}
+
+/* The first that is read. */
+static bcj_parquet_stream *stream_of(const assembler *a, const bcj_parquet_node *node) {
+    return streams_of(a, node) + streams_of(a, node)->n_unused;
 }
 
 /* What is NULL or empty has one level in each of its leaves. */
 static bcj_status pass_leaves(const assembler *a, const bcj_parquet_node *node, bcj_error *err) {
-    for (uint32_t i = 0; i < node->n_leaves; i++) BCJ_TRY(pass_level(stream_of(a, node) + i, err));
+    for (uint32_t i = 0; i < node->n_leaves; i++)
+        if (!streams_of(a, node)[i].n_unused) BCJ_TRY(pass_level(streams_of(a, node) + i, err));
     return BCJ_OK;
 }
 
@@ -110,6 +116,10 @@ static bcj_status add_items(const assembler *a, const bcj_parquet_node *node, ui
 }
 
 static bcj_status add_item(const assembler *a, const bcj_parquet_node *node, bcj_error *err) {
+    if (streams_of(a, node)->n_unused >= node->n_leaves) {
+        bcj_buffer_add(a->out, &(uint32_t){BCJ_NESTED_NULL}, sizeof(uint32_t));
+        return BCJ_OK;
+    }
     bcj_parquet_stream *stream = stream_of(a, node);
     uint32_t definition;
     BCJ_TRY(peek_definition(stream, &definition, err));
@@ -131,8 +141,9 @@ static bcj_status add_item(const assembler *a, const bcj_parquet_node *node, bcj
 static bcj_status add_row(const assembler *a, const bcj_parquet_node *column, uint64_t row, uint8_t *is_null,
                           bcj_error *err) {
     uint32_t definition;
-    for (uint32_t i = 0; i < column->n_leaves; i++) BCJ_TRY(move_to(&a->streams[i], row, err));
-    BCJ_TRY(peek_definition(a->streams, &definition, err));
+    for (uint32_t i = 0; i < column->n_leaves; i++)
+        if (!a->streams[i].n_unused) BCJ_TRY(move_to(&a->streams[i], row, err));
+    BCJ_TRY(peek_definition(stream_of(a, column), &definition, err));
     *is_null = definition < column->definition;
     return *is_null ? pass_leaves(a, column, err) : add_items(a, column, definition, err);
 }

@@ -7,7 +7,8 @@
 /* A leaf's decoder and, in a nested column, the levels and values decoded ahead of their use. */
 typedef struct {
     bcj_parquet_decoder decoder;
-    uint64_t row; /* of the next level */
+    uint32_t n_unused; /* leaves in a row, from this one on, that are not read */
+    uint64_t row;      /* of the next level */
     uint32_t at, n_levels, value_at;
     uint32_t *definitions, *repetitions;
     bcj_vector values;

@@ -8,14 +8,41 @@
 #include <sys/uio.h>
 #include <zstd.h>
 
-#include "format/parquet/snappy.h"
+#include "base/file.h"
+#include "format/parquet/snappy_runs.h"
 
 #define SNAPPY_BLOCK_BYTES (64 * BCJ_KIB)
+#define SNAPPY_SAMPLE_BYTES 512
 #define BLOCKS_PER_READ 32
 
 void bcj_codecs_free(bcj_codecs *codecs) {
     ZSTD_freeDCtx(codecs->zstd);
     libdeflate_free_decompressor(codecs->deflate);
+}
+
+/* Whether most of the first copies overlap their own source, as they do where neighbouring values are equal. */
+static bool begins_with_runs(bcj_bytes stored) {
+    size_t at = 0;
+    int balance = 0;
+    while (at < stored.size && stored.data[at++] & 0x80) continue;
+    while (at + 3 <= BCJ_MIN(stored.size, SNAPPY_SAMPLE_BYTES)) {
+        unsigned tag = stored.data[at], kind = tag & 3, low = stored.data[at + 1];
+        if (kind == 3 || (kind == 0 && tag >> 2 >= 60)) break;
+        unsigned length = kind == 1 ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1;
+        unsigned distance = (kind == 1 ? tag >> 5 : stored.data[at + 2]) << 8 | low;
+        if (kind) balance += distance < length ? 1 : -1;
+        at += 1 + (kind ? kind : length);
+    }
+    return balance > 0;
+}
+
+/* The library has two decoders. The usual one is a little faster, except on runs, where it takes twice as long. */
+static bool from_snappy(bcj_bytes stored, uint8_t *out, size_t size) {
+    const char *data = (const char *)stored.data;
+    size_t made;
+    if (snappy_uncompressed_length(data, stored.size, &made) != SNAPPY_OK || made != size) return false;
+    if (size && begins_with_runs(stored)) return bcj_snappy_uncompress_runs(data, stored.size, out, size);
+    return snappy_uncompress(data, stored.size, (char *)out, &made) == SNAPPY_OK;
 }
 
 /* A page may be several gzip members. */
@@ -68,7 +95,7 @@ bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes s
         is_sound = stored.size == size;
         if (is_sound) memcpy(out, stored.data, size);
         break;
-    case BCJ_CODEC_SNAPPY: is_sound = bcj_snappy_decompress(stored, out, size); break;
+    case BCJ_CODEC_SNAPPY: is_sound = from_snappy(stored, out, size); break;
     case BCJ_CODEC_GZIP:
         if (!codecs->deflate) codecs->deflate = libdeflate_alloc_decompressor();
         if (!codecs->deflate) return bcj_fail_memory(err);
@@ -127,6 +154,7 @@ bcj_status bcj_snappy_read_literals(int fd, bcj_parquet_range stored, uint8_t *o
         if (got < 0 && errno != EINTR) return bcj_fail_errno(err, errno, "cannot read a page");
         *is_done = (size_t)got == wanted && memcmp(found, expected, n * sizeof *found) == 0;
         stored.offset += wanted;
+        bcj_bytes_read += wanted;
     }
     return BCJ_OK;
 }

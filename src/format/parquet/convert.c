@@ -1,14 +1,14 @@
 /* From values as Parquet stores them to the layouts of SQL types. */
 #include <math.h>
 
-#include "column/calendar.h"
+#include "column/interval.h"
+#include "column/uuid.h"
 #include "format/parquet/schema.h"
 
 #define MICROS_PER_DAY (BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND)
 #define JULIAN_DAY_OF_1970 2440588
 #define FIRST_GREGORIAN_DAY (-141427) /* 1582-10-15 */
 #define FIRST_DAY_OF_1900 (-25567)
-#define UUID_TEXT_BYTES 36
 
 typedef struct {
     const uint8_t *data;
@@ -68,15 +68,10 @@ static bool from_big_endian(const bcj_parquet_leaf *leaf, stored_values in, void
 }
 
 static bool from_uuid(stored_values in, bcj_arena *arena, bcj_string *out) {
-    char *text = bcj_arena_vector(arena, in.n, UUID_TEXT_BYTES);
+    char *text = bcj_arena_vector(arena, in.n, BCJ_UUID_TEXT_BYTES);
     for (size_t i = 0; text && i < in.n; i++) {
-        const uint8_t *bytes = value_at(in, i);
-        out[i] = (bcj_string){text, UUID_TEXT_BYTES};
-        for (size_t j = 0; j < 16; j++) {
-            if (j == 4 || j == 6 || j == 8 || j == 10) *text++ = '-';
-            *text++ = "0123456789abcdef"[bytes[j] >> 4];
-            *text++ = "0123456789abcdef"[bytes[j] & 15];
-        }
+        out[i] = (bcj_string){text, BCJ_UUID_TEXT_BYTES};
+        text = bcj_print_uuid(text, value_at(in, i));
     }
     return text;
 }
@@ -108,6 +103,13 @@ static bcj_status convert(const bcj_parquet_leaf *leaf, stored_values in, bcj_ar
         break;
     case BCJ_CONVERT_UINT64:
         for (size_t i = 0; i < in.n; i++) ((bcj_int128 *)out)[i] = bcj_load64(value_at(in, i));
+        break;
+    case BCJ_CONVERT_INTERVAL:
+        for (size_t i = 0; i < in.n; i++) {
+            const uint8_t *at = value_at(in, i); /* months, days and milliseconds */
+            ((bcj_int128 *)out)[i] = bcj_interval_pack((bcj_calendar_interval){
+                (int32_t)bcj_load32(at), (int32_t)bcj_load32(at + 4), (int64_t)bcj_load32(at + 8) * 1000});
+        }
         break;
     case BCJ_CONVERT_INT96: from_int96(in, out); break;
     case BCJ_CONVERT_BIG_ENDIAN:

@@ -196,7 +196,8 @@ static const char *interpret_logical(const bcj_parquet_element *element, bcj_cal
     case BCJ_LOGICAL_FLOAT16:
         return is_fixed && leaf->width == 2 ? mean(leaf, BCJ_FLOAT, BCJ_CONVERT_FLOAT16) : MISMATCH;
     case BCJ_LOGICAL_NULL: return mean(leaf, BCJ_VOID, BCJ_CONVERT_VOID);
-    case BCJ_LOGICAL_INTERVAL: return "it is an INTERVAL, which is not supported";
+    case BCJ_LOGICAL_INTERVAL:
+        return is_fixed && leaf->width == 12 ? mean(leaf, BCJ_INTERVAL, BCJ_CONVERT_INTERVAL) : MISMATCH;
     default: return NULL;
     }
 }

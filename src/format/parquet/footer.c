@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "format/parquet/spark_types.h"
 
 #define MAGIC_BYTES 4
 #define TAIL_BYTES 8
@@ -11,6 +12,7 @@
 #define MAX_GROUP_ROWS (UINT64_C(1) << 40)
 #define WHOLE_GROUP_ROWS (UINT64_C(1) << 21)
 #define SLICE_ROWS (UINT64_C(1) << 20)
+#define MAX_DICTIONARY_HEADER_BYTES 100
 #define MAX_GROUP_SLICES 4096
 
 typedef struct {
@@ -24,6 +26,7 @@ typedef struct {
     bcj_parquet_element *elements;
     int32_t *orders;
     const char *writer, *spark_version, *spark_zone;
+    bcj_bytes spark_types;
     bool says_legacy, says_legacy_int96;
 } parser;
 
@@ -115,6 +118,7 @@ static void read_property(parser *p) {
         if (f.id == 1) key = read_text(p, f.type);
         else if (strcmp(key, "org.apache.spark.version") == 0) p->spark_version = read_text(p, f.type);
         else if (strcmp(key, "org.apache.spark.timeZone") == 0) p->spark_zone = read_text(p, f.type);
+        else if (strcmp(key, BCJ_SPARK_TYPES_KEY) == 0) p->spark_types = bcj_thrift_binary(&p->in, f.type);
         else bcj_thrift_skip(&p->in, f.type);
     }
     p->says_legacy |= strcmp(key, "org.apache.spark.legacyDateTime") == 0;
@@ -173,17 +177,33 @@ static bool sorts_as_signed(const bcj_parquet_leaf *leaf) {
     return leaf->physical <= BCJ_PHYSICAL_INT64 && !leaf->is_unsigned;
 }
 
+static bool starts_with(const char *text, const char *prefix) {
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Decimals that are stored as bytes must be compared with their sign, and many writers do not: Polars, parquet-go,
+ * parquet-cpp before 4.0, and parquet-rs where the lengths vary. So only those known to be right are believed. */
+static bool orders_byte_decimals(const char *writer, const bcj_parquet_leaf *leaf) {
+    if (starts_with(writer, "parquet-cpp-arrow version "))
+        return !is_before(writer, "parquet-cpp-arrow version ", 4, 0);
+    if (starts_with(writer, "parquet-rs version ")) return leaf->physical == BCJ_PHYSICAL_FIXED_BYTES;
+    return starts_with(writer, "parquet-mr") || starts_with(writer, "DuckDB") ||
+           (starts_with(writer, "bcjoin version ") &&
+            !is_before(writer, "bcjoin version ", 0, 2)); /* it copied others' */
+}
+
 static bool is_ordered(const parser *p, uint32_t index) {
     const bcj_parquet_leaf *leaf = &p->footer->tree.leaves[index];
-    if (leaf->physical == BCJ_PHYSICAL_INT96 || leaf->calendar != BCJ_CALENDAR_GREGORIAN) return false;
+    if (leaf->physical == BCJ_PHYSICAL_INT96 || leaf->type.kind == BCJ_INTERVAL ||
+        leaf->calendar != BCJ_CALENDAR_GREGORIAN)
+        return false;
     if (index >= p->n_orders) return sorts_as_signed(leaf);
     if (p->orders[index] != BCJ_TYPE_DEFINED_ORDER) return false;
     if (sorts_as_signed(leaf)) return true;
-    /* These ordered everything as signed, and later C++ ones compared the bytes of decimals wrongly. */
+    /* These ordered everything as signed. */
     if (is_before(p->writer, "parquet-mr version ", 1, 10) || is_before(p->writer, "parquet-cpp version ", 1, 3))
         return false;
-    return leaf->conversion != BCJ_CONVERT_BIG_ENDIAN || !(is_before(p->writer, "parquet-cpp version ", 4, 0) ||
-                                                           is_before(p->writer, "parquet-cpp-arrow version ", 4, 0));
+    return leaf->conversion != BCJ_CONVERT_BIG_ENDIAN || orders_byte_decimals(p->writer, leaf);
 }
 
 static bool lies_within(bcj_parquet_range range, uint64_t size_bytes) {
@@ -192,6 +212,14 @@ static bool lies_within(bcj_parquet_range range, uint64_t size_bytes) {
 
 static void vet_chunk(const parser *p, uint32_t index, bcj_parquet_chunk *chunk) {
     if (!chunk->refusal && !lies_within(chunk->pages, p->size_bytes)) chunk->refusal = "its pages lie outside the file";
+    /* The first writers left the dictionary's header out of a chunk's size. A flat column is read no further than its
+     * rows go, so it can be allowed more. */
+    bool is_early =
+        p->writer && (strcmp(p->writer, "parquet-mr") == 0 || is_before(p->writer, "parquet-mr version ", 1, 3));
+    if (is_early && !chunk->refusal && !p->footer->tree.leaves[index].max_repetition &&
+        p->footer->tree.leaves[index].depth == 1)
+        chunk->pages.size =
+            BCJ_MIN(chunk->pages.size + MAX_DICTIONARY_HEADER_BYTES, p->size_bytes - chunk->pages.offset);
     if (chunk->refusal || !lies_within(chunk->offset_index, p->size_bytes)) chunk->offset_index.size = 0;
     if (chunk->refusal || !lies_within(chunk->column_index, p->size_bytes)) chunk->column_index.size = 0;
     bcj_parquet_statistics *statistics = &chunk->statistics;
@@ -267,6 +295,7 @@ static bcj_status parse(void *context, bcj_error *err) {
     if (bcj_parquet_tree_of_file(p->elements, p->n_elements, find_calendars(p), p->arena, &p->footer->tree, err) ||
         vet_groups(p, err))
         return bcj_error_prefix(err, "\"%s\": ", p->path);
+    if (!bcj_parquet_apply_spark_types(p->spark_types, &p->footer->tree)) return bcj_fail_memory(err);
     cut_slices(p->footer, p->arena);
     return BCJ_OK;
 }
@@ -277,6 +306,25 @@ bcj_status bcj_parquet_footer_read(int fd, const char *path, uint64_t size_bytes
     bcj_status st = bcj_arena_guard(arena, parse, &p, err);
     *out = st == BCJ_OK ? p.footer : NULL;
     return st;
+}
+
+/* A struct of which this file has no wanted field still needs one leaf, which says where it is NULL. */
+static bool is_used(const bcj_parquet_node *node, const bcj_field_use *use, uint32_t leaf) {
+    if (use->is_whole || node->type.kind == BCJ_MAP || !bcj_type_is_nested(node->type)) return true;
+    if (node->type.kind == BCJ_LIST) return is_used(node->children, use, leaf);
+    bool has_wanted = false;
+    for (uint32_t i = 0; i < node->type.n_fields; i++) {
+        const bcj_parquet_node *child = &node->children[i];
+        const bcj_field_use *field = bcj_field_use_find(use, node->type.fields[i].name);
+        if (field && leaf - child->first_leaf < child->n_leaves) return is_used(child, field, leaf);
+        has_wanted |= field != NULL;
+    }
+    return !has_wanted && leaf == node->first_leaf;
+}
+
+bool bcj_parquet_uses_leaf(const bcj_parquet_request *request, uint32_t index, uint32_t leaf) {
+    const bcj_field_use *use = request->uses ? request->uses[index] : NULL;
+    return !use || is_used(&request->footer->tree.columns[request->scan.columns[index]], use, leaf);
 }
 
 bcj_schema bcj_parquet_schema(const bcj_parquet_footer *footer) { return footer->tree.schema; }

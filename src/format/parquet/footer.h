@@ -67,4 +67,7 @@ struct bcj_parquet_footer {
     const bcj_parquet_slice *slices;
 };
 
+/* Whether the request's column `index` needs the leaf, which is one of its own. */
+bool bcj_parquet_uses_leaf(const bcj_parquet_request *request, uint32_t index, uint32_t leaf);
+
 #endif

@@ -157,13 +157,17 @@ typedef struct {
     const bcj_table_file *file; /* of the footer */
     held_footer *footer;
     bcj_parquet_request request;
+    const bcj_field_use **uses;
     bcj_bound bounds[];
 } parquet_cursor;
 
 /* It has no reader yet. */
 static parquet_cursor *make_cursor(const bcj_table *table, const bcj_scan *scan, bcj_budget *budget) {
-    parquet_cursor *cursor = bcj_alloc_zeroed(budget, 1, sizeof *cursor + scan->n_bounds * sizeof(bcj_bound));
-    if (cursor) *cursor = (parquet_cursor){.table = table, .scan = scan};
+    parquet_cursor *cursor = bcj_alloc_zeroed(
+        budget, 1, sizeof *cursor + scan->n_bounds * sizeof(bcj_bound) + scan->n_columns * sizeof(void *));
+    if (!cursor) return NULL;
+    *cursor = (parquet_cursor){table, scan, .uses = (const bcj_field_use **)(cursor->bounds + scan->n_bounds)};
+    for (uint32_t i = 0; scan->uses && i < scan->n_columns; i++) cursor->uses[i] = &scan->uses[scan->columns[i]];
     return cursor;
 }
 
@@ -199,6 +203,7 @@ static bcj_status make_request(parquet_cursor *cursor, const bcj_cursor_task *ta
         .slice = {morsel->section, morsel->first + first, end - first},
         .scan = {.n_columns = cursor->scan->n_columns, .columns = task->fields, n_bounds, cursor->bounds},
         .input = &file->input,
+        .uses = cursor->uses,
         .shelf = ((const parquet_table *)table->format_state)->shelf,
     };
     return BCJ_OK;

@@ -33,9 +33,10 @@ typedef struct {
     const char *path;
     const bcj_parquet_footer *footer;
     bcj_parquet_slice slice;
-    bcj_scan scan;               /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
-    const bcj_input_file *input; /* needed only to copy chunks */
-    bcj_parquet_shelf *shelf;    /* or NULL */
+    bcj_scan scan;                    /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
+    const bcj_input_file *input;      /* needed only to copy chunks */
+    const bcj_field_use *const *uses; /* for each of the scan's columns; or NULL */
+    bcj_parquet_shelf *shelf;         /* or NULL */
 } bcj_parquet_request;
 
 typedef struct bcj_parquet_reader bcj_parquet_reader;

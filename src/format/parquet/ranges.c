@@ -61,7 +61,8 @@ static bcj_status add_columns(lister *l, bcj_error *err) {
         if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
         const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];
         for (uint32_t leaf = node->first_leaf; leaf < node->first_leaf + node->n_leaves; leaf++)
-            if (!group->chunks[leaf].refusal) BCJ_TRY(add_chunk(l, &group->chunks[leaf], err));
+            if (!group->chunks[leaf].refusal && bcj_parquet_uses_leaf(request, i, leaf))
+                BCJ_TRY(add_chunk(l, &group->chunks[leaf], err));
     }
     return bcj_buffer_check(l->ranges, err);
 }

@@ -101,8 +101,9 @@ bcj_status bcj_parquet_reader_next(bcj_parquet_reader *reader, uint32_t *n_rows,
     return BCJ_OK;
 }
 
-static bcj_status start_streams(bcj_parquet_reader *reader, column_reader *column, const bcj_parquet_node *node,
+static bcj_status start_streams(bcj_parquet_reader *reader, uint32_t index, const bcj_parquet_node *node,
                                 bcj_error *err) {
+    column_reader *column = &reader->columns[index];
     const bcj_parquet_group *group = group_of(&reader->request);
     if (node->refusal) return bcj_fail(err, "%s", node->refusal);
     if (column->n_streams < node->n_leaves) {
@@ -115,9 +116,12 @@ static bcj_status start_streams(bcj_parquet_reader *reader, column_reader *colum
             column->streams[i].memory.budget = reader->budget;
         }
     }
-    for (uint32_t i = 0; i < node->n_leaves; i++) {
+    for (uint32_t i = node->n_leaves, n_unused = 0; i--;) {
         bcj_parquet_stream *stream = &column->streams[i];
         const bcj_parquet_chunk *chunk = &group->chunks[node->first_leaf + i];
+        stream->n_unused = n_unused =
+            bcj_parquet_uses_leaf(&reader->request, index, node->first_leaf + i) ? 0 : n_unused + 1;
+        if (n_unused) continue;
         if (chunk->refusal) return bcj_fail(err, "%s", chunk->refusal);
         bcj_parquet_decoder_start(&stream->decoder, &reader->request.footer->tree.leaves[node->first_leaf + i], chunk,
                                   group->n_rows);
@@ -133,7 +137,7 @@ static bcj_status read_column(bcj_parquet_reader *reader, uint32_t index, bcj_pa
     const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[index]];
     if (column->footer_id != request->footer->id || column->row_group != request->slice.row_group ||
         column->column != request->scan.columns[index]) {
-        BCJ_TRY(start_streams(reader, column, node, err));
+        BCJ_TRY(start_streams(reader, index, node, err));
         column->footer_id = request->footer->id;
         column->row_group = request->slice.row_group;
         column->column = request->scan.columns[index];

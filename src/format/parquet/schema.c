@@ -106,7 +106,9 @@ static bcj_parquet_node value_node(builder *b, const bcj_parquet_element *elemen
         return group_node(b, child->n_children == 2 ? BCJ_MAP : BCJ_LIST, at, within, (uint32_t)child->n_children);
     }
     if (is_list) return field_node(b, at);
-    return group_node(b, BCJ_STRUCT, at, within, (uint32_t)element->n_children);
+    bcj_parquet_node node = group_node(b, BCJ_STRUCT, at, within, (uint32_t)element->n_children);
+    if (element->logical.kind == BCJ_LOGICAL_VARIANT) node.refusal = BCJ_PARQUET_VARIANT_REFUSAL;
+    return node;
 }
 
 /* The next element. One that repeats is a list of what it holds. */

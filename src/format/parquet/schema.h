@@ -36,6 +36,7 @@ typedef enum {
     BCJ_LOGICAL_BSON,
     BCJ_LOGICAL_UUID,
     BCJ_LOGICAL_FLOAT16,
+    BCJ_LOGICAL_VARIANT,
 } bcj_logical_kind;
 
 typedef enum { BCJ_UNIT_NONE, BCJ_UNIT_MILLIS, BCJ_UNIT_MICROS, BCJ_UNIT_NANOS } bcj_time_unit;
@@ -72,6 +73,7 @@ typedef enum {
     BCJ_CONVERT_FIXED_BYTES,
     BCJ_CONVERT_UUID,
     BCJ_CONVERT_FLOAT16,
+    BCJ_CONVERT_INTERVAL,
     BCJ_CONVERT_VOID,
 } bcj_conversion;
 
@@ -100,6 +102,8 @@ typedef struct {
     bcj_calendar calendar;
     bool is_unsigned;
 } bcj_parquet_leaf;
+
+#define BCJ_PARQUET_VARIANT_REFUSAL "it is a VARIANT, which is not supported"
 
 /* A SQL value within a column. A list's one child, or a map's two, repeat. */
 typedef struct bcj_parquet_node {

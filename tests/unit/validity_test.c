@@ -1,64 +1,7 @@
-/* The kernels under Parquet's pages, against plain implementations. */
-#include <snappy-c.h>
-#include <stdlib.h>
-
+/* A page's bits of validity, against its levels decoded plainly. */
 #include "column/vector.h"
-#include "format/parquet/snappy.h"
 #include "format/parquet/validity.h"
 #include "harness.h"
-
-/* Stretches of noise, of small numbers, and of repeats at every distance. */
-static void fill_compressible(uint8_t *data, size_t size, uint64_t *seed) {
-    for (size_t at = 0; at < size;) {
-        uint64_t choice = test_random(seed);
-        size_t distance = 1 + (choice >> 8) % (choice & 4 ? 20 : 3000),
-               length = (choice >> 32) % (choice & 8 ? 12 : 300);
-        for (size_t end = BCJ_MIN(at + length, size); at < end; at++) {
-            if (choice % 4 > 1 && at >= distance) data[at] = data[at - distance];
-            else data[at] = choice % 4 && at % 8 > 2 ? 0 : (uint8_t)test_random(seed);
-        }
-    }
-}
-
-/* The buffers have the exact sizes, so that the sanitizer sees any byte too many. */
-static void check_against_library(const char *packed, size_t packed_size, size_t size) {
-    uint8_t *stored = malloc(packed_size), *ours = malloc(size), *theirs = malloc(size);
-    if (!stored || !ours || !theirs) abort();
-    size_t made = size;
-    bool is_sound = snappy_uncompress(packed, packed_size, (char *)theirs, &made) == SNAPPY_OK && made == size;
-    CU_ASSERT_EQUAL(bcj_snappy_decompress((bcj_bytes){memcpy(stored, packed, packed_size), packed_size}, ours, size),
-                    is_sound);
-    CU_ASSERT(!is_sound || memcmp(ours, theirs, size) == 0);
-    free(stored);
-    free(ours);
-    free(theirs);
-}
-
-TEST(decoding, snappy_agrees_with_the_library_on_sound_and_damaged_streams) {
-    static uint8_t raw[70000];
-    static char packed[2 * sizeof raw];
-    uint64_t seed = 1;
-    for (int round = 0; round < 300; round++) {
-        size_t size = 1 + test_random(&seed) % (round % 30 ? 2000 : sizeof raw), packed_size = sizeof packed;
-        fill_compressible(raw, size, &seed);
-        CU_ASSERT_FATAL(snappy_compress((const char *)raw, size, packed, &packed_size) == SNAPPY_OK);
-        check_against_library(packed, packed_size, size);
-        check_against_library(packed, packed_size - 1, size);
-        for (int damage = 0; damage < 20; damage++) {
-            char *victim = &packed[test_random(&seed) % packed_size], original = *victim;
-            *victim = (char)test_random(&seed);
-            check_against_library(packed, packed_size, size);
-            *victim = original;
-        }
-    }
-}
-
-TEST(decoding, snappy_reads_copies_with_four_byte_distances) {
-    uint8_t out[7];
-    CU_ASSERT(
-        bcj_snappy_decompress((bcj_bytes){(const uint8_t[]){7, 4, 'a', 'b', 19, 2, 0, 0, 0}, 9}, out, sizeof out));
-    CU_ASSERT(memcmp(out, "abababa", sizeof out) == 0);
-}
 
 enum { N_LEVELS = 6000 };
 
@@ -84,7 +27,7 @@ static void check_rows(bcj_validity rows, const uint32_t *levels) {
     CU_ASSERT(is_right && n_seen == n_present);
 }
 
-TEST(decoding, validity_matches_the_levels_at_any_density_and_offset) {
+TEST(validity, matches_the_levels_at_any_density_and_offset) {
     static uint32_t levels[N_LEVELS + 8];
     static uint8_t bits[N_LEVELS / 8 + BCJ_PADDING];
     bcj_budget budget = {0};

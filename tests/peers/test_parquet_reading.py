@@ -1,0 +1,112 @@
+"""What other writers put in Parquet files and Arrow tables beside the plain values."""
+
+import json
+import os
+import re
+import runpy
+import subprocess
+import tempfile
+import unittest
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+from test_python_example import EXAMPLE, LIBRARY
+
+
+class ParquetReading(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        self.path = self.folder / "a.parquet"
+
+    def run_sql(self, sql):
+        command = [os.environ["BCJOIN"], "-t", f"t={self.folder}", "--format", "jsonl", "-e", sql]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+
+    def rows(self, sql):
+        done = self.run_sql(sql)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return [list(json.loads(line).values()) for line in done.stdout.splitlines()]
+
+    def test_sparks_record_of_types_is_obeyed(self):
+        fields = [
+            {"name": "months", "type": "interval year to month"},
+            {"name": "waits", "type": {"type": "array", "elementType": "interval day to second"}},
+            {"name": "name", "type": "string", "metadata": {"__COLLATIONS": {"name": "spark.UTF8_LCASE"}}},
+            {"name": "v", "type": "variant"},
+        ]
+        columns = {"months": pa.array([2], pa.int32()), "waits": [[86400 * 10**6]], "name": ["a"], "v": [{"value": b""}]}
+        record = {"org.apache.spark.sql.parquet.row.metadata": json.dumps({"type": "struct", "fields": fields})}
+        pq.write_table(pa.table(columns).replace_schema_metadata(record), self.path)
+        found = self.rows("SELECT DATE'2024-01-01' + months, waits[0] = INTERVAL 1 DAY FROM t")
+        self.assertEqual(found, [["2024-03-01", True]])
+        self.assertIn("collation", self.run_sql("SELECT DISTINCT name FROM t").stderr)
+        self.assertIn("VARIANT", self.run_sql("SELECT v FROM t").stderr)
+
+    def test_parquets_own_interval(self):
+        duckdb.sql(f"COPY (SELECT INTERVAL '1 month 2 days 3 seconds' i) TO '{self.path}'")
+        found = self.rows("SELECT CAST(TIMESTAMP'2024-01-01 00:00:00' + i AS STRING) FROM t")
+        self.assertEqual(found, [["2024-02-03 00:00:03"]])
+
+    def test_polars_extremes_of_wide_decimals_lose_no_row(self):
+        amounts = [Decimal(-5 if n == 150_000 else n + 1) for n in range(200_000)]
+        polars.DataFrame({"amount": amounts}, {"amount": polars.Decimal(38, 2)}).write_parquet(self.path)
+        self.assertEqual(self.rows("SELECT count(*) FROM t WHERE amount = -5"), [[1]])
+
+    def test_one_field_is_read_without_the_others(self):
+        def row(n):
+            inner = None if n % 5 == 0 else {"pad": str(n) * 9, "y": n}
+            return None if n % 7 == 0 else {"pad": uuid.UUID(int=n).hex, "inner": inner, "x": n % 3 or None}
+
+        values = [row(n) for n in range(5000)]
+        lists = [None if n % 11 == 0 else values[n : n + n % 3] for n in range(5000)]
+        pq.write_table(pa.table({"id": range(5000), "s": values, "l": lists}), self.path, compression="none")
+        pq.write_table(pa.table({"id": [5000], "s": [{"pad": "p"}], "l": [[{"pad": "p"}]]}), self.folder / "b.parquet")
+        values.append({"pad": "p", "inner": None, "x": None})
+        lists.append([values[-1]])
+        wanted = [
+            [s and s["x"], s and s["inner"] and s["inner"]["y"], items and [item and item["x"] for item in items]]
+            for s, items in zip(values, lists, strict=True)
+        ]
+        self.assertEqual(self.rows("SELECT s.x a, s.inner.y b, l.x c FROM t ORDER BY id"), wanted)
+        both = "SELECT a.s.x, b.s FROM t a JOIN (SELECT * FROM t UNION ALL SELECT * FROM t) b USING (id) WHERE id = 1"
+        self.assertEqual(self.rows(both), [[1, values[1]]] * 2)
+
+        def kibibytes_read(column):
+            plan = self.run_sql(f"EXPLAIN ANALYZE SELECT count({column}) FROM t").stdout
+            number, unit = re.search(r"files: 2, read: ([\d.]+) (\w+)", plan).groups()
+            return float(number) * {"B": 2**-10, "KiB": 1, "MiB": 2**10}[unit]
+
+        self.assertLess(kibibytes_read("s.x") * 20, kibibytes_read("to_json(s)"))
+
+
+class ArrowExtensions(unittest.TestCase):
+    def setUp(self):
+        if b"__asan_init" in LIBRARY.read_bytes():
+            self.skipTest("a sanitized library does not load into a plain Python")
+        example = runpy.run_path(str(EXAMPLE))
+        self.query = lambda sql, table: example["query"](example["load"](str(LIBRARY)), sql, t=table).to_pylist()
+
+    def test_uuids_are_text_and_bool8_is_boolean(self):
+        one = uuid.UUID(int=2**100 + 1)
+        flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([2, None], pa.int8()))
+        table = pa.table({"u": pa.array([one.bytes, None], pa.uuid()), "b": flags})
+        self.assertEqual(self.query("SELECT * FROM t", table), [{"u": str(one), "b": True}, {"u": None, "b": None}])
+
+    def test_an_unsupported_column_fails_only_the_queries_that_read_it(self):
+        opaque = pa.ExtensionArray.from_storage(pa.opaque(pa.int64(), "period", "other"), pa.array([1, 2]))
+        table = pa.table({"id": [1, 2], "runs": pa.RunEndEncodedArray.from_arrays([2], ["a"]), "o": opaque})
+        self.assertEqual(self.query("SELECT sum(id) s FROM t", table), [{"s": 3}])
+        for column in ("runs", "o"):
+            with self.assertRaisesRegex(Exception, f'"{column}" has an Arrow type that is not supported'):
+                self.query(f"SELECT {column} FROM t", table)
+
+
+if __name__ == "__main__":
+    unittest.main()
