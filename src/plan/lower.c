@@ -1,5 +1,6 @@
 /* Copies the finished logical plan into the physical one, and cuts that into stages. */
 #include "exec/graph.h"
+#include "plan/fields.h"
 #include "plan/planner.h"
 
 static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out);
@@ -52,6 +53,7 @@ void bcj_lower(bcj_planner *p, const bcj_subplan *statement, bcj_planned *out) {
     out->plan.result = statement->columns.items;
     out->plan.n_slots = p->fields.n;
     out->plan.slots = p->fields.items;
+    bcj_find_used_fields(p, &out->plan);
     bcj_plan_cut_into_stages(&out->plan, p->arena);
     out->profile = bcj_profile_for(&out->plan, p->arena);
 }
