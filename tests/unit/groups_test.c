@@ -1,6 +1,7 @@
 #include "harness.h"
 
-#include "exec/aggregate/direct.h"
+#include "exec/aggregate/coder.h"
+#include "exec/aggregate/packed.h"
 
 enum { N_KEYS = 2, N_NAMES = 30 };
 
@@ -46,54 +47,60 @@ static bool keys_equal(const bcj_vector *left, uint32_t i, const bcj_vector *rig
     return true;
 }
 
-TEST(groups, each_key_has_one_group_whatever_its_vectors) {
+/* Counts the rows whose group has other keys, and the groups that a plain table would not have kept apart. */
+static uint32_t count_wrong_groups(size_t array_bytes) {
     static batch_data data;
     bcj_budget budget = {0};
     bcj_arena scratch = {.budget = &budget};
-    bcj_groups groups = {.exprs = {N_KEYS, key_exprs}, .keys.budget = &budget};
-    bcj_direct *direct = bcj_direct_new(&groups, BCJ_MIB);
+    bcj_groups plain = {.exprs = {N_KEYS, key_exprs}, .keys.budget = &budget};
+    bcj_key_coder *coder = bcj_key_coder_new(&budget, plain.exprs, array_bytes);
+    bcj_packed_groups *packed = bcj_packed_groups_new(&budget, N_KEYS, array_bytes);
+    const bcj_rows *kept = bcj_packed_groups_keys(packed);
     uint32_t ids[BCJ_BATCH_ROWS], n_wrong = 0;
+    uint64_t hashes[BCJ_BATCH_ROWS] = {0};
     for (uint64_t index = 0, seed = 0; index < 160; index++) {
         make_batch(&data, index, &seed);
         uint32_t n = index % 4 ? BCJ_BATCH_ROWS : 1 + (uint32_t)(test_random(&seed) % 100);
-        CU_ASSERT_FATAL(bcj_direct_find(direct, data.keys, n, &scratch, ids));
-        for (uint32_t i = 0; i < n; i++) n_wrong += !keys_equal(data.keys, i, groups.keys.columns, ids[i]);
+        bcj_vector keys[N_KEYS] = {data.keys[0], data.keys[1]};
+        CU_ASSERT_FATAL(bcj_groups_find(&plain, keys, NULL, n, &scratch, ids));
+        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, n, false, &scratch));
+        CU_ASSERT_FATAL(bcj_packed_groups_find(packed, keys, n, &scratch, ids));
+        for (uint32_t k = 0; k < N_KEYS; k++)
+            CU_ASSERT_FATAL(bcj_vector_take(&kept->columns[k], ids, n, &scratch, &keys[k]) &&
+                            bcj_key_coder_decode(coder, k, &keys[k], n, &scratch, hashes));
+        for (uint32_t i = 0; i < n; i++) n_wrong += !keys_equal(data.keys, i, keys, i);
         bcj_arena_reset(&scratch);
     }
-    for (uint32_t i = 0; i < groups.keys.n_rows; i++)
-        for (uint32_t j = 0; j < i; j++)
-            n_wrong +=
-                groups.hashes[i] == groups.hashes[j] && keys_equal(groups.keys.columns, i, groups.keys.columns, j);
-    CU_ASSERT(n_wrong == 0 && groups.keys.n_rows > 1000);
-    bcj_direct_free(direct);
-    bcj_groups_free(&groups);
+    n_wrong += kept->n_rows != plain.keys.n_rows || kept->n_rows < 1000;
+    bcj_packed_groups_free(packed);
+    bcj_key_coder_free(coder);
+    bcj_groups_free(&plain);
     bcj_arena_free(&scratch);
     CU_ASSERT(budget.used_bytes == 0);
+    return n_wrong;
 }
 
-TEST(groups, a_key_that_nearly_decides_the_other_is_checked) {
-    static const bcj_expr *const numbers[N_KEYS] = {&number_key, &number_key};
-    static int64_t ids_of_rows[BCJ_BATCH_ROWS + BCJ_PADDING], followers[BCJ_BATCH_ROWS + BCJ_PADDING];
-    static uint8_t nulls[BCJ_BATCH_ROWS + BCJ_PADDING];
-    bcj_vector keys[N_KEYS] = {{BCJ_LAYOUT_I64, nulls, .values = followers}, {BCJ_LAYOUT_I64, .values = ids_of_rows}};
+TEST(groups, each_key_has_one_group_whatever_its_vectors) {
+    CU_ASSERT(count_wrong_groups(BCJ_MIB) == 0);
+    CU_ASSERT(count_wrong_groups(0) == 0);
+}
+
+TEST(groups, a_string_hashes_alike_encoded_or_not) {
+    static batch_data data;
+    static uint64_t hashes[2][BCJ_BATCH_ROWS];
     bcj_budget budget = {0};
     bcj_arena scratch = {.budget = &budget};
-    bcj_groups groups = {.exprs = {N_KEYS, numbers}, .keys.budget = &budget};
-    bcj_direct *direct = bcj_direct_new(&groups, BCJ_MIB);
-    uint32_t ids[BCJ_BATCH_ROWS], n_wrong = 0;
-    for (uint64_t index = 0, seed = 0; index < 80; index++) {
-        for (size_t i = 0; i < BCJ_BATCH_ROWS; i++) {
-            ids_of_rows[i] = (int64_t)(test_random(&seed) % 1000);
-            nulls[i] = test_random(&seed) % (index < 40 ? 100 : 2) == 0;
-            followers[i] = ids_of_rows[i] * 100003;
-        }
-        CU_ASSERT_FATAL(bcj_direct_find(direct, keys, BCJ_BATCH_ROWS, &scratch, ids));
-        for (uint32_t i = 0; i < BCJ_BATCH_ROWS; i++) n_wrong += !keys_equal(keys, i, groups.keys.columns, ids[i]);
+    bcj_key_coder *coder = bcj_key_coder_new(&budget, (bcj_exprs){N_KEYS, key_exprs}, true);
+    for (uint64_t index = 0, seed = 0; index < 30; index++) {
+        make_batch(&data, index, &seed);
+        bcj_vector keys[N_KEYS] = {data.keys[0], data.keys[1]};
+        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, BCJ_BATCH_ROWS, false, &scratch));
+        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, 1, &keys[1], BCJ_BATCH_ROWS, &scratch, hashes[0]));
+        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, 1, &data.keys[1], BCJ_BATCH_ROWS, &scratch, hashes[1]));
         bcj_arena_reset(&scratch);
     }
-    CU_ASSERT(n_wrong == 0 && groups.keys.n_rows == 2000);
-    bcj_direct_free(direct);
-    bcj_groups_free(&groups);
+    CU_ASSERT(hashes[0][0] != 0 && memcmp(hashes[0], hashes[1], sizeof *hashes) == 0);
+    bcj_key_coder_free(coder);
     bcj_arena_free(&scratch);
 }
 
@@ -109,7 +116,7 @@ TEST(groups, keys_with_one_hash_stay_apart) {
     bcj_arena scratch = {.budget = &budget};
     bcj_groups groups = {.exprs = {N_KEYS, numbers}, .keys.budget = &budget};
     uint32_t ids[64];
-    CU_ASSERT_FATAL(bcj_groups_find(&groups, keys, 64, &scratch, ids));
+    CU_ASSERT_FATAL(bcj_groups_find(&groups, keys, NULL, 64, &scratch, ids));
     CU_ASSERT(groups.keys.n_rows == 16 && groups.hashes[0] == groups.hashes[15]);
     for (uint32_t i = 0; i < 64; i++) CU_ASSERT(keys_equal(keys, i, groups.keys.columns, ids[i]));
     bcj_groups_free(&groups);

@@ -29,31 +29,55 @@ bool bcj_groups_hash(const bcj_groups *groups, const bcj_vector *keys, uint32_t 
                      uint64_t *hashes) {
     if (groups->exprs.n == 0) memset(hashes, 0, n * sizeof *hashes);
     for (uint32_t k = 0; k < groups->exprs.n; k++) {
-        bcj_vector key;
-        if (!bcj_nested_canonical(groups->exprs.items[k]->type, &keys[k], n, scratch, &key)) return false;
+        bcj_vector key = keys[k];
+        if (groups->exprs.items && !bcj_nested_canonical(groups->exprs.items[k]->type, &key, n, scratch, &key))
+            return false;
         bcj_vector_hash(&key, n, k == 0, hashes);
     }
     return true;
 }
 
-/* The keys made flat, with one NaN and one zero so that equal keys have equal bytes. NULL for want of memory. */
-static const bcj_vector *canonical_keys(const bcj_groups *groups, const bcj_vector *keys, uint32_t n,
-                                        bcj_arena *scratch) {
-    bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, groups->exprs.n);
-    for (uint32_t k = 0; canonical && k < groups->exprs.n; k++) {
-        bcj_type type = groups->exprs.items[k]->type;
+const bcj_vector *bcj_canonical_keys(bcj_exprs exprs, const bcj_vector *keys, uint32_t n, bcj_arena *scratch) {
+    bcj_vector *canonical = BCJ_ARENA_NEW(scratch, bcj_vector, exprs.n);
+    for (uint32_t k = 0; canonical && k < exprs.n; k++) {
+        bool is_real = keys[k].layout == BCJ_LAYOUT_F32 || keys[k].layout == BCJ_LAYOUT_F64;
         if (!bcj_vector_flatten(&keys[k], n, scratch, &canonical[k]) ||
-            (bcj_type_is_real(type) && !canonical_reals(&canonical[k], n, scratch)) ||
-            !bcj_nested_canonical(type, &canonical[k], n, scratch, &canonical[k]))
+            (is_real && !canonical_reals(&canonical[k], n, scratch)) ||
+            (exprs.items && !bcj_nested_canonical(exprs.items[k]->type, &canonical[k], n, scratch, &canonical[k])))
             return NULL;
     }
     return canonical;
 }
 
+BCJ_CLONES static bool flag_misses(const uint32_t *numbers, size_t n, uint8_t *restrict flags) {
+    uint32_t greatest = 0;
+    for (size_t i = 0; i < n; i++) greatest = BCJ_MAX(greatest, numbers[i]);
+    if (greatest != UINT32_MAX) return false;
+    for (size_t i = 0; i < n; i++) flags[i] = numbers[i] == UINT32_MAX;
+    return true;
+}
+
+uint32_t bcj_select_misses(const uint32_t *numbers, uint32_t n, uint32_t *rows) {
+    uint8_t flags[BCJ_BATCH_ROWS + BCJ_PADDING];
+    return flag_misses(numbers, n, flags) ? bcj_select(flags, n, true, rows) : 0;
+}
+
+static void enter_groups(bcj_groups *groups, uint32_t first) {
+    const uint64_t *hashes = groups->hashes;
+    uint32_t *restrict directory = groups->directory;
+    size_t mask = groups->n_slots - 1;
+    for (uint32_t id = first, n_groups = groups->keys.n_rows; id < n_groups; id++) {
+        if (id + BCJ_PREFETCH_ROWS < n_groups) BCJ_PREFETCH(&directory[hashes[id + BCJ_PREFETCH_ROWS] & mask]);
+        size_t slot = hashes[id] & mask;
+        while (directory[slot] != EMPTY) slot = (slot + 1) & mask;
+        directory[slot] = id;
+    }
+}
+
 static bool make_room(bcj_groups *groups, uint32_t n_more) {
     size_t n_groups = groups->keys.n_rows, needed = SLOTS_PER_GROUP * (n_groups + n_more);
     if (needed <= groups->n_slots) return true;
-    size_t n_slots = (size_t)1 << bcj_bit_width(BCJ_MAX(needed, MIN_SLOTS) - 1), mask = n_slots - 1;
+    size_t n_slots = (size_t)1 << bcj_bit_width(BCJ_MAX(needed, MIN_SLOTS) - 1);
     if (n_slots > UINT32_MAX) return false;
     uint64_t *hashes = bcj_realloc(groups->keys.budget, groups->hashes, n_slots / SLOTS_PER_GROUP * sizeof *hashes);
     if (!hashes) return false;
@@ -63,12 +87,16 @@ static bool make_room(bcj_groups *groups, uint32_t n_more) {
     groups->n_slots = directory ? (uint32_t)n_slots : 0;
     if (!directory) return false;
     memset(directory, 0xff, n_slots * sizeof *directory);
-    for (uint32_t id = 0; id < n_groups; id++) {
-        if (id + BCJ_PREFETCH_ROWS < n_groups) BCJ_PREFETCH(&directory[hashes[id + BCJ_PREFETCH_ROWS] & mask]);
-        size_t slot = hashes[id] & mask;
-        while (directory[slot] != EMPTY) slot = (slot + 1) & mask;
-        directory[slot] = id;
-    }
+    enter_groups(groups, 0);
+    return true;
+}
+
+bool bcj_groups_add(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch) {
+    uint32_t first = groups->keys.n_rows;
+    if (!make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, groups->hashes + first) ||
+        !bcj_rows_append_picked(&groups->keys, keys, groups->exprs.n, NULL, n))
+        return false;
+    enter_groups(groups, first);
     return true;
 }
 
@@ -159,20 +187,37 @@ static bool hash_decides(const bcj_groups *groups, const bcj_vector *keys) {
     return groups->exprs.n == 1 && keys->layout <= BCJ_LAYOUT_I64 && !keys->nulls && !groups->keys.columns->nulls;
 }
 
-static uint32_t select_strangers(const bcj_groups *groups, const bcj_vector *keys, const uint32_t *ids, uint32_t n,
-                                 uint32_t *out) {
-    if (hash_decides(groups, keys)) return 0;
-    uint8_t strangers[BCJ_BATCH_ROWS + BCJ_PADDING];
-    memset(strangers, 0, n);
-    for (uint32_t k = 0; k < groups->exprs.n; k++)
-        mark_strangers(&keys[k], &groups->keys.columns[k], ids, n, strangers);
-    return memchr(strangers, 1, n) ? bcj_select(strangers, n, true, out) : 0;
+/* Leaves waiting the rows whose group has other keys. If many rows have just founded theirs, only the rest are
+ * compared. */
+static bool find_strangers(const bcj_groups *groups, const bcj_vector *keys, const uint32_t *ids, uint32_t n,
+                           bcj_arena *scratch, probe *rows) {
+    uint8_t flags[BCJ_BATCH_ROWS + BCJ_PADDING];
+    uint32_t others[BCJ_BATCH_ROWS + BCJ_PADDING], their_ids[BCJ_BATCH_ROWS];
+    bool skips_founders = rows->n_founders > n / 2;
+    if (skips_founders) {
+        memset(flags, 0, n);
+        for (uint32_t f = 0; f < rows->n_founders; f++) flags[rows->founders[f]] = 1;
+        n = bcj_select(flags, n, false, others);
+        bcj_gather(ids, sizeof *ids, others, n, their_ids);
+    }
+    memset(flags, 0, n);
+    for (uint32_t k = 0; n && k < groups->exprs.n; k++) {
+        bcj_vector key = keys[k];
+        if (skips_founders && !bcj_vector_take(&key, others, n, scratch, &key)) return false;
+        mark_strangers(&key, &groups->keys.columns[k], skips_founders ? their_ids : ids, n, flags);
+    }
+    rows->n_waiting = memchr(flags, 1, n) ? bcj_select(flags, n, true, rows->waiting) : 0;
+    for (uint32_t i = 0; skips_founders && i < rows->n_waiting; i++) rows->waiting[i] = others[rows->waiting[i]];
+    return true;
 }
 
-bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint32_t *ids) {
+bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, const uint64_t *hashes, uint32_t n, bcj_arena *scratch,
+                     uint32_t *ids) {
     probe rows;
-    const bcj_vector *canonical = canonical_keys(groups, keys, n, scratch);
-    if (!canonical || !make_room(groups, n) || !bcj_groups_hash(groups, keys, n, scratch, rows.hashes)) return false;
+    const bcj_vector *canonical = bcj_canonical_keys(groups->exprs, keys, n, scratch);
+    if (hashes) memcpy(rows.hashes, hashes, n * sizeof *hashes);
+    if (!canonical || !make_room(groups, n) || (!hashes && !bcj_groups_hash(groups, keys, n, scratch, rows.hashes)))
+        return false;
     memset(rows.hashes + n, 0, BCJ_PREFETCH_ROWS * sizeof *rows.hashes);
     memset(rows.steps, 0, n * sizeof *rows.steps);
     rows.n_waiting = n;
@@ -180,10 +225,10 @@ bool bcj_groups_find(bcj_groups *groups, const bcj_vector *keys, uint32_t n, bcj
     probe_round(groups, &rows, true, ids);
     do {
         while (rows.n_waiting) probe_round(groups, &rows, false, ids);
-        if (!bcj_rows_append_picked(&groups->keys, canonical, groups->exprs.n, rows.founders, rows.n_founders))
+        if (!bcj_rows_append_picked(&groups->keys, canonical, groups->exprs.n, rows.founders, rows.n_founders) ||
+            (!hash_decides(groups, canonical) && !find_strangers(groups, canonical, ids, n, scratch, &rows)))
             return false;
         rows.n_founders = 0;
-        rows.n_waiting = select_strangers(groups, canonical, ids, n, rows.waiting);
     } while (rows.n_waiting);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "exec/aggregate/merge.h"
 
 #include "base/hash.h"
+#include "exec/aggregate/partial.h"
 #include "exec/aggregate/table.h"
 #include "exec/shuffle/scatter.h"
 #include "exec/store_splits.h"
@@ -23,6 +24,7 @@ typedef struct {
     const bcj_query_state *query;
     const bcj_aggregation *spec;
     bcj_exprs keys; /* with the set's number */
+    bool has_hashes;
     size_t memory_bytes;
     bcj_store *store;
     bcj_arena arena;
@@ -51,8 +53,8 @@ static bcj_status deal(merger *self, const bcj_batch *rows, uint32_t n_partition
 static bcj_status deal_partition(const merge_source *all, merger *self, uint32_t n_partitions, bcj_scatter *scatter,
                                  bcj_error *err) {
     for (bcj_batch rows;;) {
-        BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + self->table->n_partials, &self->scratch, &rows,
-                                            err));
+        BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + self->table->n_partials + all->has_hashes,
+                                            &self->scratch, &rows, err));
         if (!rows.n_rows) return bcj_scatter_flush(scatter, err);
         BCJ_TRY(deal(self, &rows, n_partitions, scatter, err));
     }
@@ -63,7 +65,7 @@ static bcj_status split(const merge_source *all, merger *self, double share, bcj
     uint32_t n_partitions = (uint32_t)BCJ_MIN(BCJ_MAX(4 / share, MIN_FAN_OUT), bcj_layout_fan_out(all->memory_bytes));
     bcj_store *store;
     bcj_scatter *scatter;
-    bcj_group_table_clear(self->table);
+    bcj_group_table_clear(self->table, true);
     bcj_store_cursor_seek(&self->cursor, self->cursor.store, self->cursor.partition, 0, UINT64_MAX);
     BCJ_TRY(bcj_splits_push(&self->splits, all->query->spill, n_partitions, &store, err));
     BCJ_TRY(bcj_scatter_new(store, all->memory_bytes / 2, self->scratch.budget, &scatter, err));
@@ -76,23 +78,24 @@ static bcj_status split(const merge_source *all, merger *self, double share, bcj
 static bcj_status merge_partition(const merge_source *all, merger *self, bcj_store *store, uint32_t partition,
                                   bcj_error *err) {
     bcj_group_table *table = self->table;
-    bcj_group_table_clear(table);
+    bcj_group_table_clear(table, true);
     self->first = self->n = 0;
     bcj_store_cursor_seek(&self->cursor, store, partition, 0, UINT64_MAX);
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
     bcj_batch rows;
     for (uint64_t n_merged = 0;; n_merged += rows.n_rows) {
-        BCJ_TRY(
-            bcj_store_cursor_next_batch(&self->cursor, all->keys.n + table->n_partials, &self->scratch, &rows, err));
+        BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + table->n_partials + all->has_hashes,
+                                            &self->scratch, &rows, err));
         if (!rows.n_rows) return BCJ_OK;
         if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
-        BCJ_TRY(
-            bcj_group_table_merge(table, rows.columns, rows.columns + all->keys.n, rows.n_rows, &self->scratch, err));
+        const uint64_t *hashes = all->has_hashes ? rows.columns[rows.n_columns - 1].values : NULL;
+        BCJ_TRY(bcj_group_table_merge(table, rows.columns, hashes, rows.columns + all->keys.n, rows.n_rows,
+                                      &self->scratch, err));
     }
 }
 
 static bool make_table(const merge_source *all, merger *self) {
-    self->table = bcj_group_table_new(all->query, all->spec, all->keys, 0);
+    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !all->has_hashes && all->keys.n > 1, 0);
     for (uint32_t s = 0; self->table && s < self->table->n_states; s++) {
         self->table->states[s].spill = all->query->spill;
         self->table->states[s].max_bytes = all->memory_bytes / 4 / self->table->n_states;
@@ -128,10 +131,10 @@ static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_
 static bcj_status read_column(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
                               bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
     const merger *self = &((merge_source *)source)->mergers[worker.thread];
-    const bcj_groups *groups = &self->table->groups;
-    if (index < groups->exprs.n) *out = bcj_vector_from(&groups->keys.columns[index], self->first);
+    uint32_t n_keys = self->table->groups.exprs.n;
+    if (index < n_keys) *out = bcj_vector_from(&bcj_group_table_keys(self->table)->columns[index], self->first);
     else {
-        const bcj_state *state = &self->table->states[index - groups->exprs.n];
+        const bcj_state *state = &self->table->states[index - n_keys];
         BCJ_TRY(state->methods->finish(state, (bcj_state_range){self->first, self->n, scratch}, out, err));
     }
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
@@ -178,9 +181,13 @@ bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *no
                          .next = next_batch,
                          .column = read_column,
                          .free = free_source};
-    *all = (merge_source){source,           query,
-                          &node->aggregate, .memory_bytes = bcj_query_thread_memory(query),
-                          .store = store,   .arena.budget = budget};
+    *all = (merge_source){source,
+                          query,
+                          &node->aggregate,
+                          .memory_bytes = bcj_query_thread_memory(query),
+                          .has_hashes = bcj_partial_rows_have_hashes(&node->aggregate),
+                          .store = store,
+                          .arena.budget = budget};
     for (unsigned t = 0; t < query->n_threads; t++)
         all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
     return list_slots(all) ? BCJ_OK : bcj_fail_memory(err);

@@ -1,14 +1,16 @@
 /* A table that outgrows its memory, or the cache with no end of new groups in sight, is drained, and rows bypass a
  * table that does not reduce them. Each grouping set has a table of its own, which is fed not with the input but with
- * what leaves the table of a finer set. */
+ * what leaves the table of a finer set. Until they are handed on, strings among the keys are the numbers of a coder. */
 #include "exec/aggregate/partial.h"
 
 #include <math.h>
 
+#include "exec/aggregate/coder.h"
 #include "exec/aggregate/table.h"
 
 #define FIRST_REVIEW_GROUPS 32768
 #define MAX_GROUPS (2 << 20)
+#define MAX_CODER_BYTES (256 * BCJ_MIB)
 #define SATURATING 1.015 /* the rise in rows per group, as the groups double, that shows them running out */
 #define POOR_REDUCTION 1.5
 #define ROWS_PER_GROUP_THAT_PAY 4
@@ -38,12 +40,20 @@ struct bcj_partial_grouping {
     bcj_partial_outlet outlet;
     void *context;
     double rows_per_thread;
-    size_t table_bytes, direct_bytes;
+    size_t table_bytes, array_bytes;
+    bool has_hashes;
     uint32_t n_sets, first_root;
     uint32_t first_partial; /* among a partial row's columns */
     key_set *sets;
-    grouper *groupers; /* thread by thread, one for each set */
+    grouper *groupers;      /* thread by thread, one for each set */
+    bcj_key_coder **coders; /* by thread */
 };
+
+bool bcj_partial_rows_have_hashes(const bcj_aggregation *spec) {
+    for (uint32_t k = 0; k < spec->keys.n; k++)
+        if (bcj_type_layout(spec->keys.items[k]->type) == BCJ_LAYOUT_BYTES) return true;
+    return false;
+}
 
 static bool list_keys(const bcj_aggregation *spec, uint32_t number, bcj_arena *arena, key_set *set) {
     const bcj_expr **keys = BCJ_ARENA_NEW(arena, const bcj_expr *, spec->keys.n);
@@ -94,23 +104,24 @@ bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, con
     const bcj_aggregation *spec = &node->aggregate;
     uint32_t n_sets = BCJ_MAX(spec->sets.n, 1);
     size_t memory_bytes = bcj_query_thread_memory(query) / n_sets;
-    bool has_direct = bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS);
     bcj_partial_grouping *all = BCJ_ARENA_NEW(arena, bcj_partial_grouping, 1);
     if (!all) return NULL;
-    *all = (bcj_partial_grouping){
-        query,
-        spec,
-        outlet,
-        context,
-        .rows_per_thread = node->children[0]->estimated_rows / bcj_cluster_total_threads(query->cluster),
-        .table_bytes = memory_bytes / 4,
-        .direct_bytes = has_direct && memory_bytes / 4 >= MIN_KEPT_BYTES ? memory_bytes / 8 : 0,
-        .n_sets = n_sets,
-        .first_root = NO_SET,
-        .first_partial = spec->keys.n + (spec->sets.n > 0),
-        .sets = BCJ_ARENA_NEW(arena, key_set, n_sets),
-        .groupers = BCJ_ARENA_NEW(arena, grouper, (size_t)n_sets * query->n_threads)};
-    if (!all->sets || !all->groupers) return NULL;
+    *all = (bcj_partial_grouping){query,
+                                  spec,
+                                  outlet,
+                                  context,
+                                  .rows_per_thread =
+                                      node->children[0]->estimated_rows / bcj_cluster_total_threads(query->cluster),
+                                  .table_bytes = memory_bytes / 4,
+                                  .array_bytes = bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS) ? memory_bytes / 8 : 0,
+                                  .has_hashes = bcj_partial_rows_have_hashes(spec),
+                                  .n_sets = n_sets,
+                                  .first_root = NO_SET,
+                                  .first_partial = spec->keys.n + (spec->sets.n > 0),
+                                  .sets = BCJ_ARENA_NEW(arena, key_set, n_sets),
+                                  .groupers = BCJ_ARENA_NEW(arena, grouper, (size_t)n_sets * query->n_threads),
+                                  .coders = BCJ_ARENA_NEW(arena, bcj_key_coder *, query->n_threads)};
+    if (!all->sets || !all->groupers || !all->coders) return NULL;
     for (uint32_t s = 0; s < n_sets; s++)
         if (!list_keys(spec, s, arena, &all->sets[s])) return NULL;
     link_sets(all);
@@ -120,6 +131,7 @@ bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, con
 void bcj_partial_grouping_close(bcj_partial_grouping *all) {
     for (size_t g = 0; all && g < (size_t)all->n_sets * all->query->n_threads; g++)
         bcj_group_table_free(all->groupers[g].table);
+    for (unsigned t = 0; all && t < all->query->n_threads; t++) bcj_key_coder_free(all->coders[t]);
 }
 
 void bcj_partial_grouping_measure(const bcj_partial_grouping *all, uint64_t *n_groups, uint64_t *size_bytes) {
@@ -128,18 +140,21 @@ void bcj_partial_grouping_measure(const bcj_partial_grouping *all, uint64_t *n_g
         *n_groups += table ? table->n_groups : 0;
         *size_bytes += table ? bcj_group_table_size_bytes(table) : 0;
     }
+    for (unsigned t = 0; t < all->query->n_threads; t++)
+        *size_bytes += all->coders[t] ? bcj_key_coder_size_bytes(all->coders[t]) : 0;
 }
 
 /* A worker, and one set of one thread's groupers. */
 typedef struct {
     const bcj_partial_grouping *all;
     bcj_worker worker;
+    const bcj_key_coder *coder;
     grouper *groupers;
     uint32_t set;
 } place;
 
 static place first_root(const bcj_partial_grouping *all, unsigned thread, bcj_worker worker) {
-    return (place){all, worker, &all->groupers[(size_t)thread * all->n_sets], all->first_root};
+    return (place){all, worker, all->coders[thread], &all->groupers[(size_t)thread * all->n_sets], all->first_root};
 }
 
 static place first_child(place at) {
@@ -152,7 +167,8 @@ static grouper *grouper_at(place at) { return &at.groupers[at.set]; }
 static bcj_group_table *table_at(place at) {
     grouper *self = grouper_at(at);
     if (!self->table)
-        self->table = bcj_group_table_new(at.all->query, at.all->spec, at.all->sets[at.set].keys, at.all->direct_bytes);
+        self->table =
+            bcj_group_table_new(at.all->query, at.all->spec, at.all->sets[at.set].keys, true, at.all->array_bytes);
     return self->table;
 }
 
@@ -175,35 +191,42 @@ static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
 
 static bcj_status add_to_sets(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err);
 
-/* Makes partial rows of the set's own keys. `columns` has the partial results already. */
-static bcj_status hand_on(place at, const bcj_vector *keys, const uint64_t *hashes, bcj_vector *columns, bcj_batch rows,
-                          bcj_arena *scratch, bcj_error *err) {
+/* Sends the rows on as this set's, and adds them to the sets that are rolled up from it. */
+static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
     const bcj_aggregation *spec = at.all->spec;
+    uint32_t n = rows->n_rows;
+    bcj_vector *columns = bcj_arena_alloc(scratch, (rows->n_columns + 1) * sizeof *columns);
     bcj_vector absent[BCJ_LAYOUT_BYTES + 1] = {0};
+    uint64_t *hashes = bcj_arena_vector(scratch, n, sizeof *hashes);
+    if (!columns || !hashes) return bcj_fail_memory(err);
+    memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
+    for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
     for (uint32_t k = 0; k < spec->keys.n; k++) {
         bcj_layout layout = bcj_type_layout(spec->keys.items[k]->type);
         bool has_key = bcj_set_has_key(&spec->sets, at.set, k);
-        if (!has_key && !absent[layout].values &&
-            !bcj_vector_repeat(layout, (bcj_value){.is_null = true}, rows.n_rows, scratch, &absent[layout]))
-            return bcj_fail_memory(err);
-        columns[k] = has_key ? *keys++ : absent[layout];
+        bool is_ok = has_key ? bcj_key_coder_decode(at.coder, k, &columns[k], n, scratch, hashes)
+                             : absent[layout].values ||
+                                   bcj_vector_repeat(layout, (bcj_value){.is_null = true}, n, scratch, &absent[layout]);
+        if (!is_ok) return bcj_fail_memory(err);
+        if (!has_key) columns[k] = absent[layout];
     }
-    if (spec->sets.n && !bcj_vector_repeat(BCJ_LAYOUT_I32, (bcj_value){.integer = at.set}, rows.n_rows, scratch,
-                                           &columns[spec->keys.n]))
+    if (spec->sets.n &&
+        !bcj_vector_repeat(BCJ_LAYOUT_I32, (bcj_value){.integer = at.set}, n, scratch, &columns[spec->keys.n]))
         return bcj_fail_memory(err);
-    rows.columns = columns;
-    BCJ_TRY(at.all->outlet(at.all->context, at.worker, &rows, hashes, scratch, err));
-    return add_to_sets(first_child(at), &rows, scratch, err);
+    columns[rows->n_columns] = (bcj_vector){BCJ_LAYOUT_I64, .values = hashes};
+    bcj_batch partial_rows = {n, rows->n_columns + at.all->has_hashes, columns};
+    BCJ_TRY(at.all->outlet(at.all->context, at.worker, &partial_rows, hashes, scratch, err));
+    return add_to_sets(first_child(at), rows, scratch, err);
 }
 
 static bcj_status drain_range(place at, const bcj_group_table *table, bcj_state_range range, bcj_error *err) {
-    bcj_batch rows = {range.n, .n_columns = at.all->first_partial + table->n_partials};
-    bcj_vector *columns = BCJ_ARENA_NEW(range.scratch, bcj_vector, rows.n_columns + table->groups.exprs.n);
+    const key_set *set = &at.all->sets[at.set];
+    uint32_t n_columns = at.all->first_partial + table->n_partials;
+    bcj_vector *columns = BCJ_ARENA_NEW(range.scratch, bcj_vector, n_columns + set->keys.n);
     if (!columns) return bcj_fail_memory(err);
-    bcj_vector *keys = columns + rows.n_columns;
-    BCJ_TRY(bcj_group_table_read(table, range, keys, columns + at.all->first_partial, err));
-    const uint64_t *hashes = table->groups.exprs.n ? table->groups.hashes + range.first : &(uint64_t){0};
-    return hand_on(at, keys, hashes, columns, rows, range.scratch, err);
+    BCJ_TRY(bcj_group_table_read(table, range, columns + n_columns, columns + at.all->first_partial, err));
+    for (uint32_t k = 0; k < set->keys.n; k++) columns[set->key_columns[k]] = columns[n_columns + k];
+    return hand_on(at, &(bcj_batch){range.n, n_columns, columns}, range.scratch, err);
 }
 
 static bcj_status drain(place at, bool frees_table, bcj_error *err) {
@@ -219,20 +242,9 @@ static bcj_status drain(place at, bool frees_table, bcj_error *err) {
     bcj_arena_free(&scratch);
     bool is_poor = (double)self->n_rows < POOR_REDUCTION * self->table->n_groups && !frees_table;
     if (frees_table) bcj_group_table_free(self->table);
-    else bcj_group_table_clear(self->table);
+    else bcj_group_table_clear(self->table, false);
     *self = (grouper){frees_table ? NULL : self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0};
     return st;
-}
-
-static bcj_status bypass(place at, const bcj_vector *keys, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
-    grouper *self = grouper_at(at);
-    self->n_to_bypass -= BCJ_MIN(self->n_to_bypass, rows->n_rows);
-    bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, rows->n_columns);
-    uint64_t *hashes = bcj_arena_vector(scratch, rows->n_rows, sizeof *hashes);
-    if (!columns || !hashes || !bcj_groups_hash(&self->table->groups, keys, rows->n_rows, scratch, hashes))
-        return bcj_fail_memory(err);
-    memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
-    return hand_on(at, keys, hashes, columns, *rows, scratch, err);
 }
 
 static bcj_status add_to_set(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
@@ -242,8 +254,12 @@ static bcj_status add_to_set(place at, const bcj_batch *rows, bcj_arena *scratch
     if (!keys || !table) return bcj_fail_memory(err);
     for (uint32_t k = 0; k < set->keys.n; k++) keys[k] = rows->columns[set->key_columns[k]];
     grouper *self = grouper_at(at);
-    if (self->n_to_bypass) return bypass(at, keys, rows, scratch, err);
-    BCJ_TRY(bcj_group_table_merge(table, keys, rows->columns + at.all->first_partial, rows->n_rows, scratch, err));
+    if (self->n_to_bypass) {
+        self->n_to_bypass -= BCJ_MIN(self->n_to_bypass, rows->n_rows);
+        return hand_on(at, rows, scratch, err);
+    }
+    BCJ_TRY(
+        bcj_group_table_merge(table, keys, NULL, rows->columns + at.all->first_partial, rows->n_rows, scratch, err));
     self->n_rows += rows->n_rows;
     bool is_transient = at.all->table_bytes < MIN_KEPT_BYTES;
     return is_transient || should_drain(at.all, self) ? drain(at, is_transient, err) : BCJ_OK;
@@ -261,27 +277,36 @@ static bcj_status add_to_sets(place at, const bcj_batch *rows, bcj_arena *scratc
     return st;
 }
 
-bcj_status bcj_partial_grouping_add(bcj_partial_grouping *all, bcj_worker worker, const bcj_batch *batch,
-                                    bcj_arena *scratch, bcj_error *err) {
-    place root = first_root(all, worker.thread, worker);
-    const bcj_group_table *table = table_at(root);
-    uint32_t n_keys = all->spec->keys.n, n_columns = table ? all->first_partial + table->n_partials : 0;
-    bcj_vector *columns = table ? BCJ_ARENA_NEW(scratch, bcj_vector, n_columns) : NULL;
-    if (!columns ||
-        !bcj_group_table_lift(table, batch->columns + n_keys, batch->n_rows, scratch, columns + all->first_partial))
-        return bcj_fail_memory(err);
-    for (uint32_t k = 0; k < n_keys; k++) columns[k] = batch->columns[k];
-    return add_to_sets(root, &(bcj_batch){batch->n_rows, n_columns, columns}, scratch, err);
-}
-
-static bcj_status flush_sets(place at, bcj_error *err) {
+static bcj_status drain_sets(place at, bool frees_tables, bcj_error *err) {
     for (; at.set != NO_SET; at.set = at.all->sets[at.set].next_sibling) {
-        if (grouper_at(at)->table) BCJ_TRY(drain(at, true, err));
-        BCJ_TRY(flush_sets(first_child(at), err));
+        const bcj_group_table *table = grouper_at(at)->table;
+        if (table && (table->n_groups || frees_tables)) BCJ_TRY(drain(at, frees_tables, err));
+        BCJ_TRY(drain_sets(first_child(at), frees_tables, err));
     }
     return BCJ_OK;
 }
 
+bcj_status bcj_partial_grouping_add(bcj_partial_grouping *all, bcj_worker worker, const bcj_batch *batch,
+                                    bcj_arena *scratch, bcj_error *err) {
+    bcj_key_coder **coder = &all->coders[worker.thread];
+    if (!*coder) *coder = bcj_key_coder_new(all->query->team->budget, all->spec->keys, all->array_bytes);
+    place root = first_root(all, worker.thread, worker);
+    const bcj_group_table *table = *coder ? table_at(root) : NULL;
+    uint32_t n_keys = all->spec->keys.n, n_columns = table ? all->first_partial + table->n_partials : 0;
+    bcj_vector *columns = table ? BCJ_ARENA_NEW(scratch, bcj_vector, n_columns) : NULL;
+    if (!columns) return bcj_fail_memory(err);
+    for (uint32_t k = 0; k < n_keys; k++) columns[k] = batch->columns[k];
+    bool goes_straight_on = all->n_sets == 1 && grouper_at(root)->n_to_bypass;
+    if (!bcj_key_coder_encode(*coder, columns, batch->n_rows, goes_straight_on, scratch) ||
+        !bcj_group_table_lift(table, batch->columns + n_keys, batch->n_rows, scratch, columns + all->first_partial))
+        return bcj_fail_memory(err);
+    BCJ_TRY(add_to_sets(root, &(bcj_batch){batch->n_rows, n_columns, columns}, scratch, err));
+    if (bcj_key_coder_size_bytes(*coder) <= BCJ_MIN(all->table_bytes * all->n_sets, MAX_CODER_BYTES)) return BCJ_OK;
+    BCJ_TRY(drain_sets(root, false, err));
+    bcj_key_coder_clear(*coder);
+    return BCJ_OK;
+}
+
 bcj_status bcj_partial_grouping_flush(bcj_partial_grouping *all, unsigned thread, bcj_worker worker, bcj_error *err) {
-    return flush_sets(first_root(all, thread, worker), err);
+    return drain_sets(first_root(all, thread, worker), true, err);
 }

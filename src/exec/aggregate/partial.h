@@ -7,6 +7,9 @@
 
 #include "exec/stage.h"
 
+/* If there are strings among the keys, a last column has the row's hash, so that they are hashed only once. */
+bool bcj_partial_rows_have_hashes(const bcj_aggregation *spec);
+
 /* Equal keys have equal hashes on every thread and rank. */
 typedef bcj_status (*bcj_partial_outlet)(void *context, bcj_worker worker, const bcj_batch *rows,
                                          const uint64_t *hashes, bcj_arena *scratch, bcj_error *err);

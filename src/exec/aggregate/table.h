@@ -3,32 +3,35 @@
 #ifndef BCJ_EXEC_AGGREGATE_TABLE_H
 #define BCJ_EXEC_AGGREGATE_TABLE_H
 
-#include "exec/aggregate/direct.h"
+#include "exec/aggregate/packed.h"
 #include "exec/aggregate/state.h"
 #include "exec/stage.h"
 
 typedef struct {
     bcj_groups groups;
-    bcj_direct *direct; /* or NULL */
+    bcj_packed_groups *packed; /* if set, it takes the place of `groups` */
     uint32_t n_groups, n_partials;
     uint32_t n_states;
     bcj_state states[];
 } bcj_group_table;
 
-/* Borrows `keys`. A direct cache of up to `direct_bytes` is put in front of the groups. NULL for want of memory. */
+/* Borrows `keys`. They are packed if `is_packed`, with an array of up to `array_bytes`. NULL for want of memory. */
 bcj_group_table *bcj_group_table_new(const bcj_query_state *query, const bcj_aggregation *aggregation, bcj_exprs keys,
-                                     size_t direct_bytes);
+                                     bool is_packed, size_t array_bytes);
 void bcj_group_table_free(bcj_group_table *table);
 
 /* From each aggregate's argument and `by` to its partial results. False if `scratch` fails. */
 BCJ_NODISCARD bool bcj_group_table_lift(const bcj_group_table *table, const bcj_vector *inputs, uint32_t n,
                                         bcj_arena *scratch, bcj_vector *partials);
-BCJ_NODISCARD bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_vector *keys,
+/* `hashes` are as bcj_groups_find takes them. */
+BCJ_NODISCARD bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_vector *keys, const uint64_t *hashes,
                                                const bcj_vector *partials, uint32_t n, bcj_arena *scratch,
                                                bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_group_table_read(const bcj_group_table *table, bcj_state_range range, bcj_vector *keys,
                                               bcj_vector *partials, bcj_error *err);
+const bcj_rows *bcj_group_table_keys(const bcj_group_table *table);
 size_t bcj_group_table_size_bytes(const bcj_group_table *table);
-void bcj_group_table_clear(bcj_group_table *table);
+/* As bcj_packed_groups_clear. */
+void bcj_group_table_clear(bcj_group_table *table, bool keeps_ranges);
 
 #endif

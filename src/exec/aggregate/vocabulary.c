@@ -3,7 +3,6 @@
 #include "column/string_word.h"
 
 #define SLOT_BITS 12
-#define MAX_ENTRIES 1024
 #define MAX_LETTERS 23
 
 typedef struct {
@@ -29,7 +28,7 @@ bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, 
         entry *slot = &vocabulary->slots[hash >> (64 - SLOT_BITS)];
         while (BCJ_UNLIKELY((slot->words[0] ^ a) | (slot->words[1] ^ b) | (slot->words[2] ^ c))) {
             if (slot->words[2]) slot = &vocabulary->slots[(slot - vocabulary->slots + 1) % (1 << SLOT_BITS)];
-            else if (vocabulary->n_entries == MAX_ENTRIES) return false;
+            else if (vocabulary->n_entries == BCJ_VOCABULARY_SIZE) return false;
             else *slot = (entry){{a, b, c}, vocabulary->n_entries++};
         }
         codes[i] = slot->code;

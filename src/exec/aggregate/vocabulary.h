@@ -4,6 +4,8 @@
 
 #include "column/vector.h"
 
+#define BCJ_VOCABULARY_SIZE 1024
+
 typedef struct bcj_vocabulary bcj_vocabulary;
 
 /* NULL for want of memory. Free it with bcj_free. */

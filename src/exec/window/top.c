@@ -1,6 +1,7 @@
 #include "exec/window/top.h"
 
-#include "exec/aggregate/direct.h"
+#include "exec/aggregate/coder.h"
+#include "exec/aggregate/packed.h"
 
 #define MIN_SIFTED_ROWS 65536
 #define MAX_GROUPS (4 << 20)
@@ -12,9 +13,9 @@ struct bcj_top_per_group {
     const bcj_window_layout *layout;
     bcj_top_outlet outlet;
     void *context;
-    bcj_groups groups;
-    bcj_direct *direct; /* or NULL */
-    bcj_buffer best;    /* `top` words for each group, ascending */
+    bcj_key_coder *coder;
+    bcj_packed_groups *groups; /* NULL if there are no keys */
+    bcj_buffer best;           /* `top` words for each group, ascending */
     bcj_rows kept, spare;
     uint64_t n_seen, n_to_bypass, n_sifted; /* the last is how many were kept when they were last sifted */
 };
@@ -25,36 +26,44 @@ bcj_top_per_group *bcj_top_per_group_new(const bcj_window_layout *layout, bcj_ex
     bcj_budget *budget = query->team->budget;
     bcj_top_per_group *top = BCJ_NEW(budget, bcj_top_per_group, 1);
     if (!top) return NULL;
+    bool takes_shortcuts = bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS);
+    size_t array_bytes = takes_shortcuts ? bcj_query_thread_memory(query) / 8 : 0;
     *top = (bcj_top_per_group){layout,
                                outlet,
                                context,
-                               {.exprs = keys, .keys.budget = budget},
+                               bcj_key_coder_new(budget, keys, takes_shortcuts),
+                               keys.n ? bcj_packed_groups_new(budget, keys.n, array_bytes) : NULL,
                                .best.budget = budget,
                                .kept.budget = budget,
                                .spare.budget = budget};
-    if (!keys.n || !bcj_query_uses(query, BCJ_FAST_DIRECT_GROUPS) ||
-        (top->direct = bcj_direct_new(&top->groups, bcj_query_thread_memory(query) / 8)))
-        return top;
-    bcj_free(top);
+    if (top->coder && (top->groups || !keys.n)) return top;
+    bcj_top_per_group_free(top);
     return NULL;
 }
 
 void bcj_top_per_group_free(bcj_top_per_group *top) {
     if (!top) return;
-    bcj_direct_free(top->direct);
-    bcj_groups_free(&top->groups);
+    bcj_key_coder_free(top->coder);
+    bcj_packed_groups_free(top->groups);
     bcj_buffer_free(&top->best);
     bcj_rows_free(&top->kept);
     bcj_rows_free(&top->spare);
     bcj_free(top);
 }
 
+static size_t count_groups(const bcj_top_per_group *top) {
+    return top->groups ? bcj_packed_groups_keys(top->groups)->n_rows : 1;
+}
+
 static bool find_groups(bcj_top_per_group *top, const bcj_batch *batch, bcj_arena *scratch, uint32_t *ids) {
-    if (!top->groups.exprs.n) memset(ids, 0, batch->n_rows * sizeof *ids);
-    else if (top->direct ? !bcj_direct_find(top->direct, batch->columns, batch->n_rows, scratch, ids)
-                         : !bcj_groups_find(&top->groups, batch->columns, batch->n_rows, scratch, ids))
+    bcj_vector *keys = bcj_arena_alloc(scratch, batch->n_columns * sizeof *keys);
+    if (!keys) return false;
+    memcpy(keys, batch->columns, batch->n_columns * sizeof *keys);
+    if (!top->groups) memset(ids, 0, batch->n_rows * sizeof *ids);
+    else if (!bcj_key_coder_encode(top->coder, keys, batch->n_rows, false, scratch) ||
+             !bcj_packed_groups_find(top->groups, keys, batch->n_rows, scratch, ids))
         return false;
-    size_t more = BCJ_MAX(top->groups.keys.n_rows, 1) * sizeof(uint64_t) * top->layout->window->top - top->best.size;
+    size_t more = count_groups(top) * sizeof(uint64_t) * top->layout->window->top - top->best.size;
     void *added = bcj_buffer_extend(&top->best, more);
     return added && memset(added, 0xff, more);
 }
@@ -152,19 +161,20 @@ bcj_status bcj_top_per_group_flush(bcj_top_per_group *top, bcj_worker worker, bc
     top->n_to_bypass = 4 * top->n_sifted > 3 * top->n_seen ? BYPASS_FACTOR * top->n_seen : 0;
     top->n_seen = top->n_sifted = top->best.size = 0;
     bcj_rows_clear(&top->kept);
-    bcj_groups_clear(&top->groups);
-    if (top->direct) bcj_direct_forget(top->direct);
+    bcj_key_coder_clear(top->coder);
+    if (top->groups) bcj_packed_groups_clear(top->groups, false);
     return st;
 }
 
 static bool is_full(const bcj_top_per_group *top, size_t max_bytes) {
-    return top->groups.keys.n_rows > MAX_GROUPS ||
-           bcj_rows_size_bytes(&top->kept) + bcj_groups_size_bytes(&top->groups) + top->best.size > max_bytes;
+    size_t size_bytes = bcj_rows_size_bytes(&top->kept) + bcj_key_coder_size_bytes(top->coder) + top->best.size;
+    if (top->groups) size_bytes += bcj_packed_groups_size_bytes(top->groups);
+    return count_groups(top) > MAX_GROUPS || size_bytes > max_bytes;
 }
 
 bcj_status bcj_top_per_group_add(bcj_top_per_group *top, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
                                  bcj_error *err) {
-    uint32_t n = batch->n_rows, n_keys = top->groups.exprs.n;
+    uint32_t n = batch->n_rows, n_keys = top->layout->window->partition.n;
     if (top->n_to_bypass) {
         top->n_to_bypass -= BCJ_MIN(top->n_to_bypass, n);
         return top->outlet(top->context, worker, batch, scratch, err);

@@ -1,0 +1,29 @@
+/* Numbers the distinct strings of each key that one thread meets, so that it can group by the numbers. A coded column's
+ * entries are looked up once each, and so are hashed and compared once however many rows and grouping sets have them.
+ */
+#ifndef BCJ_EXEC_AGGREGATE_CODER_H
+#define BCJ_EXEC_AGGREGATE_CODER_H
+
+#include "exec/aggregate/groups.h"
+
+typedef struct bcj_key_coder bcj_key_coder;
+
+/* Borrows `keys`, for their types. NULL for want of memory. */
+bcj_key_coder *bcj_key_coder_new(bcj_budget *budget, bcj_exprs keys, bool takes_shortcuts);
+void bcj_key_coder_free(bcj_key_coder *coder);
+
+/* These return false for want of memory. */
+
+/* Turns the columns of strings into INTs. With `only_if_cheap`, those that would be looked up row by row stay. */
+BCJ_NODISCARD bool bcj_key_coder_encode(bcj_key_coder *coder, bcj_vector *keys, uint32_t n, bool only_if_cheap,
+                                        bcj_arena *scratch);
+/* Turns a column of key number `key` back into its values, and mixes those into `hashes`. The hashes are the same on
+ * every thread, whether the column was encoded or not. */
+BCJ_NODISCARD bool bcj_key_coder_decode(const bcj_key_coder *coder, uint32_t key, bcj_vector *column, uint32_t n,
+                                        bcj_arena *scratch, uint64_t *hashes);
+
+size_t bcj_key_coder_size_bytes(const bcj_key_coder *coder);
+/* The numbers that were given lose their meaning. */
+void bcj_key_coder_clear(bcj_key_coder *coder);
+
+#endif
