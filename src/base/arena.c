@@ -6,7 +6,7 @@
 #define FIRST_PAGE_BYTES (4 * BCJ_KIB)
 #define LARGEST_STEP_BYTES (4 * BCJ_MIB)
 #define MAX_KEPT_BYTES (64 * BCJ_MIB)
-#define KEPT_PART_OF_BUDGET 64
+#define KEPT_PART_OF_BUDGET 32
 
 struct bcj_arena_page {
     _Alignas(64) struct bcj_arena_page *older;
@@ -39,11 +39,12 @@ static bool add_page(bcj_arena *arena, size_t size_bytes) {
 void *bcj_arena_grow(bcj_arena *arena, size_t size_bytes, size_t alignment) {
     assert(alignment <= _Alignof(struct bcj_arena_page));
     (void)alignment;
-    if (arena->max_bytes && size_bytes > arena->max_bytes - BCJ_MIN(arena->size_bytes, arena->max_bytes)) {
+    if (arena->max_bytes && size_bytes >= arena->max_bytes - BCJ_MIN(arena->size_bytes, arena->max_bytes)) {
         arena->has_hit_max = true;
         return refuse(arena);
     }
     size_t step = BCJ_MIN(BCJ_MAX(arena->size_bytes, FIRST_PAGE_BYTES), LARGEST_STEP_BYTES);
+    if (arena->max_bytes) step = BCJ_MIN(step, arena->max_bytes - arena->size_bytes);
     if (size_bytes > SIZE_MAX / 4 || !add_page(arena, BCJ_MAX(step, size_bytes))) return refuse(arena);
     void *start = arena->next;
     arena->next += size_bytes;
@@ -87,7 +88,7 @@ void bcj_arena_reset(bcj_arena *arena) {
     }
     size_t limit = arena->budget->limit_bytes;
     size_t most =
-        limit ? BCJ_MIN(BCJ_MAX(limit / KEPT_PART_OF_BUDGET, LARGEST_STEP_BYTES), MAX_KEPT_BYTES) : MAX_KEPT_BYTES;
+        limit ? BCJ_MIN(BCJ_MAX(limit / KEPT_PART_OF_BUDGET, FIRST_PAGE_BYTES), MAX_KEPT_BYTES) : MAX_KEPT_BYTES;
     size_t size_bytes = BCJ_MIN(arena->size_bytes, most);
     struct bcj_arena_page **link = &arena->pages;
     while (*link && (*link)->size_bytes != size_bytes) link = &(*link)->older;

@@ -4,7 +4,7 @@
 
 #define FIRST_REORDER_BATCHES 4
 #define REORDER_BATCHES 128
-#define MIN_BATCH_BYTES BCJ_MIB
+#define MIN_BATCH_BYTES (256 * BCJ_KIB)
 #define MAX_BATCH_BYTES (32 * BCJ_MIB)
 
 /* An optional step that drops little in so many batches rests for so many. */
