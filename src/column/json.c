@@ -266,9 +266,21 @@ double bcj_json_real(const bcj_json_node *node, bool is_float) {
     return bcj_parse_real(node->text, is_float, &real) ? real : NAN;
 }
 
+/* Spark escapes what takes two units of UTF-16. */
 static void add_compact_string(const bcj_json_node *node, bcj_buffer *out) {
     bcj_buffer room = {.budget = out->budget};
+    size_t at = out->size;
     bcj_value_print_json(bcj_type_of(BCJ_STRING), (bcj_value){.string = bcj_json_string(node, &room)}, out);
+    while (at < out->size && out->data[at] < 0xf0) at++;
+    room.size = 0;
+    if (at < out->size) bcj_buffer_add(&room, out->data + at, out->size - at);
+    out->size = at;
+    for (size_t i = 0; i < room.size;) {
+        int32_t code = room.data[i];
+        i += code < 0xf0 ? 1 : (size_t)utf8proc_iterate(room.data + i, 4, &code);
+        if (code <= 0xffff) bcj_buffer_add_byte(out, (uint8_t)code);
+        else bcj_buffer_printf(out, "\\u%04X\\u%04X", 0xd800 | (code - 0x10000) >> 10, 0xdc00 | (code & 0x3ff));
+    }
     out->failed |= room.failed;
     bcj_buffer_free(&room);
 }

@@ -52,6 +52,7 @@ static uint64_t hash_value(bool is_murmur, bcj_type type, bcj_value value, uint6
     if (type.kind == BCJ_INTERVAL) {
         bcj_calendar_interval parts = bcj_interval_parts(type.kind, value.integer);
         hash = hash_value(is_murmur, bcj_type_of(BCJ_BIGINT), (bcj_value){.integer = parts.micros}, hash);
+        hash = hash_value(is_murmur, bcj_type_of(BCJ_INT), (bcj_value){.integer = parts.days}, hash);
         return hash_value(is_murmur, bcj_type_of(BCJ_INT), (bcj_value){.integer = parts.months}, hash);
     }
     if (bcj_type_is_nested(type)) {

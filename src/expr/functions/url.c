@@ -34,21 +34,6 @@ static bool is_made_of(bcj_string text, const char *marks) {
     return true;
 }
 
-/* Takes the text before the first of `stops` off `rest`. */
-static bcj_string take_until(bcj_string *rest, const char *stops) {
-    size_t size = 0;
-    while (size < rest->size && !is_among(rest->data[size], stops)) size++;
-    bcj_string before = bcj_string_slice(*rest, 0, size);
-    *rest = bcj_string_from(*rest, size);
-    return before;
-}
-
-static bool take_mark(bcj_string *rest, char mark) {
-    bool is_there = rest->size && *rest->data == mark;
-    *rest = bcj_string_from(*rest, is_there);
-    return is_there;
-}
-
 static bool is_number(bcj_string digits, int64_t limit) {
     int64_t number;
     return digits.size && bcj_digit_value(*digits.data) < 10 && bcj_parse_integer(digits, &number) && number <= limit;
@@ -58,19 +43,19 @@ static bool is_host(bcj_string rest) {
     size_t n_labels = 0, n_bytes = 0;
     bool ends_in_name = false, ends_in_dot = false;
     for (; rest.size; n_labels++) {
-        bcj_string label = take_until(&rest, ".");
+        bcj_string label = bcj_take_until(&rest, ".");
         if (!label.size || *label.data == '-' || label.data[label.size - 1] == '-') return false;
         for (size_t i = 0; i < label.size; i++)
             if (!is_alphanumeric(label.data[i]) && label.data[i] != '-') return false;
         n_bytes += is_number(label, UINT8_MAX);
         ends_in_name = is_letter(*label.data);
-        ends_in_dot = take_mark(&rest, '.');
+        ends_in_dot = bcj_take_mark(&rest, '.');
     }
     return n_labels == 1 || ends_in_name || (n_labels == 4 && n_bytes == 4 && !ends_in_dot);
 }
 
 static bool is_ipv6(bcj_string rest) {
-    bcj_string address = take_until(&rest, "%");
+    bcj_string address = bcj_take_until(&rest, "%");
     char text[INET6_ADDRSTRLEN] = {0};
     memcpy(text, address.data, BCJ_MIN(address.size, sizeof text - 1));
     return address.size < sizeof text && rest.size != 1 && inet_pton(AF_INET6, text, &(struct in6_addr){0}) == 1;
@@ -79,16 +64,16 @@ static bool is_ipv6(bcj_string rest) {
 /* An authority that is not [user@]host[:port] has neither user nor host, but may still be valid. */
 static bool parse_server(bcj_string rest, bcj_string *parts) {
     bcj_string user = {0}, host;
-    if (memchr(rest.data, '@', rest.size)) user = take_until(&rest, "@");
-    take_mark(&rest, '@');
+    if (memchr(rest.data, '@', rest.size)) user = bcj_take_until(&rest, "@");
+    bcj_take_mark(&rest, '@');
     if (rest.size && *rest.data == '[') {
-        host = take_until(&rest, "]");
-        if (!take_mark(&rest, ']') || !is_ipv6(bcj_string_from(host, 1))) return false;
+        host = bcj_take_until(&rest, "]");
+        if (!bcj_take_mark(&rest, ']') || !is_ipv6(bcj_string_from(host, 1))) return false;
         host.size++;
-    } else if (!is_host(host = take_until(&rest, ":"))) {
+    } else if (!is_host(host = bcj_take_until(&rest, ":"))) {
         return false;
     }
-    if (rest.size && (!take_mark(&rest, ':') || (rest.size && !is_number(rest, INT32_MAX)))) return false;
+    if (rest.size && (!bcj_take_mark(&rest, ':') || (rest.size && !is_number(rest, INT32_MAX)))) return false;
     if (!is_made_of(user, IN_USER)) return false;
     parts[USERINFO] = user;
     parts[HOST] = host;
@@ -103,24 +88,24 @@ static bool is_scheme(bcj_string scheme) {
 
 /* The parts that are missing keep their NULL `data`. */
 static bool parse(bcj_string url, bcj_string *parts) {
-    bcj_string rest = take_until(&url, "#"), after_scheme = rest, scheme = take_until(&after_scheme, ":/?");
-    if (take_mark(&url, '#') && !is_made_of(parts[REF] = url, IN_QUERY)) return false;
-    if (take_mark(&after_scheme, ':')) {
+    bcj_string rest = bcj_take_until(&url, "#"), after_scheme = rest, scheme = bcj_take_until(&after_scheme, ":/?");
+    if (bcj_take_mark(&url, '#') && !is_made_of(parts[REF] = url, IN_QUERY)) return false;
+    if (bcj_take_mark(&after_scheme, ':')) {
         rest = after_scheme;
         if (!is_scheme(parts[PROTOCOL] = scheme) || !rest.size) return false;
         if (*rest.data != '/') return is_made_of(rest, IN_QUERY); /* such as mailto:, which has no path */
     }
     if (rest.size >= 2 && rest.data[0] == '/' && rest.data[1] == '/') {
         rest = bcj_string_from(rest, 2);
-        bcj_string authority = take_until(&rest, "/?");
+        bcj_string authority = bcj_take_until(&rest, "/?");
         if (authority.size) parts[AUTHORITY] = authority;
         if (authority.size ? !parse_server(authority, parts) && !is_made_of(authority, IN_AUTHORITY)
                            : !rest.size && !parts[REF].data)
             return false;
     }
     parts[FILE_PART] = rest;
-    parts[PATH] = take_until(&rest, "?");
-    if (take_mark(&rest, '?')) parts[QUERY] = rest;
+    parts[PATH] = bcj_take_until(&rest, "?");
+    if (bcj_take_mark(&rest, '?')) parts[QUERY] = rest;
     return is_made_of(parts[PATH], IN_PATH) && is_made_of(rest, IN_QUERY);
 }
 
@@ -135,10 +120,10 @@ static bcj_status parse_url(bcj_call *call, size_t row) {
     if (!has_key) return bcj_put_string(call, row, parts[part]);
     bcj_string key = bcj_arg_string(call, 2, row), rest = parts[QUERY];
     do {
-        bcj_string pair = take_until(&rest, "&");
+        bcj_string pair = bcj_take_until(&rest, "&");
         if (pair.size > key.size && bcj_starts_with(pair, key) && pair.data[key.size] == '=')
             return bcj_put_string(call, row, bcj_string_from(pair, key.size + 1));
-    } while (take_mark(&rest, '&'));
+    } while (bcj_take_mark(&rest, '&'));
     return bcj_put_null(call, row);
 }
 

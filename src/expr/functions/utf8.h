@@ -64,6 +64,21 @@ BCJ_INLINE unsigned bcj_digit_value(char c) {
     return digit < 10 ? digit : letter < 26 ? letter + 10 : UINT8_MAX;
 }
 
+/* Takes the text before the first of `stops` off `rest`. */
+BCJ_INLINE bcj_string bcj_take_until(bcj_string *rest, const char *stops) {
+    size_t size = 0;
+    while (size < rest->size && !memchr(stops, rest->data[size], strlen(stops))) size++;
+    bcj_string before = bcj_string_slice(*rest, 0, size);
+    *rest = bcj_string_from(*rest, size);
+    return before;
+}
+
+BCJ_INLINE bool bcj_take_mark(bcj_string *rest, char mark) {
+    bool is_there = rest->size && *rest->data == mark;
+    *rest = bcj_string_from(*rest, is_there);
+    return is_there;
+}
+
 /* Whether it is that word, in any letter case. */
 BCJ_INLINE bool bcj_is_keyword(bcj_string text, const char *word) {
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
