@@ -158,9 +158,9 @@ statement:
   | SET SETTING                { $$ = bcj_make_setting(parser, BCJ_STATEMENT_SET, @2, $2); }
   | RESET                      { $$ = STATEMENT(RESET, NULL, @1, NULL); }
   | RESET SETTING              { $$ = bcj_make_setting(parser, BCJ_STATEMENT_RESET, @2, $2); }
-  | CACHE lazy TABLE NAME options          { $$ = STATEMENT(CACHE, $4, @4, NULL); }
-  | CACHE lazy TABLE NAME options as query { $$ = STATEMENT(CACHE, $4, @4, $7); }
-  | UNCACHE TABLE if_exists NAME           { $$ = STATEMENT(UNCACHE, $4, @4, NULL); $$->if_exists = $3; }
+  | CACHE lazy TABLE table options          { $$ = STATEMENT(CACHE, $4->name, @4, NULL); }
+  | CACHE lazy TABLE table options as query { $$ = STATEMENT(CACHE, $4->name, @4, $7); }
+  | UNCACHE TABLE if_exists table           { $$ = STATEMENT(UNCACHE, $4->name, @4, NULL); $$->if_exists = $3; }
   | DROP VIEW if_exists NAME               { $$ = STATEMENT(DROP_VIEW, $4, @4, NULL); $$->if_exists = $3; }
   | view_head columns AS query { $$ = $1; $$->query = $2.n ? bcj_make_alias(parser, @2, $4, LIST(NAME, @2, NULL, NULL, $2)) : $4; }
   | view_head columns USING NAME options   { $$ = $1; bcj_make_table_spec(parser, $$, $4, @4, $2, $5); }

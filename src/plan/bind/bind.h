@@ -43,6 +43,9 @@ typedef struct {
 typedef struct {
     bcj_subplan *subplan; /* NULL until the first use */
     bcj_columns columns;
+    /* While a query of WITH RECURSIVE is being bound, `columns` are its anchor's. */
+    bool is_being_bound, is_recursive;
+    uint32_t recursion_id;
 } bcj_shared_query;
 
 typedef struct bcj_binder {
@@ -53,6 +56,7 @@ typedef struct bcj_binder {
             bcj_shared_query *shared;
         } * items;
     } views;
+    uint32_t n_recursions;
     bcj_terms parameters;
     bcj_slots never_null; /* as far as the result's schema goes */
 } bcj_binder;
@@ -70,6 +74,7 @@ struct bcj_with {
     bcj_surroundings surroundings;
     uint32_t n_visible;
     bcj_shared_query *shared;
+    bool sees_itself;
 };
 
 /* What an expression sees. */
@@ -102,9 +107,14 @@ BCJ_INLINE bcj_error *bcj_with_condition(bcj_error *err, const char *condition) 
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 /* Hides the tables inside from hints, and the hidden columns from everything. */
 bcj_bound_query bcj_bind_sealed(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+/* Gives them the names that the alias lists, if it lists any. */
+void bcj_rename_columns(bcj_planner *p, const bcj_query *alias, bcj_columns columns);
 
 /* set_operation.c */
 bcj_bound_query bcj_bind_set_operation(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+void bcj_require_same_width(bcj_planner *p, bcj_columns first, bcj_columns other, bcj_span span);
+/* UNION ALL of inputs of one width. */
+bcj_bound_query bcj_unite(bcj_planner *p, bcj_bound_query *inputs, uint32_t n_inputs, bcj_span span);
 /* Groups by all the columns, and points them at the keys. */
 void bcj_make_distinct(bcj_planner *p, bcj_bound_query *bound, bcj_span span);
 
@@ -114,13 +124,17 @@ bcj_bound_query bcj_bind_values(bcj_planner *p, const bcj_query *query);
 bcj_bound_query bcj_bind_function(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
 
 /* shared.c */
-bcj_bound_query bcj_bind_with_query(bcj_planner *p, const bcj_with *with);
+bcj_bound_query bcj_bind_with_query(bcj_planner *p, const bcj_with *with, bcj_span span);
 bcj_bound_query bcj_bind_view(bcj_planner *p, const char *name, const bcj_query *view);
-const bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings);
+bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings);
 /* The WITH query of that name, or NULL. */
 const bcj_with *bcj_find_with(const bcj_with *with, const char *name);
 /* What the query after WITH's definitions sees; each definition sees those before it. */
 bcj_surroundings bcj_define_with(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);
+
+/* recursion.c */
+bcj_bound_query bcj_bind_recursive(bcj_planner *p, const bcj_with *with);
+bcj_bound_query bcj_bind_previous_level(bcj_planner *p, const bcj_with *with, bcj_span span);
 
 /* join.c */
 bcj_bound_query bcj_bind_join(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings);

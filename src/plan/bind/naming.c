@@ -349,7 +349,8 @@ static void print_term(const namer *n, const bcj_term *term) {
 
 const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     const bcj_term *inner = term->kind == BCJ_TERM_CAST ? term->args.items[0] : term;
-    if (inner->kind == BCJ_TERM_ALIAS || inner->kind == BCJ_TERM_ALIASES) return inner->name;
+    if (bcj_term_is_name(inner, "grouping__id") || inner->kind == BCJ_TERM_ALIAS || inner->kind == BCJ_TERM_ALIASES)
+        return inner->name;
     if (inner->kind == BCJ_TERM_NAME &&
         (inner->args.n ? inner->args.items[0]->kind == BCJ_TERM_NAME : !bcj_function_without_brackets(inner)))
         return inner->name;

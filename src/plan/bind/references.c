@@ -94,9 +94,11 @@ static void walk_query(walk *w, const bcj_query *query, const bcj_with *with) {
     if (query->kind == BCJ_QUERY_TABLE) walk_table(w, query, with);
     if (query->kind == BCJ_QUERY_FILES) add_reference(w, query);
     for (uint32_t i = 0; i < query->inputs.n; i++) {
-        walk_query(w, query->inputs.items[i], with);
-        if (query->kind == BCJ_QUERY_WITH && i + 1 < query->inputs.n)
-            with = bcj_with_new(&w->planner, query->inputs.items[i], (bcj_surroundings){.with = with});
+        bool defines = query->kind == BCJ_QUERY_WITH && i + 1 < query->inputs.n;
+        const bcj_with *after =
+            defines ? bcj_with_new(&w->planner, query->inputs.items[i], (bcj_surroundings){.with = with}) : with;
+        walk_query(w, query->inputs.items[i], query->recursive ? after : with);
+        with = after;
     }
     *parameters = before;
     walk_terms(w, query->group_by, with);

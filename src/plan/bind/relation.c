@@ -10,21 +10,25 @@ bcj_bound_query bcj_bind_sealed(bcj_planner *p, const bcj_query *query, bcj_surr
     return sealed;
 }
 
+void bcj_rename_columns(bcj_planner *p, const bcj_query *alias, bcj_columns columns) {
+    if (alias->terms.n && alias->terms.n != columns.n)
+        BCJ_REFUSE(p, "ASSIGNMENT_ARITY_MISMATCH", alias->span, "%u names are given for %u columns", alias->terms.n,
+                   columns.n);
+    for (uint32_t i = 0; i < alias->terms.n && !p->failed; i++) {
+        bcj_column *column = &columns.items[i];
+        *column = (bcj_column){.name = alias->terms.items[i]->name, .expr = column->expr};
+        if (alias->inputs.items[0]->kind == BCJ_QUERY_VALUES)
+            column->expr = bcj_slot_rename(p, column->expr->slot, column->name);
+    }
+}
+
 static bcj_bound_query bind_alias(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     const bcj_query *input = query->inputs.items[0];
     bcj_bound_query bound = bcj_bind_sealed(p, input, surroundings);
-    if (query->terms.n && query->terms.n != bound.columns.n)
-        BCJ_REFUSE(p, "ASSIGNMENT_ARITY_MISMATCH", query->span, "%u names are given for %u columns", query->terms.n,
-                   bound.columns.n);
-    if (p->failed) return bound;
+    bcj_rename_columns(p, query, bound.columns);
     for (uint32_t i = 0; i < bound.columns.n; i++) {
-        bcj_column *column = &bound.columns.items[i];
-        column->qualifier = query->name;
-        column->database = NULL;
-        if (!query->terms.n) continue;
-        column->origins = NULL;
-        column->name = query->terms.items[i]->name;
-        if (input->kind == BCJ_QUERY_VALUES) column->expr = bcj_slot_rename(p, column->expr->slot, column->name);
+        bound.columns.items[i].qualifier = query->name;
+        bound.columns.items[i].database = NULL;
     }
     if (!query->name) return bound;
     if (!bound.node->name) bound.node->name = query->name;
@@ -99,7 +103,6 @@ static bcj_bound_query bind_with_parameters(bcj_planner *p, const bcj_query *que
 
 static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_surroundings around) {
     const bcj_terms unordered = {0};
-    if (query->recursive) bcj_refuse(p, query->span, "WITH RECURSIVE is not supported");
     switch (query->kind) {
     case BCJ_QUERY_TABLE:
     case BCJ_QUERY_FILES: return bcj_bind_table(p, query, around);

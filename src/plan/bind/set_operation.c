@@ -80,40 +80,49 @@ static void align_by_name(const alignment *a, bcj_columns *left, bcj_columns *ri
     }
 }
 
-static void widen_column(bcj_planner *p, const bcj_query *query, bcj_bound_query *inputs, uint32_t column) {
+static void widen_column(bcj_planner *p, bcj_bound_query *inputs, uint32_t n_inputs, uint32_t column, bcj_span span) {
     const bcj_column *first = &inputs[0].columns.items[column];
     bcj_type type = first->expr->type;
-    for (uint32_t i = 1; i < query->inputs.n; i++) {
+    for (uint32_t i = 1; i < n_inputs; i++) {
         bcj_type so_far = type, other = inputs[i].columns.items[column].expr->type;
         if (bcj_type_common(&p->context, so_far, other, &type)) continue;
-        BCJ_REFUSE(p, "INCOMPATIBLE_COLUMN_TYPE", query->span,
-                   "column %u, \"%s\", is %s in one query and %s in another", column + 1, first->name,
-                   bcj_type_name(so_far).text, bcj_type_name(other).text);
+        BCJ_REFUSE(p, "INCOMPATIBLE_COLUMN_TYPE", span, "column %u, \"%s\", is %s in one query and %s in another",
+                   column + 1, first->name, bcj_type_name(so_far).text, bcj_type_name(other).text);
         return;
     }
-    for (uint32_t i = 0; i < query->inputs.n; i++) {
+    for (uint32_t i = 0; i < n_inputs; i++) {
         const bcj_expr **expr = &inputs[i].columns.items[column].expr;
-        *expr = bcj_project_add(p, inputs[i].node, first->name, bcj_cast(p, query->span, *expr, type));
+        *expr = bcj_project_add(p, inputs[i].node, first->name, bcj_cast(p, span, *expr, type));
     }
 }
 
-/* The inputs, with their columns cast to common types. */
+/* Leaves a projection on each input. */
+static void widen(bcj_planner *p, bcj_bound_query *inputs, uint32_t n_inputs, bcj_span span) {
+    for (uint32_t i = 0; i < n_inputs; i++) inputs[i].node = bcj_logical_new(p, BCJ_NODE_PROJECT, inputs[i].node);
+    for (uint32_t i = 0; i < inputs[0].columns.n && !p->failed; i++) widen_column(p, inputs, n_inputs, i, span);
+}
+
+void bcj_require_same_width(bcj_planner *p, bcj_columns first, bcj_columns other, bcj_span span) {
+    if (other.n != first.n)
+        BCJ_REFUSE(p, "NUM_COLUMNS_MISMATCH", span, "this query has %u columns, but the first one has %u", other.n,
+                   first.n);
+}
+
 static bcj_bound_query *bind_operands(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     bcj_bound_query *inputs = BCJ_ARENA_NEW(p->arena, bcj_bound_query, query->inputs.n);
     for (uint32_t i = 0; i < query->inputs.n && !p->failed; i++) {
         inputs[i] = bcj_bind_sealed(p, query->inputs.items[i], surroundings);
-        inputs[i].node = bcj_logical_new(p, BCJ_NODE_PROJECT, inputs[i].node);
-        if (inputs[i].columns.n != inputs[0].columns.n && !query->allows_missing)
-            BCJ_REFUSE(p, "NUM_COLUMNS_MISMATCH", query->inputs.items[i]->span,
-                       "this query has %u columns, but the first one has %u", inputs[i].columns.n, inputs[0].columns.n);
+        if (!query->allows_missing)
+            bcj_require_same_width(p, inputs[0].columns, inputs[i].columns, query->inputs.items[i]->span);
     }
     assert(query->by_name ? query->inputs.n == 2 : !query->allows_missing);
     if (query->by_name) align_by_name(&(alignment){p, query}, &inputs[0].columns, &inputs[1].columns);
-    for (uint32_t i = 0; i < inputs[0].columns.n && !p->failed; i++) widen_column(p, query, inputs, i);
     return inputs;
 }
 
-static bcj_bound_query unite(bcj_planner *p, const bcj_bound_query *inputs, uint32_t n_inputs) {
+bcj_bound_query bcj_unite(bcj_planner *p, bcj_bound_query *inputs, uint32_t n_inputs, bcj_span span) {
+    widen(p, inputs, n_inputs, span);
+    if (p->failed) return inputs[0];
     bcj_bound_query bound = {.node = bcj_logical_new(p, BCJ_NODE_UNION, NULL)};
     bcj_slots *slots = BCJ_ARENA_NEW(p->arena, bcj_slots, n_inputs);
     bound.node->union_inputs = slots;
@@ -131,7 +140,8 @@ static bcj_bound_query unite(bcj_planner *p, const bcj_bound_query *inputs, uint
     return bound;
 }
 
-static bcj_bound_query compare_sets(bcj_planner *p, const bcj_query *query, const bcj_bound_query *inputs) {
+static bcj_bound_query compare_sets(bcj_planner *p, const bcj_query *query, bcj_bound_query *inputs) {
+    widen(p, inputs, 2, query->span);
     bcj_bound_query bound = inputs[0];
     bcj_exprs same = {0};
     for (uint32_t i = 0; i < bound.columns.n; i++)
@@ -158,10 +168,9 @@ static bcj_bound_query compare_bags(bcj_planner *p, const bcj_query *query, bcj_
     bcj_span span = query->span;
     for (int side = 0; side < 2; side++) {
         const bcj_expr *is_left = side ? bcj_null(p, bcj_type_of(BCJ_BOOLEAN)) : bcj_constant(p, BCJ_BOOLEAN, true);
-        BCJ_PUSH(p->arena, inputs[side].columns,
-                 {.name = "left", .expr = bcj_project_add(p, inputs[side].node, "left", is_left)});
+        BCJ_PUSH(p->arena, inputs[side].columns, {.name = "left", .expr = is_left});
     }
-    bcj_bound_query bound = unite(p, inputs, 2);
+    bcj_bound_query bound = bcj_unite(p, inputs, 2, span);
     bcj_aggregate of_both = {.kind = BCJ_AGGREGATE_COUNT}, of_left = of_both;
     of_left.argument = bound.columns.items[--bound.columns.n].expr;
     bcj_make_distinct(p, &bound, span);
@@ -176,7 +185,7 @@ bcj_bound_query bcj_bind_set_operation(bcj_planner *p, const bcj_query *query, b
     bcj_bound_query *inputs = bind_operands(p, query, surroundings);
     if (query->kind != BCJ_QUERY_UNION) refuse_maps(p, inputs[0].columns, query->span);
     if (p->failed) return bcj_bind_query(p, NULL, surroundings);
-    bcj_bound_query bound = query->kind == BCJ_QUERY_UNION ? unite(p, inputs, query->inputs.n)
+    bcj_bound_query bound = query->kind == BCJ_QUERY_UNION ? bcj_unite(p, inputs, query->inputs.n, query->span)
                             : query->distinct              ? compare_sets(p, query, inputs)
                                                            : compare_bags(p, query, inputs);
     if (query->distinct) bcj_make_distinct(p, &bound, query->span);

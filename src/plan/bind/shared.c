@@ -1,10 +1,10 @@
 /* WITH queries and views. Each is bound once, and every use reads that one subplan, so all uses see the same rows. */
 #include "plan/bind/bind.h"
 
-const bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings) {
+bcj_with *bcj_with_new(bcj_planner *p, const bcj_query *definition, bcj_surroundings surroundings) {
     bcj_with *with = BCJ_ARENA_NEW(p->arena, bcj_with, 1);
     *with = (bcj_with){definition, surroundings, surroundings.with ? surroundings.with->n_visible + 1 : 1,
-                       BCJ_ARENA_NEW(p->arena, bcj_shared_query, 1)};
+                       BCJ_ARENA_NEW(p->arena, bcj_shared_query, 1), false};
     if (with->n_visible > BCJ_MAX_NESTING)
         bcj_refuse(p, definition->span, "there are more than %d WITH queries", BCJ_MAX_NESTING);
     return with;
@@ -21,7 +21,9 @@ bcj_surroundings bcj_define_with(bcj_planner *p, const bcj_query *query, bcj_sur
         const bcj_query *definition = query->inputs.items[i];
         if (bcj_find_with(surroundings.with, definition->name) != bcj_find_with(before, definition->name))
             BCJ_REFUSE(p, "DUPLICATED_CTE_NAMES", definition->span, "WITH defines \"%s\" twice", definition->name);
-        surroundings.with = bcj_with_new(p, definition, surroundings);
+        bcj_with *with = bcj_with_new(p, definition, surroundings);
+        with->sees_itself = query->recursive;
+        surroundings.with = with;
     }
     return surroundings;
 }
@@ -38,21 +40,25 @@ static bcj_bound_query read_shared(bcj_planner *p, const bcj_shared_query *share
 }
 
 /* A query that uses outer columns has other rows for each outer row, so each use gets its own. */
-static bcj_bound_query bind_once(bcj_planner *p, bcj_shared_query *shared, const char *name, const bcj_query *query,
-                                 bcj_surroundings surroundings) {
-    if (shared->subplan) return read_shared(p, shared);
-    bcj_bound_query bound = bcj_bind_sealed(p, query, surroundings);
+static bcj_bound_query share(bcj_planner *p, bcj_shared_query *shared, const char *name, bcj_bound_query bound,
+                             bool may_be_correlated) {
+    *shared = (bcj_shared_query){0};
     if (!bound.node->name || bound.node->kind == BCJ_NODE_VALUES) bound.node->name = name;
-    if (p->failed || (surroundings.outer && bcj_free_slots(p, bound.node).n)) return bound;
+    if (p->failed || (may_be_correlated && bcj_free_slots(p, bound.node).n)) return bound;
     bcj_slots columns = {0};
     for (uint32_t i = 0; i < bound.columns.n; i++) BCJ_PUSH(p->arena, columns, bound.columns.items[i].expr->slot);
-    *shared = (bcj_shared_query){bcj_share(p, bound.node, columns), bound.columns};
+    *shared = (bcj_shared_query){.subplan = bcj_share(p, bound.node, columns), .columns = bound.columns};
     bcj_unnest(p, &shared->subplan->root);
     return read_shared(p, shared);
 }
 
-bcj_bound_query bcj_bind_with_query(bcj_planner *p, const bcj_with *with) {
-    return bind_once(p, with->shared, with->definition->name, with->definition, with->surroundings);
+bcj_bound_query bcj_bind_with_query(bcj_planner *p, const bcj_with *with, bcj_span span) {
+    if (with->shared->subplan) return read_shared(p, with->shared);
+    if (with->shared->is_being_bound) return bcj_bind_previous_level(p, with, span);
+    with->shared->is_being_bound = true;
+    bcj_bound_query bound =
+        with->sees_itself ? bcj_bind_recursive(p, with) : bcj_bind_sealed(p, with->definition, with->surroundings);
+    return share(p, with->shared, with->definition->name, bound, with->surroundings.outer);
 }
 
 bcj_bound_query bcj_bind_view(bcj_planner *p, const char *name, const bcj_query *view) {
@@ -60,5 +66,7 @@ bcj_bound_query bcj_bind_view(bcj_planner *p, const char *name, const bcj_query 
     uint32_t at = 0;
     while (at < binder->views.n && binder->views.items[at].query != view) at++;
     if (at == binder->views.n) BCJ_PUSH(p->arena, binder->views, {view, BCJ_ARENA_NEW(p->arena, bcj_shared_query, 1)});
-    return bind_once(p, binder->views.items[at].shared, name, view, (bcj_surroundings){0});
+    bcj_shared_query *shared = binder->views.items[at].shared;
+    return shared->subplan ? read_shared(p, shared)
+                           : share(p, shared, name, bcj_bind_sealed(p, view, (bcj_surroundings){0}), false);
 }

@@ -28,7 +28,7 @@ static bcj_bound_query bind_stored(bcj_planner *p, bcj_catalog_entry source) {
 
 static bcj_bound_query bind_source(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     const bcj_with *with = query->kind == BCJ_QUERY_TABLE ? bcj_find_with(surroundings.with, query->name) : NULL;
-    if (with) return bcj_bind_with_query(p, with);
+    if (with) return bcj_bind_with_query(p, with, query->span);
     const bcj_catalog *catalog = p->options->catalog;
     bcj_catalog_entry source = {0};
     catalog->find(catalog->context, query->name, query->format, &source);

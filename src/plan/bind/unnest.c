@@ -333,8 +333,7 @@ static correlation lift(unnesting *u, bcj_logical **link) {
     default:
         if (node->kind == BCJ_NODE_SORT || bcj_methods_of(node->kind)->is_row_by_row) return lift_input(u, node);
         if (tree_uses_outer(u, node))
-            bcj_refuse(u->p, nowhere, "a correlated subquery cannot have an outer column under %s",
-                       bcj_methods_of(node->kind)->name);
+            bcj_refuse(u->p, nowhere, "a recursive query cannot use an outer query's columns");
         return (correlation){0};
     }
 }
