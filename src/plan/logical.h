@@ -76,6 +76,7 @@ struct bcj_visitor {
 void bcj_visit_expr(bcj_visitor *v, const bcj_expr **expr);
 void bcj_visit_exprs(bcj_visitor *v, bcj_exprs *exprs);
 void bcj_visit_sort_keys(bcj_visitor *v, const bcj_sort_key **keys, uint32_t n_keys);
+void bcj_visit_read_slots(bcj_visitor *v, bcj_slots *slots);
 void bcj_visit_defined(bcj_visitor *v, bcj_slot *slot);
 void bcj_visit_all_defined(bcj_visitor *v, bcj_slots *slots);
 void bcj_visit_setting(bcj_visitor *v, uint64_t word);
@@ -149,6 +150,10 @@ const bcj_operator_methods *bcj_methods_of(bcj_node_kind kind);
 
 extern const bcj_operator_methods bcj_scan_methods, bcj_dataset_methods, bcj_values_methods, bcj_range_methods,
     bcj_shared_methods, bcj_filter_methods, bcj_project_methods, bcj_generate_methods, bcj_number_methods,
-    bcj_join_methods, bcj_aggregate_methods, bcj_window_methods, bcj_sort_methods, bcj_limit_methods, bcj_union_methods;
+    bcj_join_methods, bcj_aggregate_methods, bcj_window_methods, bcj_sort_methods, bcj_limit_methods, bcj_union_methods,
+    bcj_recursion_methods, bcj_previous_methods;
+
+/* Whether the tree reads the levels of a recursion around it, so that what is made of its rows lasts for one level. */
+bool bcj_varies_by_level(bcj_planner *p, const bcj_logical *node);
 
 #endif

@@ -10,6 +10,7 @@ static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
     if (!subplan->lowered) {
         bcj_shared_plan *plan = subplan->lowered = BCJ_ARENA_NEW(p->arena, bcj_shared_plan, 1);
         plan->id = out->plan.n_shared++;
+        plan->varies_by_level = bcj_varies_by_level(p, subplan->root);
         plan->root = lower(p, subplan->root, out);
         for (uint32_t c = 0; c < subplan->columns.n; c++)
             if (subplan->is_read[c]) BCJ_PUSH(p->arena, plan->columns, subplan->columns.items[c]);
@@ -23,7 +24,7 @@ static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
 }
 
 static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj_planned *out) {
-    node->join.signature = bcj_sign_relation(p, logical);
+    node->join.signature = bcj_varies_by_level(p, bcj_build_side(logical)) ? NULL : bcj_sign_relation(p, logical);
     node->join.cache = bcj_cache_under(bcj_build_side(logical));
     if (!logical->is_expand && !node->join.is_runtime_filter)
         out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));

@@ -10,7 +10,8 @@ const bcj_operator_methods *bcj_methods_of(bcj_node_kind kind) {
         [BCJ_NODE_NUMBER] = &bcj_number_methods,       [BCJ_NODE_JOIN] = &bcj_join_methods,
         [BCJ_NODE_AGGREGATE] = &bcj_aggregate_methods, [BCJ_NODE_SORT] = &bcj_sort_methods,
         [BCJ_NODE_LIMIT] = &bcj_limit_methods,         [BCJ_NODE_UNION] = &bcj_union_methods,
-        [BCJ_NODE_WINDOW] = &bcj_window_methods,
+        [BCJ_NODE_WINDOW] = &bcj_window_methods,       [BCJ_NODE_RECURSION] = &bcj_recursion_methods,
+        [BCJ_NODE_PREVIOUS] = &bcj_previous_methods,
     };
     assert(kind < BCJ_COUNT(methods) && methods[kind]);
     return methods[kind];
@@ -57,6 +58,18 @@ void bcj_visit_sort_keys(bcj_visitor *v, const bcj_sort_key **keys, uint32_t n_k
         bcj_visit_setting(v, items[i].descending * 2 + items[i].nulls_first);
     }
     *keys = items;
+}
+
+void bcj_visit_read_slots(bcj_visitor *v, bcj_slots *slots) {
+    if (!v->reads) return;
+    bcj_slot *items = bcj_visit_array(v, slots->items, slots->n, sizeof *items);
+    for (uint32_t i = 0; i < slots->n; i++) {
+        const bcj_expr *read = bcj_slot_expr(v->p, items[i]);
+        bcj_visit_expr(v, &read);
+        assert(read->kind == BCJ_EXPR_SLOT);
+        if (v->rewrites) items[i] = read->slot;
+    }
+    if (v->rewrites) slots->items = items;
 }
 
 void bcj_visit_defined(bcj_visitor *v, bcj_slot *slot) {

@@ -6,16 +6,7 @@
 static void visit_union(bcj_visitor *v, bcj_logical *node) {
     bcj_slots *inputs = bcj_visit_array(v, node->union_inputs, node->n_children, sizeof *inputs);
     node->union_inputs = inputs;
-    for (uint32_t i = 0; v->reads && i < node->n_children; i++) {
-        bcj_slot *slots = bcj_visit_array(v, inputs[i].items, inputs[i].n, sizeof *slots);
-        for (uint32_t j = 0; j < inputs[i].n; j++) {
-            const bcj_expr *input = bcj_slot_expr(v->p, slots[j]);
-            bcj_visit_expr(v, &input);
-            assert(input->kind == BCJ_EXPR_SLOT);
-            if (v->rewrites) slots[j] = input->slot;
-        }
-        if (v->rewrites) inputs[i].items = slots;
-    }
+    for (uint32_t i = 0; i < node->n_children; i++) bcj_visit_read_slots(v, &inputs[i]);
     bcj_visit_all_defined(v, &node->outputs);
 }
 
