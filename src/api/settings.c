@@ -60,6 +60,7 @@ static const setting known[] = {
      .expected = "a whole number, or 0 for no limit"},
     {"bcjoin.fastPaths.disabled", "none", VALUE(fast_paths, join.fast_paths_off),
      .expected = "none, all, or names from the manual such as joinOrder,runtimeFilters"},
+    {"spark.sql.parquet.filterPushdown", "true", FLAG(uses_parquet_statistics)},
     {"spark.sql.variable.substitute", "true", FLAG(substitutes_variables)},
     {"spark.sql.broadcastTimeout", "300", TIMEOUT(join.broadcast.timeout_seconds)},
     {"bcjoin.network.timeout", "60", TIMEOUT(peer_timeout_seconds)},

@@ -18,6 +18,7 @@ typedef struct {
     bcj_write_settings write;
     double peer_timeout_seconds;
     bool substitutes_variables;
+    bool uses_parquet_statistics;
 } bcj_settings;
 
 void bcj_settings_reset_all(bcj_settings *settings);
