@@ -317,7 +317,13 @@ class Doubts(TableTest):
             self.refused("SELECT max(v) FROM t", "letters", "line 200125", ranks=ranks)
 
     def test_text_that_sorts_rightly_is_not_refused(self):
-        for values in (["01067", "10115"], ["007", "12"], ["09:30", "13:15"], ["1984", "Dune", "Emma"], ["1.2.10", "1.3.0"]):
+        for values in (
+            ["01067", "10115"],
+            ["007", "12"],
+            ["09:30", "13:15"],
+            ["1984", "Dune", "Emma"],
+            ["1.2.10", "1.3.0"],
+        ):
             self.write("t.csv", "k,v\n" + "".join(f"{k},{value}\n" for k, value in enumerate(values)))
             self.assertEqual(self.rows("SELECT v FROM t ORDER BY v"), [[value] for value in values])
 
@@ -336,14 +342,18 @@ class Doubts(TableTest):
             self.refused("SELECT * FROM t WHERE n IN (SELECT v FROM t)", "one key")
         self.write("t.csv", "n,v\n7,007\n8,12\n")
         self.assertEqual(self.rows("SELECT a.n FROM t a JOIN t b ON a.n = b.v"), [[7]])
-        self.write("t.csv", numbered(MANY, {i: "1.1" if i < 10 else "1.10" if i == 200_123 else "1.2" for i in range(MANY)}))
+        self.write(
+            "t.csv", numbered(MANY, {i: "1.1" if i < 10 else "1.10" if i == 200_123 else "1.2" for i in range(MANY)})
+        )
         self.refused("SELECT v FROM t GROUP BY v", "one key", '"1.10"', "line 200125")
         self.write("t.csv", numbered(MANY, {i: "7" if i == 200_123 else "007" for i in range(MANY)}))
         self.refused("SELECT count(*) FROM t JOIN range(9) r ON v = r.id", "one key")
 
     def test_an_unsampled_file_must_show_its_own_order_of_dates(self):
         for name in range(40):
-            self.write(f"{name:02}.csv", numbered(2000, {i: "03/04/2024" if name == 18 else "25/03/2024" for i in range(2000)}))
+            self.write(
+                f"{name:02}.csv", numbered(2000, {i: "03/04/2024" if name == 18 else "25/03/2024" for i in range(2000)})
+            )
         self.refused("SELECT max(v) FROM t", "18.csv", "line 2", "dateFormat")
 
     def test_a_repeated_header_is_skipped_and_counted(self):
@@ -380,10 +390,18 @@ class Options(TableTest):
             ({"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}, "a,b\n1, x \n", [[1, "x"]]),
             ({"dateFormat": "dd/MM/yyyy"}, "a,b\n03/04/2024,2024-01-02\n", [["2024-04-03", "2024-01-02"]]),
             ({"timestampFormat": "MM/dd/yy HH:mm"}, "a\n03/04/24 10:15\n", [["2024-03-04 10:15:00"]]),
-            ({"timeZone": "+02:00"}, "a\n2024-01-31 10:00:00\n2024-01-31T09:00:00Z\n2024-01-31 12:00\n", [["2024-01-31 08:00:00"], ["2024-01-31 09:00:00"], ["2024-01-31 10:00:00"]]),
+            (
+                {"timeZone": "+02:00"},
+                "a\n2024-01-31 10:00:00\n2024-01-31T09:00:00Z\n2024-01-31 12:00\n",
+                [["2024-01-31 08:00:00"], ["2024-01-31 09:00:00"], ["2024-01-31 10:00:00"]],
+            ),
             ({"nullValues": "-|***"}, "a,b\n1,-\n2,***\n3,4\n", [[1, None], [2, None], [3, 4]]),
             ({"thousandsMark": ","}, 'a\n"12,34,567"\n"101,102"\n', [[101102], [1234567]]),
-            ({"columnTypes": "a DECIMAL(6,2)"}, 'a,b\n$9.50,1\n"($1,040.00)",2\n5-,3\n', [["-1040.00", 2], ["-5.00", 3], ["9.50", 1]]),
+            (
+                {"columnTypes": "a DECIMAL(6,2)"},
+                'a,b\n$9.50,1\n"($1,040.00)",2\n5-,3\n',
+                [["-1040.00", 2], ["-5.00", 3], ["9.50", 1]],
+            ),
             ({"encoding": "windows-1252"}, b"a\n\x80 \xe9\n", [["€ é"]]),
             ({"schema": "a INT, `b c` DECIMAL(5,2)"}, "007,1.5\n", [[7, "1.50"]]),
             ({"schema": "a INT, b STRING"}, "x,y\n1,2\n", [[1, "2"]]),

@@ -40,7 +40,11 @@ class Json(TableTest):
         rng = random.Random(1)
         rows = [random_row(rng, number) for number in range(15_000)]
         separators = [(",", ":"), (", ", ": "), (" , ", " : ")]
-        text = "".join(json.dumps(row, separators=rng.choice(separators), ensure_ascii=rng.random() < 0.5) + rng.choice(["\n", "\r\n", " \n\n"]) for row in rows)
+        text = "".join(
+            json.dumps(row, separators=rng.choice(separators), ensure_ascii=rng.random() < 0.5)
+            + rng.choice(["\n", "\r\n", " \n\n"])
+            for row in rows
+        )
         names = sorted({name for row in rows for name in row})
         wanted = [[row.get(name) for name in names] for row in rows]
         for content, options, ranks in (
@@ -78,7 +82,9 @@ class Json(TableTest):
         done = self.run_sql("SELECT count(*) AS n FROM t", {"mode": "DROPMALFORMED"}, ranks=3)
         self.assertEqual(json.loads(done.stdout), {"n": MANY - 1})
         self.assertIn("skipped 1 malformed row", done.stderr)
-        self.assertEqual(self.rows("SELECT count(_corrupt_record), count(v) FROM t", {"mode": "PERMISSIVE"}), [[1, MANY - 1]])
+        self.assertEqual(
+            self.rows("SELECT count(_corrupt_record), count(v) FROM t", {"mode": "PERMISSIVE"}), [[1, MANY - 1]]
+        )
 
     def test_a_row_longer_than_a_morsel(self):
         self.write("t.jsonl", numbered(3, {1: f'"v":1,"long":"{"x" * 3_000_000}"'}))
