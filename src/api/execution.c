@@ -290,7 +290,7 @@ static bcj_status learn_from_failure(bcj_execution *execution, const bcj_error *
 
 /* Each round inspects more files or confirms a table, so the rounds end. */
 static bcj_status attempt_until_sure(bcj_execution *execution, bcj_error *err) {
-    bcj_status st;
+    bcj_status st = BCJ_OK;
     for (bool is_worth_retrying = true; is_worth_retrying;) {
         execution->is_checked = false;
         st = plan_until_informed(execution, err);
