@@ -49,7 +49,7 @@ typedef struct bcj_subplan {
     bcj_logical *root;
     bcj_slots columns;
 
-    enum { BCJ_USE_UNDECIDED, BCJ_USE_SHARED, BCJ_USE_COPIED } use;
+    enum { BCJ_SUBPLAN_UNDECIDED, BCJ_SUBPLAN_SHARED, BCJ_SUBPLAN_COPIED } use;
 
     /* What a pass has learnt from the readers. */
     uint32_t visit, n_readers;

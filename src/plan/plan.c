@@ -41,6 +41,7 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     bcj_subplan *statement = bcj_share(p, root, (bcj_slots){plan->schema.n_fields, plan->result});
     bcj_inline_subplans(p, statement);
     bcj_share_repeats(p, statement);
+    bcj_merge_totals(p, statement);
     for_each_subplan(p, statement, move_hints);
     if (p->options->keep_logical_plans) p->notes->analyzed = bcj_explain_logical(p, statement);
 
@@ -48,6 +49,8 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     prune_and_estimate(p, statement);
     for_each_subplan(p, statement, bcj_order_joins);
     prune_and_estimate(p, statement);
+    for_each_subplan(p, statement, bcj_aggregate_eagerly);
+    for_each_subplan(p, statement, bcj_drop_dependent_keys);
     prune_and_estimate(p, statement);
     if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, statement);
 

@@ -66,10 +66,10 @@ bool bcj_is_selective(bcj_planner *p, bcj_logical *node) {
 
 /* A copy takes each reader's own filters and columns, and streams into it. */
 static bool is_copied(bcj_planner *p, bcj_subplan *subplan) {
-    if (subplan->use == BCJ_USE_UNDECIDED)
+    if (subplan->use == BCJ_SUBPLAN_UNDECIDED)
         subplan->use =
-            is_costly(p, subplan->root) || bcj_is_selective(p, subplan->root) ? BCJ_USE_SHARED : BCJ_USE_COPIED;
-    return subplan->use == BCJ_USE_COPIED && p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2;
+            is_costly(p, subplan->root) || bcj_is_selective(p, subplan->root) ? BCJ_SUBPLAN_SHARED : BCJ_SUBPLAN_COPIED;
+    return subplan->use == BCJ_SUBPLAN_COPIED && p->n_parts < MAX_PARTS_WITH_COPIES && p->n_joins < BCJ_MAX_JOINS / 2;
 }
 
 static void count_new_readers(const bcj_logical *node) {
