@@ -54,6 +54,7 @@ typedef struct {
     unsigned line, column;
     char excerpt[256];                 /* that line, or the part of it around the place */
     unsigned mark_offset, mark_length; /* the place within the excerpt, in bytes */
+    char condition[96];                /* Spark's name for the kind of error, such as DIVIDE_BY_ZERO, or empty */
 } bcj_diagnostic;
 
 /* Why this thread's latest failed call failed. After any error but a lost peer, the session is still usable. */
@@ -104,6 +105,10 @@ BCJ_API void bcj_session_interrupt(bcj_session *session);
 /* Collective, for the caller's own steps between calls: fails on every rank if any passes a message and not NULL. */
 BCJ_API bcj_code bcj_session_agree(bcj_session *session, const char *failure);
 
+/* Collective. Gives every rank the driver's bytes, so that the driver alone can decide what all do next. *data lasts
+ * until the next call that returns text. */
+BCJ_API bcj_code bcj_session_relay(bcj_session *session, const void **data, size_t *size);
+
 /* Collective. The figures of the queries since the previous such call, as JSON. *json is "" except on the driver, and
  * lasts until the next call that returns text. Needs `record_metrics`. */
 BCJ_API bcj_code bcj_session_metrics(bcj_session *session, const char **json);
@@ -129,13 +134,27 @@ BCJ_API void bcj_df_free(bcj_df *df);
 BCJ_API bcj_df *bcj_read(bcj_session *session, const char *path, const char *const *options);
 /* The union of the files that each node has of its own. "{host}" in `path` is the node's name. */
 BCJ_API bcj_df *bcj_read_local(bcj_session *session, const char *path, const char *const *options);
-/* Collective. The union of the ranks' streams, which have the same schema. Reads `stream` to its end and releases it,
- * also on failure. Arrays are used in place where they can be, so their memory must not change until they are
- * released, which is when no frame or view needs them any more. */
+/* As spark.read.format(format).options(...).load(path), with Spark's defaults: a CSV file has no header, and columns of
+ * text, unless the options say otherwise. */
+BCJ_API bcj_df *bcj_read_as_spark(bcj_session *session, const char *format, const char *path,
+                                  const char *const *options);
+/* Collective. The union of the ranks' streams, which have the same schema; ranks other than the driver may pass NULL.
+ * Reads `stream` to its end and releases it, also on failure. Arrays are used in place where they can be, so their
+ * memory must not change until they are released, which is when no frame or view needs them any more. */
 BCJ_API bcj_df *bcj_read_arrow(bcj_session *session, struct ArrowArrayStream *stream);
 /* One query, whose ${variables} are replaced as in a script. `SELECT * FROM name` gives a view. */
 BCJ_API bcj_df *bcj_sql(bcj_session *session, const char *query);
 
+/* As bcj_sql, without variables. The tables `#0`, `#1`, ... (with the backquotes) are the `frames`. */
+BCJ_API bcj_df *bcj_sql_over(bcj_session *session, const char *query, bcj_df *const *frames, size_t n_frames);
+/* Gives values to a query's parameters: "7, 'north'" to each ?, or "7 AS size" to :size. */
+BCJ_API bcj_df *bcj_df_with_parameters(bcj_df *df, const char *values);
+/* The views that the frame names keep their present meaning in it, even if they are later dropped or replaced. */
+BCJ_API bcj_df *bcj_df_pin_views(bcj_df *df);
+
+/* Gives the frame an `id` above 0. In verbs on the frames made from it, `#id`.name (with the backquotes) is this very
+ * frame's column, as df.name is in PySpark, and `#id`.* all of them. */
+BCJ_API bcj_df *bcj_df_identify(bcj_df *df, uint64_t id);
 /* Names the frame for qualified columns ("s.region") and hints. */
 BCJ_API bcj_df *bcj_df_alias(bcj_df *df, const char *name);
 /* "price > 10 AND region = 'north'" */
@@ -155,8 +174,30 @@ BCJ_API bcj_df *bcj_df_aggregate(bcj_df *df, const char *keys, const char *aggre
 /* "revenue DESC, region" */
 BCJ_API bcj_df *bcj_df_order_by(bcj_df *df, const char *keys);
 BCJ_API bcj_df *bcj_df_limit(bcj_df *df, uint64_t n_rows);
+/* "price * quantity AS total": each replaces the columns of its name, or is added. */
+BCJ_API bcj_df *bcj_df_with_columns(bcj_df *df, const char *columns);
+/* Without the `columns` ("s.id"), and without all that have one of the `names`. Either may be NULL. */
+BCJ_API bcj_df *bcj_df_drop(bcj_df *df, const char *columns, const char *names);
+/* "old AS new", where there is such a column. */
+BCJ_API bcj_df *bcj_df_rename(bcj_df *df, const char *renamings);
+/* Spark's toDF: "a, b, c". `is_never_null` is NULL, or for each column a promise that only the schema shows. */
+BCJ_API bcj_df *bcj_df_name_columns(bcj_df *df, const char *names, const bool *is_never_null);
+/* One row for each value of the columns, or of all if they are NULL. */
+BCJ_API bcj_df *bcj_df_drop_duplicates(bcj_df *df, const char *columns);
+/* With `allows_missing`, a column that one side lacks is NULL there. */
+BCJ_API bcj_df *bcj_df_union_by_name(bcj_df *left, bcj_df *right, bool allows_missing);
+/* Spark's groupBy(keys).pivot(column, values).agg(aggregates). */
+BCJ_API bcj_df *bcj_df_pivot(bcj_df *df, const char *keys, const char *column, const char *values,
+                             const char *aggregates);
+/* Spark's unpivot: the `columns`, or with NULL all but the `ids`, become rows. `names` are those of the two new
+ * columns. */
+BCJ_API bcj_df *bcj_df_unpivot(bcj_df *df, const char *ids, const char *columns, const char *names);
 
 /* ---- Actions: all collective ---- */
+
+/* The columns, in the JSON of Spark's StructType. It opens the tables, but runs nothing. *json lasts until the next
+ * call that returns text. */
+BCJ_API bcj_code bcj_df_schema(bcj_df *df, const char **json);
 
 /* Gives the frame a name in SQL, in place of any view of that name. */
 BCJ_API bcj_code bcj_df_create_view(bcj_df *df, const char *name);
@@ -198,6 +239,8 @@ BCJ_API bcj_code bcj_df_save(bcj_df *df, const bcj_save_options *options);
 /* This rank's share of the rows; those of an ordered frame are all on the driver. The stream is used and released on
  * the session's thread, and fails once the session has closed. Its arrays are the caller's, and may outlive both. */
 BCJ_API bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out);
+/* Likewise, but the driver gets all the rows. */
+BCJ_API bcj_code bcj_df_collect(bcj_df *df, struct ArrowArrayStream *out);
 
 /* The plan as a text tree. `mode` is NULL, "extended", "cost" or "analyze", which runs the query and drops its rows.
  * *text lasts until the next call that returns text. */

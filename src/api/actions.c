@@ -74,6 +74,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     df->is_cached = st == BCJ_OK;
     df->session->has_cached |= df->is_cached;
     df->node = df->is_cached ? *work.reference : *df->definition;
+    df->node.plan_id = df->definition->plan_id;
     return st;
 }
 

@@ -23,7 +23,7 @@ struct bcj_df {
     bcj_arena arena;
     bcj_error failure; /* BCJ_OK in a sound frame */
 
-    bcj_placed_text texts[2];
+    bcj_placed_text texts[4];
     unsigned n_texts;
     uint32_t next_origin;
 

@@ -56,9 +56,12 @@ bcj_code bcj_session_conclude(bcj_session *session, bcj_status status, const bcj
     if (session) bcj_buffer_free(&session->warned);
     if (status == BCJ_OK) return BCJ_SUCCESS;
     latest = (bcj_diagnostic){.code = code_of(session, status)};
-    static_assert(sizeof latest.message == sizeof err->message && sizeof latest.hint == sizeof err->hint, "same sizes");
+    static_assert(sizeof latest.message == sizeof err->message && sizeof latest.hint == sizeof err->hint &&
+                      sizeof latest.condition == sizeof err->condition,
+                  "same sizes");
     memcpy(latest.message, err->message, sizeof latest.message);
     memcpy(latest.hint, err->hint, sizeof latest.hint);
+    memcpy(latest.condition, err->condition, sizeof latest.condition);
     if (!session) return latest.code;
     if (err->span.length) find_place(session, err->span, &latest);
     if (atomic_exchange(&session->is_interrupted, false)) bcj_cluster_clear_interrupt(session->cluster);

@@ -199,6 +199,7 @@ static bcj_status plan(bcj_execution *execution, bcj_error *err) {
         .broadcast_limit_bytes = (uint64_t)(node_memory * session->settings.join.memory_fraction),
         .warnings = &session->team->warnings,
         .will_run = action->will_run,
+        .only_binds = action->only_binds,
         .keep_logical_plans = action->keep_logical_plans,
     };
     bcj_status st = bcj_buffer_check(&execution->input_paths, err);

@@ -15,6 +15,7 @@ typedef struct bcj_execution bcj_execution;
 typedef struct {
     bool will_run;           /* false: the action only looks at the plan */
     bool keep_logical_plans; /* for EXPLAIN EXTENDED */
+    bool only_binds;         /* it looks only at the schema */
     bool confirm_first;      /* the action cannot work with guesses */
     /* Collective, with an agreed status. After a failure it must leave nothing behind, as it may be called again. */
     bcj_status (*attempt)(bcj_execution *execution, void *context, bcj_error *err);

@@ -135,6 +135,19 @@ bcj_code bcj_session_agree(bcj_session *session, const char *failure) {
     return bcj_session_conclude(session, bcj_agree(session->team, st, &err), &err);
 }
 
+bcj_code bcj_session_relay(bcj_session *session, const void **data, size_t *size) {
+    const bcj_team *team = session->team;
+    bcj_error err;
+    const bcj_bytes *all;
+    bcj_arena received = {.budget = team->budget};
+    bcj_status st =
+        team->share(team, BCJ_OK, team->rank ? (bcj_bytes){0} : (bcj_bytes){*data, *size}, &received, &all, &err);
+    bcj_arena_free(&session->returned);
+    session->returned = received;
+    if (st == BCJ_OK) *data = all[0].data, *size = all[0].size;
+    return bcj_session_conclude(session, st, &err);
+}
+
 bcj_status bcj_session_return_text(bcj_session *session, bcj_status mine, bcj_buffer *text, const char **out,
                                    bcj_error *err) {
     bcj_arena_free(&session->returned);

@@ -58,16 +58,37 @@ static bcj_status agree_on_schema(bcj_df *df, bcj_status mine, bcj_error *err) {
     return bcj_fail_as(err, BCJ_USAGE, "the ranks' Arrow streams differ in their columns' names or types");
 }
 
+/* Collective. */
+static bcj_status learn_drivers_schema(const bcj_team *team, bcj_status mine, bcj_arena *arena, bcj_schema *schema,
+                                       bcj_error *err) {
+    bcj_buffer packed = {.budget = team->budget};
+    const bcj_bytes *all;
+    if (mine == BCJ_OK && team->rank == 0)
+        bcj_type_pack((bcj_type){BCJ_STRUCT, .n_fields = schema->n_fields, .fields = schema->fields}, &packed);
+    if (mine == BCJ_OK) mine = bcj_buffer_check(&packed, err);
+    bcj_status st = team->share(team, mine, bcj_buffer_bytes(&packed), arena, &all, err);
+    bcj_buffer_free(&packed);
+    if (st != BCJ_OK || schema->fields) return st;
+    bcj_cursor cursor = bcj_cursor_over(all[0]);
+    bcj_type row;
+    if (!bcj_type_unpack(&cursor, arena, &row)) return bcj_fail_memory(err);
+    *schema = (bcj_schema){row.n_fields, row.fields};
+    return BCJ_OK;
+}
+
 bcj_df *bcj_read_arrow(bcj_session *session, struct ArrowArrayStream *stream) {
     bcj_error err;
     bcj_arena arena = {.budget = session->team->budget};
     bcj_arrow_importer *importer = NULL;
-    bcj_status st = read_schema(stream, &arena, &importer, &err);
-    bcj_df *df = st == BCJ_OK ? bcj_df_of_rows(session, "arrow", bcj_arrow_importer_schema(importer))
-                              : bcj_df_of_failure(session, &err);
+    bcj_status st = stream                ? read_schema(stream, &arena, &importer, &err)
+                    : session->team->rank ? BCJ_OK
+                                          : bcj_fail_as(&err, BCJ_USAGE, "the driver has no Arrow stream");
+    bcj_schema schema = st == BCJ_OK && stream ? bcj_arrow_importer_schema(importer) : (bcj_schema){0};
+    st = learn_drivers_schema(session->team, st, &arena, &schema, &err);
+    bcj_df *df = st == BCJ_OK ? bcj_df_of_rows(session, "arrow", schema) : bcj_df_of_failure(session, &err);
     if (st == BCJ_OK) st = bcj_df_check(df, &err);
-    if (st == BCJ_OK) st = read_arrays(stream, importer, df, &err);
-    if (stream->release) stream->release(stream);
+    if (st == BCJ_OK && stream) st = read_arrays(stream, importer, df, &err);
+    if (stream && stream->release) stream->release(stream);
     if (df->dataset) df->arrow_schema = arena;
     else bcj_arena_free(&arena);
     st = agree_on_schema(df, st, &err);
@@ -114,18 +135,19 @@ static void release(struct ArrowArrayStream *stream) {
     stream->release = NULL;
 }
 
-static bcj_status open_outflow(bcj_df *df, bcj_df *rows, outflow **out, bcj_error *err) {
+static bcj_status open_outflow(bcj_df *df, bcj_df *rows, bool on_driver, outflow **out, bcj_error *err) {
     const bcj_team *team = df->session->team;
     *out = BCJ_NEW(&bcj_callers_budget, outflow, 1);
     BCJ_TRY(bcj_agree(team, *out ? bcj_df_check(rows, err) : bcj_fail_memory(err), err));
-    return bcj_action_collect(df, "result", (bcj_destination){.hands_over = true}, &rows->dataset, err);
+    return bcj_action_collect(df, "result", (bcj_destination){.on_driver = on_driver, .hands_over = true},
+                              &rows->dataset, err);
 }
 
-bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out) {
+static bcj_code give_stream(bcj_df *df, bool on_driver, struct ArrowArrayStream *out) {
     bcj_error err;
     outflow *flow;
     bcj_df *rows = bcj_df_new(df->session, NULL, NULL);
-    bcj_status st = open_outflow(df, rows, &flow, &err);
+    bcj_status st = open_outflow(df, rows, on_driver, &flow, &err);
     if (st == BCJ_OK) {
         flow->rows = rows;
         rows->watcher = &flow->rows;
@@ -137,3 +159,7 @@ bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out) {
     }
     return bcj_session_conclude(df->session, st, &err);
 }
+
+bcj_code bcj_df_to_arrow(bcj_df *df, struct ArrowArrayStream *out) { return give_stream(df, false, out); }
+
+bcj_code bcj_df_collect(bcj_df *df, struct ArrowArrayStream *out) { return give_stream(df, true, out); }

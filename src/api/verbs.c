@@ -3,8 +3,8 @@
 
 #include "api/session.h"
 #include "api/variables.h"
+#include "api/verb_text.h"
 #include "base/hash.h"
-#include "sql/sql.h"
 
 #define MAX_READ_OPTIONS 64
 
@@ -15,19 +15,6 @@ typedef struct {
     const char *first, *second;
     uint64_t n_rows;
 } call;
-
-static bcj_status parse_list(bcj_df *df, const char *text, bool is_order, bcj_terms *out, bcj_error *err) {
-    bcj_placed_text placed;
-    BCJ_TRY(bcj_df_add_text(df, text ? text : "", &placed, err));
-    return (is_order ? bcj_sql_parse_order_list : bcj_sql_parse_select_list)(&df->arena, placed.data, placed.origin,
-                                                                             out, err);
-}
-
-static bcj_status parse_condition(bcj_df *df, const char *text, const bcj_term **out, bcj_error *err) {
-    bcj_placed_text placed;
-    BCJ_TRY(bcj_df_add_text(df, text, &placed, err));
-    return bcj_sql_parse_expression(&df->arena, placed.data, placed.origin, out, err);
-}
 
 static bcj_status parse_join_type(const char *how, bcj_join_type *out, bcj_error *err) {
     static const struct {
@@ -54,8 +41,9 @@ static bcj_status build_join(bcj_df *df, const call *args, const bcj_query **out
         bcj_query_new(&df->arena, BCJ_QUERY_JOIN, (bcj_span){0, 0}, &df->inputs[0]->node, &df->inputs[1]->node);
     *out = join;
     BCJ_TRY(parse_join_type(bcj_df_keep(df, args->second ? args->second : "inner"), &join->join_type, err));
-    if (args->verb == JOIN_ON) return args->first ? parse_condition(df, args->first, &join->condition, err) : BCJ_OK;
-    BCJ_TRY(parse_list(df, args->first, false, &join->terms, err));
+    if (args->verb == JOIN_ON)
+        return args->first ? bcj_verb_parse_condition(df, args->first, &join->condition, err) : BCJ_OK;
+    BCJ_TRY(bcj_verb_parse_list(df, args->first, false, &join->terms, err));
     if (join->terms.n == 0) return bcj_fail_as(err, BCJ_USAGE, "bcj_df_join_using needs at least one column");
     for (uint32_t i = 0; i < join->terms.n; i++) {
         const bcj_term *column = join->terms.items[i];
@@ -77,17 +65,17 @@ static bcj_status build_tree(bcj_df *df, const call *args, const bcj_query **out
     case HINT: *out = bcj_query_hint(arena, input, df->hint = bcj_df_keep(df, args->first)); break;
     case LIMIT: *out = bcj_query_limit(arena, input, args->n_rows); break;
     case FILTER:
-        BCJ_TRY(parse_condition(df, args->first, &condition, err));
+        BCJ_TRY(bcj_verb_parse_condition(df, args->first, &condition, err));
         *out = bcj_query_filter(arena, input, condition);
         break;
     case ORDER:
-        BCJ_TRY(parse_list(df, args->first, true, &first, err));
+        BCJ_TRY(bcj_verb_parse_list(df, args->first, true, &first, err));
         *out = bcj_query_order(arena, input, first);
         break;
     case SELECT:
     case AGGREGATE:
-        BCJ_TRY(parse_list(df, args->first, false, &first, err));
-        BCJ_TRY(parse_list(df, args->second, false, &second, err));
+        BCJ_TRY(bcj_verb_parse_list(df, args->first, false, &first, err));
+        BCJ_TRY(bcj_verb_parse_list(df, args->second, false, &second, err));
         if (first.n + second.n == 0) return bcj_fail_as(err, BCJ_USAGE, "a frame needs at least one column");
         *out = args->verb == SELECT ? bcj_query_select(arena, input, first)
                                     : bcj_query_aggregate(arena, input, first, second);
@@ -143,14 +131,10 @@ bcj_df *bcj_df_order_by(bcj_df *df, const char *keys) { return apply(df, NULL, (
 bcj_df *bcj_df_limit(bcj_df *df, uint64_t n_rows) { return apply(df, NULL, (call){LIMIT, .n_rows = n_rows}); }
 
 static bcj_status build_sql(bcj_df *df, const void *text, bcj_error *err) {
-    bcj_placed_text placed;
-    bcj_script script;
-    BCJ_TRY(bcj_df_add_text(df, text, &placed, err));
-    BCJ_TRY(bcj_sql_parse_script(&df->arena, placed.data, placed.origin, &script, err));
-    if (script.n != 1 || script.items[0].kind != BCJ_STATEMENT_QUERY)
-        return bcj_fail_as(err, BCJ_USAGE, "bcj_sql takes one query; bcj_run takes other statements");
-    df->sql = placed.data;
-    bcj_df_define(df, script.items[0].query);
+    const bcj_query *query;
+    BCJ_TRY(bcj_verb_parse_query(df, text, NULL, 0, &query, err));
+    df->sql = df->texts[0].data;
+    bcj_df_define(df, query);
     return BCJ_OK;
 }
 
@@ -164,6 +148,11 @@ bcj_df *bcj_sql(bcj_session *session, const char *query) {
     return df;
 }
 
+static bcj_status take_format(const char *name, bcj_table_spec *spec, bcj_error *err) {
+    if (bcj_format_parse(name, &spec->format)) return BCJ_OK;
+    return bcj_fail_as(err, BCJ_USAGE, "a table's format is parquet, csv, json or text, not \"%s\"", name);
+}
+
 static bcj_status take_options(const char *const *given, bcj_table_spec *spec, bcj_option *options, bcj_error *err) {
     for (; given && given[0]; given += 2) {
         bcj_option option = {given[0], given[1]};
@@ -171,25 +160,30 @@ static bcj_status take_options(const char *const *given, bcj_table_spec *spec, b
         if (spec->n_options == MAX_READ_OPTIONS)
             return bcj_fail_as(err, BCJ_USAGE, "a table takes at most %d options", MAX_READ_OPTIONS);
         if (strcasecmp(option.key, "format") != 0) options[spec->n_options++] = option;
-        else if (!bcj_format_parse(option.value, &spec->format))
-            return bcj_fail_as(err, BCJ_USAGE, "a table's format is parquet, csv, json or text, not \"%s\"",
-                               option.value);
+        else BCJ_TRY(take_format(option.value, spec, err));
     }
     return BCJ_OK;
 }
 
-static bcj_df *read_files(bcj_session *session, const char *path, bool is_local, const char *const *given) {
+static bcj_df *read_files(bcj_session *session, bcj_table_spec spec, const char *const *given) {
     bcj_error err;
     bcj_option options[MAX_READ_OPTIONS];
-    bcj_table_spec spec = {.path = path, .is_local = is_local, .options = options};
+    spec.options = options;
     if (take_options(given, &spec, options, &err) == BCJ_OK) return bcj_df_of_files(session, &spec);
     return bcj_df_of_failure(session, &err);
 }
 
 bcj_df *bcj_read(bcj_session *session, const char *path, const char *const *options) {
-    return read_files(session, path, false, options);
+    return read_files(session, (bcj_table_spec){.path = path}, options);
 }
 
 bcj_df *bcj_read_local(bcj_session *session, const char *path, const char *const *options) {
-    return read_files(session, path, true, options);
+    return read_files(session, (bcj_table_spec){.path = path, .is_local = true}, options);
+}
+
+bcj_df *bcj_read_as_spark(bcj_session *session, const char *format, const char *path, const char *const *options) {
+    bcj_error err;
+    bcj_table_spec spec = {.path = path, .spark_defaults = true};
+    return take_format(format, &spec, &err) == BCJ_OK ? read_files(session, spec, options)
+                                                      : bcj_df_of_failure(session, &err);
 }
