@@ -26,6 +26,7 @@ include src/sql/sources.am
 include src/api/sources.am
 include src/cli/sources.am
 include tests/sources.am
+include python/package.am
 include extra.am
 
 src/sql/parser.c: src/sql/parser.y
@@ -80,14 +81,17 @@ check-local: $(check_PROGRAMS) $(bin_PROGRAMS)
 	BCJOIN=./bcjoin python3 -B $(srcdir)/tests/run_cases.py $(srcdir)/tests/cases
 test-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
+library: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) libbcjoin.la
 print-flags:
 	@echo '-DPACKAGE_VERSION="$(VERSION)"' $(AM_CPPFLAGS) -std=gnu11
-.PHONY: test-programs print-flags
+.PHONY: test-programs library print-flags
 
-CLEANFILES = $(BUILT_SOURCES) src/sql/parser.h bcjoin.symbols
+CLEANFILES = $(BUILT_SOURCES) src/sql/parser.h bcjoin.symbols bcjoin-submit
 EXTRA_DIST = src/sql/parser.y src/sql/lexer.l $(other_files)
 dist-hook:
 	chmod -R u+w $(distdir) && find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 
 uninstall-hook:
+	-rmdir $(DESTDIR)$(connectdir) $(DESTDIR)$(packagedir)
 	-rmdir $(DESTDIR)$(jobsdir) $(DESTDIR)$(pkgdatadir) $(DESTDIR)$(pkgincludedir)

@@ -36,6 +36,9 @@ AS_IF([test -z "$BISON"], [missing="$missing bison"])
 AC_CHECK_PROGS([FLEX], [flex])
 AS_IF([test -z "$FLEX"], [missing="$missing flex"])
 
+dnl Python is not needed to build. Without one, the package goes beside the job scripts.
+AM_PATH_PYTHON([3], [], [pythondir='${pkgdatadir}/python'])
+
 dnl BCJ_LIBRARY(VARIABLE, MODULE, DEBIAN-PACKAGE)
 AC_DEFUN([BCJ_LIBRARY], [PKG_CHECK_MODULES([$1], [$2],
   [DEPS_CFLAGS="$DEPS_CFLAGS $$1_CFLAGS" DEPS_LIBS="$DEPS_LIBS $$1_LIBS"], [missing="$missing $3"])])

@@ -1,0 +1,443 @@
+"""Connect's relations as frames. Each is translated once, and then found by its plan id."""
+
+import functools
+import itertools
+import random
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pyarrow
+from pyspark.sql import types
+from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
+
+from ..errors import Error
+from ..frame import Frame
+from ..session import Session
+from ..text import quote_name, quote_string
+from . import missing_values, show, statistics
+from .catalog import Catalog
+from .errors import ANALYSIS, as_spark, fail_analysis, refuse
+from .expressions import Expressions, check_alias, dotted_sql, names_sql
+from .plan import Plan
+from .types import literal_sql, schema_sql, type_sql
+
+_PLANS_KEPT = 4096
+_MAX_PIVOT_VALUES = 10000
+_JOIN_TYPES = ("inner", "inner", "full", "left", "right", "anti", "semi", "cross")
+_SET_OPERATORS = ("", "INTERSECT", "UNION", "EXCEPT")
+_PARTITIONING_HINTS = ("coalesce", "repartition", "repartition_by_range", "rebalance")
+_OVER_ONE_INPUT: dict[str, Callable[[Plan, Any], Frame]] = {
+    "fill_na": missing_values.fill,
+    "drop_na": missing_values.drop,
+    "replace": missing_values.replace,
+    "describe": statistics.describe,
+    "summary": statistics.summary,
+    "cov": statistics.cov,
+    "corr": statistics.corr,
+    "approx_quantile": statistics.approx_quantile,
+    "crosstab": statistics.crosstab,
+    "freq_items": statistics.freq_items,
+}
+_REFUSED = {
+    "map_partitions": "user-defined functions",
+    "group_map": "user-defined functions",
+    "co_group_map": "user-defined functions",
+    "common_inline_user_defined_table_function": "user-defined table functions",
+    "common_inline_user_defined_data_source": "user-defined data sources",
+    "apply_in_pandas_with_state": "streaming",
+    "with_watermark": "streaming",
+    "collect_metrics": "DataFrame.observe",
+    "ml_relation": "machine learning",
+}
+
+
+class Relations:
+    """What one client has made."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.artifacts: dict[str, bytes] = {}  # large local tables, by their hashes
+        self.remote: dict[str, Plan] = {}  # the answers of spark.sql, and checkpoints
+        self.catalog = Catalog(session)
+        self._plans: OrderedDict[int, Plan] = OrderedDict()
+
+    def translate(self, relation: Any) -> Plan:
+        id = relation.common.plan_id if relation.common.HasField("plan_id") else None
+        if id is not None and id in self._plans:
+            self._plans.move_to_end(id)
+            return self._plans[id]
+        try:
+            plan = _Translation(self).run(relation)
+        except Error as error:
+            raise as_spark(error, ANALYSIS) from None
+        if id is not None:
+            plan.frame, plan.id = plan.frame.identify(id + 1), id
+            self._plans[id] = plan
+            self._forget_oldest()
+        return plan
+
+    def find(self, id: int) -> Plan:
+        return self._plans[id]
+
+    def _forget_oldest(self) -> None:
+        id = next(iter(self._plans))
+        if len(self._plans) > _PLANS_KEPT and self._plans[id].storage_level is None:
+            del self._plans[id]
+        elif len(self._plans) > _PLANS_KEPT:
+            self._plans.move_to_end(id)
+
+    def keep(self, plan: Plan) -> str:
+        name = f"{len(self.remote)}-{id(plan)}"
+        self.remote[name] = plan
+        return name
+
+    def clear_cache(self) -> None:
+        for plan in self._plans.values():
+            plan.unpersist()
+
+    def parse_type(self, text: str) -> types.DataType:
+        """A list of columns, or one type."""
+        if text.lstrip().startswith("{"):
+            return types._parse_datatype_json_string(text)
+        try:
+            return Plan(self.session.sql(f"SELECT CAST(NULL AS {text})")).schema[0].dataType
+        except Exception:
+            return Plan(self.session.sql(f"SELECT CAST(NULL AS STRUCT<{text}>)")).schema[0].dataType
+
+
+class _Translation:
+    """Of one relation. Its methods are named after the kinds."""
+
+    def __init__(self, relations: Relations) -> None:
+        self.relations = relations
+        self.session = relations.session
+        self.inputs: list[Plan] = []
+        self.n_files: int | None = None
+        self.sql = Expressions(self._qualifier_of, self._table_of, lambda: self.inputs[0].schema.names)
+        self._has_subquery = False
+
+    def run(self, relation: Any) -> Plan:
+        kind = relation.WhichOneof("rel_type")
+        request = getattr(relation, kind)
+        for side in ("input", "left", "right", "left_input", "right_input"):
+            if side in request.DESCRIPTOR.fields_by_name and request.HasField(side):
+                self.inputs.append(self.relations.translate(getattr(request, side)))
+        if kind in _OVER_ONE_INPUT:
+            frame = _OVER_ONE_INPUT[kind](self.inputs[0], request)
+        elif translate := getattr(self, f"translate_{kind}", None):
+            frame = translate(request)
+        else:
+            refuse(_REFUSED.get(kind, f"the {kind} relation"))
+        plan = Plan(frame, self.inputs)
+        keeps_partitions = kind in (
+            "project",
+            "filter",
+            "with_columns",
+            "with_columns_renamed",
+            "drop",
+            "to_df",
+            "sort",
+        )
+        plan.n_files = self.n_files or (self.inputs[0].n_files if keeps_partitions and self.inputs else None)
+        return plan
+
+    @property
+    def frame(self) -> Frame:
+        return self.inputs[0].frame
+
+    def _qualifier_of(self, id: int) -> str:
+        """Cached rows have only their names, so a column from below them goes by its name."""
+        return "" if id in self._ids_below_caches else f"`#{id + 1}`."
+
+    @functools.cached_property
+    def _ids_below_caches(self) -> "set[int | None]":
+        if not self.inputs:
+            return set()
+        top = Plan(self.frame, self.inputs)
+        return {plan.id for plan in top.walk()} - {
+            plan.id for plan in top.walk(lambda plan: plan.storage_level is None)
+        }
+
+    def _table_of(self, id: int) -> str:
+        self.inputs.append(self.relations.find(id))
+        self._has_subquery = True
+        return f"`#{len(self.inputs) - 1}`"
+
+    def _query(self, text: str) -> Frame:
+        return self.session.sql(text, [plan.frame for plan in self.inputs])
+
+    def _of_table(self, table: pyarrow.Table) -> Frame:
+        return self.session.from_arrow(table)
+
+    # Leaves
+
+    def translate_range(self, request: Any) -> Frame:
+        return self.session.sql(f"SELECT * FROM range({request.start}, {request.end}, {request.step})")
+
+    def _local_table(self, streams: Sequence[bytes], schema_text: str) -> Frame:
+        schema = self.relations.parse_type(schema_text) if schema_text else None
+        if schema is not None and not isinstance(schema, types.StructType):
+            schema = types.StructType().add("value", schema)
+        if not streams:
+            assert schema is not None
+            names = [f"c{i}" for i in range(len(schema))]
+            table = pyarrow.table({name: pyarrow.nulls(0) for name in names})
+        else:
+            table = pyarrow.concat_tables(pyarrow.ipc.open_stream(stream).read_all() for stream in streams)
+            names = [f"c{i}" for i in range(table.num_columns)]
+        if not names:
+            return self.session.sql(f"SELECT * FROM range({table.num_rows})").drop(names="id")
+        frame = self._of_table(table.rename_columns(names))
+        if schema is None:
+            return frame.name_columns(names_sql(table.column_names), [not field.nullable for field in table.schema])
+        typed = frame.select(
+            ", ".join(f"CAST({name} AS {type_sql(field.dataType)})" for name, field in zip(names, schema))
+        )
+        return typed.name_columns(names_sql(schema.names), [not field.nullable for field in schema])
+
+    def translate_local_relation(self, request: Any) -> Frame:
+        return self._local_table([request.data] if request.HasField("data") else [], request.schema)
+
+    def translate_chunked_cached_local_relation(self, request: Any) -> Frame:
+        artifacts = self.relations.artifacts
+        schema = artifacts[request.schemaHash].decode() if request.HasField("schemaHash") else ""
+        return self._local_table([artifacts[hash] for hash in request.dataHashes], schema)
+
+    def translate_cached_remote_relation(self, request: Any) -> Frame:
+        self.inputs.append(self.relations.remote[request.relation_id])
+        return self.frame
+
+    def translate_read(self, request: Any) -> Frame:
+        if request.is_streaming:
+            refuse("streaming")
+        if request.HasField("named_table"):
+            name = request.named_table.unparsed_identifier
+            self.inputs += self.relations.catalog.view_plans(name)
+            return self.session.sql(f"TABLE {dotted_sql(name)}").pin_views()
+        source = request.data_source
+        options = dict(source.options)
+        paths = list(source.paths) or [options.pop(key) for key in list(options) if key.lower() == "path"]
+        format = source.format.lower() or "parquet"
+        if not paths:
+            refuse(f"reading {format} without a path")
+        schema = self.relations.parse_type(source.schema) if source.schema else None
+        if isinstance(schema, types.StructType) and format != "parquet":
+            options["schema"] = schema_sql(schema)
+        frames = [self.session.read_as_spark(format, path, options) for path in paths]
+        while len(frames) > 1:
+            frames = [a.union_by_name(b, True) if b else a for a, b in itertools.zip_longest(frames[::2], frames[1::2])]
+        if isinstance(schema, types.StructType) and format == "parquet":
+            return _conform(Plan(frames[0]), schema)
+        return frames[0]
+
+    def translate_sql(self, request: Any) -> Frame:
+        self.inputs += self.relations.catalog.view_plans(request.query)
+        named = [f"{literal_sql(value)} AS {quote_name(name)}" for name, value in request.args.items()]
+        named += [f"{self.sql.value(value)} AS {quote_name(name)}" for name, value in request.named_arguments.items()]
+        values = named + list(map(literal_sql, request.pos_args)) + list(map(self.sql.value, request.pos_arguments))
+        if values:
+            return self.session.sql(request.query).with_parameters(", ".join(values)).pin_views()
+        self.relations.catalog.prepare_for(request.query)
+        answers = self.session.run(request.query)
+        return answers[-1] if answers else self.session.sql("SELECT * FROM range(0)").drop(names="id")
+
+    def translate_with_relations(self, request: Any) -> Frame:
+        """The references are subqueries, or for spark.sql the frames that it names."""
+        plans = [self.relations.translate(reference) for reference in request.references]
+        names = [reference.subquery_alias.alias for reference in request.references if request.root.HasField("sql")]
+        for name, plan in zip(names, plans):
+            self.relations.catalog.create_view(quote_name(name), plan, True)
+        try:
+            self.inputs.append(self.relations.translate(request.root))
+        finally:
+            for name in names:
+                self.relations.catalog.drop_view(quote_name(name))
+        return self.frame
+
+    def translate_unresolved_table_valued_function(self, request: Any) -> Frame:
+        return self.session.sql(f"SELECT * FROM {request.function_name}({self.sql.values(request.arguments)})")
+
+    def translate_catalog(self, request: Any) -> Frame:
+        if request.HasField("clear_cache"):
+            self.relations.clear_cache()
+        return self._of_table(self.relations.catalog.answer(request))
+
+    def translate_show_string(self, request: Any) -> Frame:
+        return self.session.sql(f"SELECT {quote_string(show.show_text(self.inputs[0], request))} AS show_string")
+
+    def translate_html_string(self, request: Any) -> Frame:
+        return self.session.sql(f"SELECT {quote_string(show.show_html(self.inputs[0], request))} AS html_string")
+
+    # Columns
+
+    def translate_project(self, request: Any) -> Frame:
+        has_input = bool(self.inputs)
+        items = self.sql.items(request.expressions)
+        if not items:
+            return self.frame.drop(names=names_sql(self.inputs[0].schema.names))
+        if has_input and not self._has_subquery:
+            return self.frame.select(items)
+        return self._query(f"SELECT {items}{' FROM `#0`' if has_input else ''}")
+
+    def translate_with_columns(self, request: Any) -> Frame:
+        values = {check_alias(alias).name[0]: self.sql.value(alias.expr) for alias in request.aliases}
+        items = [f"{value} AS {quote_name(name)}" for name, value in values.items()]
+        if not self._has_subquery:
+            return self.frame.with_columns(", ".join(items)) if items else self.frame
+        spare = [f"#value {i}" for i in range(len(values))]
+        added = self._query(
+            f"SELECT *, {', '.join(f'{v} AS {quote_name(s)}' for v, s in zip(values.values(), spare))} FROM `#0`"
+        )
+        placed = added.with_columns(
+            ", ".join(f"{quote_name(s)} AS {quote_name(name)}" for s, name in zip(spare, values))
+        )
+        return placed.drop(names=names_sql(spare))
+
+    def translate_drop(self, request: Any) -> Frame:
+        return self.frame.drop(self.sql.values(request.columns), names=names_sql(request.column_names))
+
+    def translate_with_columns_renamed(self, request: Any) -> Frame:
+        frame = self.frame
+        for pair in request.renames:
+            frame = frame.rename(f"{quote_name(pair.col_name)} AS {quote_name(pair.new_col_name)}")
+        return frame
+
+    def translate_to_df(self, request: Any) -> Frame:
+        return self.frame.name_columns(names_sql(request.column_names))
+
+    def translate_to_schema(self, request: Any) -> Frame:
+        schema = proto_schema_to_pyspark_data_type(request.schema)
+        assert isinstance(schema, types.StructType)
+        return _conform(self.inputs[0], schema)
+
+    def translate_subquery_alias(self, request: Any) -> Frame:
+        return self.frame.alias(request.alias)
+
+    def translate_unpivot(self, request: Any) -> Frame:
+        columns = self.sql.items(request.values.values) if request.HasField("values") else None
+        if columns == "":
+            fail_analysis("UNPIVOT_REQUIRES_VALUE_COLUMNS", "unpivot needs at least one value column.")
+        names = names_sql([request.variable_column_name, request.value_column_name])
+        return self.frame.unpivot(self.sql.items(request.ids), columns, names)
+
+    # Rows
+
+    def translate_filter(self, request: Any) -> Frame:
+        condition = self.sql.value(request.condition)
+        return (
+            self._query(f"SELECT * FROM `#0` WHERE {condition}") if self._has_subquery else self.frame.filter(condition)
+        )
+
+    def translate_sort(self, request: Any) -> Frame:
+        keys = self.sql.sort_keys(request.order)
+        return self.frame.order_by(keys) if request.is_global else self._query(f"SELECT * FROM `#0` SORT BY {keys}")
+
+    def translate_limit(self, request: Any) -> Frame:
+        if request.limit < 0:
+            fail_analysis("INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "A limit cannot be negative.")
+        return self.frame.limit(request.limit)
+
+    def translate_offset(self, request: Any) -> Frame:
+        return self._query(f"SELECT * FROM `#0` OFFSET {request.offset}")
+
+    def translate_tail(self, request: Any) -> Frame:
+        numbered = self.frame.with_columns("monotonically_increasing_id() AS `#row`")
+        return numbered.order_by("`#row` DESC").limit(request.limit).order_by("`#row`").drop(names="`#row`")
+
+    def translate_deduplicate(self, request: Any) -> Frame:
+        if request.within_watermark:
+            refuse("streaming")
+        if request.all_columns_as_keys or request.column_names:
+            return self.frame.drop_duplicates(names_sql(request.column_names))
+        return self.frame.limit(1)
+
+    def translate_sample(self, request: Any) -> Frame:
+        if request.with_replacement:
+            refuse("sampling with replacement")
+        drawn = self.frame.with_columns(f"rand({request.seed}L) AS `#draw`")
+        return drawn.filter(f"`#draw` >= {request.lower_bound}D AND `#draw` < {request.upper_bound}D").drop(
+            names="`#draw`"
+        )
+
+    def translate_sample_by(self, request: Any) -> Frame:
+        key, seed = self.sql.value(request.col), request.seed if request.HasField("seed") else random.getrandbits(62)
+        shares = " ".join(
+            f"WHEN {key} <=> {literal_sql(part.stratum)} THEN {part.fraction}D" for part in request.fractions
+        )
+        return self.frame.filter(f"rand({seed}L) < CASE {shares} ELSE 0 END" if shares else "false")
+
+    def translate_repartition(self, request: Any) -> Frame:
+        """Work is divided automatically, so only a later write takes note."""
+        self.n_files = request.num_partitions
+        return self.frame
+
+    translate_repartition_by_expression = translate_repartition
+
+    def translate_hint(self, request: Any) -> Frame:
+        return self.frame if request.name.lower() in _PARTITIONING_HINTS else self.frame.hint(request.name)
+
+    def translate_aggregate(self, request: Any) -> Frame:
+        keys, aggregates = self.sql.items(request.grouping_expressions), self.sql.items(request.aggregate_expressions)
+        if request.group_type == request.GROUP_TYPE_PIVOT:
+            column = self.sql.value(request.pivot.col)
+            values = ", ".join(map(literal_sql, request.pivot.values)) or self._pivot_values(column)
+            return self.frame.pivot(keys, column, values, aggregates)
+        if request.group_type == request.GROUP_TYPE_GROUPBY and not self._has_subquery:
+            return self.frame.aggregate(keys, aggregates)
+        groups = self.sql.values(request.grouping_expressions)
+        if request.group_type == request.GROUP_TYPE_GROUPING_SETS:
+            sets = ", ".join(f"({self.sql.values(one.grouping_set)})" for one in request.grouping_sets)
+            groups = f"{groups} GROUPING SETS ({sets})"
+        elif request.group_type != request.GROUP_TYPE_GROUPBY and groups:
+            groups = f"{'CUBE' if request.group_type == request.GROUP_TYPE_CUBE else 'ROLLUP'} ({groups})"
+        items = ", ".join(filter(None, (keys, aggregates)))
+        return self._query(f"SELECT {items} FROM `#0`{f' GROUP BY {groups}' if groups else ''}")
+
+    def _pivot_values(self, column: str) -> str:
+        distinct = (
+            self.frame.select(f"{column} AS value").drop_duplicates().order_by("value").limit(_MAX_PIVOT_VALUES + 1)
+        )
+        texts = [row[0] for row in self.inputs[0].derive(distinct.select("CAST(value AS STRING)")).rows()]
+        if len(texts) > _MAX_PIVOT_VALUES:
+            fail_analysis("", f"The pivot column has more than {_MAX_PIVOT_VALUES} values. List those that you want.")
+        kind = type_sql(self.inputs[0].derive(distinct).schema[0].dataType)
+        return ", ".join(
+            f"CAST({'NULL' if text is None else quote_string(text)} AS {kind}) AS {quote_name('null' if text is None else text)}"
+            for text in texts
+        )
+
+    # Two inputs
+
+    def translate_join(self, request: Any) -> Frame:
+        left, right, how = self.frame, self.inputs[1].frame, _JOIN_TYPES[request.join_type]
+        if request.using_columns:
+            return left.join(right, how=how, using=names_sql(request.using_columns))
+        condition = self.sql.value(request.join_condition) if request.HasField("join_condition") else None
+        if self._has_subquery:
+            return self._query(f"SELECT * FROM `#0` {how} JOIN `#1` ON {condition}")
+        return left.join(right, condition, how)
+
+    def translate_lateral_join(self, request: Any) -> Frame:
+        condition = f" ON {self.sql.value(request.join_condition)}" if request.HasField("join_condition") else ""
+        alias = quote_name(request.right.subquery_alias.alias) if request.right.HasField("subquery_alias") else ""
+        how = _JOIN_TYPES[request.join_type]
+        return self._query(f"SELECT * FROM `#0` {how} JOIN LATERAL (SELECT * FROM `#1`) {alias}{condition}")
+
+    def translate_set_op(self, request: Any) -> Frame:
+        if request.by_name:
+            return self.frame.union_by_name(self.inputs[1].frame, request.allow_missing_columns)
+        return self._query(
+            f"TABLE `#0` {_SET_OPERATORS[request.set_op_type]}{' ALL' if request.is_all else ''} TABLE `#1`"
+        )
+
+
+def _conform(plan: Plan, schema: types.StructType) -> Frame:
+    """The schema's columns, found by name. One that is missing is NULL."""
+    present = {name.lower() for name in plan.schema.names}
+    return plan.frame.select(
+        ", ".join(
+            f"CAST({quote_name(f.name) if f.name.lower() in present else 'NULL'} AS {type_sql(f.dataType)}) AS {quote_name(f.name)}"
+            for f in schema
+        )
+    )
