@@ -56,6 +56,7 @@ class SaveOptions(ctypes.Structure):
         ("inserts", c_bool),
         ("spark_defaults", c_bool),
         ("resume", c_bool),
+        ("single_part", c_bool),
     )
 
 

@@ -154,13 +154,14 @@ class Frame:
         inserts: bool = False,
         spark_defaults: bool = False,
         resume: bool = False,
+        single_part: bool = False,
     ) -> None:
         """One file, a folder (with a slash at the end) or a table. `mode` is error, ignore, append or overwrite."""
         if path is None and table is None:
             raise ValueError("a write needs a path or a table")
         columns = _library.strings([partition_by] if isinstance(partition_by, str) else list(partition_by))
         target = (encode(path), -1, encode(format), encode(mode), columns, _library.pairs(options or {}), encode(table))
-        saving = _library.SaveOptions(*target, inserts, spark_defaults, resume)
+        saving = _library.SaveOptions(*target, inserts, spark_defaults, resume, single_part)
         self.session._act(library.bcj_df_save, self._handle, ctypes.byref(saving))
 
     @mirrored(collective=True)

@@ -15,5 +15,5 @@ bcj_code bcj_df_schema(bcj_df *df, const char **json) {
     bcj_error err;
     bcj_action action = {.only_binds = true, .confirm_first = true, .attempt = print_schema, .context = (void *)json};
     *json = "";
-    return bcj_session_conclude(df->session, bcj_df_perform(df, &action, &err), &err);
+    return bcj_session_conclude(df->session, bcj_action_perform(df, &action, &err), &err);
 }

@@ -52,7 +52,8 @@ class Expressions:
         kind = expression.WhichOneof("expr_type")
         if kind == "alias":
             names = check_alias(expression.alias).name
-            return f"{self.value(expression.alias.expr)} AS {names_sql(names) if len(names) == 1 else f'({names_sql(names)})'}"
+            label = names_sql(names) if len(names) == 1 else f"({names_sql(names)})"
+            return f"{self.value(expression.alias.expr)} AS {label}"
         if kind == "expression_string":
             return _ending_comments(expression.expression_string.expression)
         return self.value(expression)

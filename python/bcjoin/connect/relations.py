@@ -402,10 +402,8 @@ class _Translation:
         if len(texts) > _MAX_PIVOT_VALUES:
             fail_analysis("", f"The pivot column has more than {_MAX_PIVOT_VALUES} values. List those that you want.")
         kind = type_sql(self.inputs[0].derive(distinct).schema[0].dataType)
-        return ", ".join(
-            f"CAST({'NULL' if text is None else quote_string(text)} AS {kind}) AS {quote_name('null' if text is None else text)}"
-            for text in texts
-        )
+        values = [("NULL", "null") if text is None else (quote_string(text), text) for text in texts]
+        return ", ".join(f"CAST({value} AS {kind}) AS {quote_name(name)}" for value, name in values)
 
     # Two inputs
 
@@ -435,9 +433,6 @@ class _Translation:
 def _conform(plan: Plan, schema: types.StructType) -> Frame:
     """The schema's columns, found by name. One that is missing is NULL."""
     present = {name.lower() for name in plan.schema.names}
-    return plan.frame.select(
-        ", ".join(
-            f"CAST({quote_name(f.name) if f.name.lower() in present else 'NULL'} AS {type_sql(f.dataType)}) AS {quote_name(f.name)}"
-            for f in schema
-        )
-    )
+    values = [quote_name(field.name) if field.name.lower() in present else "NULL" for field in schema]
+    items = [f"CAST({value} AS {type_sql(f.dataType)}) AS {quote_name(f.name)}" for value, f in zip(values, schema)]
+    return plan.frame.select(", ".join(items))

@@ -29,4 +29,5 @@ def write(plan: Plan, request: Any) -> None:
         table=".".join(name_parts(request.table.table_name)) if request.HasField("table") else None,
         inserts=request.table.save_method == request.table.TABLE_SAVE_METHOD_INSERT_INTO,
         spark_defaults=True,
+        single_part=plan.n_files == 1,
     )
