@@ -184,8 +184,9 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     result->threads = BCJ_ARENA_NEW(arena, result_thread, query->n_threads);
     if (!sink->inputs.items || !result->threads) return bcj_fail_memory(err);
     for (result_thread *thread = result->threads; thread < result->threads + query->n_threads; thread++)
-        *thread = (result_thread){result, .writer = {query, .series.output = output, .context = thread},
-                                  .packed.budget = arena->budget, .waiting.budget = arena->budget};
+        *thread = (result_thread){
+            result, .writer = {query, bcj_query_thread_memory(query) / 2, .series.output = output, .context = thread},
+            .packed.budget = arena->budget, .waiting.budget = arena->budget};
     bool is_gathered = output ? is_one_file(result) : destination->on_driver;
     sink->wants_order_on_driver = destination->dataset || is_one_file(result);
     sink->takes_order_in_turns = is_one_file(result);

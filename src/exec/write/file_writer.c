@@ -46,8 +46,7 @@ void bcj_file_writer_free(bcj_file_writer *writer) {
 static bcj_status need_encoder(bcj_file_writer *writer, bcj_error *err) {
     if (writer->encoder) return BCJ_OK;
     const bcj_output_info *info = bcj_output_describe(writer->series.output);
-    size_t max_bytes = bcj_query_thread_memory(writer->query) / (info->spec->n_partition_columns ? 4 : 2);
-    return bcj_encoder_new(&info->spec->options, info->file_schema, max_bytes, writer->query->team->budget,
+    return bcj_encoder_new(&info->spec->options, info->file_schema, writer->max_bytes, writer->query->team->budget,
                            &writer->encoder, err);
 }
 
@@ -74,7 +73,7 @@ bcj_status bcj_file_writer_add(bcj_file_writer *writer, const bcj_batch *batch, 
     }
     bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, batch->n_columns);
     if (!columns) return bcj_fail_memory(err);
-    size_t step_bytes = BCJ_MIN(MAX_STEP_BYTES, bcj_query_thread_memory(writer->query) / 8);
+    size_t step_bytes = BCJ_MIN(MAX_STEP_BYTES, writer->max_bytes / 4);
     for (uint32_t first = 0, n; first < batch->n_rows; first += n) {
         uint64_t room = max_rows(&writer->series) - writer->series.n_rows - writer->n_held_rows;
         n = bcj_batch_rows_within(batch, first, step_bytes);

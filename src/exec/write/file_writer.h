@@ -19,6 +19,7 @@ BCJ_NODISCARD bcj_status bcj_part_series_end(bcj_part_series *series, bcj_error 
 
 typedef struct {
     const bcj_query_state *query;
+    size_t max_bytes;
     bcj_part_series series;
     /* Optional: takes the pieces in the place of `series`. */
     bcj_status (*outlet)(void *context, const bcj_piece *piece, bcj_error *err);

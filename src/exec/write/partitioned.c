@@ -9,7 +9,8 @@
 #include "base/hash.h"
 #include "exec/shuffle/exchange.h"
 #include "exec/sort/sorter.h"
-#include "exec/write/file_writer.h"
+#include "exec/write/large_partitions.h"
+#include "exec/write/partition_key.h"
 
 #define N_ROUNDS 3
 #define MIN_BUCKETS 128U /* in the job, so that few keys seldom share one */
@@ -40,6 +41,7 @@ typedef struct {
     uint32_t n_keys, n_positions, n_data;
     bool has_begun, is_single_part;
     partition_thread *threads;
+    bcj_large_partitions *large;
 
     unsigned round;
     bcj_store *store;
@@ -48,12 +50,21 @@ typedef struct {
 
 static uint32_t count_columns(const partitioner *self) { return self->n_keys + self->n_positions + self->n_data; }
 
-static bcj_status deal(partitioner *self, bcj_worker worker, const bcj_batch *rows, bcj_arena *scratch,
-                       bcj_error *err) {
+static void hash_keys(const partitioner *self, const bcj_vector *keys, uint32_t n, uint64_t *hashes) {
+    for (uint32_t k = 0; k < self->n_keys; k++) bcj_vector_hash(&keys[k], n, k == 0, hashes);
+    for (size_t i = 0; self->round && i < n; i++) hashes[i] = bcj_hash_combine(hashes[i], self->round);
+}
+
+/* Adds the rows `picks` to the exchange or, with NULL, the first `n`. */
+static bcj_status deal(partitioner *self, bcj_worker worker, const bcj_vector *columns, const uint32_t *picks,
+                       uint32_t n, bcj_arena *scratch, bcj_error *err) {
     _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + BCJ_PADDING];
-    for (uint32_t k = 0; k < self->n_keys; k++) bcj_vector_hash(&rows->columns[k], rows->n_rows, k == 0, hashes);
-    for (size_t i = 0; self->round && i < rows->n_rows; i++) hashes[i] = bcj_hash_combine(hashes[i], self->round);
-    return bcj_exchange_add_hashed(self->base.exchange, worker, rows, hashes, scratch, err);
+    if (!n) return BCJ_OK;
+    if (picks && !(columns = bcj_pick_rows(columns, count_columns(self), picks, n, scratch)))
+        return bcj_fail_memory(err);
+    hash_keys(self, columns, n, hashes);
+    return bcj_exchange_add_hashed(self->base.exchange, worker, &(bcj_batch){n, count_columns(self), columns}, hashes,
+                                   scratch, err);
 }
 
 /* Where the rows lie in the order: their rank and morsel, and their count within the thread. */
@@ -74,44 +85,41 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     memcpy(columns, batch->columns + self->n_data, self->n_keys * sizeof *columns);
     memcpy(columns + self->n_keys + self->n_positions, batch->columns, self->n_data * sizeof *columns);
     self->threads[worker.thread].n_rows += batch->n_rows;
-    return deal(self, worker, &(bcj_batch){batch->n_rows, count_columns(self), columns}, scratch, err);
+    uint32_t others[BCJ_BATCH_ROWS + BCJ_PADDING], n = batch->n_rows;
+    if (!self->n_positions) {
+        _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + BCJ_PADDING];
+        hash_keys(self, columns, n, hashes);
+        BCJ_TRY(bcj_large_partitions_take(self->large, worker.thread, batch, hashes, scratch, others, &n, err));
+    }
+    return deal(self, worker, columns, n < batch->n_rows ? others : NULL, n, scratch, err);
+}
+
+static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) {
+    return bcj_job_is_stopping(worker.job)
+               ? BCJ_OK
+               : bcj_large_partitions_flush(((partitioner *)sink)->large, worker.thread, err);
 }
 
 /* Keys. */
 
-static bool is_same_value(bcj_layout layout, bcj_value a, bcj_value b) {
-    if (a.is_null || b.is_null) return a.is_null == b.is_null;
-    return layout == BCJ_LAYOUT_BYTES ? bcj_string_equal(a.string, b.string) : a.integer == b.integer;
-}
-
 static bool has_key(const partitioner *self, const bcj_value *key, const bcj_vector *columns, size_t row) {
-    for (uint32_t k = 0; k < self->n_keys; k++)
-        if (!is_same_value(columns[k].layout, key[k], bcj_vector_value(&columns[k], row))) return false;
-    return true;
+    return bcj_row_has_key(columns, row, key, self->n_keys);
 }
 
+/* Aims the thread's writer, which holds no rows, at the row's partition. */
 static bcj_status take_key(const partitioner *self, partition_thread *thread, const bcj_vector *columns, size_t row,
                            bcj_error *err) {
     bcj_arena_reset(&thread->key_strings);
-    for (uint32_t k = 0; k < self->n_keys; k++) {
-        bcj_value *value = &thread->key[k];
-        *value = bcj_vector_value(&columns[k], row);
-        if (value->is_null || columns[k].layout != BCJ_LAYOUT_BYTES) continue;
-        if (!(value->string.data = bcj_arena_copy(&thread->key_strings, value->string.data, value->string.size)))
-            return bcj_fail_memory(err);
-    }
-    return BCJ_OK;
+    bcj_large_partitions_direct(self->large, columns, row, &thread->writer);
+    return bcj_copy_key(columns, row, self->n_keys, &thread->key_strings, thread->key) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 /* Writes the rows `picks` of the exchange's columns, or with NULL the first `n`. */
 static bcj_status write_rows(const partitioner *self, partition_thread *thread, const bcj_vector *columns,
                              const uint32_t *picks, uint32_t n, bcj_error *err) {
     const bcj_vector *data = columns + self->n_keys + self->n_positions;
-    bcj_vector *picked = picks ? BCJ_ARENA_NEW(&thread->scratch, bcj_vector, self->n_data) : NULL;
-    for (uint32_t c = 0; picks && c < self->n_data; c++)
-        if (!picked || !bcj_vector_take(&data[c], picks, n, &thread->scratch, &picked[c])) return bcj_fail_memory(err);
-    return bcj_file_writer_add(&thread->writer, &(bcj_batch){n, self->n_data, picks ? picked : data}, &thread->scratch,
-                               err);
+    if (picks && !(data = bcj_pick_rows(data, self->n_data, picks, n, &thread->scratch))) return bcj_fail_memory(err);
+    return bcj_file_writer_add(&thread->writer, &(bcj_batch){n, self->n_data, data}, &thread->scratch, err);
 }
 
 /* Sorting a bucket. */
@@ -159,12 +167,7 @@ static bcj_status split_block(partitioner *self, bcj_worker worker, const bcj_ba
         else others[n_others++] = row;
     }
     if (n_own) BCJ_TRY(write_rows(self, thread, block->columns, n_others ? own : NULL, n_own, err));
-    if (!n_others) return BCJ_OK;
-    bcj_vector *columns = BCJ_ARENA_NEW(&thread->scratch, bcj_vector, block->n_columns);
-    for (uint32_t c = 0; c < block->n_columns; c++)
-        if (!columns || !bcj_vector_take(&block->columns[c], others, n_others, &thread->scratch, &columns[c]))
-            return bcj_fail_memory(err);
-    return deal(self, worker, &(bcj_batch){n_others, block->n_columns, columns}, &thread->scratch, err);
+    return deal(self, worker, block->columns, others, n_others, &thread->scratch, err);
 }
 
 static bcj_status read_block(const partitioner *self, partition_thread *thread, bcj_batch *out, bcj_error *err) {
@@ -303,13 +306,15 @@ static bcj_status set_up(partitioner *self, bcj_output *output, bcj_error *err) 
     for (unsigned t = 0; t < query->n_threads; t++) {
         bcj_value *key = BCJ_ARENA_NEW(&self->arena, bcj_value, self->n_keys);
         if (!key) return bcj_fail_memory(err);
-        self->threads[t] = (partition_thread){{query, .series = {.output = output, .partition = key}},
-                                              bcj_sorter_for(query, (bcj_sort_layout){.n_columns = 0}),
-                                              .cursor.spare.budget = budget,
-                                              .key = key,
-                                              .key_strings.budget = budget,
-                                              .scratch.budget = budget};
+        self->threads[t] = (partition_thread){
+            {query, bcj_query_thread_memory(query) / 4, .series = {.output = output, .partition = key}},
+            bcj_sorter_for(query, (bcj_sort_layout){.n_columns = 0}),
+            .cursor.spare.budget = budget,
+            .key = key,
+            .key_strings.budget = budget,
+            .scratch.budget = budget};
     }
+    BCJ_TRY(bcj_large_partitions_new(query, output, &self->large, err));
     bcj_job_size job = bcj_query_job_size(query);
     uint32_t n_buckets = BCJ_MAX(MIN_BUCKETS / job.n_ranks, BUCKETS_PER_THREAD * job.n_threads);
     bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, BCJ_MIN(n_buckets, bcj_layout_fan_out(job.thread_memory_bytes)),
@@ -319,15 +324,18 @@ static bcj_status set_up(partitioner *self, bcj_output *output, bcj_error *err) 
 
 bcj_status bcj_write_partitioned(bcj_query_state *query, bcj_output *output, uint64_t *n_rows, bcj_error *err) {
     const bcj_output_info *info = bcj_output_describe(output);
-    partitioner self = {.base = {.phase = "partition", .consume = consume, .begin_stage = begin_stage},
-                        .query = query,
-                        .arena.budget = query->team->budget,
-                        .n_keys = info->spec->n_partition_columns,
-                        .is_single_part = info->spec->is_single_part,
-                        .n_data = info->file_schema.n_fields,
-                        .tasks.budget = query->team->budget};
+    partitioner self = {
+        .base = {.phase = "partition", .consume = consume, .begin_stage = begin_stage, .end_thread = end_thread},
+        .query = query,
+        .arena.budget = query->team->budget,
+        .n_keys = info->spec->n_partition_columns,
+        .is_single_part = info->spec->is_single_part,
+        .n_data = info->file_schema.n_fields,
+        .tasks.budget = query->team->budget};
     bcj_status st = bcj_feed(query, set_up(&self, output, err), query->plan->root, &self.base, err);
     for (bool is_done = false; st == BCJ_OK && !is_done;) st = run_round(&self, &is_done, err);
+    if (st == BCJ_OK) st = bcj_agree(query->team, bcj_large_partitions_end(self.large, err), err);
+    bcj_large_partitions_free(self.large);
     for (unsigned t = 0; self.threads && t < query->n_threads; t++) {
         partition_thread *thread = &self.threads[t];
         *n_rows += thread->n_rows;

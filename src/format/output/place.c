@@ -169,7 +169,9 @@ static bcj_status find_data_file(void *context, const char *path, bcj_error *err
     const char *name = bcj_path_name(path);
     struct stat status;
     work->occupant->is_vacant = false;
-    if (*name == '.' || (*name == '_' && !bcj_is_partition_name(name)) || stat(path, &status) != 0) return BCJ_OK;
+    if (*name == '.' || (*name == '_' && !bcj_is_partition_name(name))) return BCJ_OK;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT || errno == ELOOP ? BCJ_OK : bcj_fail_errno(err, errno, "cannot examine \"%s\"", path);
     if (S_ISDIR(status.st_mode))
         return depth_of(work->place, path) < BCJ_MAX_FOLDER_DEPTH
                    ? bcj_folder_visit(path, NULL, find_data_file, context, err)
