@@ -13,13 +13,12 @@ extern const bcj_function_rows bcj_csv_functions, bcj_format_functions, bcj_json
 static const bcj_function_rows *const table[] = {
     &bcj_logic_functions, &bcj_comparison_functions, &bcj_in_functions,
     &bcj_arithmetic_functions, &bcj_bit_functions, &bcj_rounding_functions, &bcj_math_functions, &bcj_random_functions,
-    &bcj_cast_functions,
+    &bcj_cast_functions, &bcj_number_format_functions,
     &bcj_string_functions, &bcj_search_functions, &bcj_letter_functions, &bcj_format_functions,
     &bcj_like_functions, &bcj_regex_functions,
     &bcj_encoding_functions, &bcj_charset_functions, &bcj_url_functions, &bcj_hash_functions,
-    &bcj_number_format_functions,
-    &bcj_date_functions, &bcj_timestamp_functions, &bcj_date_text_functions, &bcj_zone_functions,
-    &bcj_time_window_functions, &bcj_interval_functions, &bcj_session_functions,
+    &bcj_date_functions, &bcj_timestamp_functions, &bcj_zone_functions, &bcj_time_window_functions,
+    &bcj_date_text_functions, &bcj_interval_functions, &bcj_session_functions,
     &bcj_element_functions, &bcj_array_functions, &bcj_array_set_functions, &bcj_sequence_functions,
     &bcj_map_functions, &bcj_struct_functions, &bcj_higher_order_functions, &bcj_json_functions, &bcj_csv_functions,
 };

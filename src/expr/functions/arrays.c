@@ -51,6 +51,11 @@ static bcj_status slice(bcj_call *call, size_t row) {
                           first_items(bcj_nested_skip(bcj_arg_string(call, 0, row), (size_t)start), (size_t)n));
 }
 
+static bool slice_can_fail(const bcj_expr *call) {
+    return !bcj_expr_is_value(call->args[1]) || !bcj_expr_is_value(call->args[2]) || !call->args[1]->value.integer ||
+           call->args[2]->value.integer < 0;
+}
+
 static bcj_status bind_insert(bcj_binding *binding) { return bcj_bind_element(binding, binding->n_args - 1, BCJ_LIST); }
 
 /* The variant is the position, unless that is an argument. */
@@ -232,7 +237,7 @@ static const bcj_function rows[] = {
     {"array_repeat", "array_repeat(x, n)", "An array of `n` copies.",
      .takes = "xi", .bind = bind_repeat, .row = repeat, .sees_nulls = true},
     {"slice", "slice(array, position, n)", "`n` elements from `position`, which counts from 1, or from the end if negative.",
-     .takes = "xii", .bind = bind_list, .row = slice, .can_fail = bcj_always},
+     .takes = "xii", .bind = bind_list, .row = slice, .can_fail = slice_can_fail},
     {"array_append", "array_append(array, x)", "With `x`, which may be NULL, at the end.",
      .takes = "xx", INSERT, .variant = -1},
     {"array_prepend", "array_prepend(array, x)", "With `x` at the start.", .takes = "xx", INSERT, .variant = 1},

@@ -28,16 +28,18 @@ static bcj_string trimmed(bcj_string text, bool at_start, bool at_end) {
 
 static bool is_mark(bcj_string mark, char c) { return mark.size && *mark.data == c; }
 
+static bool is_escape(const bcj_text_options *options, bcj_string text, size_t at) {
+    return at + 1 < text.size && is_mark(options->escape, text.data[at]) &&
+           (is_mark(options->quote, text.data[at + 1]) || text.data[at + 1] == text.data[at]);
+}
+
 /* Takes a quoted field, from after its first quote through its last. False if there is more before the separator. */
 static bool take_quoted(const bcj_text_options *options, bcj_string *rest, bcj_arena *arena, bcj_string *out) {
-    char *text = bcj_arena_aligned(arena, rest->size, 1);
     size_t size = 0, at = 0;
-    for (; at < rest->size; at++) {
-        char c = rest->data[at], next = (char)(at + 1 < rest->size ? rest->data[at + 1] : 0);
-        bool is_escape = is_mark(options->escape, c) && (is_mark(options->quote, next) || next == c);
-        if (!is_escape && is_mark(options->quote, c)) break;
-        text[size++] = rest->data[at += is_escape];
-    }
+    for (; at < rest->size && (is_escape(options, *rest, at) || !is_mark(options->quote, rest->data[at])); size++)
+        at += 1 + is_escape(options, *rest, at);
+    char *text = bcj_arena_aligned(arena, size, 1);
+    for (size_t i = 0, from = 0; i < size; i++, from++) text[i] = rest->data[from += is_escape(options, *rest, from)];
     bcj_string after = bcj_string_from(*rest, BCJ_MIN(at + 1, rest->size));
     while (after.size && *after.data == ' ' && !bcj_starts_with(after, options->separator))
         after = bcj_string_from(after, 1);

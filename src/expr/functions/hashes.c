@@ -14,20 +14,24 @@
 
 #define FIRST_SEED 42
 
-static uint32_t rotate(uint32_t word, unsigned bits) { return word << bits | word >> (32 - bits); }
+BCJ_INLINE uint32_t rotate(uint32_t word, unsigned bits) { return word << bits | word >> (32 - bits); }
 
-static uint32_t murmur_step(uint32_t hash, uint32_t word) {
+BCJ_INLINE uint32_t murmur_step(uint32_t hash, uint32_t word) {
     return rotate(hash ^ rotate(word * 0xcc9e2d51, 15) * 0x1b873593, 13) * 5 + 0xe6546b64;
+}
+
+BCJ_INLINE uint32_t murmur_finish(uint32_t hash, size_t size) {
+    hash ^= (uint32_t)size;
+    hash = (hash ^ hash >> 16) * 0x85ebca6b;
+    hash = (hash ^ hash >> 13) * 0xc2b2ae35;
+    return hash ^ hash >> 16;
 }
 
 uint32_t bcj_murmur3(bcj_string bytes, uint32_t hash) {
     size_t at = 0;
     for (; at + 4 <= bytes.size; at += 4) hash = murmur_step(hash, bcj_load32(bytes.data + at));
     for (; at < bytes.size; at++) hash = murmur_step(hash, (uint32_t)(int32_t)(int8_t)bytes.data[at]);
-    hash ^= (uint32_t)bytes.size;
-    hash = (hash ^ hash >> 16) * 0x85ebca6b;
-    hash = (hash ^ hash >> 13) * 0xc2b2ae35;
-    return hash ^ hash >> 16;
+    return murmur_finish(hash, bytes.size);
 }
 
 /* Big-endian and as short as its sign allows, as Java writes a BigInteger. */
@@ -70,11 +74,35 @@ static uint64_t hash_value(bool is_murmur, bcj_type type, bcj_value value, uint6
     return is_murmur ? bcj_murmur3(bytes, (uint32_t)hash) : XXH64(bytes.data, bytes.size, hash);
 }
 
-static bcj_status hash_row(bcj_call *call, size_t row) {
-    uint64_t hash = FIRST_SEED;
-    for (size_t i = 0; i < call->expr->n_args; i++)
-        hash = hash_value(call->layout == BCJ_LAYOUT_I32, bcj_arg_type(call, i), bcj_arg_value(call, i, row), hash);
-    return bcj_put_integer(call, row, hash);
+BCJ_INLINE void murmur_words(const char *values, size_t n_words, const uint8_t *nulls, size_t n,
+                             uint32_t *restrict hashes) {
+    for (size_t i = 0; i < n; i++) {
+        uint32_t hash = murmur_step(hashes[i], bcj_load32(values + 4 * i * n_words));
+        hash = murmur_finish(n_words == 2 ? murmur_step(hash, bcj_load32(values + 8 * i + 4)) : hash, 4 * n_words);
+        hashes[i] = nulls[i] ? hashes[i] : hash;
+    }
+}
+
+BCJ_CLONES static void murmur_integers(bcj_operand column, size_t n, uint32_t *hashes) {
+    if (column.layout == BCJ_LAYOUT_I32) murmur_words(column.values, 1, bcj_flags_or_zeros(column.nulls), n, hashes);
+    else murmur_words(column.values, 2, bcj_flags_or_zeros(column.nulls), n, hashes);
+}
+
+static bcj_status hash_columns(bcj_call *call) {
+    bool is_murmur = call->layout == BCJ_LAYOUT_I32;
+    for (size_t row = 0; row < call->n_rows; row++) bcj_put_integer(call, row, FIRST_SEED);
+    for (size_t i = 0; i < call->expr->n_args; i++) {
+        bcj_type type = bcj_arg_type(call, i);
+        if (is_murmur && bcj_type_is_integer(type) && !bcj_operand_is_constant(call->args[i])) {
+            murmur_integers(call->args[i], call->n_rows, call->values);
+            continue;
+        }
+        for (size_t row = 0; row < call->n_rows; row++) {
+            uint64_t hash = is_murmur ? ((const uint32_t *)call->values)[row] : ((const uint64_t *)call->values)[row];
+            bcj_put_integer(call, row, hash_value(is_murmur, type, bcj_arg_value(call, i, row), hash));
+        }
+    }
+    return BCJ_OK;
 }
 
 static bcj_status bind_hash(bcj_binding *binding) {
@@ -120,9 +148,9 @@ static bcj_status digest(bcj_call *call, size_t row) {
 // clang-format off
 static const bcj_function rows[] = {
     {"hash", "hash(x, ...)", "Spark's Murmur3 hash of any values but maps, as an INT. NULLs are left out.",
-     .takes = "x*", .gives = BCJ_INT, .bind = bind_hash, .row = hash_row, .sees_nulls = true},
+     .takes = "x*", .gives = BCJ_INT, .bind = bind_hash, .kernel = hash_columns, .sees_nulls = true},
     {"xxhash64", "xxhash64(x, ...)", "The same by XXH64, as a BIGINT.",
-     .takes = "x*", .gives = BCJ_BIGINT, .bind = bind_hash, .row = hash_row, .sees_nulls = true},
+     .takes = "x*", .gives = BCJ_BIGINT, .bind = bind_hash, .kernel = hash_columns, .sees_nulls = true},
     {"crc32", "crc32(bytes)", "The CRC-32, as a BIGINT.", .takes = "y", .gives = BCJ_BIGINT, .row = crc32},
     {"md5", "md5(bytes)", "The MD5 digest, in hexadecimal.", .takes = "y", .gives = BCJ_STRING, .row = digest, .variant = 128},
     {"sha1", "sha1(bytes)", "The SHA-1 digest.",

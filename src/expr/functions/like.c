@@ -1,6 +1,7 @@
 /* LIKE. A pattern is cut at each % into segments: the first must begin the text, the last end it, and the others
  * are found in turn, each as early as it can be. */
 #include "expr/function.h"
+#include "expr/functions/search.h"
 #include "expr/functions/utf8.h"
 
 typedef struct {
@@ -98,6 +99,16 @@ static bcj_status like_row(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, matches(*like, bcj_arg_string(call, 0, row)));
 }
 
+/* The longest plain segment that may be anywhere, unless the pattern has a start or an end, which are quicker to try.
+ */
+static bcj_string sieve_of(pattern like) {
+    bcj_string longest = bcj_string_empty();
+    if (like.segments[0].bytes.size || like.segments[like.n_segments - 1].bytes.size) return longest;
+    for (const segment *part = like.segments; part < like.segments + like.n_segments; part++)
+        if (!part->is_wild && part->bytes.size > longest.size) longest = part->bytes;
+    return longest;
+}
+
 static bcj_status like(bcj_call *call) {
     const bcj_expr *const *args = call->expr->args;
     if (!*call->state && bcj_expr_is_value(args[1]))
@@ -106,7 +117,16 @@ static bcj_status like(bcj_call *call) {
     pattern compiled = *(pattern *)*call->state;
     const bcj_string *texts = call->args[0].values;
     uint8_t *restrict out = call->values;
-    for (size_t i = 0, n = call->n_rows; i < n; i++) out[i] = matches(compiled, texts[i]);
+    bcj_string sieve = sieve_of(compiled);
+    if (!sieve.size) {
+        for (size_t i = 0, n = call->n_rows; i < n; i++) out[i] = matches(compiled, texts[i]);
+        return BCJ_OK;
+    }
+    bcj_flag_containing(texts, call->n_rows, sieve, out);
+    if (compiled.n_segments == 3) return BCJ_OK;
+    uint32_t *rows = bcj_arena_vector(call->scratch, call->n_rows, sizeof *rows);
+    for (uint32_t i = 0, n = bcj_select(out, (uint32_t)call->n_rows, true, rows); i < n; i++)
+        out[rows[i]] = matches(compiled, texts[rows[i]]);
     return BCJ_OK;
 }
 

@@ -1,8 +1,51 @@
 /* Finding one string in another. */
+#include "expr/functions/search.h"
+
 #include "expr/function.h"
 #include "expr/functions/utf8.h"
 
 enum { AT_START, AT_END, ANYWHERE };
+
+/* As many bytes as may be read past a string's end. */
+typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint64_t block_words __attribute__((vector_size(sizeof(block))));
+
+/* Whether the second string follows so closely that all between the two can be read. */
+BCJ_INLINE bool adjoins(bcj_string first, bcj_string second) {
+    return (uintptr_t)second.data - (uintptr_t)(first.data + first.size) <= sizeof(block);
+}
+
+/* Searches strings that adjoin as if they were one, so that no branch depends on where each ends. A block of places is
+ * tried at once, by the part's first, middle and last bytes. */
+BCJ_INLINE void flag_run(const bcj_string *texts, size_t n, bcj_string part, uint8_t *flags) {
+    const char *start = texts->data;
+    size_t size = (size_t)(texts[n - 1].data + texts[n - 1].size - start), middle = part.size / 2, last = part.size - 1;
+    const uint8_t *bytes = (const uint8_t *)part.data;
+    block firsts = (block){0} + bytes[0], middles = (block){0} + bytes[middle], lasts = (block){0} + bytes[last];
+    for (size_t from = 0, row = 0; from + part.size <= size; from += sizeof(block)) {
+        const char *at = start + from;
+        block_words hits = (block_words)((*(const block *)at == firsts) & (*(const block *)(at + middle) == middles) &
+                                         (*(const block *)(at + last) == lasts));
+        if (BCJ_LIKELY(!(hits[0] | hits[1] | hits[2] | hits[3]))) continue;
+        uint32_t places = 0;
+        for (unsigned i = 0; i < 4; i++)
+            places |= (uint32_t)((hits[i] & BCJ_HIGH_BITS) * UINT64_C(0x2040810204081) >> 56) << 8 * i;
+        for (; places; places &= places - 1) {
+            const char *place = at + __builtin_ctz(places);
+            while (texts[row].data + texts[row].size < place + part.size)
+                if (++row == n) return;
+            if (place >= texts[row].data && !flags[row]) flags[row] = bcj_same_bytes(place, part.data, part.size);
+        }
+    }
+}
+
+BCJ_CLONES void bcj_flag_containing(const bcj_string *texts, size_t n, bcj_string part, uint8_t *flags) {
+    memset(flags, !part.size, n);
+    for (size_t first = 0, end; part.size && first < n; first = end) {
+        for (end = first + 1; end < n && adjoins(texts[end - 1], texts[end]);) end++;
+        flag_run(texts + first, end - first, part, flags + first);
+    }
+}
 
 BCJ_INLINE void contains_body(bcj_call *call, int where) {
     uint8_t *restrict out = call->values;
@@ -19,7 +62,8 @@ BCJ_INLINE void contains_body(bcj_call *call, int where) {
 static bcj_status contains(bcj_call *call) {
     if (call->variant == AT_START) contains_body(call, AT_START);
     else if (call->variant == AT_END) contains_body(call, AT_END);
-    else contains_body(call, ANYWHERE);
+    else if (!bcj_operand_is_constant(call->args[1])) contains_body(call, ANYWHERE);
+    else bcj_flag_containing(call->args[0].values, call->n_rows, bcj_arg_string(call, 1, 0), call->values);
     return BCJ_OK;
 }
 

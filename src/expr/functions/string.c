@@ -26,8 +26,27 @@ BCJ_INLINE bcj_string part_of(bcj_string text, bool is_bytes, int64_t position, 
     return bcj_string_slice(text, 0, is_bytes ? BCJ_MIN(n_kept, text.size) : bcj_skip_chars(text, n_kept));
 }
 
+/* The same `n` characters of every row, from a position that is positive. */
+static void fixed_parts(bcj_call *call, int64_t position, int64_t n) {
+    const bcj_string *texts = call->args[0].values;
+    bcj_string *restrict out = call->values;
+    size_t first = (size_t)position - 1, end = first + (size_t)BCJ_MAX(n, 0);
+    uint64_t high_bits = bcj_first_bytes(BCJ_HIGH_BITS, end);
+    for (size_t i = 0, n_rows = call->n_rows; i < n_rows; i++) {
+        bcj_string head = {texts[i].data, BCJ_MIN(texts[i].size, end)};
+        bool is_ascii = end <= 8 ? !(bcj_load64(head.data) & high_bits) : bcj_is_ascii(head);
+        out[i] = BCJ_LIKELY(is_ascii) ? bcj_string_from(head, BCJ_MIN(first, head.size))
+                                      : part_of(texts[i], false, position, n);
+    }
+}
+
 static bcj_status substring(bcj_call *call) {
     bool is_bytes = is_binary(call), has_size = call->expr->n_args == 3;
+    if (!is_bytes && has_size && bcj_operand_is_constant(call->args[1]) && bcj_operand_is_constant(call->args[2]) &&
+        bcj_arg_integer(call, 1, 0) > 0) {
+        fixed_parts(call, bcj_arg_integer(call, 1, 0), bcj_arg_integer(call, 2, 0));
+        return BCJ_OK;
+    }
     for (size_t i = 0; i < call->n_rows; i++) {
         int64_t position = bcj_arg_integer(call, 1, i), n = has_size ? bcj_arg_integer(call, 2, i) : INT32_MAX;
         if (call->variant) {
