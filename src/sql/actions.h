@@ -53,6 +53,19 @@ typedef struct {
     bool natural, lateral;
 } bcj_join_words;
 
+typedef struct {
+    bcj_terms hints;
+    bcj_span hints_span;
+    bool distinct;
+    bcj_terms items;
+} bcj_select_clause;
+
+typedef struct {
+    const bcj_term *where;
+    bcj_terms group_by;
+    const bcj_term *having;
+} bcj_filter_clauses;
+
 /* TABLESAMPLE: so many rows, or a part of a whole, or all if neither is there. */
 typedef struct {
     bcj_span span;
@@ -132,6 +145,8 @@ const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path);
 /* `alias` may be NULL. */
 const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_sample sample,
                                    const bcj_term *alias);
+const bcj_query *bcj_make_select(bcj_parser *parser, bcj_span span, bcj_select_clause head, const bcj_query *from,
+                                 bcj_filter_clauses rest);
 const bcj_query *bcj_make_with(bcj_parser *parser, bcj_span span, bool recursive, bcj_queries definitions,
                                const bcj_query *body);
 /* A result is one partition, so DISTRIBUTE BY and SORT BY are a sort: by `order`, and then `by`. */

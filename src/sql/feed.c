@@ -45,7 +45,6 @@ static bool acts_as_keyword(int keyword, bcj_token next) {
     case TOKEN_BUCKET: return after == TOKEN_NUMBER;
     case TOKEN_UNPIVOT: return after == TOKEN_OPEN || after == TOKEN_INCLUDE || after == TOKEN_EXCLUDE;
     case TOKEN_WITHIN: return after == TOKEN_GROUP;
-    case TOKEN_OVER: return after == TOKEN_OPEN || after == TOKEN_NAME;
     case TOKEN_COLLATE: return after == TOKEN_NAME;
     case TOKEN_STREAM: return after == TOKEN_OPEN;
     case TOKEN_PARTITION:
@@ -54,7 +53,8 @@ static bool acts_as_keyword(int keyword, bcj_token next) {
     case TOKEN_SORT:
     case TOKEN_CLUSTER:
     case TOKEN_DISTRIBUTE: return after == TOKEN_BY;
-    case TOKEN_WINDOW: return after == TOKEN_NAME;
+    case TOKEN_WINDOW:
+        return after == TOKEN_NAME || bcj_word_in(next.text.data, "first last current preceding following range rows");
     case TOKEN_LEADING:
     case TOKEN_TRAILING:
     case TOKEN_BOTH: return after != TOKEN_COMMA && after != TOKEN_CLOSE && after != TOKEN_AS;

@@ -116,6 +116,8 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <const char *> option_key option_value type like quantifier trim_side first_amount amount amounts
 %type <const bcj_query *> query bare_query nested_query ordered operand simple_query values from_clause relations
 %type <const bcj_query *> joined relation table named_query viewed function arranged
+%type <bcj_select_clause> select
+%type <bcj_filter_clauses> filters
 %type <bcj_query *> reshaping
 %type <bcj_over *> over window frame
 %type <bcj_bound_term> edge
@@ -165,7 +167,12 @@ statement:
   | view_head columns AS query { $$ = $1; $$->query = $2.n ? bcj_make_alias(parser, @2, $4, LIST(NAME, @2, NULL, NULL, $2)) : $4; }
   | view_head columns USING NAME options   { $$ = $1; bcj_make_table_spec(parser, $$, $4, @4, $2, $5); }
   | catalog_statement
-  | CREATE or_replace lasting  { $$ = NULL; REFUSE(@$, "CREATE of anything but a TABLE, a DATABASE or a TEMPORARY VIEW"); }
+  | CREATE or_replace lasting {
+        $$ = NULL;
+        bcj_error_hint(bcj_parser_refuse(parser, @$, bcj_parser_text(parser, @$)),
+                       "CREATE makes a TABLE, a DATABASE or a TEMPORARY VIEW. There are no user-defined functions and no streaming.");
+        YYABORT;
+    }
   | DROP NAME                  { $$ = NULL; REFUSE(@$, "DROP of anything but a TABLE, a DATABASE or a VIEW"); }
   | NAME                       { $$ = NULL; bcj_refuse_statement(parser, @1, $1); YYABORT; }
   ;
@@ -335,15 +342,8 @@ descending: %empty { $$ = false; } | ASC { $$ = false; } | DESC { $$ = true; } ;
 
 operand: simple_query | nested_query ;
 simple_query:
-    SELECT hints distinct items from_clause where group_by having windows {
-        bcj_define_windows(parser, @$, $9);
-        bcj_query *select = QUERY(SELECT, @$, $6 ? bcj_query_filter(parser->arena, $5, $6) : $5);
-        select->distinct = $3;
-        select->terms = $4;
-        select->group_by = $7;
-        select->condition = $8;
-        $$ = bcj_make_clause(parser, BCJ_QUERY_HINT, @2, select, $2);
-    }
+    select from_clause filters windows { bcj_define_windows(parser, @$, $4); $$ = bcj_make_select(parser, @$, $1, $2, $3); }
+  | FROM viewed select filters windows { bcj_define_windows(parser, @$, $5); $$ = bcj_make_select(parser, @$, $3, $2, $4); }
   | values
   | TABLE table                   { $$ = $2; }
   | operand UNION all operand     { $$ = bcj_make_set_operation(parser, BCJ_QUERY_UNION, @2, !$3, $1, $4); }
@@ -351,6 +351,8 @@ simple_query:
   | operand EXCEPT all operand    { $$ = bcj_make_set_operation(parser, BCJ_QUERY_EXCEPT, @2, !$3, $1, $4); }
   | operand MINUS all operand     { $$ = bcj_make_set_operation(parser, BCJ_QUERY_EXCEPT, @2, !$3, $1, $4); }
   ;
+select: SELECT hints distinct items { $$ = (bcj_select_clause){$2, @2, $3, $4}; } ;
+filters: where group_by having { $$ = (bcj_filter_clauses){$1, $2, $3}; } ;
 all: %empty { $$ = false; } | DISTINCT { $$ = false; } | ALL { $$ = true; } ;
 distinct: %empty { $$ = false; } | ALL { $$ = false; } | DISTINCT { $$ = true; } ;
 
@@ -489,7 +491,8 @@ relation:
   | nested_query sample alias   { $$ = bcj_make_alias(parser, @3, bcj_make_relation(parser, $1, $2, NULL), $3); }
   | "(" joined ")" sample alias { $$ = bcj_make_relation(parser, $2, $4, $5); }
   | "(" table sample alias ")" alias { $$ = bcj_make_relation(parser, $2, $3, $6 ? $6 : $4); }
-  | function alias              { $$ = $2 ? bcj_make_alias(parser, @2, $1, $2) : $1; }
+  | function sample alias       { $$ = bcj_make_relation(parser, $1, $2, $3); }
+  | "(" function sample alias ")" alias { $$ = bcj_make_relation(parser, $2, $3, $6 ? $6 : $4); }
   | values
   | STREAM                      { $$ = NULL; REFUSE(@1, "streaming"); }
   ;
@@ -524,7 +527,11 @@ name: NAME { $$ = TERM(NAME, @1, $1, NULL, NULL, NULL); } ;
 expressions: expression { $$ = NO_TERMS; PUSH($$, $1); } | expressions "," expression { $$ = $1; PUSH($$, $3); } ;
 arguments: %empty { $$ = NO_TERMS; } | argument_list ;
 argument_list: argument { $$ = NO_TERMS; PUSH($$, $1); } | argument_list "," argument { $$ = $1; PUSH($$, $3); } ;
-argument: expression | expression AS type { $$ = TERM(ALIAS, @3, $3, $1, NULL, NULL); } ; /* a field's name, or a cast's type */
+argument:
+    expression
+  | expression AS type         { $$ = TERM(ALIAS, @3, $3, $1, NULL, NULL); } /* a field's name, or a cast's type */
+  | expression AS type COLLATE { $$ = NULL; REFUSE(@4, "COLLATE, like collations as a whole,"); }
+  ;
 optional_expression: %empty { $$ = NULL; } | expression ;
 
 expression:

@@ -33,6 +33,17 @@ const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, b
     return alias ? bcj_make_alias(parser, alias->span, input, alias) : input;
 }
 
+const bcj_query *bcj_make_select(bcj_parser *parser, bcj_span span, bcj_select_clause head, const bcj_query *from,
+                                 bcj_filter_clauses rest) {
+    if (rest.where) from = bcj_query_filter(parser->arena, from, rest.where);
+    bcj_query *select = bcj_query_new(parser->arena, BCJ_QUERY_SELECT, span, from, NULL);
+    select->distinct = head.distinct;
+    select->terms = head.items;
+    select->group_by = rest.group_by;
+    select->condition = rest.having;
+    return bcj_make_clause(parser, BCJ_QUERY_HINT, head.hints_span, select, head.hints);
+}
+
 const bcj_query *bcj_make_with(bcj_parser *parser, bcj_span span, bool recursive, bcj_queries definitions,
                                const bcj_query *body) {
     bcj_query *with = bcj_query_new(parser->arena, BCJ_QUERY_WITH, span, NULL, NULL);

@@ -206,6 +206,8 @@ void bcj_require_order(bcj_planner *p, bcj_type type, bcj_span span);
 int64_t bcj_bind_integer(bcj_planner *p, const bcj_term *term, const char *clause);
 /* The members of a tuple, or the term alone. */
 bcj_terms bcj_members_of(const bcj_term *const *term);
+/* The same for a row, which as in Spark may also be written struct(a, b). */
+bcj_terms bcj_cells_of(const bcj_term *const *row);
 
 /* parameter.c */
 /* NULL if it has none. */

@@ -51,6 +51,7 @@ static void refuse_unknown(walk *w, const bcj_query *query, const bcj_with *with
         bcj_suggestion_offer(&suggestion, name);
     bcj_error_hint(err, "Name a table with -t NAME=PATH, or with CREATE TEMPORARY VIEW.");
     bcj_suggestion_hint(&suggestion, err);
+    if (bcj_word_in(query->name, "stream")) bcj_error_hint(err, "Streaming is not supported.");
 }
 
 static void walk_view(walk *w, const bcj_query *reference, const bcj_query *view) {

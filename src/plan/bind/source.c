@@ -51,18 +51,13 @@ bcj_bound_query bcj_bind_table(bcj_planner *p, const bcj_query *query, bcj_surro
     return bound;
 }
 
-/* As in Spark, struct(a, b) is the row (a, b). */
-static bcj_terms cells_of(const bcj_term *const *row) {
-    return (*row)->kind == BCJ_TERM_CALL && bcj_word_in((*row)->name, "struct") ? (*row)->args : bcj_members_of(row);
-}
-
 static void bind_values_column(bcj_planner *p, bcj_terms rows, uint32_t column, const bcj_expr **cells,
                                bcj_bound_query *bound) {
     const bcj_scope scope = {.clause = "VALUES"};
-    size_t width = cells_of(&rows.items[0]).n;
+    size_t width = bcj_cells_of(&rows.items[0]).n;
     bcj_type type = bcj_type_of(BCJ_VOID);
     for (uint32_t i = 0; i < rows.n && !p->failed; i++) {
-        const bcj_term *term = bcj_unaliased(cells_of(&rows.items[i]).items[column]);
+        const bcj_term *term = bcj_unaliased(bcj_cells_of(&rows.items[i]).items[column]);
         const bcj_expr *cell = cells[i * width + column] = bcj_bind_expr(p, &scope, term);
         bcj_type so_far = type;
         if (!bcj_type_common(&p->context, so_far, cell->type, &type))
@@ -77,10 +72,10 @@ static void bind_values_column(bcj_planner *p, bcj_terms rows, uint32_t column, 
 
 bcj_bound_query bcj_bind_values(bcj_planner *p, const bcj_query *query) {
     bcj_terms rows = query->terms;
-    uint32_t width = cells_of(&rows.items[0]).n;
+    uint32_t width = bcj_cells_of(&rows.items[0]).n;
     bcj_bound_query bound = {.node = bcj_one_row(p)};
     for (uint32_t i = 1; i < rows.n; i++) {
-        uint32_t n = cells_of(&rows.items[i]).n;
+        uint32_t n = bcj_cells_of(&rows.items[i]).n;
         if (n == width) continue;
         BCJ_REFUSE(p, "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", rows.items[i]->span,
                    "this row has %u columns, but the first one has %u", n, width);

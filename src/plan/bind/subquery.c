@@ -113,9 +113,9 @@ static const bcj_expr *join_twice(binding *b) {
 
 const bcj_expr *bcj_bind_subquery(bcj_planner *p, const bcj_scope *scope, const bcj_term *term, bcj_wanted wanted) {
     binding b = {.p = p, .scope = scope, .term = term};
-    bcj_terms operands = term->args.n ? bcj_members_of(&term->args.items[0]) : term->args;
+    bcj_terms operands = term->args.n ? bcj_cells_of(&term->args.items[0]) : term->args;
     for (uint32_t i = 0; i < operands.n; i++)
-        BCJ_PUSH(p->arena, b.operands, bcj_bind_expr(p, scope, bcj_unaliased(operands.items[i])));
+        BCJ_PUSH(p->arena, b.operands, bcj_bind_expr(p, scope, operands.items[i]));
     if (!scope->inputs[0]) bcj_refuse(p, term->span, "a subquery is not allowed in %s", scope->clause);
     else if (scope->parameters) bcj_refuse(p, term->span, "a subquery is not allowed in a lambda");
     else bind_inside(&b);

@@ -9,6 +9,10 @@ bcj_terms bcj_members_of(const bcj_term *const *term) {
     return (*term)->kind == BCJ_TERM_TUPLE ? (*term)->args : (bcj_terms){1, term};
 }
 
+bcj_terms bcj_cells_of(const bcj_term *const *row) {
+    return (*row)->kind == BCJ_TERM_CALL && bcj_word_in((*row)->name, "struct") ? (*row)->args : bcj_members_of(row);
+}
+
 static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms terms) {
     bcj_exprs exprs = {0};
     for (uint32_t i = 0; i < terms.n; i++) BCJ_PUSH(p->arena, exprs, bcj_bind_term(p, scope, terms.items[i]));
@@ -19,7 +23,7 @@ static bcj_exprs bind_terms(bcj_planner *p, const bcj_scope *scope, bcj_terms te
 static const bcj_expr *bind_tuple_match(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     bcj_exprs wanted = bind_terms(p, scope, term->args.items[0]->args), matches = {0};
     for (uint32_t i = 1; i < term->args.n && !p->failed; i++) {
-        bcj_exprs members = bind_terms(p, scope, bcj_members_of(&term->args.items[i])), same = {0};
+        bcj_exprs members = bind_terms(p, scope, term->args.items[i]->args), same = {0};
         if (members.n != wanted.n)
             bcj_refuse(p, term->args.items[i]->span, "%u values are compared with %u", wanted.n, members.n);
         for (uint32_t j = 0; j < wanted.n && !p->failed; j++) {
@@ -64,8 +68,9 @@ static const char *function_of(const bcj_term *term) {
 }
 
 static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    if (term->args.items[0]->kind == BCJ_TERM_TUPLE && bcj_word_in(term->name, "= <> <=> in"))
-        return bind_tuple_match(p, scope, term);
+    bool has_only_tuples = true;
+    for (uint32_t i = 0; i < term->args.n; i++) has_only_tuples &= term->args.items[i]->kind == BCJ_TERM_TUPLE;
+    if (has_only_tuples && bcj_word_in(term->name, "= <> <=> in")) return bind_tuple_match(p, scope, term);
     if (bcj_term_is_operator(term, "subscript")) return bind_subscript(p, scope, term);
     bcj_exprs args = bind_terms(p, scope, term->args);
     if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
