@@ -1,6 +1,7 @@
 /* Binds expressions. What the expression library has no function for is written here in terms of those it has. */
 #include "expr/doubt.h"
 #include "expr/lambda.h"
+#include "expr/registry.h"
 #include "plan/bind/bind.h"
 
 static const bcj_expr *nothing(bcj_planner *p) { return bcj_null(p, bcj_type_of(BCJ_VOID)); }
@@ -81,11 +82,27 @@ static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, con
     return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", value, args.items[2]));
 }
 
+/* `args` has NULL for each lambda from `at` on. */
 static const bcj_expr *bind_lambda(bcj_planner *p, const bcj_scope *scope, const bcj_term *call, const bcj_term *lambda,
                                    bcj_exprs args, uint32_t at) {
-    (void)scope, (void)args, (void)at;
-    bcj_refuse(p, lambda->span, "%s() with a lambda is not supported", call->name);
-    return nothing(p);
+    bcj_type types[BCJ_MAX_LAMBDA_PARAMETERS];
+    if (p->failed || !bcj_planner_check(p, bcj_lambda_parameter_types(p->arena, call->name, args.items, args.n, at,
+                                                                      lambda->args.n, lambda->span, types, p->err)))
+        return nothing(p);
+    bcj_reach parameters = {.next = scope->parameters};
+    bcj_exprs slots = {0};
+    for (uint32_t i = 0; i < lambda->args.n; i++) {
+        const bcj_term *name = lambda->args.items[i];
+        if (bcj_first_column(p, parameters.columns, name->name))
+            BCJ_REFUSE(p, "INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES", name->span,
+                       "the lambda has two parameters \"%s\"", name->name);
+        BCJ_PUSH(p->arena, slots, bcj_slot_new(p, name->name, types[i]));
+        BCJ_PUSH(p->arena, parameters.columns, {.name = name->name, .expr = slots.items[i]});
+    }
+    bcj_scope inside = *scope;
+    inside.parameters = &parameters;
+    const bcj_expr *body = bcj_bind_term(p, &inside, lambda->operand);
+    return p->failed ? nothing(p) : bcj_expr_lambda(p->arena, slots.items, slots.n, body);
 }
 
 bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
@@ -162,9 +179,12 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
     if (bcj_word_in(call->name, "monotonically_increasing_id")) return bind_row_id(p, scope, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
+    if (bcj_call_takes_position(call->name, args.n) && scope->inputs[0] && !scope->inputs[1])
+        BCJ_PUSH(p->arena, args, bcj_number_rows(p, scope->inputs[0]));
     bcj_error *err = bcj_planner_error(p);
     const bcj_expr *value = bcj_call_list(p, call->span, call->name, args);
-    if (p->failed && err == p->err) bcj_suggest_function(p, call->name, err);
+    if (p->failed && err == p->err && strcmp(err->condition, "UNRESOLVED_ROUTINE") == 0)
+        bcj_suggest_function(p, call->name, err);
     if (call->distinct || call->operand)
         bcj_refuse(p, call->span, "%s() is not an aggregate, so it takes no DISTINCT or FILTER", call->name);
     return value;
