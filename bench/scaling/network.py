@@ -36,7 +36,8 @@ def join_once(hosts: Hosts, data: Path, hint: str, algorithm: str, ranks_per_hos
         sys.exit(done.stderr)
     query = json.loads((data / "metrics.json").read_text())["queries"][0]
     sent = [after - earlier for after, earlier in zip(hosts.bytes_sent(), before, strict=True)]
-    return {**query["joins"][0], "query_seconds": query["seconds"], "driver_sent": sent[0], "all_sent": sum(sent)}
+    traffic = {"driver_sent": sent[0], "most_sent": max(sent), "all_sent": sum(sent)}
+    return {**query["joins"][0], "query_seconds": query["seconds"], **traffic}
 
 
 def median_run(runs: list[dict[str, Any]], key: str) -> dict[str, Any]:
@@ -59,13 +60,15 @@ def compare_algorithms(data: Path) -> None:
 def compare_strategies(data: Path) -> None:
     generate(data, "42m", "180k")
     sizes = [sum(file.stat().st_size for file in (data / table).iterdir()) for table in ("sales", "stores")]
-    print("rate,operator,fact_bytes,dimension_bytes,seconds,all_sent")
-    for rate in "100mbit", "1gbit":
+    print("rate,operator,fact_bytes,dimension_bytes,seconds,all_sent,busiest_link_seconds")
+    for mbit in 200, 1000:
+        rate = f"{mbit}mbit"
         with Hosts(4, rate) as hosts:
             for hint in "BROADCAST(s)", "SHUFFLE_HASH(s)":
                 run = median_run([join_once(hosts, data, hint, "auto", 1) for _ in range(RUNS)], "query_seconds")
                 seconds = f"{run['query_seconds']:.3f}"
-                print(rate, run["operator"], *sizes, seconds, run["all_sent"], sep=",", flush=True)
+                least = f"{run['most_sent'] * 8e-6 / mbit:.3f}"
+                print(rate, run["operator"], *sizes, seconds, run["all_sent"], least, sep=",", flush=True)
 
 
 if __name__ == "__main__":

@@ -183,6 +183,14 @@ void bcj_history_add_query(bcj_history *history, const bcj_execution *execution)
                   {"explain", take_text(&explained)}));
 }
 
+void bcj_history_add_failure(bcj_history *history, const bcj_execution *execution, const bcj_error *err) {
+    if (!history->is_on || execution->session->team->rank != 0) return;
+    record(history, &history->failures,
+           OBJECT({"sql", text(execution->df->sql)}, {"message", text(err->message)},
+                  {"start_seconds", json_real(execution->start_seconds - history->start_seconds)},
+                  {"seconds", json_real(bcj_now_seconds() - execution->start_seconds)}));
+}
+
 static json_t *list_ids(const bcj_id_set *set) {
     json_t *ids = json_array();
     BCJ_EACH_ID(id, set) ids = appended(ids, count(id));
@@ -224,7 +232,8 @@ static json_t *describe_run(const bcj_session *session, const bcj_bytes *ranks) 
     return OBJECT({"version", text(bcj_version())}, {"ranks", count(team->n_ranks)}, {"nodes", count(team->n_nodes)},
                   {"seconds", json_real(bcj_now_seconds() - history->start_seconds)},
                   {"collectives", count(bcj_cluster_n_collectives(session->cluster))}, {"placement", placement},
-                  {"queries", list_or_empty(history->queries)}, {"warnings", list_or_empty(history->warnings)});
+                  {"queries", list_or_empty(history->queries)}, {"failures", list_or_empty(history->failures)},
+                  {"warnings", list_or_empty(history->warnings)});
 }
 
 static int add_to_buffer(const char *data, size_t size, void *buffer) {
@@ -241,9 +250,10 @@ static bcj_status print(json_t *value, size_t style, bcj_buffer *out, bcj_error 
 
 static void forget_queries(bcj_history *history) {
     json_decref(history->queries);
+    json_decref(history->failures);
     json_decref(history->warnings);
     bcj_buffer_free(&history->stats.phases);
-    history->queries = history->warnings = NULL;
+    history->queries = history->failures = history->warnings = NULL;
     history->stats = (bcj_rank_stats){.phases = history->stats.phases};
     history->start_seconds = bcj_now_seconds();
 }

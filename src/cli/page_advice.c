@@ -62,9 +62,14 @@ static void advise_on_ranks(advice *list, const json_t *run) {
 
 void bcj_page_advice(FILE *out, const json_t *run) {
     advice list = {.out = out};
-    const json_t *queries = json_object_get(run, "queries"), *warning, *query, *join;
+    const json_t *queries = json_object_get(run, "queries"), *failure, *warning, *query, *join;
     size_t i, j;
     fputs("<h2>Advice</h2>\n", out);
+    json_array_foreach(json_object_get(run, "failures"), i, failure) {
+        bcj_page_print(item(&list), "<b>A query failed after {}:</b> {}<pre class=sql>{}</pre>",
+                       BCJ_SECONDS_OF(failure, "seconds"), bcj_page_text(failure, "message"),
+                       bcj_page_text(failure, "sql"));
+    }
     json_array_foreach(json_object_get(run, "warnings"), i, warning) {
         bcj_page_print(item(&list), "<b>Warning:</b> {}", json_string_value(warning));
     }

@@ -31,12 +31,11 @@ typedef struct {
     struct bcj_shared_result *shared_results;
     const struct bcj_level *levels; /* of the recursions that are running */
     bcj_buffer key_samples;         /* for the warning about an outer join that matches nothing */
-    const bcj_node *driver_scan;    /* always NULL */
     const bcj_node *parted_scan;    /* the one whose tasks are the parts of `output` */
     const bcj_output *output;
     bcj_fast_paths_off fast_paths_off;
     bcj_thread_progress *progress; /* by thread */
-    _Atomic uint64_t n_scanned;
+
 } bcj_query_state;
 
 BCJ_INLINE bool bcj_query_uses(const bcj_query_state *query, bcj_fast_path path) {

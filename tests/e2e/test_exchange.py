@@ -138,3 +138,10 @@ class ExchangeTest(unittest.TestCase):
         fast = self.run_sql(*queries, ranks=2)[0]
         plain = self.run_sql("SET bcjoin.fastPaths.disabled=all", *queries, ranks=2)[0]
         self.assertEqual(fast, plain[-len(queries) :])
+
+    def test_a_failed_run_reports_its_query(self):
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            report = pathlib.Path(folder, "report.html")
+            command = [os.environ["BCJOIN"], "--report", report, "-e", "SELECT 1 DIV (id - 7) AS ratio FROM range(9)"]
+            self.assertEqual(subprocess.run(command, capture_output=True, check=False).returncode, 1)
+            self.assertRegex(report.read_text(), "A query failed.*zero.*AS ratio")
