@@ -315,6 +315,7 @@ bcj_status bcj_df_perform(bcj_df *df, const bcj_action *action, bcj_error *err) 
     bcj_status st = open_tables(&execution, err);
     if (st == BCJ_OK) st = attempt_until_sure(&execution, err);
     if (st == BCJ_OK && action->will_run && !df->is_unmetered) bcj_history_add_query(&df->session->history, &execution);
+    if (st != BCJ_OK && action->will_run) bcj_history_add_failure(&df->session->history, &execution, err);
     end(&execution, st);
     return st;
 }
