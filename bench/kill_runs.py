@@ -16,19 +16,38 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 MAX_ENDING_SECONDS = 5
 ROWS_PER_FILE = 250_000
 JOIN = "SELECT f.id, upper(f.note) || d.name AS text FROM f JOIN d USING (k) WHERE f.id % 8 > 0"
-SUMMARY = "SELECT count(*), count(DISTINCT id), sum(xxhash64(id, text) % 1000003) FROM t"
-# The output, and the other arguments.
+SUMMARY = "SELECT count_if(id < 0), count_if(id >= 0), sum(if(id < 0, 0, xxhash64(id, text) % 1000003)) FROM t"
+KEYED = f"SELECT id, text, id % 40 AS p FROM ({JOIN})"
+EARLIER = "SELECT -1L AS id, '' AS text"
+# Its first partition also gets rows from KEYED.
+EARLIER_KEYED = ["--partition-by", "p", "-e", "SELECT -1L - id AS id, '' AS text, 1 + 99 * id AS p FROM range(2)"]
+
+
+class Job(NamedTuple):
+    output: str
+    arguments: list[str]
+    earlier: Sequence[str] = ("-e", EARLIER)
+    n_kept_rows: int = 0  # of the earlier output, which is then always there
+
+
+REPLACE = ["--overwrite", "-e", JOIN]
+PARTITIONED = ["--partition-by", "p", "-e", KEYED]
 JOBS = [
-    ("out/", ["-e", JOIN]),
-    ("out/", ["-e", JOIN]),
-    ("out.parquet", ["-e", JOIN]),
-    ("out/", ["--memory-limit", "48MB", "--conf", "spark.sql.autoBroadcastJoinThreshold=-1", "-e", JOIN]),
+    Job("out/", REPLACE),
+    Job("out.parquet", REPLACE),
+    Job("out/", ["--memory-limit", "48MB", "--conf", "spark.sql.autoBroadcastJoinThreshold=-1", *REPLACE]),
+    Job("out/", ["--append", "-e", JOIN], n_kept_rows=1),
+    Job("out/", ["--overwrite", *PARTITIONED], EARLIER_KEYED),
+    Job("out/", ["--append", *PARTITIONED], EARLIER_KEYED, 2),
+    Job("out/", ["--overwrite", "--write-option", "partitionOverwriteMode=dynamic", *PARTITIONED], EARLIER_KEYED, 1),
 ]
 BLOWS = [
     (signal.SIGKILL, "one rank"),
@@ -74,7 +93,10 @@ class Trial:
             rows = f"range({i * ROWS_PER_FILE}, {(i + 1) * ROWS_PER_FILE})"
             self.query(f"SELECT id, id * 7919 % 50000 k, 'note ' || id note FROM {rows}", "-o", f"f/{i}.parquet")
         self.query("SELECT id AS k, 'name ' || id AS name FROM range(50000)", "-o", "d.parquet")
-        self.expected = self.query(f"WITH t AS ({JOIN}) {SUMMARY}", "-t", "f=f", "-t", "d=d.parquet")
+        self.expected = self.query(f"WITH t AS ({JOIN}) {SUMMARY}", "-t", "f=f", "-t", "d=d.parquet").partition(",")[2]
+
+    def result_of(self, work: Job) -> str:
+        return f"{work.n_kept_rows},{self.expected}"
 
     def query(self, sql: str, *options: str) -> str:
         return subprocess.check_output([self.program, *options, "-e", sql], text=True).partition("\n")[2]
@@ -82,26 +104,31 @@ class Trial:
     def summary(self, output: str) -> str | None:
         return self.query(SUMMARY, "-t", f"t={output}") if Path(output).exists() else None
 
-    def start(self, output: str, arguments: list[str], n_ranks: int) -> subprocess.Popen[bytes]:
+    def start(self, work: Job, n_ranks: int) -> subprocess.Popen[bytes]:
         """With 0 ranks, there is no launcher."""
         launcher = [*shlex.split(os.environ.get("MPIRUN", "mpirun --oversubscribe")), "-n", str(n_ranks)]
-        options = ["-t", "f=f", "-t", "d=d.parquet", "--temp-dir", "spill", "-o", output, "--overwrite", "--resume"]
-        command = [*(launcher if n_ranks else []), str(self.program), *options, *arguments]
+        options = ["-t", "f=f", "-t", "d=d.parquet", "--temp-dir", "spill", "-o", work.output, "--resume"]
+        command = [*(launcher if n_ranks else []), str(self.program), *options, *work.arguments]
         with Path("log").open("w") as log:
             return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
 
-    def finish(self, output: str, arguments: list[str], n_ranks: int) -> float:
+    def finish(self, work: Job, n_ranks: int) -> float:
         start = time.monotonic()
-        require(self.start(output, arguments, n_ranks).wait() == 0, "the run failed")
+        require(self.start(work, n_ranks).wait() == 0, "the run failed")
         seconds = time.monotonic() - start
-        require(self.summary(output) == self.expected, "the finished output is wrong")
-        require(not list(Path().glob(".*.bcjoin/v1-*")), "staged files are left")
+        require(self.summary(work.output) == self.result_of(work), "the finished output is wrong")
+        require(not list(Path().glob(".*.bcjoin/v2-*")), "staged files are left")
         return seconds
 
     def clear(self) -> None:
         Path("out.parquet").unlink(missing_ok=True)
         for path in Path("out"), *Path().glob(".*.bcjoin"):
             shutil.rmtree(path, ignore_errors=True)
+
+    def prepare(self, work: Job, has_earlier: bool) -> None:
+        self.clear()
+        if has_earlier or work.n_kept_rows:
+            subprocess.check_call([self.program, "-o", work.output, *work.earlier])
 
     def await_end(self, job: subprocess.Popen[bytes], n_ranks: int) -> None:
         start = time.monotonic()
@@ -120,12 +147,10 @@ class Trial:
     def kill_one(self, rng: random.Random, seconds_of: dict[tuple[int, int], float]) -> str | None:
         """Says what the killed job left, or None if it had ended before the signal."""
         kind, n_ranks = rng.choice(list(seconds_of))
-        (output, arguments), (number, victim) = JOBS[kind], rng.choice(BLOWS)
-        self.clear()
-        if rng.random() < 0.5:
-            self.query("SELECT -1L AS id, '' AS text", "-o", output)
-        before, segments = self.summary(output), set(os.listdir("/dev/shm"))
-        job = self.start(output, arguments, n_ranks)
+        work, (number, victim) = JOBS[kind], rng.choice(BLOWS)
+        self.prepare(work, rng.random() < 0.5)
+        before, segments = self.summary(work.output), set(os.listdir("/dev/shm"))
+        job = self.start(work, n_ranks)
         time.sleep(rng.uniform(0, seconds_of[kind, n_ranks]))
         ranks = [process for process in members(job) if process != job.pid or not n_ranks]
         if not ranks:
@@ -134,35 +159,36 @@ class Trial:
         Path("blow").write_text(f"{number.name} to {victim} of {n_ranks}, job {kind}")
         send(number, {"one rank": [rng.choice(ranks)], "all ranks": ranks, "the launcher": [job.pid]}[victim])
         self.await_end(job, n_ranks)
-        after = self.summary(output)
-        require(after == self.expected or (after == before and job.returncode != 0), "the output is wrong or partial")
+        after = self.summary(work.output)
+        is_whole = after == self.result_of(work)
+        require(is_whole or (after == before and job.returncode != 0), "the output is wrong or partial")
         require(not os.listdir("spill"), "a spill file is left")
         require(set(os.listdir("/dev/shm")) <= segments, "shared memory is left")
         has_parts = any(Path().glob(".out.bcjoin/*/done/*"))
-        self.finish(output, arguments, rng.choice([n for n in (0, 2, 3) if n != n_ranks]))
-        state = "the whole output" if after == self.expected else "the earlier output" if after else "no output"
+        self.finish(work, rng.choice([n for n in (0, 2, 3) if n != n_ranks]))
+        state = "the whole output" if is_whole else "the earlier output" if after else "no output"
         return state + (", and finished parts" if has_parts else "")
 
     def time_resuming(self) -> tuple[float, float, float]:
         """A full run's seconds, the share of its parts that were done at the kill, and the resumed run's seconds."""
         self.clear()
-        full_seconds = self.finish(*JOBS[0], 0)
+        full_seconds = self.finish(JOBS[0], 0)
         n_parts = len(list(Path("out").glob("part-*")))
         self.clear()
-        job = self.start(*JOBS[0], 0)
+        job = self.start(JOBS[0], 0)
         while job.poll() is None and len(list(Path().glob(".out.bcjoin/*/done/*"))) < 0.8 * n_parts:
             time.sleep(0.002)
         job.kill()
         job.wait()
-        return full_seconds, len(list(Path().glob(".out.bcjoin/*/done/*"))) / n_parts, self.finish(*JOBS[0], 0)
+        return full_seconds, len(list(Path().glob(".out.bcjoin/*/done/*"))) / n_parts, self.finish(JOBS[0], 0)
 
 
 def kill_many(trial: Trial, n_runs: int, rng: random.Random) -> bool:
     seconds_of = {}
     for kind, job in enumerate(JOBS):
         for n_ranks in 0, 2, 3:
-            trial.clear()
-            seconds_of[kind, n_ranks] = trial.finish(*job, n_ranks)
+            trial.prepare(job, has_earlier=False)
+            seconds_of[kind, n_ranks] = trial.finish(job, n_ranks)
     outcomes: Counter[str] = Counter()
     while outcomes.total() < n_runs:
         try:

@@ -28,6 +28,8 @@ STAR = "SELECT /*+ BROADCAST(d, r) */ {} FROM f JOIN d USING (k) JOIN r USING (r
 KEPT = "SELECT /*+ BROADCAST(d) */ d.k, count(id) FROM d LEFT JOIN f ON d.k = f.k AND id % 3 = d.k % 4 GROUP BY 1"
 LARGE = "SELECT /*+ {}(b) */ count(*), max(a.s), min(b.s) FROM " + f"{WIDE} a FULL JOIN {WIDE} b ON a.id = b.id + 9"
 CACHED = "CACHE TABLE c AS SELECT * FROM d; " + "SELECT /*+ BROADCAST(c) */ max(name) FROM f JOIN c USING (k);" * 2
+ENRICHED = "SELECT id, name, region FROM f JOIN d USING (k)"
+BY_REGION = ["-o", "t/", "--partition-by", "region"]
 # Each command, and the number of lines that it gives.
 COMMANDS = {
     "star": (["-e", STAR.format("label, sum(price), count(DISTINCT note)") + " GROUP BY 1"], 6),
@@ -37,6 +39,10 @@ COMMANDS = {
     "sort": ([*SPILL, "-e", f"SELECT id FROM {WIDE} ORDER BY reverse(s)"], 12001),
     "folder": (["-o", "out/", "--overwrite", "--resume", "-e", STAR.format("f.*, name")], 3000),
     "file": (["-o", "out.jsonl", "--overwrite", "-e", "SELECT id, name FROM f LEFT JOIN d USING (k)"], 3000),
+    "partitions": ([*BY_REGION, "--overwrite", "-e", ENRICHED], 3000),
+    "append": ([*BY_REGION, "--append", "-e", ENRICHED], 3002),
+    "dynamic": ([*BY_REGION, "--overwrite", "--write-option", "partitionOverwriteMode=dynamic", "-e", ENRICHED], 3001),
+    "insert": (["-o", "t/", "--conf", "spark.sql.warehouse.dir=.", "-e", f"INSERT INTO default.t {ENRICHED}"], 3002),
     "cache": (["-e", CACHED + "UNCACHE TABLE c"], 4),
 }
 
@@ -63,6 +69,10 @@ class OneRank(unittest.TestCase):
         (cls.originals / "in/regions.csv.gz").write_bytes(gzip.compress(regions.encode()))
         for place in "out/", "out.jsonl":
             bcjoin(cls.originals, "-o", place, "-e", "SELECT 'earlier' AS v")
+        earlier = "SELECT * FROM VALUES (-1L, 'a', 'r1'), (-2L, 'b', 'r9') t(id, name, region)"
+        bcjoin(
+            cls.originals, "-e", f"SET spark.sql.warehouse.dir=.; CREATE TABLE t PARTITIONED BY (region) AS {earlier}"
+        )
         (cls.originals / "spill").mkdir()
         cls.work = cls.folder / "work"
         cls.work.mkdir()
@@ -104,17 +114,17 @@ class OneRank(unittest.TestCase):
         return json.loads(line)
 
     def rows_at(self, place):
-        if place == "out/":
-            self.assertTrue((self.work / "out/_SUCCESS").exists())
-            if self.listing(self.work / "out") == self.listing(self.originals / "out"):
+        if place.endswith("/"):
+            self.assertTrue((self.work / place / "_SUCCESS").exists())
+            if self.listing(self.work / place) == self.listing(self.originals / place):
                 return OLD_ROWS
-            return sorted(bcjoin(self.work, "--format", "jsonl", "-e", "SELECT * FROM parquet.`out`").splitlines())
+            return sorted(bcjoin(self.work, "--format", "jsonl", "-e", f"SELECT * FROM parquet.`{place}`").splitlines())
         lines = (self.work / place).read_text().splitlines()
         return OLD_ROWS if lines == ['{"v":"earlier"}'] else lines
 
     @staticmethod
     def listing(folder):
-        return {path.name: path.read_bytes() for path in folder.iterdir()}
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     def attempt(self, name, kind, number, rank):
         """Returns each rank's account of the run, its error message, and its rows if it succeeded."""

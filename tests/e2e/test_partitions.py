@@ -45,10 +45,27 @@ class Writing(Partitioned):
     def test_a_heavy_key_among_light_ones(self):
         sql = "SELECT id, lpad(id, 200, 'x') AS s, if(id % 500 = 0, id DIV 500 % 400, 7) AS a FROM range(800000)"
         for ranks in (1, 2):
-            self.run_sql(sql, "-o", "out/", "--partition-by", "a", "--threads", "3", "--overwrite", ranks=ranks)
+            self.run_sql(
+                sql,
+                "-o",
+                "out/",
+                "--partition-by",
+                "a",
+                "--threads=3",
+                "--memory-limit=150MB",
+                "--overwrite",
+                ranks=ranks,
+            )
             self.assertLess(len(self.files()), 410)
             check = "SELECT count(DISTINCT id), count_if(a = if(id % 500 = 0, id DIV 500 % 400, 7)) FROM t"
             self.assertEqual(self.rows(check), [(800000, 800000)])
+
+    def test_large_partitions_are_one_file_each(self):
+        sql = "SELECT id, nullif('k' || id % 4, 'k0') AS a FROM range(300000)"
+        self.run_sql(sql, "-o", "out/", "--partition-by", "a", "--threads", "3", "--memory-limit", "4GB")
+        self.assertEqual(len(self.files()), 5)
+        check = "SELECT count(DISTINCT id), count_if(a <=> nullif('k' || id % 4, 'k0')) FROM t"
+        self.assertEqual(self.rows(check), [(300000, 300000)])
 
     def test_ordered_rows_keep_their_order(self):
         sql = "SELECT id, id % 5 AS a FROM range(200000) ORDER BY id DESC"
@@ -126,7 +143,9 @@ class Adding(Partitioned):
     def test_a_folder_of_other_files_stays_one(self):
         (self.folder / "out").mkdir()
         (self.folder / "out/part-7.csv").write_text("id\n-1\n")
-        self.run_sql("SELECT id FROM range(9)", "-o", "out/", "--format=csv", "--append", "--write-option=maxRecordsPerFile=4")
+        self.run_sql(
+            "SELECT id FROM range(9)", "-o", "out/", "--format=csv", "--append", "--write-option=maxRecordsPerFile=4"
+        )
         self.assertEqual(self.ids("out"), list(range(-1, 9)))
         self.run_sql(THREE, "-o", "out/", "--overwrite", status=1, says="_SUCCESS")
 

@@ -12,13 +12,16 @@ class Tables(OutputTest):
             """CREATE DATABASE Shop; USE shop;
             CREATE TABLE sales (day STRING, id INT NOT NULL COMMENT 'key', price DECIMAL(5, 2)) PARTITIONED BY (day);
             INSERT INTO sales VALUES (1, 2.5, '007'), (2, 3, '7');
-            CREATE TABLE default.totals USING csv OPTIONS (sep '|') AS SELECT day, sum(price) AS total FROM sales GROUP BY 1""",
+            CREATE TABLE default.totals USING csv OPTIONS (sep '|')
+            AS SELECT day, sum(price) AS total FROM sales GROUP BY 1""",
             ranks=2,
         )
         self.assertEqual(self.names("spark-warehouse/shop.db/sales"), ["_SUCCESS", "_table.json", "day=007", "day=7"])
         self.assertEqual(self.lines("SELECT * FROM shop.sales ORDER BY id"), ["1,2.50,007", "2,3.00,7"])
         self.assertEqual(self.lines("SELECT * FROM totals ORDER BY total", ranks=2), ["007,2.50", "7,3.00"])
-        self.assertEqual(self.lines("CREATE TEMP VIEW v AS SELECT 1; SHOW TABLES IN shop"), ["shop,sales,false", '"",v,true'])
+        self.assertEqual(
+            self.lines("CREATE TEMP VIEW v AS SELECT 1; SHOW TABLES IN shop"), ["shop,sales,false", '"",v,true']
+        )
         self.assertEqual(self.lines("SHOW DATABASES LIKE 's*|x'"), ["shop"])
         self.run_sql("DROP DATABASE shop", status=1, says="CASCADE")
         self.run_sql("DROP SCHEMA shop CASCADE; DROP TABLE totals; DROP TABLE IF EXISTS totals")
@@ -26,10 +29,18 @@ class Tables(OutputTest):
 
     def test_inserts_take_the_columns_of_the_table(self):
         self.run_sql("CREATE TABLE t (a BIGINT, b STRING, c ARRAY<INT>) USING parquet")
-        self.run_sql("INSERT INTO t (c, a) SELECT array(1L), 1; WITH w AS (SELECT 2, 3, NULL) INSERT INTO TABLE t TABLE w")
-        for values, says in [("('1', 'x', NULL)", "STRING into"), ("(1, 'x')", "takes 3"), ("(1e30, '', NULL)", "BIGINT")]:
+        self.run_sql(
+            "INSERT INTO t (c, a) SELECT array(1L), 1; WITH w AS (SELECT 2, 3, NULL) INSERT INTO TABLE t TABLE w"
+        )
+        for values, says in [
+            ("('1', 'x', NULL)", "STRING into"),
+            ("(1, 'x')", "takes 3"),
+            ("(1e30, '', NULL)", "BIGINT"),
+        ]:
             self.run_sql(f"INSERT INTO t VALUES {values}", status=1, says=says)
-        self.assertEqual(self.lines("INSERT INTO t SELECT a + 2, b, c FROM t WHERE a = 1; TABLE t"), ["1,,[1]", "2,3,", "3,,[1]"])
+        self.assertEqual(
+            self.lines("INSERT INTO t SELECT a + 2, b, c FROM t WHERE a = 1; TABLE t"), ["1,,[1]", "2,3,", "3,,[1]"]
+        )
         self.run_sql("INSERT OVERWRITE t SELECT * FROM t", status=1, says="an input")
         self.assertEqual(self.run_sql("TRUNCATE TABLE t; TABLE t"), "a,b,c\n")
 
@@ -55,21 +66,32 @@ class Tables(OutputTest):
         self.assertEqual(self.run_sql("TABLE t; CREATE OR REPLACE TABLE t AS SELECT 'x' AS b; TABLE t"), "a\n1\nb\nx\n")
         (self.folder / "spark-warehouse/t/notes.md").write_text("mine")
         self.run_sql("DROP TABLE t", status=1, says="notes.md")
-        for sql, says in [("CREATE TABLE `../t` AS SELECT 1", "cannot name"), ("CREATE TABLE no.t AS SELECT 1", "unknown database"),
-                          ("CREATE TABLE d USING delta AS SELECT 1", '"delta" is not supported'),
-                          ("CREATE TABLE s LOCATION 's3a://bucket/s' AS SELECT 1", "s3a")]:
+        for sql, says in [
+            ("CREATE TABLE `../t` AS SELECT 1", "cannot name"),
+            ("CREATE TABLE no.t AS SELECT 1", "unknown database"),
+            ("CREATE TABLE d USING delta AS SELECT 1", '"delta" is not supported'),
+            ("CREATE TABLE s LOCATION 's3a://bucket/s' AS SELECT 1", "s3a"),
+        ]:
             self.run_sql(sql, status=1, says=says)
         self.assertEqual(self.names(), ["spark-warehouse"])
 
     def test_a_table_with_a_location_outlives_its_name(self):
-        self.run_sql("CREATE TABLE t USING csv LOCATION 'here' AS SELECT 1 AS a, 'x' AS b; INSERT INTO t VALUES (2, 'y'); DROP TABLE t")
-        self.assertEqual(self.lines("CREATE TABLE t (a INT, b STRING) USING csv LOCATION 'here'; TABLE t"), ["1,x", "2,y"])
+        self.run_sql(
+            "CREATE TABLE t USING csv LOCATION 'here' AS SELECT 1 AS a, 'x' AS b;"
+            "INSERT INTO t VALUES (2, 'y'); DROP TABLE t"
+        )
+        self.assertEqual(
+            self.lines("CREATE TABLE t (a INT, b STRING) USING csv LOCATION 'here'; TABLE t"), ["1,x", "2,y"]
+        )
         self.assertEqual(self.names(), ["here"])
 
     def test_the_command_line_can_place_a_table(self):
-        script = "DROP TABLE IF EXISTS db.t; CREATE TABLE db.t PARTITIONED BY (b) AS SELECT 1 AS a, 2 AS b; INSERT INTO db.t VALUES (3, 4)"
+        script = """DROP TABLE IF EXISTS db.t; CREATE TABLE db.t PARTITIONED BY (b) AS SELECT 1 AS a, 2 AS b;
+            INSERT INTO db.t VALUES (3, 4)"""
         for _ in range(2):
-            self.assertEqual(self.lines(f"{script}; USE db; SELECT * FROM t ORDER BY a", "-t", "db.t=there"), ["1,2", "3,4"])
+            self.assertEqual(
+                self.lines(f"{script}; USE db; SELECT * FROM t ORDER BY a", "-t", "db.t=there"), ["1,2", "3,4"]
+            )
         self.assertEqual((self.names(), self.names("there")), (["there"], ["_SUCCESS", "b=2", "b=4"]))
 
     def test_cached_rows_follow_a_write(self):
@@ -77,7 +99,9 @@ class Tables(OutputTest):
         self.assertEqual(self.lines(f"{script}; INSERT INTO t VALUES (2); TABLE n"), ["2"])
 
     def test_a_view_never_changes_its_table_with_the_database(self):
-        script = "CREATE DATABASE d; CREATE TABLE t AS SELECT 1; CREATE TABLE d.t AS SELECT 2; CREATE TEMP VIEW v AS TABLE t"
+        script = (
+            "CREATE DATABASE d; CREATE TABLE t AS SELECT 1; CREATE TABLE d.t AS SELECT 2; CREATE TEMP VIEW v AS TABLE t"
+        )
         self.run_sql(f"{script}; USE d; TABLE v", status=1, says="in use when it was made")
         self.assertEqual(self.lines("USE d; SELECT * FROM t UNION ALL SELECT * FROM default.t ORDER BY 1"), ["1", "2"])
 

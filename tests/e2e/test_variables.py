@@ -31,6 +31,11 @@ class Variables(OutputTest):
         self.run_sql("SET bcjoin.fastPaths.disabled='chunkCopy, joinOrder'")
         self.run_sql("SET bcjoin.fastPaths.disabled=chunkCopy,nothing", status=1, says="not a value")
 
+    def test_an_older_sparks_answers_are_refused(self):
+        for key in ("optimizer.decorrelateSubqueryLegacyIncorrectCountHandling.enabled", "legacy.charVarcharAsString"):
+            self.run_sql(f"SET spark.sql.{key}=true", status=1, says="would change answers")
+        self.run_sql("SET spark.sql.parquet.writeLegacyFormat=true")
+
 
 class Figures(OutputTest):
     def test_only_an_earlier_file_of_the_same_kind_is_replaced(self):

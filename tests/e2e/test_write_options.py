@@ -20,7 +20,7 @@ class Options(OutputTest):
         return [list(json.loads(line).values()) for line in lines]
 
     def test_dialects_of_csv(self):
-        wanted = [["-1.5", "a;b"], ["", ""], ["2.0", "NA"], ["3.0", "it's \"x\"\t\\\n"], ["4.0", ""]]
+        wanted = [["-1.5", "a;b"], ["", ""], ["2.0", "NA"], ["3.0", 'it\'s "x"\t\\\n'], ["4.0", ""]]
         for options, dialect in [
             (["sep=;"], {"delimiter": ";"}),
             (["sep=."], {"delimiter": "."}),
@@ -29,13 +29,21 @@ class Options(OutputTest):
         ]:
             text = self.written(AWKWARD, "header=false", *options)
             self.assertEqual(list(csv.reader(io.StringIO(text, newline=""), **dialect)), wanted, options)
-        self.assertEqual(self.written(f"{AWKWARD} LIMIT 3", "nullValue=NA", "sep=||"), 'n||s\n-1.5||a;b\nNA||""\n2.0||"NA"\n')
-        self.assertEqual(self.written("SELECT 'a\"' s, DATE'2024-01-31' d", "quote=", "dateFormat=d/M"), 's,d\na",31/1\n')
+        self.assertEqual(
+            self.written(f"{AWKWARD} LIMIT 3", "nullValue=NA", "sep=||"), 'n||s\n-1.5||a;b\nNA||""\n2.0||"NA"\n'
+        )
+        self.assertEqual(
+            self.written("SELECT 'a\"' s, DATE'2024-01-31' d", "quote=", "dateFormat=d/M"), 's,d\na",31/1\n'
+        )
         self.written(AWKWARD, "quote=", status=1, says="without quotes")
 
     def test_mistakes_are_named(self):
-        for option, says in [("seperator=;", "no write option"), ("header=yes", "true or false"), ('sep="', "quote"),
-                             ("compression=snappy", "gzip, zstd or none")]:
+        for option, says in [
+            ("seperator=;", "no write option"),
+            ("header=yes", "true or false"),
+            ('sep="', "quote"),
+            ("compression=snappy", "gzip, zstd or none"),
+        ]:
             self.written(THREE, option, status=2, says=says)
         self.run_sql(THREE, "-o", "out.csv", "--write-option", "compression=gzip", status=2, says="disagree")
 
@@ -66,8 +74,13 @@ class Options(OutputTest):
         self.assertTrue(self.text("out.csv").split()[1:] == list(map(str, range(1500007))))
 
     def test_rows_of_nulls_read_back(self):
-        for rows in ([[1, "a"], [None, None]], [["a", 1], [None, None], ["", None]], [["a"], [None], [""]],
-                     [["a", "b"], [None, None], ["", None]], [[1], [None]]):
+        for rows in (
+            [[1, "a"], [None, None]],
+            [["a", 1], [None, None], ["", None]],
+            [["a"], [None], [""]],
+            [["a", "b"], [None, None], ["", None]],
+            [[1], [None]],
+        ):
             values = ", ".join(f"({json.dumps(row)[1:-1]})" for row in rows)
             self.run_sql(f"VALUES {values}", "-o", "out.csv", "--overwrite")
             self.assertEqual(self.read_back("out.csv"), rows)
@@ -75,7 +88,9 @@ class Options(OutputTest):
     def test_the_hour_that_comes_twice_reads_back(self):
         zone = "SET TIME ZONE 'Europe/Paris';"
         self.run_sql(f"{zone} SELECT timestamp_seconds(1729989000 + id * 3600) AS t FROM range(2)", "-o", "out.csv")
-        self.assertEqual(self.run_sql(f"{zone} SELECT unix_seconds(t) s FROM t", "-t", "t=out.csv"), "s\n1729989000\n1729992600\n")
+        self.assertEqual(
+            self.run_sql(f"{zone} SELECT unix_seconds(t) s FROM t", "-t", "t=out.csv"), "s\n1729989000\n1729992600\n"
+        )
 
     def test_only_local_paths(self):
         self.run_sql(THREE, "-o", "s3a://bucket/out/", status=1, says="s3a")

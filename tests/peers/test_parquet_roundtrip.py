@@ -118,8 +118,18 @@ class ParquetRoundTrip(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.source, self.result = self.folder / "source.parquet", self.folder / "result.parquet"
 
-    def run_query(self, sql):
-        command = [os.environ["BCJOIN"], "-t", f"t={self.source}", "-o", self.result, "--overwrite", "-e", sql]
+    def run_query(self, sql, *options):
+        command = [
+            os.environ["BCJOIN"],
+            "-t",
+            f"t={self.source}",
+            "-o",
+            self.result,
+            "--overwrite",
+            *options,
+            "-e",
+            sql,
+        ]
         return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
     def query(self, sql="SELECT * FROM t"):
@@ -300,8 +310,8 @@ class ParquetRoundTrip(unittest.TestCase):
         self.assertEqual(self.query("SELECT id FROM t WHERE x > 5").to_pydict(), {"id": [1]})
 
     def test_unused_dictionary_entries_do_not_reach_the_output(self):
-        names = pa.DictionaryArray.from_arrays([0, 0, 0, 2], ["kept", "SECRET", "PRIVATE"])
-        pq.write_table(pa.table({"id": range(4), "name": names}), self.source)
+        names = pa.DictionaryArray.from_arrays([0] * 19999 + [2], ["kept", "SECRET", "PRIVATE"])
+        pq.write_table(pa.table({"id": range(20000), "name": names}), self.source)
         self.assertIn(b"SECRET", self.source.read_bytes())
         for condition, hidden in [("true", b"SECRET"), ("id < 3", b"PRIVATE")]:
             self.query(f"SELECT * FROM t WHERE {condition}")
@@ -310,11 +320,47 @@ class ParquetRoundTrip(unittest.TestCase):
     def test_chunks_are_copied_even_if_required(self):
         schema = pa.schema([pa.field("id", pa.int64(), nullable=False), ("name", pa.string())])
         table = pa.table([range(50000), [f"n{i % 70}" if i % 3 else None for i in range(50000)]], schema)
-        pq.write_table(table, self.source, compression="zstd")
+        for codec, version, written in [
+            ("snappy", "1.0", ["SNAPPY", "SNAPPY"]),
+            ("zstd", "1.0", ["SNAPPY", "ZSTD"]),
+            ("zstd", "2.0", ["SNAPPY", "SNAPPY"]),
+        ]:
+            pq.write_table(table, self.source, compression=codec, data_page_version=version, data_page_size=9000)
+            self.assert_same(self.query(), table)
+            self.assert_duckdb_agrees("true")
+            self.assertEqual(polars.read_parquet(self.result)["id"].sum(), sum(range(50000)))
+            group = pq.read_metadata(self.result).row_group(0)
+            self.assertEqual([group.column(i).compression for i in range(2)], written)
+            self.assertEqual("RLE_DICTIONARY" in group.column(0).encodings, codec == "snappy")  # as pyarrow names it
+
+    def test_a_copied_chunk_does_not_hide_nan(self):
+        pq.write_table(pa.table({"id": range(20000), "x": [1.0] * 19999 + [math.nan]}), self.source)
+        self.query()
+        self.assertFalse(pq.read_metadata(self.result).row_group(0).column(1).statistics.has_min_max)
+
+    def test_tiny_row_groups_are_merged(self):
+        table = pa.table({"id": range(5000)})
+        pq.write_table(table, self.source, row_group_size=20)
         self.assert_same(self.query(), table)
-        self.assert_duckdb_agrees("true")
-        group = pq.read_metadata(self.result).row_group(0)
-        self.assertEqual([group.column(i).compression for i in range(2)], ["ZSTD", "ZSTD"])
+        self.assertLessEqual(pq.read_metadata(self.result).num_row_groups, os.cpu_count())
+
+    def test_deltas_and_other_codecs_only_on_request(self):
+        table = pa.table({"id": range(0, 7 << 40, 1 << 26)})
+        pq.write_table(
+            table, self.source, use_dictionary=False, column_encoding="DELTA_BINARY_PACKED", compression="none"
+        )
+        for option, codec in [
+            ("compression=zstd", "ZSTD"),
+            ("compression=gzip", "GZIP"),
+            ("compression=lz4", "LZ4"),
+            ("compression=none", "UNCOMPRESSED"),
+            ("parquet.writer.version=v2", "SNAPPY"),
+        ]:
+            self.assertEqual(self.run_query("TABLE t", "--write-option", option).returncode, 0)
+            self.assert_same(pq.read_table(self.result), table)
+            self.assert_duckdb_agrees("true")
+            chunk = pq.read_metadata(self.result).row_group(0).column(0)
+            self.assertEqual((chunk.compression, "DELTA_BINARY_PACKED" in chunk.encodings), (codec, "v2" in option))
 
     def test_duplicate_names_are_refused(self):
         pq.write_table(pa.table({"id": [1]}), self.source)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "exec/write/parts.h"
 #include "format/output/place.h"
 #include "harness.h"
 
@@ -180,6 +181,32 @@ TEST(output, a_node_that_was_away_adds_no_second_copy) {
     bcj_path_remove(at("b/out").text, NULL); /* as if killed before this node had published */
     driver = perform((run){"abc", "{host}/out/", .resume = true});
     CU_ASSERT(driver.status == BCJ_OK && !driver.info.is_finished && holds_each_row_once("?/out/part-*"));
+    bcj_path_remove(root, NULL);
+}
+
+TEST(output, parts_keep_every_thread_busy_and_stay_of_a_size) {
+    const uint64_t n_threads = UINT64_C(1024) * 128, n_rows = UINT64_C(8000000000);
+    CU_ASSERT(n_rows / bcj_part_input_rows(n_rows, 40 * n_rows, n_threads) >= n_threads);
+    CU_ASSERT(bcj_part_input_rows(n_rows, 4000 * n_rows, 2) * 4000 <= 512 * BCJ_MIB);
+    CU_ASSERT(bcj_part_input_rows(10000, BCJ_MIB, n_threads) >= 10000 && bcj_part_input_rows(0, 0, 1) >= 1);
+}
+
+TEST(output, keeps_no_range_that_overlaps_another) {
+    make_root();
+    perform((run){"a", "{host}/out/", .stop_after = 1, .first_part = bcj_part_of_range(0, 4)});
+    perform((run){"b", "{host}/out/", .stop_after = 1, .first_part = bcj_part_of_range(3, 5)});
+    perform((run){"c", "{host}/out/", .stop_after = 1, .first_part = bcj_part_of_range(4, 9)});
+    node driver =
+        perform((run){"abc", "{host}/out/", .resume = true, .stop_after = 1, .first_part = BCJ_PART_TRANSIENT});
+    CU_ASSERT(driver.info.n_resumed_parts == 2 && !*find("b/.out.bcjoin/*/done/*").text);
+    bcj_path_remove(root, NULL);
+}
+
+TEST(output, puts_back_a_partition_whose_swap_was_cut_short) {
+    make_root();
+    CU_ASSERT(bcj_folders_make(root, "out") == 0 && bcj_folders_make(root, ".out.bcjoin/old") == 0);
+    CU_ASSERT(symlink("/a=1", at(".out.bcjoin/old-place").text) == 0);
+    CU_ASSERT(perform((run){"a", "out/", .fingerprint = 1}).status == BCJ_FAILED && *find("out/a=1").text);
     bcj_path_remove(root, NULL);
 }
 

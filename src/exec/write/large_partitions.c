@@ -5,10 +5,10 @@
 
 #include "exec/write/partition_key.h"
 
-#define MAX_LARGE 128U
+#define MAX_LARGE 32U
 #define WRITER_BYTES (16 * BCJ_MIB) /* the least with which one makes row groups of a useful size */
 #define COUNTER_BITS 12
-#define MIN_SHARE 256 /* of a thread's rows: a rarer key has too few in each batch */
+#define MIN_SHARE 32 /* of a thread's rows: a rarer key has too few in each batch */
 #define MIN_ROWS_ALONE 4096
 #define MIN_ROWS_AMONG_RANKS 131072 /* each rank makes a file of its own */
 

@@ -1,7 +1,7 @@
-/* An exchange brings each key's rows together in one bucket, so a thread has one file open at a time however many keys
- * there are. A bucket of many keys is sorted by them. One that looks like a single key, or is more than a thread's
- * share, is streamed instead: the rows of its first key are written, by several threads if need be, and any others go
- * round again, into buckets of this rank's by another hash. */
+/* But for those of large partitions, an exchange brings each key's rows together in one bucket, so a thread has one
+ * file open at a time however many keys there are. A bucket of many keys is sorted by them. One that looks like a
+ * single key, or is more than a thread's share, is streamed instead: the rows of its first key are written, by several
+ * threads if need be, and any others go round again, into buckets of this rank's by another hash. */
 #include "exec/write/partitioned.h"
 
 #include <stdlib.h>

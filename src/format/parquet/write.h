@@ -32,7 +32,4 @@ typedef struct {
 /* Appends everything that follows the last row group. A file is the magic, its pieces, and this. */
 BCJ_NODISCARD bcj_status bcj_parquet_write_footer(bcj_schema schema, const bcj_parquet_placed *pieces, size_t n_pieces,
                                                   bcj_buffer *out, bcj_error *err);
-/* Appends Spark's JSON of the schema, if it has a type that Parquet's own cannot show. */
-void bcj_parquet_add_spark_schema(bcj_schema schema, bcj_buffer *out);
-
 #endif

@@ -1,4 +1,5 @@
 /* Turns the summaries of a file's pieces into its footer. */
+#include "column/spark_schema.h"
 #include "format/parquet/summary.h"
 #include "format/parquet/write.h"
 
@@ -87,10 +88,18 @@ static void write_pair(const char *key, const void *value, size_t size, bcj_thri
     bcj_thrift_end(writer);
 }
 
-/* Without a version, Spark cannot tell the calendar of early dates, and refuses them. */
+static bool has_interval(const bcj_field *fields, uint32_t n) {
+    for (uint32_t i = 0; i < n; i++)
+        if (bcj_type_is_interval(fields[i].type) || has_interval(fields[i].type.fields, fields[i].type.n_fields))
+            return true;
+    return false;
+}
+
+/* Without a version, Spark cannot tell the calendar of early dates, and refuses them. Intervals show only in its own
+ * schema. */
 static void write_notes_for_spark(bcj_schema schema, bcj_thrift_writer *writer) {
     bcj_buffer types = {.budget = writer->out->budget};
-    bcj_parquet_add_spark_schema(schema, &types);
+    if (has_interval(schema.fields, schema.n_fields)) bcj_schema_print_spark(schema, NULL, true, &types);
     bcj_thrift_put_list(writer, 5, BCJ_THRIFT_STRUCT, types.size ? 2 : 1);
     write_pair("org.apache.spark.version", "4.0.0", strlen("4.0.0"), writer);
     if (types.size) write_pair("org.apache.spark.sql.parquet.row.metadata", types.data, types.size, writer);
