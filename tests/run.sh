@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
-# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|cluster|peers|threads]...
+# usage: [BUILD=FOLDER] [PYTHON=PROGRAM] tests/run.sh [unit|cases|ranks|shuffle|e2e|cluster|peers|python|threads]...
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/../tools/setup.sh"
@@ -25,21 +25,27 @@ run_group() {
     cases) "$python" tests/run_cases.py "${cases[@]}" ;;
     ranks) "$python" tests/run_cases.py --ranks 3 "${cases[@]}" ;;
     shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
-    e2e | cluster | peers) "$python" tests/run_unittests.py "tests/$1" ;;
+    e2e | cluster | peers | python) "$python" tests/run_unittests.py "tests/$1" ;;
     # The part of e2e that keeps many threads busy without MPI, whose own locks ThreadSanitizer cannot see.
     threads) "$python" tests/run_unittests.py tests/e2e 'test_threads.*' '*.test_large_tables' ;;
     *) echo "there is no group of tests named $1" ;;
     esac
 }
 
+# add_if_importable GROUP MODULES
+add_if_importable() {
+    if "$python" -c "import $2" 2>/dev/null; then
+        groups+=("$1")
+    else
+        echo "Leaving out tests/$1, as $python lacks one of $2"
+    fi
+}
+
 groups=("$@")
 if (($# == 0)); then
     groups=(unit cases ranks shuffle e2e cluster)
-    if "$python" -c 'import duckdb, polars, pyarrow' 2>/dev/null; then
-        groups+=(peers)
-    else
-        echo "Leaving out tests/peers, as $python lacks duckdb, polars or pyarrow"
-    fi
+    add_if_importable peers duckdb,polars,pyarrow
+    add_if_importable python pyspark,grpc_status,pandas,polars,mpi4py
 fi
 
 passed=0 failed=0

@@ -223,6 +223,7 @@ static uint64_t fingerprint(const bcj_execution *execution) {
 static bcj_status inspect_needed_files(bcj_execution *execution, bcj_table *table, bcj_error *err) {
     const bcj_team *team = execution->session->team;
     const bcj_action *action = execution->action;
+    if (action->only_binds) return bcj_table_need_all_sound(table, team, err); /* there is no plan to prune by */
     uint64_t n_files = bcj_table_describe(table)->n_files;
     uint8_t *is_wanted = BCJ_NEW(team->budget, uint8_t, n_files);
     bcj_status st = is_wanted ? bcj_plan_find_files(&execution->planned.plan, table, team->budget, is_wanted,

@@ -60,6 +60,7 @@ static bcj_status find_partitions(void *context, bcj_error *err) {
     bcj_status st = bcj_fail(err, "table \"%s\": no file found at \"%s\"%s", o->table->info.name, o->spec->path,
                              o->spec->is_local ? " on any node" : "");
     bcj_error_hint(err, "Check the path. Names that start with _ or . are skipped.");
+    bcj_error_condition(err, "PATH_NOT_FOUND");
     return st;
 }
 

@@ -94,8 +94,11 @@ class Package(unittest.TestCase):
         self.assertRaisesRegex(bcjoin.UsageError, "closed", frame.to_arrow)
 
     def test_ctrl_c_stops_a_query_and_leaves_the_session_usable(self):
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-        self.assertRaises(KeyboardInterrupt, self.session.sql("SELECT max(xxhash64(id)) FROM range(1e15)").to_arrow)
+        endless = self.session.sql("SELECT max(xxhash64(id)) FROM range(10000000000000)")
+        timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+        self.addCleanup(timer.cancel)
+        timer.start()
+        self.assertRaises(KeyboardInterrupt, endless.to_arrow)
         self.assertEqual(self.session.sql("SELECT 7 AS n").to_arrow().to_pydict(), {"n": [7]})
 
     def test_each_rank_of_a_communicator_brings_its_rows(self):

@@ -52,7 +52,8 @@ def connect_to(address: str, token: str) -> None:
     open_client, usual_attribute = SparkConnectClient.__init__, SparkSession.__getattr__
 
     def open_without_reattaching(client: Any, *arguments: Any, **options: Any) -> None:
-        open_client(client, *arguments, **(options | {"use_reattachable_execute": False}))
+        options["use_reattachable_execute"] = False
+        open_client(client, *arguments, **options)
 
     def attribute(session: Any, name: str) -> Any:
         return _Context() if name == "sparkContext" else usual_attribute(session, name)

@@ -1,6 +1,6 @@
 """One client's requests, answered on the session's thread."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow
@@ -43,7 +43,7 @@ class Client:
     def __init__(self, session: Session) -> None:
         self.relations = Relations(session)
 
-    def execute(self, plan: Any) -> Iterator[Any]:
+    def execute(self, plan: Any) -> Generator[Any, None, None]:
         if plan.HasField("command"):
             yield from self._command(plan.command)
             return

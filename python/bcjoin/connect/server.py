@@ -75,14 +75,15 @@ class _Service(base_pb2_grpc.SparkConnectServiceServicer):
                 self._running.discard(operation)
 
         def marked(result: Any) -> Any:
-            result.session_id, result.operation_id, result.response_id = (
-                request.session_id,
-                operation,
-                str(uuid.uuid4()),
-            )
+            result.session_id, result.operation_id = request.session_id, operation
+            result.response_id = str(uuid.uuid4())
             return result
 
-        context.add_callback(lambda: operation in self._running and self._session.interrupt())  # the client has gone
+        def stop_if_running() -> None:
+            if operation in self._running:
+                self._session.interrupt()
+
+        context.add_callback(stop_if_running)  # the client has gone
         try:
             with _reporting(context):
                 while (result := self._on_session(step)) is not None:

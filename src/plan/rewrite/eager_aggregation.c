@@ -70,6 +70,25 @@ static bcj_exprs keys_at(const descent *d, const bcj_logical *side) {
     return keys;
 }
 
+/* Adds the values that the side's own aggregate would compute: those of a CASE that it cannot decide. */
+static void add_partials(bcj_planner *p, bcj_exprs *partials, const bcj_logical *side, const bcj_expr *argument) {
+    bool is_own = bcj_gives_all_slots(side, argument);
+    if (is_own && bcj_find_expr(*partials, argument) == partials->n) BCJ_PUSH(p->arena, *partials, argument);
+    for (uint32_t i = 0; !is_own && i < argument->n_args; i++)
+        if (!is_condition(argument, i)) add_partials(p, partials, side, argument->args[i]);
+}
+
+/* The aggregates that each of the side's rows would go into, once those that CASEs pick from are counted only once. */
+static uint32_t count_partials(const descent *d, const bcj_logical *side) {
+    bcj_exprs picked = {0};
+    uint32_t n_plain = 0;
+    for (uint32_t i = 0; i < d->aggregate->aggregate.n_aggregates; i++) {
+        if (!d->arguments[i] || bcj_gives_all_slots(side, d->arguments[i])) n_plain++;
+        else add_partials(d->p, &picked, side, d->arguments[i]);
+    }
+    return n_plain + picked.n;
+}
+
 static double gain_at(const descent *d, const bcj_logical *side) {
     bcj_exprs keys = keys_at(d, side);
     if (!keys.n) return 0;
@@ -80,7 +99,8 @@ static double gain_at(const descent *d, const bcj_logical *side) {
     double top_rows = top->children[0]->estimate.rows, top_bytes = bcj_exprs_bytes(top->aggregate.keys);
     uint32_t n = top->aggregate.n_aggregates;
     double before = d->join_time + bcj_group_time(top_rows, top->estimate.rows, top_bytes, n);
-    double after = bcj_group_time(n_rows, n_groups, bcj_exprs_bytes(keys), n) + d->join_time * share +
+    double after = bcj_group_time(n_rows, n_groups, bcj_exprs_bytes(keys), count_partials(d, side)) +
+                   d->join_time * share +
                    bcj_group_time(top_rows * share, fmin(top->estimate.rows, top_rows * share), top_bytes, n);
     return after < before * MAX_TIME_SHARE ? before - after : 0;
 }
