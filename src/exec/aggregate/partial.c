@@ -11,6 +11,8 @@
 #define FIRST_REVIEW_GROUPS 32768
 #define MAX_GROUPS (2 << 20)
 #define MAX_CODER_BYTES (256 * BCJ_MIB)
+#define CACHED_VALUE_BYTES (2 * BCJ_MIB) /* long lists gain nothing by staying, and leave while they are in cache */
+#define LONG_LIST_BYTES 1024
 #define SATURATING 1.015 /* the rise in rows per group, as the groups double, that shows them running out */
 #define POOR_REDUCTION 1.5
 #define ROWS_PER_GROUP_THAT_PAY 4
@@ -41,7 +43,7 @@ struct bcj_partial_grouping {
     void *context;
     double rows_per_thread;
     size_t table_bytes, array_bytes;
-    bool has_hashes;
+    bool has_hashes, keeps_values;
     uint32_t n_sets, first_root;
     uint32_t first_partial; /* among a partial row's columns */
     key_set *sets;
@@ -85,13 +87,12 @@ static uint32_t find_parent(const bcj_partial_grouping *all, uint32_t child) {
 
 /* Values that are all kept get no fewer by being grouped, and rolling up would mix their order. */
 static void link_sets(bcj_partial_grouping *all) {
-    bool rolls_up = true;
     for (uint32_t a = 0; a < all->spec->n_aggregates; a++)
-        rolls_up &= !bcj_aggregate_is_holistic(all->spec->aggregates[a].kind);
+        all->keeps_values |= bcj_aggregate_is_holistic(all->spec->aggregates[a].kind);
     for (uint32_t n_keys = all->spec->keys.n + 1; n_keys-- > 0;)
         for (uint32_t s = 0; s < all->n_sets; s++) {
             if (all->sets[s].keys.n != n_keys) continue;
-            uint32_t parent = rolls_up ? find_parent(all, s) : NO_SET;
+            uint32_t parent = all->keeps_values ? NO_SET : find_parent(all, s);
             uint32_t *first = parent == NO_SET ? &all->first_root : &all->sets[parent].first_child;
             all->sets[s].depth = parent == NO_SET ? 1 : all->sets[parent].depth + 1;
             all->sets[s].next_sibling = *first;
@@ -180,7 +181,10 @@ static bool has_few_enough_groups(const bcj_partial_grouping *all, const grouper
 
 static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
     const bcj_group_table *table = self->table;
-    if (table->n_groups > MAX_GROUPS || bcj_group_table_size_bytes(table) > all->table_bytes) return true;
+    size_t size_bytes = bcj_group_table_size_bytes(table);
+    if (table->n_groups > MAX_GROUPS || size_bytes > all->table_bytes) return true;
+    if (all->keeps_values && size_bytes > CACHED_VALUE_BYTES && size_bytes / table->n_groups > LONG_LIST_BYTES)
+        return true;
     if (table->n_groups < BCJ_MAX(2 * self->reviewed_groups, FIRST_REVIEW_GROUPS)) return false;
     double reduction = (double)self->n_rows / table->n_groups;
     bool is_saturating = reduction > SATURATING * self->reviewed_reduction;
