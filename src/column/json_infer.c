@@ -66,6 +66,7 @@ static bcj_status find_field(bcj_json_inference *inference, bcj_type *type, bcj_
                              bcj_error *err) {
     bcj_field *fields = (bcj_field *)type->fields;
     uint32_t low = 0, n = type->n_fields;
+    assert(fields || !n);
     name.size = strnlen(name.data, name.size);
     for (uint32_t high = n; low < high;) {
         uint32_t middle = (low + high) / 2;

@@ -165,6 +165,7 @@ bcj_json_outcome bcj_json_convert(bcj_json_converter *converter, bcj_json_target
     } else if (target->type.kind == BCJ_STRING && node->kind == BCJ_JSON_STRING && !node->has_escapes) {
         *out = (bcj_value){.string = node->text};
     } else {
+        assert(bytes);
         bytes->size = 0;
         outcome = add_bytes(converter, target, node, bytes);
         *out = (bcj_value){.string = {(const char *)bytes->data, bytes->size}};
@@ -174,16 +175,28 @@ bcj_json_outcome bcj_json_convert(bcj_json_converter *converter, bcj_json_target
     return outcome;
 }
 
+/* Whether it is ASCII that needs no escape. */
+static bool is_plain(const uint8_t *text, size_t size) {
+    uint8_t is_special = 0;
+    for (size_t i = 0; i < size; i++) is_special |= ((int8_t)text[i] < ' ') | (text[i] == '"') | (text[i] == '\\');
+    return !is_special;
+}
+
 static void add_quoted(bcj_string text, bcj_buffer *out) {
-    bcj_value_print_json(bcj_type_of(BCJ_STRING), (bcj_value){.string = text}, out);
+    if (!is_plain((const uint8_t *)text.data, text.size)) {
+        bcj_value_print_json(bcj_type_of(BCJ_STRING), (bcj_value){.string = text}, out);
+        return;
+    }
+    char *at = bcj_buffer_extend(out, text.size + 2);
+    if (!at) return;
+    memcpy(at + 1, text.data, text.size);
+    at[0] = at[text.size + 1] = '"';
 }
 
 /* Quotes what was added from `start` on. */
 static void quote_from(size_t start, bcj_buffer *out) {
-    bool is_plain = true;
-    for (size_t i = start; i < out->size; i++)
-        is_plain &= out->data[i] >= ' ' && out->data[i] != '"' && out->data[i] != '\\';
-    if (is_plain) {
+    if (out->failed) return;
+    if (start == out->size || is_plain(out->data + start, out->size - start)) {
         if (!bcj_buffer_extend(out, 2)) return;
         memmove(out->data + start + 1, out->data + start, out->size - start - 2);
         out->data[start] = out->data[out->size - 1] = '"';
@@ -263,6 +276,8 @@ void bcj_json_add_value(const bcj_time_spelling *times, bool keeps_null_fields, 
         size_t start = out->size;
         times->print(times->context, type, value, out);
         quote_from(start, out);
+    } else if (type.kind == BCJ_STRING) {
+        add_quoted(value.string, out);
     } else if (type.kind == BCJ_DECIMAL) {
         add_decimal(type, value, out);
     } else {

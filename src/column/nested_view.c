@@ -22,15 +22,6 @@ size_t bcj_nested_count(bcj_type type, bcj_string packed) {
     return type.kind == BCJ_MAP ? n_items / 2 : n_items;
 }
 
-uint32_t bcj_nested_rows_within(bcj_type type, const bcj_vector *packed, uint32_t n_rows, size_t max_entries) {
-    size_t n_bytes = 0, n_entries = 0;
-    for (uint32_t i = 0; i < n_rows && n_bytes / HEADER_BYTES <= max_entries; i++) n_bytes += row_of(packed, i).size;
-    if (n_bytes / HEADER_BYTES <= max_entries) return n_rows;
-    for (uint32_t i = 0; i < n_rows; i++)
-        if ((n_entries += bcj_nested_count(type, row_of(packed, i))) > max_entries) return BCJ_MAX(i, 1);
-    return n_rows;
-}
-
 /* Moves the first item of `items` to values[entry], and returns whether it is NULL. A width of 0 stands for strings. */
 BCJ_INLINE bool take_item(bcj_string *items, size_t width, void *values, size_t entry) {
     bool is_there = items->size >= HEADER_BYTES;
@@ -182,11 +173,4 @@ bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector
     }
     *out = (bcj_vector){.layout = BCJ_LAYOUT_BYTES, .nulls = view->nulls, .values = rows};
     return true;
-}
-
-const uint32_t *bcj_nested_parents(const bcj_nested_view *view, bcj_arena *scratch) {
-    uint32_t *parents = bcj_arena_vector(scratch, bcj_nested_n_entries(view), sizeof *parents);
-    for (uint32_t row = 0; parents && row < view->n_rows; row++)
-        for (size_t i = view->offsets[row], end = view->offsets[row + 1]; i < end; i++) parents[i] = row;
-    return parents;
 }

@@ -35,13 +35,8 @@ BCJ_NODISCARD bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, ui
                                      bcj_nested_view *out);
 /* The children may be coded. `out` is flat. */
 BCJ_NODISCARD bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector *out);
-/* The row of each entry of a list or map. NULL on failure. */
-const uint32_t *bcj_nested_parents(const bcj_nested_view *view, bcj_arena *scratch);
 
 /* The number of entries of one list or map. */
 size_t bcj_nested_count(bcj_type type, bcj_string packed);
-/* How many of the first rows, one at least, have no more than `max_entries` entries between them. Unpacking that many
- * at a time bounds the memory that it takes. */
-uint32_t bcj_nested_rows_within(bcj_type type, const bcj_vector *packed, uint32_t n_rows, size_t max_entries);
 
 #endif

@@ -21,6 +21,7 @@ static const bcj_function_rows *const table[] = {
     &bcj_date_text_functions, &bcj_interval_functions, &bcj_session_functions,
     &bcj_element_functions, &bcj_array_functions, &bcj_array_set_functions, &bcj_sequence_functions,
     &bcj_map_functions, &bcj_struct_functions, &bcj_higher_order_functions, &bcj_json_functions, &bcj_csv_functions,
+    NULL,
 };
 // clang-format on
 
@@ -44,7 +45,7 @@ static const struct {
 };
 
 bool bcj_function_describe(size_t index, bcj_function_doc *out) {
-    for (size_t i = 0; i < BCJ_COUNT(table); index -= table[i++]->n_functions) {
+    for (size_t i = 0; table[i]; index -= table[i++]->n_functions) {
         if (index >= table[i]->n_functions) continue;
         const bcj_function *row = &table[i]->functions[index];
         *out = (bcj_function_doc){row->name, table[i]->group, row->signature, row->summary, row->aliases};
@@ -74,7 +75,7 @@ static void add_entry(const char *name, const bcj_function *function) {
 }
 
 static void fill_by_name(void) {
-    for (size_t i = 0; i < BCJ_COUNT(table); i++)
+    for (size_t i = 0; table[i]; i++)
         for (const bcj_function *row = table[i]->functions; row < table[i]->functions + table[i]->n_functions; row++) {
             add_entry(row->name, row);
             for (const char *const *alias = row->aliases; *alias; alias++) add_entry(*alias, row);

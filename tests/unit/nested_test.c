@@ -47,11 +47,6 @@ static void check_round_trip(bcj_type type, uint64_t seed) {
         }
         CU_ASSERT(bcj_string_equal(((const bcj_string *)again.values)[row], rows[row]));
     }
-    if (view.offsets) {
-        uint32_t n_within = bcj_nested_rows_within(type, &packed, N_ROWS, 1000);
-        CU_ASSERT(view.offsets[n_within] <= 1000 && view.offsets[n_within + 1] > 1000);
-        CU_ASSERT(bcj_nested_parents(&view, &arena)[view.offsets[5]] == 5);
-    }
     bcj_buffer_free(&bytes);
     bcj_arena_free(&arena);
 }

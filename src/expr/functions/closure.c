@@ -78,8 +78,8 @@ void bcj_bind_closure(bcj_binding *binding, const bcj_expr *body) {
 bcj_status bcj_closure_of(bcj_call *call, bcj_closure **out) {
     if (!*call->state) *call->state = BCJ_ARENA_NEW(call->lasting, bcj_closure, 1);
     bcj_closure *closure = *out = *call->state;
-    bcj_arena *arenas[] = {&closure->temporaries, &closure->stretch, &closure->rounds[0], &closure->rounds[1]};
-    for (size_t i = 0; i < BCJ_COUNT(arenas); i++) {
+    bcj_arena *arenas[] = {&closure->temporaries, &closure->stretch, &closure->rounds[0], &closure->rounds[1], NULL};
+    for (size_t i = 0; arenas[i]; i++) {
         arenas[i]->budget = call->lasting->budget;
         arenas[i]->guard = call->scratch->guard;
     }

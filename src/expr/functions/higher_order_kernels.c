@@ -2,7 +2,7 @@
 #include "expr/functions/higher_order.h"
 
 /* Rows are unpacked a stretch at a time, so that a large collection that many rows share is not copied for them all. */
-#define STRETCH_ENTRIES (8 * (size_t)BCJ_BATCH_ROWS)
+#define STRETCH_BYTES (256 * BCJ_KIB)
 
 typedef struct {
     bcj_call *call;
@@ -324,16 +324,15 @@ bcj_status bcj_higher_order_kernel(bcj_call *call) {
     stretch s = {.call = call};
     BCJ_TRY(bcj_closure_of(call, &s.closure));
     for (s.arena = &s.closure->stretch; s.first < call->n_rows; s.first += s.n_rows) {
-        bcj_vector packed[2];
         bcj_arena_reset(s.arena);
-        s.n_rows = (uint32_t)call->n_rows - s.first;
+        s.n_rows = 0;
+        for (size_t n_bytes = 0; n_bytes < STRETCH_BYTES && s.first + s.n_rows < call->n_rows; s.n_rows++)
+            for (size_t i = 0; i < n_collections; i++) n_bytes += bcj_arg_string(call, i, s.first + s.n_rows).size;
         for (size_t i = 0; i < n_collections; i++) {
-            packed[i] = bcj_vector_from(collection_of(call, i, nulls), s.first);
-            s.n_rows = bcj_nested_rows_within(bcj_arg_type(call, i), &packed[i], s.n_rows, STRETCH_ENTRIES);
-        }
-        for (size_t i = 0; i < n_collections; i++)
-            if (!bcj_nested_unpack(bcj_arg_type(call, i), &packed[i], s.n_rows, s.arena, &s.views[i]))
+            bcj_vector packed = bcj_vector_from(collection_of(call, i, nulls), s.first);
+            if (!bcj_nested_unpack(bcj_arg_type(call, i), &packed, s.n_rows, s.arena, &s.views[i]))
                 return bcj_fail_memory(call->err);
+        }
         BCJ_TRY(kernels[call->variant](&s));
     }
     return BCJ_OK;

@@ -67,7 +67,7 @@ BCJ_INLINE unsigned bcj_digit_value(char c) {
 /* Takes the text before the first of `stops` off `rest`. */
 BCJ_INLINE bcj_string bcj_take_until(bcj_string *rest, const char *stops) {
     size_t size = 0;
-    while (size < rest->size && !memchr(stops, rest->data[size], strlen(stops))) size++;
+    while (size < rest->size && (!rest->data[size] || !strchr(stops, rest->data[size]))) size++;
     bcj_string before = bcj_string_slice(*rest, 0, size);
     *rest = bcj_string_from(*rest, size);
     return before;
