@@ -93,7 +93,9 @@ static bool determine_all(bcj_exprs keys, bcj_exprs own) {
 }
 
 static bool by_group_keys(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
-    return determine_all(keys, bcj_query_slot_exprs(query, node->aggregate.key_slots, arena));
+    /* Groups of different sets may have equal keys, and still lie apart. */
+    return !node->aggregate.sets.n &&
+           determine_all(keys, bcj_query_slot_exprs(query, node->aggregate.key_slots, arena));
 }
 
 static bool by_window_keys(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {
