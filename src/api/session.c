@@ -48,7 +48,7 @@ static void furnish(bcj_session *session, bcj_cluster *cluster) {
     session->warned.budget = session->returned.budget = session->history.stats.phases.budget = budget;
     session->no_memory = (bcj_df){.session = session, .arena.budget = budget};
     bcj_error_set_memory(&session->no_memory.failure);
-    strcpy(session->database, BCJ_DEFAULT_DATABASE);
+    session->settings.sql.database = memcpy(session->database, BCJ_DEFAULT_DATABASE, sizeof BCJ_DEFAULT_DATABASE);
     session->settings.given.budget = budget;
     bcj_settings_reset_all(&session->settings);
     bcj_cluster_set_peer_timeout(cluster, session->settings.peer_timeout_seconds);

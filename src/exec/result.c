@@ -170,6 +170,8 @@ static void cancel_copy(bcj_sink *sink, bcj_worker worker) {
     thread->n_rows = thread->n_rows_before_copy;
 }
 
+static const bcj_chunk_copying copying = {begin_copy, cancel_copy};
+
 static bool may_copy_chunks(const result_sink *result) {
     const bcj_write_options *options = &result->target->spec->options;
     return options->format == BCJ_FORMAT_PARQUET && !options->max_file_rows &&
@@ -193,7 +195,7 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     result->is_remote = is_gathered && query->team->rank != 0;
     if (is_gathered) sink->receive = receive;
     if (output && result->target->is_resumable) sink->begin_task = begin_task, sink->end_task = end_part;
-    if (output && may_copy_chunks(result)) sink->begin_copy = begin_copy, sink->cancel_copy = cancel_copy;
+    if (output && may_copy_chunks(result)) sink->copying = &copying;
     if (destination->hands_over)
         BCJ_TRY(bcj_handover_open(result->handed_over = destination->dataset, query->team, err));
     if (destination->dataset) return bcj_store_new(bcj_dataset_spill(destination->dataset), 1, &result->store, err);

@@ -365,7 +365,9 @@ static bcj_status commit(bcj_output *output, bcj_status st, bcj_error *err) {
     bcj_status drained = output->spool ? bcj_spool_drain(output->spool, st == BCJ_OK ? err : &ignored) : BCJ_OK;
     tally mine = {output->n_files, output->size_bytes, output->n_rows, team->node};
     const bcj_bytes *tallies = NULL;
-    BCJ_TRY(share(output, st == BCJ_OK ? drained : st, &mine, sizeof mine, &tallies, err));
+    if (st == BCJ_OK) st = drained;
+    bcj_bytes bytes = {(const uint8_t *)&mine, sizeof mine};
+    BCJ_TRY((output->is_per_node ? team->share : team->gather)(team, st, bytes, &output->arena, &tallies, err));
     if (output->info.is_finished) return BCJ_OK;
 
     BCJ_TRY(bcj_agree(team, output->is_keeper ? seal(output, tallies, err) : BCJ_OK, err));

@@ -23,6 +23,7 @@ class Tables(OutputTest):
             self.lines("CREATE TEMP VIEW v AS SELECT 1; SHOW TABLES IN shop"), ["shop,sales,false", '"",v,true']
         )
         self.assertEqual(self.lines("SHOW DATABASES LIKE 's*|x'"), ["shop"])
+        self.assertEqual(self.lines("USE SHOP; SELECT current_schema(), current_database()"), ["shop,shop"])
         self.run_sql("DROP DATABASE shop", status=1, says="CASCADE")
         self.run_sql("DROP SCHEMA shop CASCADE; DROP TABLE totals; DROP TABLE IF EXISTS totals")
         self.assertEqual(self.names("spark-warehouse"), [])

@@ -114,7 +114,8 @@ static node perform(run r) {
         node *self = &r.nodes[i];
         hosts[i][0] = r.hosts[i];
         self->run = &r;
-        self->team = (bcj_team){i, n, i, n, 0, 1, hosts[i], NULL, &self->budget, root, {count_warning, self}, share};
+        self->team =
+            (bcj_team){i, n, i, n, 0, 1, hosts[i], NULL, &self->budget, root, {count_warning, self}, share, share};
     }
     for (unsigned i = 0; i < n; i++) pthread_create(&threads[i], NULL, work, &r.nodes[i]);
     for (unsigned i = 0; i < n; i++) pthread_join(threads[i], NULL);
