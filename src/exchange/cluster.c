@@ -19,6 +19,11 @@ static bcj_status check_mpi(bcj_error *err) {
     return bcj_fail_as(err, BCJ_USAGE, "a communicator was given, but MPI is not running");
 }
 
+static bcj_status gather(const bcj_team *team, bcj_status mine, bcj_bytes bytes, bcj_arena *arena,
+                         const bcj_bytes **all, bcj_error *err) {
+    return bcj_cluster_gather((bcj_cluster *)team, mine, bytes, arena, all, err);
+}
+
 static bcj_status connect_wire(bcj_cluster *cluster, const MPI_Comm *communicator, bcj_error *err) {
     bcj_wire *wire = &cluster->wire;
     int rank = 0, n_ranks = 1;
@@ -29,6 +34,7 @@ static bcj_status connect_wire(bcj_cluster *cluster, const MPI_Comm *communicato
     cluster->team.rank = wire->rank = (unsigned)rank;
     cluster->team.n_ranks = wire->n_ranks = (unsigned)n_ranks;
     cluster->team.share = bcj_cluster_share;
+    cluster->team.gather = gather;
     pthread_mutex_init(&wire->lock, NULL);
     wire->bell = &cluster->own_bell;
     wire->longest_sleep_seconds = LONGEST_SLEEP_SECONDS;

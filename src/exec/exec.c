@@ -34,7 +34,8 @@ bool bcj_plan_is_resumable(const bcj_plan *plan) {
     X(n_rows)                                                                                                          \
     X(nanoseconds)                                                                                                     \
     X(n_files)                                                                                                         \
-    X(n_bytes) X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys)        \
+    X(n_bytes)                                                                                                         \
+    X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys)                   \
         X(join.shuffled_bytes)
 #define APPEND(share) bcj_buffer_add_u64(&list, node->share);
 #define REPLACE(share) node->share = bcj_cursor_u64(&totals);
@@ -64,7 +65,7 @@ static bcj_status begin(bcj_query_state *query, const bcj_destination *destinati
     const bcj_plan *plan = query->plan;
     /* Rows that are discarded are run for their counts, which are the plan's only if the steps keep its order. */
     if (!destination->output && !destination->dataset) query->fast_paths_off |= 1U << BCJ_FAST_STEP_REORDER;
-    if (destination->output && bcj_output_describe(destination->output)->is_folder && bcj_plan_is_resumable(plan))
+    if (destination->output && bcj_output_describe(destination->output)->is_resumable && bcj_plan_is_resumable(plan))
         query->parted_scan = streaming_scan(plan->root);
     bcj_residents_begin_query(query);
     query->joins = BCJ_NEW(query->team->budget, bcj_join_run *, plan->n_nodes);

@@ -136,7 +136,7 @@ static unsigned count_shares(const scan_source *scan, const bcj_node *node, cons
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
-    if (!table->has_indexed_rows || !scan->n_morsels || n_threads == 1 || table->is_local || sink->begin_copy ||
+    if (!table->has_indexed_rows || !scan->n_morsels || n_threads == 1 || table->is_local || sink->copying ||
         node == query->parted_scan)
         return 1;
     return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, scan->n_rows / MIN_SHARE_ROWS) / scan->n_morsels,
@@ -176,7 +176,7 @@ static bcj_status start_read_ahead(scan_source *scan, const bcj_sink *sink, bcj_
         .n_morsels = scan->n_morsels,
         .n_workers = query->n_threads,
         .is_divided = scan->base.sharing == BCJ_MORSELS_BY_NODE || query->team->n_nodes == 1,
-        .uses_all_columns = sink->begin_copy,
+        .uses_all_columns = sink->copying,
     };
     return (scan->ahead = bcj_read_ahead_new(&spec, query->team)) ? BCJ_OK : bcj_fail_memory(err);
 }

@@ -93,6 +93,13 @@ struct bcj_source {
 typedef struct bcj_sink bcj_sink;
 typedef struct bcj_exchange bcj_exchange;
 
+/* Lets a morsel's columns reach a file undecoded, as in bcj_encoder_begin_copy. It ends with the morsel. */
+typedef struct {
+    bcj_status (*begin)(bcj_sink *sink, bcj_worker worker, struct bcj_parquet_reader *reader, uint32_t *sources,
+                        uint64_t *n_rows, bcj_error *err);
+    void (*cancel)(bcj_sink *sink, bcj_worker worker);
+} bcj_chunk_copying;
+
 /* A sink may be fed by several stages in turn (a union; a join's unmatched rows), or by none. */
 struct bcj_sink {
     const char *phase; /* for progress and the timeline, such as "aggregate" */
@@ -120,12 +127,10 @@ struct bcj_sink {
     bool wants_order_on_driver; /* ordered rows must all be there */
     bool takes_order_in_turns;  /* a sort's rows may come that way instead, so that all ranks work on one stream */
 
-    /* The sink that writes files has these. Copying is as in bcj_encoder_begin_copy, and ends with the morsel. */
+    /* The sink that writes files has these. */
     bcj_status (*begin_task)(bcj_sink *sink, bcj_worker worker, uint64_t part, bcj_error *err);
     bcj_status (*end_task)(bcj_sink *sink, bcj_worker worker, bcj_error *err);
-    bcj_status (*begin_copy)(bcj_sink *sink, bcj_worker worker, struct bcj_parquet_reader *reader, uint32_t *sources,
-                             uint64_t *n_rows, bcj_error *err);
-    void (*cancel_copy)(bcj_sink *sink, bcj_worker worker);
+    const bcj_chunk_copying *copying;
 };
 
 /* Collective. Runs the plan under `node` into `sink`, and returns an agreed status. */

@@ -51,6 +51,7 @@ typedef struct {
     bool is_lenient;        /* spark.sql.ansi.enabled=false */
     const bcj_zone *zone;   /* spark.sql.session.timeZone */
     bool last_map_key_wins; /* spark.sql.mapKeyDedupPolicy=LAST_WIN */
+    const char *database;   /* the current one, or NULL for "default" */
 } bcj_sql_settings;
 
 /* What the expressions of one statement are bound in. */

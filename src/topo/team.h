@@ -21,6 +21,9 @@ struct bcj_team {
      * every rank's bytes, in `arena`, each aligned to 16 bytes. With a NULL `all`, only agrees. */
     bcj_status (*share)(const bcj_team *team, bcj_status mine, bcj_bytes bytes, bcj_arena *arena, const bcj_bytes **all,
                         bcj_error *err);
+    /* Likewise, but only the driver gets the bytes; elsewhere *all is NULL. */
+    bcj_status (*gather)(const bcj_team *team, bcj_status mine, bcj_bytes bytes, bcj_arena *arena,
+                         const bcj_bytes **all, bcj_error *err);
 };
 
 /* Collective. Call it after local work that can fail and before the next communication. */

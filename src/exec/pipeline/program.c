@@ -151,8 +151,7 @@ void bcj_compile_union(bcj_program *program, const bcj_link *link) {
 }
 
 static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
-    if (!program->sink->begin_copy || !program->source->parquet || !bcj_query_uses(program->query, BCJ_FAST_CHUNK_COPY))
-        return;
+    if (!program->sink->copying || !program->source->parquet) return;
     for (uint32_t s = 0; s < program->n_steps; s++) {
         const bcj_join_run *join = program->steps[s].join;
         if (join ? !bcj_join_is_lookup(join, join->threads[0].relation)

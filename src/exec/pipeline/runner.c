@@ -210,8 +210,8 @@ static bcj_status try_copying(bcj_runner *runner, bool *is_done, bcj_error *err)
     struct bcj_parquet_reader *reader = program->source->parquet(program->source, worker);
     if (!reader) return BCJ_OK;
     memcpy(runner->copy_sources, program->copy_sources, program->sink->inputs.n * sizeof *runner->copy_sources);
-    BCJ_TRY(
-        program->sink->begin_copy(program->sink, worker, reader, runner->copy_sources, &runner->n_copy_rows_left, err));
+    BCJ_TRY(program->sink->copying->begin(program->sink, worker, reader, runner->copy_sources,
+                                          &runner->n_copy_rows_left, err));
     if (!runner->n_copy_rows_left) {
         runner->copy_credit--;
         return BCJ_OK;
@@ -224,7 +224,7 @@ static bcj_status try_copying(bcj_runner *runner, bool *is_done, bcj_error *err)
     *is_done = !runner->n_copy_rows_left;
     runner->copy_credit += *is_done ? 1 : -1;
     if (*is_done) return BCJ_OK;
-    program->sink->cancel_copy(program->sink, worker);
+    program->sink->copying->cancel(program->sink, worker);
     memcpy(runner->counts, runner->counts_before, counts_size);
     return program->source->start(program->source, worker, worker.morsel, err);
 }

@@ -33,7 +33,11 @@ static bcj_status bind_zone(bcj_binding *binding) {
 }
 
 static bcj_status bind_catalog(bcj_binding *binding) { return replace_by_text(binding, "spark_catalog"); }
-static bcj_status bind_schema(bcj_binding *binding) { return replace_by_text(binding, "default"); }
+
+static bcj_status bind_schema(bcj_binding *binding) {
+    const char *database = binding->context->settings.database;
+    return replace_by_text(binding, bcj_arena_printf(binding->arena, "%s", database ? database : "default"));
+}
 
 /* Containers often run as a number that has no name. */
 static bcj_status bind_user(bcj_binding *binding) {
