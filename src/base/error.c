@@ -1,7 +1,9 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 /* A message may quote a user's value, whose control characters must not reach a terminal or split the line. */
 static void blank_controls(char *text) {
@@ -26,13 +28,18 @@ void bcj_error_set(bcj_error *err, bcj_status status, bcj_span span, int error_n
         append(fresh.message, sizeof fresh.message, ": ");
         append(fresh.message, sizeof fresh.message, strerror_r(error_number, reason, sizeof reason));
     }
+    if (error_number == EMFILE)
+        bcj_error_hint(&fresh, "Raise the limit on open files (ulimit -n), or run fewer --threads.");
     blank_controls(fresh.message);
     *err = fresh;
 }
 
 void bcj_error_set_memory(bcj_error *err) {
     bcj_error_set(err, BCJ_NO_MEMORY, (bcj_span){0, 0}, 0, "out of memory");
-    bcj_error_hint(err, "Raise --memory-limit, or run fewer --threads.");
+    struct rlimit addresses;
+    bool is_limited = getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY;
+    bcj_error_hint(err, is_limited ? "Raise the limit on address space (ulimit -v), or run fewer --threads."
+                                   : "Raise --memory-limit, or run fewer --threads.");
 }
 
 bcj_status bcj_error_hint(bcj_error *err, const char *format, ...) {
