@@ -95,7 +95,8 @@ class ExchangeTest(unittest.TestCase):
             "a.id % 2 = if(b.id % 9 = 0, k, 0) AND a.id * 97 BETWEEN lo AND lo + b.id % 40",
         ]
         queries = [
-            f"SELECT /*+ BROADCAST(b) */ count(*), sum(hash(a.id, b.id, s)) FROM range(10000) a FULL JOIN {spans} ON {on}"
+            "SELECT /*+ BROADCAST(b) */ count(*), sum(hash(a.id, b.id, s)) "
+            f"FROM range(10000) a FULL JOIN {spans} ON {on}"
             for on in conditions
         ]
         self.assertEqual(self.run_sql(*queries, threads=9)[0], self.run_sql(*queries, threads=1)[0])
@@ -117,7 +118,7 @@ class ExchangeTest(unittest.TestCase):
         self.assertTrue(joins[-1]["reused"])
 
     def test_the_metrics_give_stages_and_each_operators_time(self):
-        query = f"SELECT count(*) FROM range({N}) a JOIN range(9) b ON a.id % 9 = b.id WHERE reverse(string(a.id)) < '5'"
+        query = f"SELECT count(*) FROM range({N}) a JOIN range(9) b ON a.id % 9 = b.id WHERE string(a.id) < '5'"
         measured = self.run_sql(query)[1]["queries"][0]
         self.assertEqual(sorted(stage["edge"] for stage in measured["stages"]), ["broadcast", "gather", "result"])
         for node in measured["plan"]:
@@ -132,8 +133,8 @@ class ExchangeTest(unittest.TestCase):
             f"SELECT count(*), sum(x.id * y.id) FROM {facts} JOIN {items} x ON k = x.id JOIN {items} y ON k + 1 = y.id",
             f"SELECT count(*), sum(n) FROM (SELECT /*+ MERGE(i) */ count(*) n FROM {facts} JOIN {items} i USING (sku) "
             "GROUP BY sku)",
-            f"SELECT sum(r) FROM (SELECT /*+ SHUFFLE_HASH(i) */ rank() OVER (PARTITION BY k ORDER BY f.id) r FROM {facts} "
-            f"JOIN {items} i ON k = i.id)",
+            f"SELECT sum(r) FROM (SELECT /*+ SHUFFLE_HASH(i) */ rank() OVER (PARTITION BY k ORDER BY f.id) r "
+            f"FROM {facts} JOIN {items} i ON k = i.id)",
         ]
         fast = self.run_sql(*queries, ranks=2)[0]
         plain = self.run_sql("SET bcjoin.fastPaths.disabled=all", *queries, ranks=2)[0]

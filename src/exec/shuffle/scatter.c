@@ -8,7 +8,10 @@
 #define CACHED_BYTES (512 * BCJ_KIB) /* with few partitions, chunks grow until the buffer is this large */
 #define UNGATHERED_ROWS 1024         /* a batch of this many for one partition is a block as it is */
 #define GOOD_CHUNK_ROWS 128          /* however wide they are: each column costs a block about 32 bytes and a call */
-#define GROWTH 8
+#define GROWTH 4
+/* Past stretches of good chunks, the buffer grows only once it would have been filled this often: with many threads,
+ * most see too few rows to pay for a large one. */
+#define FILLS_PER_GROWTH 4
 
 struct bcj_scatter {
     bcj_scatter_outlet outlet;
@@ -16,6 +19,7 @@ struct bcj_scatter {
     uint32_t n_partitions;
     uint32_t stretch, longest_stretch; /* in rows; 0 while there is no buffer */
     size_t useful_bytes, max_bytes;    /* for the arrays, and again for the strings */
+    uint64_t n_gathered_rows;
     bcj_rows rows;
     bcj_buffer views, block;
     uint32_t counts[];
@@ -101,7 +105,7 @@ static bcj_status lay_out(bcj_scatter *scatter, const bcj_batch *batch, size_t w
     longest = BCJ_MIN(BCJ_MAX(longest, 1), BCJ_BATCH_ROWS);
     /* Stretches a power of two apart would all fall in the same sets of the cache. */
     if (longest >= 64) longest = (longest - 16) / 32 * 32 + 16;
-    size_t stretch = BCJ_MIN(wanted, longest), n_rows = stretch * scatter->n_partitions;
+    size_t stretch = BCJ_MIN(wanted / 32 * 32 + 48, longest), n_rows = stretch * scatter->n_partitions;
     if (!bcj_rows_reserve(&scatter->rows, batch->columns, batch->n_columns, n_rows)) return bcj_fail_memory(err);
     scatter->rows.n_rows = (uint32_t)n_rows;
     scatter->stretch = (uint32_t)stretch;
@@ -128,17 +132,24 @@ static uint32_t assign_places(uint32_t *restrict counts, uint32_t stretch, const
     return n;
 }
 
+static bool should_grow(const bcj_scatter *scatter) {
+    if (scatter->stretch == scatter->longest_stretch) return false;
+    return scatter->stretch < GOOD_CHUNK_ROWS ||
+           scatter->n_gathered_rows >= (uint64_t)FILLS_PER_GROWTH * GROWTH * scatter->rows.n_rows;
+}
+
 static bcj_status gather_rows(bcj_scatter *scatter, const bcj_batch *batch, const uint32_t *partitions, uint32_t first,
                               uint32_t end, bcj_error *err) {
     uint32_t places[BCJ_BATCH_ROWS];
     if (!is_laid_out_for(scatter, batch))
-        BCJ_TRY(lay_out(scatter, batch, 2 * (size_t)batch->n_rows / scatter->n_partitions + 16, err));
+        BCJ_TRY(lay_out(scatter, batch, 2 * (size_t)batch->n_rows / scatter->n_partitions, err));
     while (true) {
         uint32_t n = assign_places(scatter->counts, scatter->stretch, partitions + first, end - first, places);
         if (n && !bcj_rows_place(&scatter->rows, batch->columns, first, n, places)) return bcj_fail_memory(err);
         first += n;
+        scatter->n_gathered_rows += n;
         if (first == end) break;
-        if (scatter->stretch == scatter->longest_stretch) BCJ_TRY(flush_partition(scatter, partitions[first], err));
+        if (!should_grow(scatter)) BCJ_TRY(flush_partition(scatter, partitions[first], err));
         else BCJ_TRY(lay_out(scatter, batch, (size_t)GROWTH * scatter->stretch, err));
     }
     return scatter->rows.string_bytes > scatter->useful_bytes ? flush_partitions(scatter, err) : BCJ_OK;

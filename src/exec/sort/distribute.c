@@ -7,6 +7,7 @@
 
 #define CHUNKS_PER_TASK 8
 #define RANGES_PER_THREAD 2
+#define MOST_RANGES_PER_THREAD 8 /* so that the ranges being sorted are a small part of all */
 #define MOST_RANGES_IN_TURN 4096
 #define SAMPLES_PER_RANK 1024 /* so that the ranks' shares differ by a few percent */
 /* The ranges cover a little more than the rows within a limit seem to need, so that the rest is seldom wanted. */
@@ -185,7 +186,7 @@ bcj_status bcj_sort_distribute(bcj_query_state *query, const bcj_sort_spec *spec
 
     bcj_job_size job = bcj_query_job_size(query);
     unsigned n_owners = ranges->placement == BCJ_ORDER_ON_DRIVER ? 1 : job.n_ranks;
-    uint32_t most = BCJ_MAX(bcj_layout_fan_out(job.thread_memory_bytes), RANGES_PER_THREAD * job.n_threads);
+    uint32_t most = BCJ_MAX(bcj_layout_fan_out(job.thread_memory_bytes), MOST_RANGES_PER_THREAD * job.n_threads);
     uint32_t most_each =
         BCJ_MAX((ranges->placement == BCJ_ORDER_IN_TURNS && n_owners > 1 ? MOST_RANGES_IN_TURN : most) / n_owners, 1);
     uint64_t n_each = bcj_divide_up(n_needed, n_owners);
