@@ -29,60 +29,104 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 dnl Everything is looked for before configure fails, so that one message names all that is missing.
-missing=
-AS_IF([test -z "$PKG_CONFIG"], [missing="$missing pkg-config"])
+dnl BCJ_MISSING(WHAT, DEBIAN-PACKAGES, RHEL-PACKAGES, CONDA-FORGE-PACKAGES)
+missing= for_debian= for_rhel= for_conda=
+AC_DEFUN([BCJ_MISSING],
+  [missing="$missing${missing:+,} $1" for_debian="$for_debian $2" for_rhel="$for_rhel $3" for_conda="$for_conda $4"])
+AS_IF([test -z "$PKG_CONFIG"], [BCJ_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config], [pkg-config])])
+
+AC_MSG_CHECKING([for C++17, and C with 128-bit integers and atomics])
+AC_LANG_PUSH([C++])
+saved_CXXFLAGS=$CXXFLAGS CXXFLAGS="$CXXFLAGS -std=c++17"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([@%:@include <string_view>])], [compilers=yes], [compilers=no])
+CXXFLAGS=$saved_CXXFLAGS
+AC_LANG_POP([C++])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <stdatomic.h>
+#if __GNUC__ < 8 && !defined __clang__
+#error
+#endif]], [__int128 wide = 0; return (int)wide;])], [], [compilers=no])
+AC_MSG_RESULT([$compilers])
+AS_IF([test $compilers = no], [BCJ_MISSING([gcc and g++ >= 8], [gcc g++], [gcc gcc-c++], [c-compiler cxx-compiler])])
+
+dnl A release carries the generated parser, for systems whose bison is too old.
 AC_CHECK_PROGS([BISON], [bison])
-AS_IF([test -z "$BISON"], [missing="$missing bison"])
 AC_CHECK_PROGS([FLEX], [flex])
-AS_IF([test -z "$FLEX"], [missing="$missing flex"])
+AC_MSG_CHECKING([whether the parser can be generated])
+echo '%require "3.6" %% start: ;' >conftest.y
+AS_IF([test -n "$BISON" && test -n "$FLEX" && $BISON -o conftest.c conftest.y 2>&AS_MESSAGE_LOG_FD],
+  [generates_parser=yes], [generates_parser=no])
+AC_MSG_RESULT([$generates_parser])
+AS_IF([test $generates_parser = no && test ! -f "$srcdir/src/sql/generated/parser.c"],
+  [BCJ_MISSING([flex and bison >= 3.6 (a release tarball needs neither)], [bison flex], [bison flex], [bison flex])])
+AM_CONDITIONAL([GENERATE_PARSER], [test $generates_parser = yes])
 
-dnl Python is not needed to build. Without one, the package goes beside the job scripts.
-AM_PATH_PYTHON([3], [], [pythondir='${pkgdatadir}/python'])
-
-dnl BCJ_LIBRARY(VARIABLE, MODULE, DEBIAN-PACKAGE)
+dnl BCJ_LIBRARY(VARIABLE, MODULE, DEBIAN-PACKAGE, RHEL-PACKAGE, CONDA-FORGE-PACKAGE)
 AC_DEFUN([BCJ_LIBRARY], [PKG_CHECK_MODULES([$1], [$2],
-  [DEPS_CFLAGS="$DEPS_CFLAGS $$1_CFLAGS" DEPS_LIBS="$DEPS_LIBS $$1_LIBS"], [missing="$missing $3"])])
-BCJ_LIBRARY([HWLOC], [hwloc >= 2], [libhwloc-dev])
-BCJ_LIBRARY([LZ4], [liblz4], [liblz4-dev])
-BCJ_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
-BCJ_LIBRARY([SNAPPY], [snappy], [libsnappy-dev])
-BCJ_LIBRARY([BROTLI], [libbrotlidec], [libbrotli-dev])
-BCJ_LIBRARY([DEFLATE], [libdeflate], [libdeflate-dev])
-BCJ_LIBRARY([ISAL], [libisal], [libisal-dev])
-BCJ_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev])
-BCJ_LIBRARY([JANSSON], [jansson], [libjansson-dev])
-BCJ_LIBRARY([PCRE2], [libpcre2-8], [libpcre2-dev])
-BCJ_LIBRARY([SIMDJSON], [simdjson], [libsimdjson-dev])
-BCJ_LIBRARY([MD], [libmd], [libmd-dev])
-PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [missing="$missing libxxhash-dev"])
-PKG_CHECK_MODULES([CUNIT], [cunit], [cunit=yes], [cunit="no: install libcunit1-dev to run the unit tests"])
+  [DEPS_CFLAGS="$DEPS_CFLAGS $$1_CFLAGS" DEPS_LIBS="$DEPS_LIBS $$1_LIBS"], [BCJ_MISSING([$2], [$3], [$4], [$5])])])
+BCJ_LIBRARY([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel], [libhwloc libxml2-devel])
+BCJ_LIBRARY([LZ4], [liblz4 >= 1.7.3], [liblz4-dev], [lz4-devel], [lz4-c])
+BCJ_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [libzstd-devel], [zstd])
+BCJ_LIBRARY([BROTLI], [libbrotlidec], [libbrotli-dev], [brotli-devel], [brotli])
+BCJ_LIBRARY([DEFLATE], [libdeflate], [libdeflate-dev], [libdeflate-devel], [libdeflate])
+BCJ_LIBRARY([ISAL], [libisal >= 2.25], [libisal-dev], [isa-l-devel], [isa-l])
+BCJ_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev], [utf8proc-devel], [libutf8proc])
+BCJ_LIBRARY([JANSSON], [jansson], [libjansson-dev], [jansson-devel], [jansson])
+BCJ_LIBRARY([PCRE2], [libpcre2-8 >= 10.30], [libpcre2-dev], [pcre2-devel], [pcre2])
+BCJ_LIBRARY([MD], [libmd], [libmd-dev], [libmd-devel], [libmd])
+BCJ_LIBRARY([SIMDJSON], [simdjson >= 3], [libsimdjson-dev], [simdjson-devel], [simdjson])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [BCJ_MISSING([libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel], [xxhash])])
+PKG_CHECK_MODULES([CUNIT], [cunit], [cunit=yes], [cunit="no: install CUnit to run the unit tests"])
+
+dnl BCJ_LINKS(HEADER, CALL, LIBRARIES, IF-SO, IF-NOT)
+AC_DEFUN([BCJ_LINKS], [saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+  CPPFLAGS="$CPPFLAGS $MPI_CFLAGS $DEPS_CFLAGS" LIBS="$3 $MPI_LIBS $DEPS_LIBS $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([@%:@include <$1>], [$2])], [links=yes], [links=no])
+  CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
+  AS_IF([test $links = yes], [$4], [$5])])
+
+dnl Upstream snappy installs no snappy.pc.
+PKG_CHECK_MODULES([SNAPPY], [snappy], [DEPS_CFLAGS="$DEPS_CFLAGS $SNAPPY_CFLAGS" DEPS_LIBS="$DEPS_LIBS $SNAPPY_LIBS"],
+  [BCJ_LINKS([snappy-c.h], [return !snappy_max_compressed_length(1);], [-lsnappy -lstdc++], [DEPS_LIBS="$DEPS_LIBS -lsnappy"],
+    [BCJ_MISSING([snappy], [libsnappy-dev], [snappy-devel], [snappy])])])
+
+dnl The wrapper is asked for its flags rather than used as the compiler, so that CC stays a free choice. Cray's cc has
+dnl none to tell: with CC=cc they are not needed.
+AC_ARG_VAR([MPICC], [the MPI compiler wrapper to take flags from (default: mpicc, unless CC has MPI built in)])
+AC_ARG_VAR([MPI_CFLAGS], [compiler flags for MPI, instead of asking MPICC])
+AC_ARG_VAR([MPI_LIBS], [linker flags for MPI, instead of asking MPICC])
+AC_DEFUN([BCJ_HAS_MPI], [BCJ_LINKS([mpi.h], [MPI_Request request; MPI_Ibarrier(MPI_COMM_WORLD, &request);], [], [$1], [$2])])
+AC_MSG_CHECKING([for MPI 3])
+AS_IF([test -z "$MPICC$MPI_CFLAGS$MPI_LIBS"], [BCJ_HAS_MPI([], [MPICC=mpicc])])
+AS_IF([test -n "$MPICC" && test -z "$MPI_CFLAGS$MPI_LIBS"], [
+  previous=
+  dnl Intel's wrapper quotes its paths, and passes the linker's words one by one.
+  for word in `$MPICC -show 2>&AS_MESSAGE_LOG_FD | tr -d "\"'"`; do
+    AS_CASE([$previous/$word],
+      [-Xlinker/*], [MPI_LIBS="$MPI_LIBS -Wl,$word"],
+      [-isystem/*], [MPI_CFLAGS="$MPI_CFLAGS -isystem $word"],
+      [AS_CASE([$word],
+        [-I/usr/include], [],
+        [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word@%:@-I}"],
+        [-D*], [MPI_CFLAGS="$MPI_CFLAGS $word"],
+        [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])])
+    previous=$word
+  done])
+BCJ_HAS_MPI([AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no, with MPICC=$MPICC])
+  BCJ_MISSING([MPI 3 (tried MPICC=$MPICC)], [libopenmpi-dev openmpi-bin], [openmpi-devel], [openmpi])
+  MPI_CFLAGS= MPI_LIBS=])
+
+dnl GNU libiconv's header, if another library brings it onto the include path, renames glibc's functions.
+AC_MSG_CHECKING([which library has iconv])
+BCJ_LINKS([iconv.h], [return !iconv_open("", "");], [], [AC_MSG_RESULT([libc])],
+  [AC_MSG_RESULT([libiconv]); DEPS_LIBS="$DEPS_LIBS -liconv"])
 AC_SUBST([DEPS_CFLAGS])
 AC_SUBST([DEPS_LIBS])
 
-dnl The wrapper is asked for its flags rather than used as the compiler, so that CC stays a free choice.
-AC_ARG_VAR([MPICC], [the MPI compiler wrapper to take flags from (default: mpicc)])
-AC_ARG_VAR([MPI_CFLAGS], [compiler flags for MPI, instead of asking MPICC])
-AC_ARG_VAR([MPI_LIBS], [linker flags for MPI, instead of asking MPICC])
-: "${MPICC:=mpicc}"
-AS_IF([test -z "$MPI_CFLAGS$MPI_LIBS"], [
-  for word in `$MPICC -show 2>&AS_MESSAGE_LOG_FD`; do
-    AS_CASE([$word],
-      [-I/usr/include], [],
-      [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word@%:@-I}"],
-      [-D*], [MPI_CFLAGS="$MPI_CFLAGS $word"],
-      [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])
-  done])
-AC_MSG_CHECKING([for MPI 3])
-saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
-CPPFLAGS="$CPPFLAGS $MPI_CFLAGS" LIBS="$MPI_LIBS $LIBS"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <mpi.h>], [MPI_Request request; MPI_Ibarrier(MPI_COMM_WORLD, &request);])],
-  [AC_MSG_RESULT([yes])],
-  [AC_MSG_RESULT([no, with MPICC=$MPICC]); missing="$missing libopenmpi-dev openmpi-bin"])
-CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
-
-AS_IF([test -n "$missing"], [AC_MSG_ERROR([some tools or libraries are missing. On Debian or Ubuntu:
-  apt-get install$missing
-To use a site's own MPI, load its module or set MPICC.])])
+AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing or too old:$missing
+  Debian or Ubuntu:          apt-get install$for_debian
+  RHEL, with CRB and EPEL:   dnf install$for_rhel
+  conda-forge, without root: micromamba install -c conda-forge$for_conda
+To use a site's own MPI, load its module or set MPICC; on a Cray, CC=cc CXX=CC. docs/install.md has more.])])
 
 AC_CONFIG_FILES([Makefile bcjoin.pc])
 AC_OUTPUT

@@ -4,4 +4,6 @@
 #SBATCH --job-name=bcjoin --ntasks-per-node=1 --exclusive --mem=0
 set -euo pipefail
 
-exec srun --mpi=pmix --kill-on-bad-exit --cpu-bind=none "${BCJOIN_SUBMIT:-bcjoin-submit}" "$@"
+# The site's plugin if it has one; SLURM_MPI_TYPE=pmi2 chooses another.
+[[ ${SLURM_MPI_TYPE:-$(scontrol show config | sed -n 's/^MpiDefault *= *//p')} =~ pmi|cray ]] || export SLURM_MPI_TYPE=pmix
+exec srun --kill-on-bad-exit --cpu-bind=none "${BCJOIN_SUBMIT:-bcjoin-submit}" "$@"

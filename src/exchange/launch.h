@@ -11,8 +11,10 @@ typedef struct {
 } bcj_launch;
 
 /* Call it first, before any thread exists: it sets environment variables that make start-up cheap. MPI starts only if
- * there are several ranks. Several Slurm tasks with no MPI plugin are refused with BCJ_USAGE. */
+ * there are several ranks. Ranks that MPI does not join into one job are refused with BCJ_USAGE. */
 BCJ_NODISCARD bcj_status bcj_launch_begin(bcj_launch *out, bcj_error *err);
+/* Whether the environment makes this process rank 0, or says nothing. It needs no MPI. */
+bool bcj_launch_is_first(void);
 /* Collective, after the last cluster is closed. */
 void bcj_launch_end(const bcj_launch *launch);
 /* Ends every rank, from any one. For a broken cluster, where only the rank that gave up knows why. */

@@ -18,13 +18,20 @@ static void ask_for_little(hwloc_topology_t topology) {
     hwloc_topology_set_flags(topology, flags);
 }
 
+/* The nearest NUMA node that has any. */
+static unsigned find_memory(hwloc_topology_t topology, hwloc_obj_t unit) {
+    for (hwloc_obj_t around = unit; around; around = around->parent)
+        for (hwloc_obj_t node = NULL; (node = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_NUMANODE, node));)
+            if (hwloc_bitmap_isset(around->nodeset, node->os_index) && node->attr->numanode.local_memory)
+                return node->os_index;
+    return (unsigned)hwloc_bitmap_first(hwloc_topology_get_topology_nodeset(topology));
+}
+
 static bcj_cpu describe(hwloc_topology_t topology, hwloc_obj_t unit) {
     hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, unit);
     hwloc_obj_t package = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_PACKAGE, unit);
-    int numa_node = hwloc_bitmap_first(unit->nodeset);
-    if (numa_node < 0) numa_node = hwloc_bitmap_first(hwloc_topology_get_topology_nodeset(topology));
     return (bcj_cpu){unit->os_index, (core ? core : unit)->logical_index, package ? package->logical_index : 0,
-                     (unsigned)numa_node % BCJ_MAX_IDS,
+                     find_memory(topology, unit) % BCJ_MAX_IDS,
                      hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(topology), unit->os_index)};
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t holder;
 } bcj_limit;
 
-enum { BCJ_LIMIT_SYSTEM, BCJ_LIMIT_CGROUP, BCJ_LIMIT_SLURM, BCJ_N_LIMITS };
+enum { BCJ_LIMIT_SYSTEM, BCJ_LIMIT_CGROUP, BCJ_LIMIT_SLURM, BCJ_LIMIT_PROCESS, BCJ_N_LIMITS };
 
 /* What a rank may use, and what its user asked for. */
 typedef struct {

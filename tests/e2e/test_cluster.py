@@ -89,6 +89,26 @@ class Slurm(Ranks):
             done = subprocess.run([BCJOIN, "-e", "SELECT 1"], env=os.environ | step, capture_output=True, text=True)
             self.assertEqual((done.returncode, done.stdout, done.stderr.count("--mpi=pmix")), (2, "", n_messages))
 
+    def test_a_task_can_run_alone(self):
+        step = {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "0", "PMIX_RANK": "0"}
+        for reason in {"BCJOIN_ALONE": "1"}, {"SLURM_PTY_PORT": "1", "SLURM_TASK_PID": "1"}:
+            self.assertEqual(len(self.each(self.join(**step, **reason), "threads")), 1)
+
+
+class Site(Ranks):
+    def test_another_mpis_launcher_is_refused_once(self):
+        for rank, n_messages in ("0", 1), ("1", 0):
+            foreign = {"MV2_COMM_WORLD_RANK": rank, "MV2_COMM_WORLD_SIZE": "2", "OMPI_MCA_pml": "ob1"}
+            command = [BCJOIN, "-e", "SELECT 1"]
+            done = subprocess.run(command, env=os.environ | foreign, capture_output=True, text=True, timeout=60)
+            self.assertEqual((done.returncode, done.stdout, done.stderr.count("whole job")), (2, "", n_messages))
+
+    def test_the_limit_on_address_space_bounds_the_budget(self):
+        if b"__asan_init" in Path(BCJOIN).read_bytes():
+            self.skipTest("the sanitizer reserves terabytes")
+        metrics = self.join("sh", "-c", 'ulimit -v 700000 && exec "$@"', "sh")
+        self.assertLess(self.each(metrics, "limit_bytes")[0], 400 << 20)
+
 
 class Faults(Ranks):
     def start_endless(self, *options):

@@ -43,7 +43,7 @@ bool bcj_csv_column_can_misfit(const bcj_csv_column *column) {
 
 static bcj_status fail_value(const bcj_csv_rows *rows, uint32_t field, const bcj_csv_column *column, uint32_t row,
                              bcj_spelling_result result, bcj_error *err) {
-    bcj_extents extents = bcj_csv_extents_of(rows, field);
+    bcj_field_extents extents = bcj_csv_extents_of(rows, field);
     bcj_string text = bcj_csv_field_at(rows, extents, row).text;
     bcj_kind kind = column->type.kind;
     bool is_moment = kind == BCJ_DATE || kind == BCJ_TIMESTAMP, is_wrong = result == BCJ_SPELLING_WRONG;
@@ -59,14 +59,14 @@ static bcj_status fail_value(const bcj_csv_rows *rows, uint32_t field, const bcj
         bcj_error_hint(err, "Declare another type, name the spellings of NULL with the option nullValues, or set "
                             "mode=DROPMALFORMED to skip such rows.");
     else bcj_error_hint(err, "Set the option decimalMark=, or decimalMark=. to say which mark starts a fraction.");
-    return bcj_text_window_blame(&rows->window, bcj_extent_at(extents, row).start, err);
+    return bcj_text_window_blame(&rows->window, bcj_field_extent_at(extents, row).start, err);
 }
 
-static void find_simple_texts(const bcj_csv_rows *rows, bcj_extents extents, const uint32_t *listed, uint32_t n,
+static void find_simple_texts(const bcj_csv_rows *rows, bcj_field_extents extents, const uint32_t *listed, uint32_t n,
                               bcj_string *restrict texts, uint8_t *restrict nulls) {
     const char *text = rows->window.text;
     for (uint32_t i = 0; i < n; i++) {
-        bcj_extent extent = bcj_extent_at(extents, listed[i]);
+        bcj_field_extent extent = bcj_field_extent_at(extents, listed[i]);
         texts[i] = (bcj_string){text + extent.start, extent.end - extent.start};
         nulls[i] = extent.end == extent.start;
     }
@@ -84,7 +84,7 @@ static bool find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t 
                        bcj_string *texts, uint8_t *nulls) {
     const bcj_csv_file *file = &rows->file;
     const bcj_read_options *options = file->options;
-    bcj_extents extents = bcj_csv_extents_of(rows, field);
+    bcj_field_extents extents = bcj_csv_extents_of(rows, field);
     if (rows->is_simple && !file->layout.is_padded && !options->trims_start && !options->trims_end) {
         find_simple_texts(rows, extents, listed, n, texts, nulls);
     } else {
@@ -133,7 +133,7 @@ static bcj_spelling_result read_value(const bcj_read_options *options, const bcj
 static bcj_status read_odd_values(const bcj_csv_rows *rows, uint32_t field, const bcj_csv_column *column,
                                   const uint32_t *listed, uint32_t n, uint8_t *rejected, bcj_kernel_output out,
                                   bcj_error *err) {
-    bcj_extents extents = bcj_csv_extents_of(rows, field);
+    bcj_field_extents extents = bcj_csv_extents_of(rows, field);
     bcj_layout layout = bcj_type_layout(column->type);
     uint32_t odd[BCJ_BATCH_ROWS + BCJ_PADDING], n_odd = bcj_select(out.odd, n, true, odd);
     for (uint32_t k = 0; k < n_odd; k++) {

@@ -56,11 +56,11 @@ bcj_csv_label bcj_csv_label_of(bcj_string text);
 /* Refuses a file's last batch if it ends in totals or a note, and not in data. */
 BCJ_NODISCARD bcj_status bcj_csv_check_footer(const bcj_csv_rows *rows, bcj_error *err);
 
-BCJ_INLINE bcj_extents bcj_csv_extents_of(const bcj_csv_rows *rows, uint32_t field) {
+BCJ_INLINE bcj_field_extents bcj_csv_extents_of(const bcj_csv_rows *rows, uint32_t field) {
     const bcj_csv_layout *layout = &rows->file.layout;
-    if (field == 0) return (bcj_extents){rows->starts, rows->ends, 1, layout->n_fields, 0};
-    return (bcj_extents){rows->ends + field - 1, rows->ends + field, layout->n_fields, layout->n_fields,
-                         layout->separator_size};
+    if (field == 0) return (bcj_field_extents){rows->starts, rows->ends, 1, layout->n_fields, 0};
+    return (bcj_field_extents){rows->ends + field - 1, rows->ends + field, layout->n_fields, layout->n_fields,
+                               layout->separator_size};
 }
 
 BCJ_INLINE bcj_kernel_input bcj_csv_kernel_input(const bcj_csv_rows *rows, uint32_t field) {
@@ -68,8 +68,8 @@ BCJ_INLINE bcj_kernel_input bcj_csv_kernel_input(const bcj_csv_rows *rows, uint3
                               rows->has_quotes, rows->file.options->quote};
 }
 
-BCJ_INLINE bcj_csv_field bcj_csv_field_at(const bcj_csv_rows *rows, bcj_extents extents, size_t row) {
-    bcj_extent extent = bcj_extent_at(extents, row);
+BCJ_INLINE bcj_csv_field bcj_csv_field_at(const bcj_csv_rows *rows, bcj_field_extents extents, size_t row) {
+    bcj_field_extent extent = bcj_field_extent_at(extents, row);
     return bcj_csv_field_between(&rows->file, rows->window.text + extent.start, rows->window.text + extent.end);
 }
 

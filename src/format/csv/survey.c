@@ -8,10 +8,10 @@
 #include "format/csv/convert.h"
 
 #define KERNEL_ROWS 512
-#define SCALAR_ROWS 16
+#define SCALAR_ROWS 4
 #define N_LOOKS_AT_TEXT 64 /* in a batch, to tell words with a few numbers from numbers with a few words */
 #define N_LOOKS_AT_WORDS 4 /* once they plainly prevail */
-#define N_TWIN_SLOTS (2 * BCJ_BATCH_ROWS)
+#define N_TWIN_ROWS 512    /* that are searched, of a file that is larger than a batch and spelled evenly */
 
 typedef struct {
     const bcj_csv_rows *rows;
@@ -118,14 +118,14 @@ static void look_at_batch(const survey *s) {
         for (const uint8_t *at = odd; (at = memchr(at, 1, (size_t)(odd + n - at))); at++)
             look_at(s, done + (uint32_t)(at - odd), 1);
     }
-    bool are_words = s->tally->n_words > 8 * s->tally->n_quantities + N_LOOKS_AT_TEXT;
-    uint32_t step = (n_rows - done) / (are_words ? N_LOOKS_AT_WORDS : N_LOOKS_AT_TEXT) | 1;
     uint32_t next = done;
     bool is_measured = (s->seen->traits & BCJ_SORTS_AS_TEXT) && (s->seen->traits & BCJ_HAS_NO_WORD);
     for (uint32_t row = done; row < n_rows; row = is_measured ? row + 1 : BCJ_MAX(row + 1, next)) {
         size_t size = text_at(s, row).size;
         bool is_due = row >= next;
         if (!size || (!is_due && size >= s->seen->shortest && size <= s->seen->longest)) continue;
+        bool are_words = s->tally->n_words > 8 * (s->tally->n_quantities + 1);
+        uint32_t step = (n_rows - done) / (are_words ? N_LOOKS_AT_WORDS : N_LOOKS_AT_TEXT) | 1;
         look_at(s, row, is_due ? step : 1);
         if (is_due) next = row + step;
     }
@@ -144,12 +144,16 @@ static bcj_string shortest_spelling(bcj_string text, char decimal_mark) {
 /* "0" beside "0.00" and ".5" beside "0.5" are common among amounts, and unknown among codes. */
 static void search_for_twins(const survey *s) {
     char mark = (s->seen->traits & BCJ_READS_COMMA) && !(s->seen->traits & BCJ_READS_POINT) ? ',' : '.';
-    uint16_t slots[N_TWIN_SLOTS] = {0}; /* a row, plus 1 */
-    for (uint32_t row = 0; row < s->rows->n_rows; row++) {
+    bool searches_all = s->rows->is_all || bcj_spellings_are_uneven(*s->seen) || !(s->seen->traits & BCJ_READS_ANY);
+    uint32_t n_rows = searches_all ? s->rows->n_rows : BCJ_MIN(s->rows->n_rows, N_TWIN_ROWS);
+    size_t mask = ((size_t)2 << bcj_bit_width(n_rows - 1)) - 1;
+    uint16_t slots[2 * BCJ_BATCH_ROWS]; /* a row, plus 1 */
+    memset(slots, 0, (mask + 1) * sizeof *slots);
+    for (uint32_t row = 0; row < n_rows; row++) {
         bcj_string text = bcj_csv_trim(text_at(s, row)), key = shortest_spelling(text, mark), other = text;
         if (!text.size || (!key.size && !(s->seen->traits & BCJ_HAS_NO_MARK))) continue;
-        size_t at = bcj_hash_bytes(key.data, key.size) % N_TWIN_SLOTS;
-        for (; slots[at]; at = (at + 1) % N_TWIN_SLOTS) {
+        size_t at = bcj_hash_bytes(key.data, key.size) & mask;
+        for (; slots[at]; at = (at + 1) & mask) {
             other = bcj_csv_trim(text_at(s, slots[at] - 1U));
             if (bcj_string_equal(other, text) || bcj_string_equal(shortest_spelling(other, mark), key)) break;
         }

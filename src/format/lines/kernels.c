@@ -194,11 +194,11 @@ BCJ_INLINE void read_timestamps(run *restrict r, bcj_kernel kernel, bool has_mor
     }
 }
 
-BCJ_INLINE void copy_extents(run *restrict r, bcj_extents extents, const uint32_t *listed, bool are_adjacent) {
+BCJ_INLINE void copy_extents(run *restrict r, bcj_field_extents extents, const uint32_t *listed, bool are_adjacent) {
     size_t first = listed[0], n = r->n;
 #pragma GCC unroll 4
     for (size_t i = 0; i < n; i++) {
-        bcj_extent extent = bcj_extent_at(extents, are_adjacent ? first + i : listed[i]);
+        bcj_field_extent extent = bcj_field_extent_at(extents, are_adjacent ? first + i : listed[i]);
         r->starts[i] = extent.start;
         r->sizes[i] = extent.end - extent.start;
     }

@@ -6,20 +6,20 @@
 
 typedef struct {
     uint32_t start, end;
-} bcj_extent;
+} bcj_field_extent;
 
 /* One field of every row, laid out so that a loop over rows has no branch. */
 typedef struct {
     const uint32_t *befores, *ends;
     size_t before_stride, end_stride;
     uint32_t gap;
-} bcj_extents;
+} bcj_field_extents;
 
 /* The fields that a short row lacks all end where it does. */
-BCJ_INLINE bcj_extent bcj_extent_at(bcj_extents extents, size_t row) {
+BCJ_INLINE bcj_field_extent bcj_field_extent_at(bcj_field_extents extents, size_t row) {
     uint32_t start = extents.befores[row * extents.before_stride] + extents.gap;
     uint32_t end = extents.ends[row * extents.end_stride];
-    return (bcj_extent){BCJ_MIN(start, end), end};
+    return (bcj_field_extent){BCJ_MIN(start, end), end};
 }
 
 /* The scales that a fraction may have. */
@@ -48,7 +48,7 @@ typedef struct {
 
 typedef struct {
     const char *text; /* may be read 32 bytes to either side of a field */
-    bcj_extents extents;
+    bcj_field_extents extents;
     bool is_padded, has_quotes; /* a space before a field, and quotes around it, are no part of it */
     int quote;
 } bcj_kernel_input;

@@ -93,7 +93,9 @@ const bcj_type *bcj_text_declared_type(const bcj_read_options *options, const ch
 
 bcj_status bcj_text_check_declared(const bcj_table *table, bcj_error *err) {
     bcj_schema declared = table->options.column_types, schema = table->info.schema;
-    if (!declared.n_fields || table->info.is_partial) return BCJ_OK;
+    if (!declared.n_fields) return BCJ_OK;
+    for (uint64_t i = 0; i < table->all.n_files; i++)
+        if (!table->all.files[i].is_inspected) return BCJ_OK; /* that one may have it */
     for (const bcj_field *field = declared.fields; field != declared.fields + declared.n_fields; field++) {
         bcj_suggestion suggestion = {.wanted = field->name};
         uint32_t at = 0;
