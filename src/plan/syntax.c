@@ -65,6 +65,17 @@ const bcj_query *bcj_query_of_path(bcj_arena *arena, const bcj_term *path) {
     return query;
 }
 
+bcj_terms bcj_lineage_copy(bcj_arena *arena, bcj_terms lineage) {
+    bcj_terms copies = {0};
+    for (uint32_t i = 0; i < lineage.n; i++) {
+        bcj_term *copy = bcj_array_copy(arena, lineage.items[i], 1, sizeof *copy);
+        if (copy->name) copy->name = bcj_arena_printf(arena, "%s", copy->name);
+        copy->args = bcj_lineage_copy(arena, copy->args);
+        BCJ_PUSH(arena, copies, copy);
+    }
+    return copies;
+}
+
 const bcj_query *bcj_query_table(bcj_arena *arena, const char *name) {
     bcj_query *query = bcj_query_new(arena, BCJ_QUERY_TABLE, nowhere, NULL, NULL);
     query->name = name;

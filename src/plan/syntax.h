@@ -104,6 +104,10 @@ typedef enum {
     BCJ_QUERY_DROP,         /* without the columns `terms`, and all that have one of the names `keys` */
     BCJ_QUERY_RENAME,       /* `terms` are aliases of names */
     BCJ_QUERY_DEDUPLICATE,  /* one row for each value of the names `terms`, or of all columns */
+    /* The input, which holds a frame's cached rows, with that frame's columns. `terms` have for each its qualifier as
+     * `name`, `is_never_null`, and `args` with the plan ids on its way, nearest first, NULL where they do not mean it.
+     */
+    BCJ_QUERY_RECALL,
 } bcj_query_kind;
 
 struct bcj_query {
@@ -139,6 +143,9 @@ bool bcj_word_in(const char *word, const char *words);
 
 /* The table or the files that a name with its qualifiers stands for. NULL if it names an unknown catalog. */
 const bcj_query *bcj_query_of_path(bcj_arena *arena, const bcj_term *path);
+
+/* A deep copy of the terms of a RECALL. */
+bcj_terms bcj_lineage_copy(bcj_arena *arena, bcj_terms lineage);
 
 /* The DataFrame verbs. */
 const bcj_query *bcj_query_table(bcj_arena *arena, const char *name);

@@ -91,6 +91,19 @@ TEST(bind, only_a_filter_or_a_sort_reaches_a_dropped_column) {
     bcj_arena_free(&arena);
 }
 
+TEST(bind, stored_rows_recall_their_frames) {
+    const bcj_query *a = over(BCJ_QUERY_SELECT, NULL, "1 AS k"), *b = over(BCJ_QUERY_SELECT, NULL, "1L AS k");
+    const bcj_query *both = frame(BCJ_QUERY_JOIN, a, bcj_query_alias(&arena, b, "b"), list(""));
+    bcj_planned planned;
+    bcj_error err;
+    ASSERT_OK(bcj_query_plan(&arena, both, &(bcj_plan_options){.only_binds = true}, &planned, &err), &err);
+    const bcj_query *rows = over(BCJ_QUERY_SELECT, NULL, "NULL::INT AS k, NULL::BIGINT AS k");
+    const bcj_query *recalled = frame(BCJ_QUERY_RECALL, rows, NULL, bcj_lineage_copy(&arena, planned.lineage));
+    CU_ASSERT_STRING_EQUAL(selected(recalled, a, "k"), "k INT");
+    CU_ASSERT_STRING_EQUAL(schema_of(over(BCJ_QUERY_SELECT, recalled, "b.k")), "k BIGINT");
+    bcj_arena_free(&arena);
+}
+
 TEST(bind, verbs_keep_the_order_of_columns) {
     const bcj_query *a = over(BCJ_QUERY_SELECT, NULL, "1 AS k, 'x' AS v, named_struct('p', 1) AS s");
     CU_ASSERT_STRING_EQUAL(schema_of(over(BCJ_QUERY_WITH_COLUMNS, a, "k / 2 AS half, 5L AS S")),

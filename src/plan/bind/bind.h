@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     bcj_subplan *subplan; /* NULL until the first use */
     bcj_columns columns;
+    double n_parts; /* if all that it reads were written out */
     /* While a query of WITH RECURSIVE is being bound, `columns` are its anchor's. */
     bool is_being_bound, is_recursive;
     uint32_t recursion_id;
@@ -57,6 +58,7 @@ typedef struct bcj_binder {
         } * items;
     } views;
     uint32_t n_recursions;
+    double n_shared_parts; /* that the later uses of shared queries stand for */
     bcj_terms parameters;
     bcj_slots never_null; /* as far as the result's schema goes */
 } bcj_binder;
@@ -150,6 +152,9 @@ bcj_bound_query bcj_bind_drop(bcj_planner *p, const bcj_query *query, bcj_bound_
 bcj_bound_query bcj_bind_rename(bcj_planner *p, const bcj_query *query, bcj_bound_query input);
 bcj_bound_query bcj_bind_deduplicate(bcj_planner *p, const bcj_query *query, bcj_bound_query input,
                                      bcj_surroundings surroundings);
+bcj_bound_query bcj_bind_recall(bcj_planner *p, const bcj_query *query, bcj_bound_query input);
+/* The terms of a RECALL. */
+bcj_terms bcj_lineage_of(bcj_planner *p, bcj_columns columns, const bool *is_nullable);
 const bcj_term *bcj_term_column(bcj_planner *p, bcj_span span, uint32_t position);
 
 /* generator.c */

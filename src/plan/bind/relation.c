@@ -121,6 +121,7 @@ static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_sur
     case BCJ_QUERY_UNPIVOT: return bcj_bind_unpivot(p, query, bind_input(p, query, around), around);
     case BCJ_QUERY_PARAMETERS: return bind_with_parameters(p, query, around);
     case BCJ_QUERY_WITH_COLUMNS: return bcj_bind_with_columns(p, query, bind_input(p, query, around), around);
+    case BCJ_QUERY_RECALL: return bcj_bind_recall(p, query, bind_input(p, query, around));
     case BCJ_QUERY_DROP: return bcj_bind_drop(p, query, bind_input(p, query, around));
     case BCJ_QUERY_RENAME: return bcj_bind_rename(p, query, bind_input(p, query, around));
     case BCJ_QUERY_DEDUPLICATE: return bcj_bind_deduplicate(p, query, bind_input(p, query, around), around);
@@ -145,6 +146,7 @@ bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan
         bcj_refuse(p, query->span, "the result has more than %d columns", BCJ_MAX_COLUMNS);
     if (p->failed) return bound.node;
     out->is_nullable = bcj_find_nullable(p, bound);
+    out->lineage = bcj_lineage_of(p, bound.columns, out->is_nullable);
     bcj_unnest(p, &bound.node);
     bcj_field *fields = BCJ_ARENA_NEW(p->arena, bcj_field, bound.columns.n);
     bcj_slot *result = BCJ_ARENA_NEW(p->arena, bcj_slot, bound.columns.n);

@@ -98,3 +98,36 @@ bcj_bound_query bcj_bind_deduplicate(bcj_planner *p, const bcj_query *query, bcj
     bound.columns = columns;
     return bound;
 }
+
+bcj_terms bcj_lineage_of(bcj_planner *p, bcj_columns columns, const bool *is_nullable) {
+    bcj_terms lineage = {0};
+    for (uint32_t i = 0; i < columns.n; i++) {
+        bcj_term *column =
+            bcj_term_new(p->arena, BCJ_TERM_COLUMN, (bcj_span){0, 0}, columns.items[i].qualifier, 0, NULL);
+        column->is_never_null = !is_nullable[i];
+        for (const bcj_origin *origin = columns.items[i].origins; origin; origin = origin->next) {
+            bcj_term *frame = bcj_term_new(p->arena, BCJ_TERM_STAR, column->span, NULL, 0, NULL);
+            frame->plan_id = origin->plan_id;
+            frame->value.is_null = origin->is_outranked || origin->is_hidden;
+            BCJ_PUSH(p->arena, column->args, frame);
+        }
+        BCJ_PUSH(p->arena, lineage, column);
+    }
+    return lineage;
+}
+
+bcj_bound_query bcj_bind_recall(bcj_planner *p, const bcj_query *query, bcj_bound_query input) {
+    for (uint32_t i = 0; i < query->terms.n && !p->failed; i++) {
+        assert(i < input.columns.n);
+        const bcj_term *lineage = query->terms.items[i];
+        bcj_column *column = &input.columns.items[i];
+        column->qualifier = lineage->name;
+        if (lineage->is_never_null) BCJ_PUSH(p->arena, p->binder->never_null, column->expr->slot);
+        for (uint32_t j = lineage->args.n; j-- > 0;) {
+            const bcj_term *frame = lineage->args.items[j];
+            bcj_origin origin = {frame->plan_id, .is_outranked = frame->value.is_null, .next = column->origins};
+            column->origins = bcj_array_copy(p->arena, &origin, 1, sizeof origin);
+        }
+    }
+    return input;
+}
