@@ -57,6 +57,7 @@ typedef struct {
     bcj_plan plan;
     bcj_profile profile;     /* for a run to fill in */
     const bool *is_nullable; /* per column of the result, as Spark reports it */
+    bcj_terms lineage;       /* of those columns, for a BCJ_QUERY_RECALL */
     uint32_t n_joins;
     const bcj_node *const *joins; /* children before parents, left before right: the order of the metrics */
     const struct bcj_plan_notes *notes;
