@@ -241,8 +241,6 @@ const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound);
 /* slots.c */
 /* Those that the tree reads but does not define: an outer query's. */
 bcj_exprs bcj_free_slots(bcj_planner *p, bcj_logical *node);
-/* Those that a node above can read. */
-bcj_slots bcj_visible_slots(bcj_planner *p, const bcj_logical *node);
 /* As bcj_project_add, but even a slot gets a new one. */
 const bcj_expr *bcj_project_copy(bcj_planner *p, bcj_logical *project, const char *name, const bcj_expr *value);
 /* As bcj_find_expr, but a + b is b + a, and a < b is b > a. */

@@ -186,7 +186,7 @@ static const bcj_expr *bind_alias(bcj_planner *p, const bcj_scope *scope, const 
     before.items.n = bcj_find_alias(p, scope->items, name);
     before.keys_before_aliases = false;
     before.parameters = NULL;
-    if (before.items.n == scope->items.n) return NULL;
+    if (before.items.n >= scope->items.n) return NULL;
     if (scope->item_slots && scope->item_slots[before.items.n]) return scope->item_slots[before.items.n];
     return bcj_bind_term(p, &before, scope->items.items[before.items.n]->args.items[0]);
 }

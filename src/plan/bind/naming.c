@@ -125,6 +125,7 @@ static void print_arguments(const namer *n, const bcj_term *call, uint32_t first
 }
 
 static void print_cased(const namer *n, const char *word, bool is_upper) {
+    assert(word);
     for (char from = is_upper ? 'a' : 'A'; *word; word++)
         bcj_buffer_add_byte(&n->p->text, (uint8_t)(*word >= from && *word - from < 26 ? *word ^ ('a' - 'A') : *word));
 }

@@ -82,7 +82,8 @@ static void analyze_join(const analysis *a, const bcj_logical *node) {
     if (node->join.type == BCJ_JOIN_MARK) a->is_never_null[node->join.mark] = !node->join.null_aware;
     for (int side = 0; side < 2 && !bcj_join_hides_right(node->join.type); side++) {
         if (!bcj_join_keeps(node->join.type, !side)) continue;
-        bcj_slots padded = bcj_visible_slots(a->p, node->children[side]);
+        bcj_slots padded = {0};
+        bcj_add_visible(a->p, &padded, node->children[side]);
         for (uint32_t i = 0; i < padded.n; i++) a->is_never_null[padded.items[i]] = false;
     }
 }

@@ -29,19 +29,6 @@ bcj_exprs bcj_free_slots(bcj_planner *p, bcj_logical *node) {
     return search.found;
 }
 
-static void add_visible(bcj_planner *p, bcj_slots *slots, const bcj_logical *node) {
-    bool hides_right = node->kind == BCJ_NODE_JOIN && bcj_join_hides_right(node->join.type);
-    for (uint32_t i = 0; !bcj_methods_of(node->kind)->hides_input && i + hides_right < node->n_children; i++)
-        add_visible(p, slots, node->children[i]);
-    bcj_add_defined(p, slots, node);
-}
-
-bcj_slots bcj_visible_slots(bcj_planner *p, const bcj_logical *node) {
-    bcj_slots slots = {0};
-    add_visible(p, &slots, node);
-    return slots;
-}
-
 const bcj_expr *bcj_project_copy(bcj_planner *p, bcj_logical *project, const char *name, const bcj_expr *value) {
     const bcj_expr *slot = bcj_slot_new(p, name, value->type);
     BCJ_PUSH(p->arena, project->project.slots, slot->slot);

@@ -44,6 +44,7 @@ static void bind_inside(binding *b) {
 static bcj_logical *attach(binding *b, bcj_join_type type, bcj_exprs conditions) {
     bcj_planner *p = b->p;
     bcj_logical **input = b->scope->inputs[0], **other = b->scope->inputs[1];
+    assert(input);
     if (other) {
         uint32_t first = bcj_tag_nodes(p, (bcj_logical *[]){*input, *other}, 2);
         uint64_t sides = (bcj_tags_of_all(p, b->operands, first) | bcj_tags_of_all(p, b->outer, first)) & BCJ_ON_BOTH;
@@ -67,6 +68,7 @@ static bcj_exprs comparisons(binding *b, bool or_unknown) {
     bcj_planner *p = b->p;
     bcj_span span = b->term->span;
     bcj_exprs list = {0};
+    assert(b->values.n == b->operands.n);
     for (uint32_t i = 0; i < b->operands.n; i++) {
         const bcj_expr *same = BCJ_CALL(p, span, "=", b->operands.items[i], b->values.items[i]);
         BCJ_PUSH(p->arena, list,
@@ -91,6 +93,7 @@ static const bcj_expr *join_marked(binding *b, bool or_unknown) {
 static const bcj_expr *join_null_aware(binding *b) {
     bcj_planner *p = b->p;
     bcj_span span = b->term->span;
+    assert(b->values.n == 1 && b->values.items);
     bcj_join_key key = {b->operands.items[0], b->values.items[0], false};
     bcj_logical *join = attach(b, BCJ_JOIN_MARK, (bcj_exprs){0});
     if (!p->failed)

@@ -104,7 +104,8 @@ static bcj_logical **source_of_domain(const unnesting *u) {
 static bcj_subplan *make_domain(const unnesting *u) {
     bcj_planner *p = u->p;
     bcj_logical **source = source_of_domain(u), *original = *source, *copy = bcj_logical_clone(p, original);
-    bcj_slots visible = bcj_visible_slots(p, original), keys = {0};
+    bcj_slots visible = {0}, keys = {0};
+    bcj_add_visible(p, &visible, original);
     bcj_subplan *rows = bcj_share(p, copy, bcj_replaced_slots(p, visible));
     bcj_end_replacing(p);
     copy->hint = NULL;
