@@ -29,10 +29,17 @@ include tests/sources.am
 include python/package.am
 include extra.am
 
+if GENERATE_PARSER
 src/sql/parser.c: src/sql/parser.y
 	$(AM_V_GEN)$(MKDIR_P) src/sql && $(BISON) -d -o $@ $(srcdir)/src/sql/parser.y
 src/sql/lexer.c: src/sql/lexer.l src/sql/parser.c
 	$(AM_V_GEN)$(FLEX) -o $@ $(srcdir)/src/sql/lexer.l
+else
+src/sql/parser.c:
+	$(AM_V_GEN)$(MKDIR_P) src/sql && for name in parser.h lexer.c parser.c; do \
+	    cat $(srcdir)/src/sql/generated/$$name >src/sql/$$name; done
+src/sql/lexer.c: src/sql/parser.c
+endif
 BUILT_SOURCES = src/sql/parser.c src/sql/lexer.c
 
 lib_LTLIBRARIES = libbcjoin.la
@@ -89,7 +96,8 @@ print-flags:
 
 CLEANFILES = $(BUILT_SOURCES) src/sql/parser.h bcjoin.symbols bcjoin-submit
 EXTRA_DIST = src/sql/parser.y src/sql/lexer.l $(other_files)
-dist-hook:
+dist-hook: $(BUILT_SOURCES)
+	$(MKDIR_P) $(distdir)/src/sql/generated && cp $(BUILT_SOURCES) src/sql/parser.h $(distdir)/src/sql/generated
 	chmod -R u+w $(distdir) && find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 
 uninstall-hook:
