@@ -85,6 +85,13 @@ static bcj_status list_references(bcj_execution *execution, bcj_references *out,
     return execution->tables && execution->keys ? BCJ_OK : bcj_fail_memory(err);
 }
 
+static void note_inputs(bcj_execution *execution, const bcj_table *table) {
+    bcj_history_add_input(&execution->session->history, table);
+    const char *path;
+    for (uint64_t i = 0; (path = bcj_table_file_path(table, i)); i++)
+        bcj_buffer_add(&execution->input_paths, path, strlen(path) + 1);
+}
+
 static bcj_status open_table(bcj_execution *execution, const bcj_reference *reference, const bcj_folder_hints *hints,
                              bcj_error *err) {
     bcj_session *session = execution->session;
@@ -100,9 +107,10 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
     spec.owner = key.df ? key.df->serial : 0;
     spec.settings_hash = bcj_settings_fingerprint(&session->settings);
     spec.is_lazy = true;
+    spec.ignores_statistics = !session->settings.uses_parquet_statistics;
     spec.is_fresh = execution->action->will_run && execution->action->confirm_first;
     spec.hints = hints->items;
-    spec.n_hints = hints->n;
+    spec.n_hints = execution->action->only_binds ? 0 : hints->n;
     bcj_table *table;
     bcj_status st = bcj_table_open(&spec, session->team, &table, err);
     if (st == BCJ_USAGE && spec.spark_defaults) st = err->status = BCJ_FAILED; /* the options were SQL */
@@ -112,10 +120,7 @@ static bcj_status open_table(bcj_execution *execution, const bcj_reference *refe
     }
     execution->keys[execution->n_tables] = key;
     execution->tables[execution->n_tables++] = table;
-    bcj_history_add_input(&session->history, table);
-    const char *path;
-    for (uint64_t i = 0; (path = bcj_table_file_path(table, i)); i++)
-        bcj_buffer_add(&execution->input_paths, path, strlen(path) + 1);
+    note_inputs(execution, table);
     return BCJ_OK;
 }
 
@@ -171,10 +176,11 @@ bcj_status bcj_execution_run(bcj_execution *execution, const bcj_destination *de
                          .profile = execution->planned.profile,
                          .relation_cache = &session->relation_cache,
                          .progress = shows_progress ? pass_on_progress : NULL,
-                         .progress_context = &session->options};
+                         .progress_context = &session->options,
+                         .check_result = check_result,
+                         .check_context = execution};
     bcj_outcome outcome = {0};
     bcj_status st = bcj_execute(&engine, &execution->planned.plan, destination, &outcome, err);
-    if (st == BCJ_OK) st = check_result(execution, &outcome, err);
     if (shows_progress) session->options.on_progress(session->options.context, NULL);
     if (!session->history.is_on) bcj_buffer_free(&session->history.stats.phases);
     execution->suspects_guesses = st != BCJ_OK && (st == BCJ_MISFIT || !execution->is_checked);
@@ -219,20 +225,48 @@ static uint64_t fingerprint(const bcj_execution *execution) {
     return hash;
 }
 
+/* Collective. If it lists any, the plan is void. */
+static bcj_status list_folders(bcj_execution *execution, bcj_table **table, const uint8_t *is_wanted, bool *has_listed,
+                               bcj_error *err) {
+    if (!bcj_table_wants_unlisted(*table, is_wanted)) return BCJ_OK;
+    BCJ_TRY(bcj_table_relist(table, execution->session->team, is_wanted, err));
+    note_inputs(execution, *table);
+    *has_listed = true;
+    return BCJ_OK;
+}
+
+/* Collective. On success the caller frees the flags. */
+static bcj_status find_wanted_files(bcj_execution *execution, const bcj_table *table, bool *is_deferred,
+                                    uint8_t **is_wanted, bcj_error *err) {
+    const bcj_team *team = execution->session->team;
+    *is_wanted = BCJ_NEW(team->budget, uint8_t, bcj_table_describe(table)->n_files);
+    bcj_status st =
+        *is_wanted ? bcj_plan_find_files(&execution->planned.plan, table, team->budget, *is_wanted, is_deferred, err)
+                   : bcj_fail_memory(err);
+    if ((st = bcj_agree(team, st, err)) != BCJ_OK) bcj_free(*is_wanted);
+    return st;
+}
+
+static bcj_status list_needed_folders(bcj_execution *execution, bcj_table **table, bool *has_listed, bcj_error *err) {
+    if (!bcj_table_wants_unlisted(*table, NULL)) return BCJ_OK;
+    uint8_t *is_wanted;
+    BCJ_TRY(find_wanted_files(execution, *table, NULL, &is_wanted, err));
+    bcj_status st = list_folders(execution, table, is_wanted, has_listed, err);
+    bcj_free(is_wanted);
+    return st;
+}
+
 /* Collective. An action that only looks at the plan is not failed by a damaged file that it may never need. */
 static bcj_status inspect_needed_files(bcj_execution *execution, bcj_table *table, bcj_error *err) {
     const bcj_team *team = execution->session->team;
     const bcj_action *action = execution->action;
     if (action->only_binds) return bcj_table_need_all_sound(table, team, err); /* there is no plan to prune by */
-    uint64_t n_files = bcj_table_describe(table)->n_files;
-    uint8_t *is_wanted = BCJ_NEW(team->budget, uint8_t, n_files);
-    bcj_status st = is_wanted ? bcj_plan_find_files(&execution->planned.plan, table, team->budget, is_wanted,
-                                                    action->confirm_first ? NULL : &execution->has_deferred_files, err)
-                              : bcj_fail_memory(err);
-    st = bcj_agree(team, st, err);
-    if (st == BCJ_OK && !action->will_run && !memchr(is_wanted, false, n_files))
-        st = bcj_table_need_all_sound(table, team, err);
-    else if (st == BCJ_OK) st = bcj_table_need(table, team, is_wanted, err);
+    uint8_t *is_wanted;
+    BCJ_TRY(find_wanted_files(execution, table, action->confirm_first ? NULL : &execution->has_deferred_files,
+                              &is_wanted, err));
+    bool skips_damaged = !action->will_run && !memchr(is_wanted, false, bcj_table_describe(table)->n_files);
+    bcj_status st =
+        skips_damaged ? bcj_table_need_all_sound(table, team, err) : bcj_table_need(table, team, is_wanted, err);
     bcj_free(is_wanted);
     return st;
 }
@@ -245,6 +279,9 @@ static bcj_status plan_until_informed(bcj_execution *execution, bcj_error *err) 
         bcj_status st = plan(execution, err);
         execution->suspects_guesses = execution->suspects_unseen_files = st != BCJ_OK;
         BCJ_TRY(st);
+        for (uint32_t i = 0; !has_changed && i < execution->n_tables; i++)
+            BCJ_TRY(list_needed_folders(execution, &execution->tables[i], &has_changed, err));
+        if (has_changed) continue;
         for (uint32_t i = 0; i < execution->n_tables; i++)
             if (bcj_table_describe(execution->tables[i])->is_partial)
                 BCJ_TRY(inspect_needed_files(execution, execution->tables[i], err));
@@ -278,8 +315,10 @@ static bool could_types_mend(const bcj_execution *execution, const bcj_error *fa
  * attempt itself, brought anything new. */
 static bcj_status learn_from_failure(bcj_execution *execution, const bcj_error *failure, uint64_t known,
                                      bool *is_worth_retrying, bcj_error *err) {
-    for (uint32_t i = 0; execution->suspects_unseen_files && i < execution->n_tables; i++)
+    for (uint32_t i = 0; execution->suspects_unseen_files && i < execution->n_tables; i++) {
+        BCJ_TRY(list_folders(execution, &execution->tables[i], NULL, &(bool){false}, err));
         BCJ_TRY(bcj_table_need_all_sound(execution->tables[i], execution->session->team, err));
+    }
     bool is_misfit = failure->status == BCJ_MISFIT;
     *is_worth_retrying = (is_misfit || execution->suspects_unseen_files) && fingerprint(execution) != known;
     if (*is_worth_retrying || !could_types_mend(execution, failure)) return BCJ_OK;

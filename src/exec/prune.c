@@ -17,14 +17,24 @@ static uint32_t output_of(const bcj_node *scan, bcj_slot slot) {
     return output;
 }
 
-/* NULL unless the output exists, and comes from folders. */
-static const bcj_value *partition_values(const bcj_node *scan, uint32_t output) {
-    return output < scan->outputs.n ? bcj_table_partition_values(scan->scan.table, scan->scan.scan.columns[output])
-                                    : NULL;
+/* False too if there is no such output. */
+static bool is_partition(const bcj_node *scan, uint32_t output) {
+    return output < scan->outputs.n && bcj_table_is_partitioned_by(scan->scan.table, scan->scan.scan.columns[output]);
+}
+
+static const bcj_value *value_of(const bcj_node *scan, bcj_slot slot, uint64_t file) {
+    return bcj_table_partition_value(scan->scan.table, scan->scan.scan.columns[output_of(scan, slot)], file);
+}
+
+static bool is_known(const bcj_node *scan, const bcj_expr *expr, uint64_t file) {
+    if (expr->kind == BCJ_EXPR_SLOT) return value_of(scan, expr->slot, file);
+    for (uint32_t i = 0; i < expr->n_args; i++)
+        if (!is_known(scan, expr->args[i], file)) return false;
+    return true;
 }
 
 static bool reads_folders_alone(const bcj_node *scan, const bcj_expr *expr) {
-    if (expr->kind == BCJ_EXPR_SLOT) return partition_values(scan, output_of(scan, expr->slot));
+    if (expr->kind == BCJ_EXPR_SLOT) return is_partition(scan, output_of(scan, expr->slot));
     for (uint32_t i = 0; i < expr->n_args; i++)
         if (!reads_folders_alone(scan, expr->args[i])) return false;
     return !expr->is_volatile;
@@ -33,15 +43,15 @@ static bool reads_folders_alone(const bcj_node *scan, const bcj_expr *expr) {
 static bcj_status fetch(void *context, bcj_slot slot, bcj_vector *out, bcj_error *err) {
     pruner *p = context;
     uint32_t output = output_of(p->scan, slot);
-    const bcj_value *of_files = partition_values(p->scan, output);
     bcj_schema schema = bcj_table_describe(p->scan->scan.table)->schema;
     bcj_layout layout = bcj_type_layout(schema.fields[p->scan->scan.scan.columns[output]].type);
     void *values = bcj_arena_vector(&p->scratch, p->n_rows, bcj_layout_width(layout));
     uint8_t *nulls = bcj_arena_vector(&p->scratch, p->n_rows, 1);
     if (!values || !nulls) return bcj_fail_memory(err);
     for (uint32_t row = 0; row < p->n_rows; row++) {
-        bcj_value_store(layout, of_files[p->files[row]], values, row);
-        nulls[row] = of_files[p->files[row]].is_null;
+        bcj_value value = *value_of(p->scan, slot, p->files[row]);
+        bcj_value_store(layout, value, values, row);
+        nulls[row] = value.is_null;
     }
     *out = (bcj_vector){.layout = layout, .nulls = nulls, .values = values};
     return BCJ_OK;
@@ -52,7 +62,7 @@ static bcj_status evaluate(pruner *p, const bcj_expr *condition, uint8_t *is_wan
     bcj_status st = bcj_evaluator_new(condition, p->scratch.budget, &evaluator, err);
     for (uint64_t file = 0; st == BCJ_OK && file < p->n_files;) {
         for (p->n_rows = 0; file < p->n_files && p->n_rows < BCJ_BATCH_ROWS; file++)
-            if (is_wanted[file]) p->files[p->n_rows++] = file;
+            if (is_wanted[file] && is_known(p->scan, condition, file)) p->files[p->n_rows++] = file;
         if (!p->n_rows) break;
         bcj_arena_reset(&p->scratch);
         uint32_t passed[BCJ_BATCH_ROWS + BCJ_PADDING], n_passed;
@@ -82,8 +92,9 @@ static bcj_status apply_any(pruner *p, const bcj_expr *alternatives, uint8_t *is
 
 /* A part of the condition that reads other columns too may be true of any file. */
 static bcj_status apply(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err) {
-    if (reads_folders_alone(p->scan, condition)) return evaluate(p, condition, is_wanted, err);
     if (condition->op == BCJ_OP_OR) return apply_any(p, condition, is_wanted, err);
+    if (condition->op != BCJ_OP_AND && reads_folders_alone(p->scan, condition))
+        return evaluate(p, condition, is_wanted, err);
     for (uint32_t i = 0; condition->op == BCJ_OP_AND && i < condition->n_args; i++)
         BCJ_TRY(apply(p, condition->args[i], is_wanted, err));
     return BCJ_OK;
@@ -91,7 +102,7 @@ static bcj_status apply(pruner *p, const bcj_expr *condition, uint8_t *is_wanted
 
 static bool has_partitions(const bcj_node *scan) {
     for (uint32_t output = 0; output < scan->outputs.n; output++)
-        if (partition_values(scan, output)) return true;
+        if (is_partition(scan, output)) return true;
     return false;
 }
 
@@ -125,7 +136,7 @@ static bool probes_by_folders(const bcj_node *scan, const bcj_link *links) {
         const bcj_join *join = &link->node->join;
         if (link->node->kind != BCJ_NODE_JOIN || link->child != join->build_left) continue;
         for (const bcj_join_key *key = join->keys.items; key < join->keys.items + join->keys.n; key++)
-            if (partition_values(scan, bcj_find_scanned_key(link->child ? key->right : key->left, scan, links)))
+            if (is_partition(scan, bcj_find_scanned_key(link->child ? key->right : key->left, scan, links)))
                 return true;
     }
     return false;

@@ -40,12 +40,22 @@ static uint64_t end_of_task(const scan_source *scan, uint64_t place) {
     return scan->base.tasks[low].end_morsel;
 }
 
+/* The places in `morsels` of the job's morsels, as far as they are this scan's. */
+static bcj_stretch places_of(const scan_source *scan, bcj_morsel_range range) {
+    uint64_t start = scan->base.first_in_job, first = BCJ_MAX(range.first, start) - start;
+    uint64_t end = BCJ_MIN(BCJ_MAX(range.end, start) - start, scan->base.n_morsels);
+    if (first >= end) return (bcj_stretch){0};
+    const bcj_task *tasks = scan->base.tasks;
+    return tasks ? (bcj_stretch){tasks[first].first_morsel, tasks[end - 1].end_morsel}
+                 : (bcj_stretch){first / scan->n_shares, bcj_divide_up(end, scan->n_shares)};
+}
+
 static void read_ahead(scan_source *scan, bcj_worker worker, uint64_t place) {
+    bcj_morsel_range upcoming[2];
+    bcj_job_foresee(worker.job, upcoming);
     bcj_stretch own = {place, scan->base.tasks ? end_of_task(scan, place) : place + 1};
-    bool is_on_one_node = scan->query->team->n_nodes == 1 || scan->base.sharing != BCJ_MORSELS_SHARED;
-    bcj_read_ahead_foresee(scan->ahead, (bcj_stretch){own.end, is_on_one_node ? scan->n_morsels : own.end},
-                           (bcj_stretch){0});
-    bcj_read_ahead_start_morsel(scan->ahead, worker.thread, own);
+    bcj_read_ahead_start_morsel(scan->ahead, worker.thread, own,
+                                (bcj_stretch[]){places_of(scan, upcoming[0]), places_of(scan, upcoming[1])});
 }
 
 static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {

@@ -35,7 +35,6 @@ typedef struct {
     uint32_t n_bounds;
     const bcj_bound *bounds;
     const bcj_field_use *uses; /* for each of the table's columns; or NULL, if all are read whole */
-    bool ignores_statistics;   /* the bounds rule out whole files at most */
 } bcj_scan;
 
 /* Clears the flags of the files in which a bounded column has one value throughout, and that outside the bounds. */

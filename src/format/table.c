@@ -7,6 +7,7 @@
 #include "column/zone.h"
 #include "format/table/cache.h"
 #include "format/table/methods.h"
+#include "format/table/scope.h"
 
 typedef struct {
     const bcj_table_spec *spec;
@@ -26,13 +27,16 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 
 static const char *copy_text(const char *text, bcj_arena *arena) { return bcj_arena_copy(arena, text, strlen(text)); }
 
+static const bcj_option *copy_options(const bcj_option *options, uint32_t n, bcj_arena *arena) {
+    bcj_option *copies = BCJ_ARENA_NEW(arena, bcj_option, n);
+    for (uint32_t i = 0; i < n; i++)
+        copies[i] = (bcj_option){copy_text(options[i].key, arena), copy_text(options[i].value, arena)};
+    return copies;
+}
+
 static bcj_table_spec copy_spec(bcj_table_spec spec, bcj_arena *arena) {
-    bcj_option *options = BCJ_ARENA_NEW(arena, bcj_option, spec.n_options);
-    for (uint32_t i = 0; i < spec.n_options; i++)
-        options[i] = (bcj_option){copy_text(spec.options[i].key, arena), copy_text(spec.options[i].value, arena)};
-    spec.options = options;
-    spec.hints = NULL;
-    spec.n_hints = 0;
+    spec.options = copy_options(spec.options, spec.n_options, arena);
+    spec.hints = copy_options(spec.hints, spec.n_hints, arena);
     spec.path = copy_text(spec.path, arena);
     spec.name = spec.name ? copy_text(spec.name, arena) : spec.path;
     return spec;
@@ -145,6 +149,20 @@ static uint64_t hash_schema(bcj_schema schema) {
     return hash;
 }
 
+/* The folders that have not been listed are taken to be like those that have. */
+static double estimate_files(const bcj_table *table) {
+    uint64_t n_listed = table->all.n_files - table->n_unlisted, n_folders = 0;
+    const char *last = "";
+    for (const bcj_table_file *file = table->all.files;
+         table->n_unlisted && file < table->all.files + table->all.n_files; file++) {
+        const char *path = file->input.path, *below = path + strlen(table->path) + 1;
+        if (bcj_file_is_unlisted(file)) continue;
+        n_folders += strncmp(path, last, (size_t)(below - path) + strcspn(below, "/") + 1) != 0;
+        last = path;
+    }
+    return (double)n_listed * (1 + (double)table->n_unlisted / (double)BCJ_MAX(n_folders, 1));
+}
+
 /* The files that have not been inspected are taken to be like those that have. */
 static void conclude(bcj_table *table) {
     bcj_table_info *info = &table->info;
@@ -158,7 +176,7 @@ static void conclude(bcj_table *table) {
     info->is_partial = n_inspected < info->n_files;
     if (!info->is_partial || !n_inspected) return;
     for (uint64_t i = 0; i < table->all.n_morsels; i++) n_rows += table->all.morsels[i].n_rows;
-    double scale = (double)info->n_files / (double)n_inspected;
+    double scale = estimate_files(table) / (double)n_inspected;
     info->n_rows = (uint64_t)((double)n_rows * scale);
     info->size_bytes = (uint64_t)((double)info->size_bytes * scale);
 }
@@ -217,18 +235,35 @@ static bcj_status open_listed(opening *o, bcj_table **stale, bcj_error *err) {
     return BCJ_OK;
 }
 
-bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
+static bcj_status open_within(const bcj_table_spec *spec, const bcj_team *team, const bcj_listing_scope *scope,
+                              bcj_table **out, bcj_error *err) {
     opening o = {spec, team, BCJ_NEW(team->budget, bcj_table, 1)};
     bcj_table *stale = NULL;
     if (o.table) o.table->arena.budget = team->budget;
     bcj_status st =
         bcj_agree(team, o.table ? bcj_arena_guard(&o.table->arena, read_spec, &o, err) : bcj_fail_memory(err), err);
-    if (st == BCJ_OK) st = bcj_table_list(o.table, team, err);
+    if (st == BCJ_OK) st = bcj_table_list(o.table, team, o.table->options.ignores_partitions ? NULL : scope, err);
+    bool is_narrowed = st == BCJ_OK && o.table->n_unlisted;
     if (st == BCJ_OK) st = open_listed(&o, &stale, err);
     bcj_table_close(stale);
     if (st != BCJ_OK) bcj_table_close(o.table);
     *out = st == BCJ_OK ? o.table : NULL;
-    return st;
+    /* The listed folders may be empty or damaged, and yet not be wanted. */
+    return st == BCJ_FAILED && is_narrowed ? open_within(spec, team, NULL, out, err) : st;
+}
+
+bcj_status bcj_table_open(const bcj_table_spec *spec, const bcj_team *team, bcj_table **out, bcj_error *err) {
+    bool narrows = spec->is_lazy && spec->n_hints && !spec->is_local && !merges_schemas(spec);
+    return open_within(spec, team, narrows ? &(bcj_listing_scope){.spec = spec} : NULL, out, err);
+}
+
+bcj_status bcj_table_relist(bcj_table **table, const bcj_team *team, const uint8_t *is_wanted, bcj_error *err) {
+    bcj_table *earlier = *table, *wider;
+    bcj_listing_scope scope = {&earlier->spec, earlier, is_wanted};
+    BCJ_TRY(open_within(&earlier->spec, team, is_wanted ? &scope : NULL, &wider, err));
+    bcj_table_close(earlier);
+    *table = wider;
+    return BCJ_OK;
 }
 
 void bcj_table_close(bcj_table *table) {

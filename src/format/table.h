@@ -22,9 +22,10 @@ typedef struct {
 
     /* The rest is optional, and set for one opening. */
     struct bcj_table_cache *cache;
-    uint64_t owner;         /* tells one reader of a named pipe from the next */
-    uint64_t settings_hash; /* a cached table is reused only under the same */
-    bool is_fresh;          /* it is not reused, so that what is known of it depends on this statement alone */
+    uint64_t owner;          /* tells one reader of a named pipe from the next */
+    uint64_t settings_hash;  /* a cached table is reused only under the same */
+    bool ignores_statistics; /* bounds rule out whole files at most */
+    bool is_fresh;           /* it is not reused, so that what is known of it depends on this statement alone */
     /* Of a table in key=value folders one file is inspected at first, and the others by bcj_table_need. The hints are
      * columns and values that the wanted folders are likely to have. */
     bool is_lazy;
@@ -73,8 +74,16 @@ uint64_t bcj_table_morsel_rows(const bcj_table *table, uint64_t morsel);
 /* The files that this rank can see; NULL past the last. */
 const char *bcj_table_file_path(const bcj_table *table, uint64_t index);
 
-/* Flags of files, as below, are for all nodes' files. These are their values of a key=value column; or NULL. */
-const bcj_value *bcj_table_partition_values(const bcj_table *table, uint32_t column);
+/* Flags of files, as below, are for all nodes' files; in a lazy table, a folder that has not been listed counts as one.
+ */
+bool bcj_table_is_partitioned_by(const bcj_table *table, uint32_t column);
+/* A file's value of such a column. NULL if it is not known before the file is listed or inspected. */
+const bcj_value *bcj_table_partition_value(const bcj_table *table, uint32_t column, uint64_t file);
+/* Whether any of the flagged files, or with NULL any at all, is such a folder. */
+bool bcj_table_wants_unlisted(const bcj_table *table, const uint8_t *is_wanted);
+/* Collective. Opens the table anew with those folders listed. Plans over it must be bound again. */
+BCJ_NODISCARD bcj_status bcj_table_relist(bcj_table **table, const bcj_team *team, const uint8_t *is_wanted,
+                                          bcj_error *err);
 /* Collective. Inspects those of the flagged files that have not been. If the schema's hash changes, plans over the
  * table must be bound again; otherwise they and their readers stay valid. */
 BCJ_NODISCARD bcj_status bcj_table_need(bcj_table *table, const bcj_team *team, const uint8_t *is_wanted,

@@ -52,6 +52,22 @@ class Pruning(FolderTest):
         self.fill(20)
         self.assertEqual(self.opened("SELECT sum(v) FROM t WHERE k = 13"), ([[3]], ["k=13"]))
 
+    def test_of_many_folders_only_the_wanted_are_listed(self):
+        content = self.fill(40)
+        self.write("t/k=3/_delta_log/0.json", "")  # which a listing would refuse
+        self.write("t/k=39/day=2/a.parquet", content)
+        self.assertEqual(self.opened("SELECT sum(v) FROM t WHERE k = 13"), ([[3]], ["k=13"]))
+        self.assertEqual(self.rows("SELECT count(*), min(k) FROM t WHERE k BETWEEN 8 AND 11", ranks=2), [[12, 8]])
+        self.assertEqual(self.rows("SELECT count(*) FROM t WHERE k > 37"), [[9]])
+        self.refused("SELECT count(*) FROM t WHERE k <> 13", "Delta")
+        (self.table / "k=3/_delta_log/0.json").unlink()
+        (self.table / "k=3/_delta_log").rmdir()
+        self.write("t/k=7/day=2/a.parquet", content)
+        self.assertEqual(self.rows("SELECT count(*) FROM t WHERE k = 7 OR day = 2"), [[9]])
+        self.assertEqual(self.rows("SELECT count(day) FROM t WHERE k = 13"), [[0]])
+        self.write("t/k=37/a.parquet", content[:-9])
+        self.assertEqual(self.rows("SELECT count(*) FROM t WHERE k > 37"), [[9]])
+
     def test_damaged_files_in_excluded_folders_do_no_harm(self):
         content = self.fill(12)
         for k in set(range(12)) - {5, 6}:

@@ -59,6 +59,31 @@ class ParquetReading(unittest.TestCase):
         polars.DataFrame({"amount": amounts}, {"amount": polars.Decimal(38, 2)}).write_parquet(self.path)
         self.assertEqual(self.rows("SELECT count(*) FROM t WHERE amount = -5"), [[1]])
 
+    def kibibytes_read(self, sql):
+        plan = self.run_sql(sql).stdout
+        number, unit = re.search(r"files: \d+, read: ([\d.]+) (\w+)", plan).groups()
+        return float(number) * {"B": 2**-10, "KiB": 1, "MiB": 2**10}[unit]
+
+    def test_filter_pushdown_can_be_switched_off(self):
+        pq.write_table(pa.table({"id": range(100_000)}), self.path, row_group_size=5000)
+        sql = "EXPLAIN ANALYZE SELECT * FROM t WHERE id = 7"
+        off = "SET spark.sql.parquet.filterPushdown = false; "
+        self.assertLess(self.kibibytes_read(sql) * 10, self.kibibytes_read(off + sql))
+
+    def test_files_that_are_not_cached_give_the_same_rows(self):
+        table = pa.table({"id": range(400_000), "v": [n * 7919 % 1000 or None for n in range(400_000)]})
+        for n in range(3):
+            options = {"row_group_size": 50_000, "data_page_size": 9999, "write_page_index": n > 0}
+            pq.write_table(table, self.folder / f"{n}.parquet", **options)
+        for condition in ("true", "id BETWEEN 70000 AND 123456"):
+            for path in self.folder.iterdir():  # so that reads wait, and threads read ahead
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            sql = f"SELECT count(v), sum(v), sum(id) FROM {{}} WHERE {condition}"
+            found = self.rows(sql.format("t"))
+            self.assertEqual(found, [list(duckdb.sql(sql.format(f"'{self.folder}/*.parquet'")).fetchone())])
+
     def test_one_field_is_read_without_the_others(self):
         def row(n):
             inner = None if n % 5 == 0 else {"pad": str(n) * 9, "y": n}
@@ -78,12 +103,8 @@ class ParquetReading(unittest.TestCase):
         both = "SELECT a.s.x, b.s FROM t a JOIN (SELECT * FROM t UNION ALL SELECT * FROM t) b USING (id) WHERE id = 1"
         self.assertEqual(self.rows(both), [[1, values[1]]] * 2)
 
-        def kibibytes_read(column):
-            plan = self.run_sql(f"EXPLAIN ANALYZE SELECT count({column}) FROM t").stdout
-            number, unit = re.search(r"files: 2, read: ([\d.]+) (\w+)", plan).groups()
-            return float(number) * {"B": 2**-10, "KiB": 1, "MiB": 2**10}[unit]
-
-        self.assertLess(kibibytes_read("s.x") * 20, kibibytes_read("to_json(s)"))
+        narrow, wide = (self.kibibytes_read(f"EXPLAIN ANALYZE SELECT count(s.{name}) FROM t") for name in ("x", "pad"))
+        self.assertLess(narrow * 20, wide)
 
 
 class ArrowExtensions(unittest.TestCase):

@@ -305,23 +305,18 @@ static void advance(bcj_read_ahead *ahead) {
     call_threads(ahead, left.n_added);
 }
 
-void bcj_read_ahead_start_morsel(bcj_read_ahead *ahead, unsigned worker, bcj_stretch own) {
+void bcj_read_ahead_start_morsel(bcj_read_ahead *ahead, unsigned worker, bcj_stretch own,
+                                 const bcj_stretch foreseen[2]) {
     pthread_mutex_lock(&ahead->lock);
     bcj_stretch last = ahead->own[worker];
     ahead->own[worker] = own;
+    memcpy(ahead->foreseen, foreseen, sizeof ahead->foreseen);
     for (unsigned i = 0; ahead->is_active && ahead->requests && i < ahead->n_requests; i++) {
         request *r = &ahead->requests[i];
         if (r->is_used && r->place == own.first) r->is_started = true;
         else if (r->is_used && last.end && r->place == last.first) r->is_abandoned = true;
     }
     if (ahead->is_active) advance(ahead);
-    pthread_mutex_unlock(&ahead->lock);
-}
-
-void bcj_read_ahead_foresee(bcj_read_ahead *ahead, bcj_stretch next, bcj_stretch after_that) {
-    pthread_mutex_lock(&ahead->lock);
-    ahead->foreseen[0] = next;
-    ahead->foreseen[1] = after_that;
     pthread_mutex_unlock(&ahead->lock);
 }
 

@@ -28,10 +28,10 @@ bcj_read_ahead *bcj_read_ahead_new(const bcj_read_ahead_spec *spec, const bcj_te
 void bcj_read_ahead_free(bcj_read_ahead *ahead);
 
 bool bcj_read_ahead_is_active(const bcj_read_ahead *ahead);
-/* A worker is done with its last morsel, and starts the first of `own`, all of which it will read. */
-void bcj_read_ahead_start_morsel(bcj_read_ahead *ahead, unsigned worker, bcj_stretch own);
-/* What this rank is likely to be handed next. It takes effect at the next start of a morsel. */
-void bcj_read_ahead_foresee(bcj_read_ahead *ahead, bcj_stretch next, bcj_stretch after_that);
+/* A worker is done with its last morsel, and starts the first of `own`, all of which it will read. `foreseen` is what
+ * this node is likely to be handed next. */
+void bcj_read_ahead_start_morsel(bcj_read_ahead *ahead, unsigned worker, bcj_stretch own,
+                                 const bcj_stretch foreseen[2]);
 
 /* For readers: a read had to wait; and in how many of a morsel's batches each column was asked for. */
 void bcj_read_ahead_wake(bcj_read_ahead *ahead);

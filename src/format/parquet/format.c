@@ -137,7 +137,7 @@ static bcj_value clamp_to_int(bcj_value value) {
 /* Restates the bounds in the file's own fields and types, where that takes no rounding. */
 static uint32_t translate_bounds(const bcj_table *table, const bcj_scan *scan, const bcj_shape *shape, bcj_bound *out) {
     uint32_t n = 0;
-    for (uint32_t i = 0; !scan->ignores_statistics && i < scan->n_bounds; i++) {
+    for (uint32_t i = 0; !table->spec.ignores_statistics && i < scan->n_bounds; i++) {
         bcj_bound bound = scan->bounds[i];
         bcj_type wide = table->fields[bound.column].type;
         bound.column = shape->fields[bound.column];

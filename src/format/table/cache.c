@@ -20,7 +20,8 @@ static bcj_table *take(bcj_table_cache *cache, unsigned at) {
 static bool is_same_spec(const bcj_table_spec *a, const bcj_table_spec *b) {
     bool is_same = !strcmp(a->path, b->path) && !strcmp(a->name, b->name) && a->format == b->format &&
                    a->is_local == b->is_local && a->spark_defaults == b->spark_defaults &&
-                   a->settings_hash == b->settings_hash && a->n_options == b->n_options;
+                   a->settings_hash == b->settings_hash && a->ignores_statistics == b->ignores_statistics &&
+                   a->n_options == b->n_options;
     for (uint32_t i = 0; is_same && i < a->n_options; i++)
         is_same = !strcmp(a->options[i].key, b->options[i].key) && !strcmp(a->options[i].value, b->options[i].value);
     return is_same;

@@ -29,6 +29,11 @@ typedef struct {
     void *details; /* the format's */
 } bcj_table_file;
 
+/* It stands for a key=value folder whose files have not been listed (scope.c), and is never inspected. */
+BCJ_INLINE bool bcj_file_is_unlisted(const bcj_table_file *file) {
+    return file->input.path[strlen(file->input.path) - 1] == '/';
+}
+
 /* The columns that some of the files have. */
 typedef struct {
     bcj_schema schema;
@@ -84,7 +89,8 @@ struct bcj_table {
     bcj_inventory all;            /* every node's */
     uint64_t first_file, n_files; /* this node's */
     uint64_t first_morsel;        /* likewise */
-    bcj_descriptor *descriptors;  /* for each file */
+    uint64_t n_unlisted;
+    bcj_descriptor *descriptors; /* for each file */
 
     uint32_t n_partitions;
     bcj_partition *partitions;
@@ -106,8 +112,11 @@ BCJ_INLINE void bcj_table_close_file(const bcj_table *table, const bcj_table_fil
     bcj_descriptor_release(&table->descriptors[file->index]);
 }
 
-/* Collective. Sets the table's files, in the order of their paths. Finding none is no error. */
-BCJ_NODISCARD bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, bcj_error *err);
+struct bcj_listing_scope;
+
+/* Collective. Sets the table's files, in the order of their paths. Finding none is no error. `scope` may be NULL. */
+BCJ_NODISCARD bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, const struct bcj_listing_scope *scope,
+                                        bcj_error *err);
 
 /* Collective. Inspects the `n` files with these ascending indexes, and adds them to table->all. */
 BCJ_NODISCARD bcj_status bcj_inspect_files(bcj_table *table, const bcj_team *team, const uint64_t *indexes, size_t n,

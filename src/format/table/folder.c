@@ -133,13 +133,14 @@ static bcj_status walk_level(walk *w, bcj_listing *listing, const bcj_team *team
 }
 
 bcj_status bcj_listing_walk(bcj_listing *listing, const bcj_read_options *options, const bcj_team *team, size_t enough,
-                            bcj_error *err) {
+                            unsigned n_levels, bcj_error *err) {
     walk w = {options, listing->root_size, .found = BCJ_NEW(team->budget, bcj_listing, bcj_io_n_threads(team))};
     if (!w.found) return bcj_fail_memory(err);
     for (unsigned t = 0; t < bcj_io_n_threads(team); t++)
         w.found[t].files.budget = w.found[t].pending.budget = team->budget;
     bcj_status st = BCJ_OK;
-    for (bool is_done = false; st == BCJ_OK && !is_done;) st = walk_level(&w, listing, team, enough, &is_done, err);
+    for (bool is_done = false; st == BCJ_OK && !is_done && n_levels; n_levels--)
+        st = walk_level(&w, listing, team, enough, &is_done, err);
     bcj_free(w.found);
     return st == BCJ_OK ? bcj_buffer_check(&listing->files, err) : st;
 }

@@ -2,11 +2,12 @@
  * file system is asked about each folder once, however many nodes there are. Each node lists its own part of a local
  * table. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "format/table/nodes.h"
-#include "format/table/source.h"
+#include "format/table/scope.h"
 
 #define FOLDERS_WORTH_DIVIDING 512
 
@@ -16,6 +17,7 @@ static const bcj_table_source *const sources[] = {&bcj_pipe_source, &bcj_glob_so
 typedef struct {
     bcj_table *table;
     const bcj_team *team;
+    const bcj_listing_scope *scope;
     bcj_arena arena;
     const bcj_bytes *first, *second; /* each rank's packed listing of either step; the second may be NULL */
 } lister;
@@ -32,8 +34,9 @@ static bcj_listing empty_listing(bcj_budget *budget) {
     return (bcj_listing){.files.budget = budget, .pending.budget = budget};
 }
 
-static bcj_status list_path(const bcj_table *table, const bcj_team *team, size_t enough, bcj_listing *out,
-                            bcj_error *err) {
+static bcj_status list_path(const lister *l, size_t enough, bcj_listing *out, bcj_error *err) {
+    const bcj_table *table = l->table;
+    const bcj_team *team = l->team;
     const char *path = table->path, *base = table->options.base_path;
     if (base && strncmp(path, base, strlen(base)) != 0)
         return bcj_fail(err, "\"%s\" does not start with the basePath \"%s\"", path, base);
@@ -45,7 +48,11 @@ static bcj_status list_path(const bcj_table *table, const bcj_team *team, size_t
     out->root_size = strlen(path);
     if (!out->is_path_missing)
         BCJ_TRY(sources[at]->list(&(bcj_listing_request){path, &table->spec, &table->options, team}, out, err));
-    return bcj_listing_walk(out, &table->options, team, enough, err);
+    if (l->scope && S_ISDIR(found.st_mode) && out->pending.size) {
+        BCJ_TRY(bcj_listing_walk(out, &table->options, team, SIZE_MAX, 1, err));
+        bcj_listing_narrow(out, l->scope);
+    }
+    return bcj_listing_walk(out, &table->options, team, enough, UINT_MAX, err);
 }
 
 /* Collective. Frees `listing`, which is sent only if this rank `has_listed`. */
@@ -96,7 +103,7 @@ static bcj_status finish_walk(lister *l, report begun, bcj_error *err) {
     size_t index = 0;
     for (const char *marked; (marked = next_path(&begun.pending)); index++)
         if (index % n_walkers == l->team->rank) bcj_listing_add_pending(&listing, *marked, marked + 1);
-    bcj_status st = bcj_listing_walk(&listing, &l->table->options, l->team, SIZE_MAX, err);
+    bcj_status st = bcj_listing_walk(&listing, &l->table->options, l->team, SIZE_MAX, UINT_MAX, err);
     return share_listing(l, st, listing.files.size, &listing, &l->second, err);
 }
 
@@ -160,6 +167,7 @@ static bcj_status adopt_files(void *context, bcj_error *err) {
     table->descriptors = BCJ_ARENA_NEW(&table->arena, bcj_descriptor, n);
     for (uint64_t i = 0; i < n; i++) {
         files[i].index = i;
+        table->n_unlisted += bcj_file_is_unlisted(&files[i]);
         table->descriptors[i] = BCJ_CLOSED_DESCRIPTOR;
         table->first_file += files[i].node < own_node;
         table->n_files += files[i].node == own_node;
@@ -188,7 +196,7 @@ static bcj_status compare_listing(void *context, bcj_error *err) {
 /* Where nodes have copies, each lists its own disk. */
 static bcj_status check_copied_paths(lister *l, bcj_error *err) {
     own_listing own = {l, empty_listing(l->team->budget)};
-    bcj_status st = list_path(l->table, l->team, SIZE_MAX, &own.listing, err);
+    bcj_status st = list_path(l, SIZE_MAX, &own.listing, err);
     if (st == BCJ_OK) st = bcj_arena_guard(&l->arena, compare_listing, &own, err);
     bcj_buffer_free(&own.listing.files);
     bcj_buffer_free(&own.listing.pending);
@@ -201,7 +209,7 @@ static bcj_status list_together(lister *l, bcj_error *err) {
     bool is_local = table->info.is_local, starts = is_local ? team->rank_on_node == 0 : team->rank == 0;
     size_t enough = is_local || team->n_ranks == 1 ? SIZE_MAX : FOLDERS_WORTH_DIVIDING;
     bcj_listing listing = empty_listing(team->budget);
-    bcj_status st = starts ? list_path(table, team, enough, &listing, err) : BCJ_OK;
+    bcj_status st = starts ? list_path(l, enough, &listing, err) : BCJ_OK;
     BCJ_TRY(share_listing(l, st, starts, &listing, &l->first, err));
 
     report begun = read_report(l->first[0]);
@@ -217,8 +225,8 @@ static bcj_status list_together(lister *l, bcj_error *err) {
     return bcj_agree(team, st, err);
 }
 
-bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, bcj_error *err) {
-    lister l = {table, team, .arena.budget = team->budget};
+bcj_status bcj_table_list(bcj_table *table, const bcj_team *team, const bcj_listing_scope *scope, bcj_error *err) {
+    lister l = {table, team, scope, .arena.budget = team->budget};
     bcj_status st = list_together(&l, err);
     bcj_arena_free(&l.arena);
     return st;

@@ -5,8 +5,12 @@
 /* If so many files in a row are damaged or empty, the others are unlikely to be better. */
 #define MAX_PEEKS 8
 
-const bcj_value *bcj_table_partition_values(const bcj_table *table, uint32_t column) {
-    return table->columns[column].partition ? table->columns[column].partition->values : NULL;
+bool bcj_table_is_partitioned_by(const bcj_table *table, uint32_t column) { return table->columns[column].partition; }
+
+/* A file outside the folders may have the column itself, which inspecting it would refuse. */
+const bcj_value *bcj_table_partition_value(const bcj_table *table, uint32_t column, uint64_t file) {
+    const bcj_partition *partition = table->columns[column].partition;
+    return partition->has_folder[file] || table->all.files[file].is_inspected ? &partition->values[file] : NULL;
 }
 
 bool bcj_file_is_ruled_out(const bcj_table *table, const bcj_table_file *file, const bcj_scan *scan) {
@@ -17,6 +21,7 @@ bool bcj_file_is_ruled_out(const bcj_table *table, const bcj_table_file *file, c
             if (file->is_inspected && table->all.shapes[file->shape].fields[bound->column] == BCJ_ABSENT) return true;
             continue;
         }
+        if (!bcj_table_partition_value(table, bound->column, file->index)) continue;
         bcj_layout layout = bcj_type_layout(partition->field.type);
         bcj_value value = partition->values[file->index];
         if (value.is_null || (!bound->low.is_null && bcj_value_compare(layout, value, bound->low) < 0) ||
@@ -42,11 +47,8 @@ uint64_t bcj_table_list_morsels(const bcj_table *table, const uint8_t *is_wanted
     return n_files;
 }
 
-/* A file outside the key=value folders may have those columns itself, which only inspecting it shows. */
-static bool lacks_a_folder(const bcj_table *table, uint64_t file) {
-    for (uint32_t i = 0; i < table->n_partitions; i++)
-        if (!table->partitions[i].has_folder[file]) return true;
-    return false;
+static bool is_needed(const bcj_table *table, const uint8_t *is_wanted, uint64_t file) {
+    return (!is_wanted || is_wanted[file]) && !bcj_file_is_unlisted(&table->all.files[file]);
 }
 
 /* Collective. */
@@ -54,8 +56,7 @@ static bcj_status inspect_wanted(bcj_table *table, const bcj_team *team, const u
                                  bcj_error *err) {
     uint64_t n = 0, *indexes = BCJ_NEW(team->budget, uint64_t, table->all.n_files);
     for (uint64_t i = 0; indexes && i < table->all.n_files; i++)
-        if (!table->all.files[i].is_inspected && (!is_wanted || is_wanted[i] || lacks_a_folder(table, i)))
-            indexes[n++] = i;
+        if (!table->all.files[i].is_inspected && is_needed(table, is_wanted, i)) indexes[n++] = i;
     bcj_status st = bcj_agree(team, indexes ? BCJ_OK : bcj_fail_memory(err), err);
     uint64_t n_shapes = table->all.n_shapes;
     if (st == BCJ_OK && n) st = bcj_inspect_files(table, team, indexes, n, skips_damaged, err);
@@ -68,10 +69,10 @@ static bcj_status inspect_wanted(bcj_table *table, const bcj_team *team, const u
 bcj_status bcj_table_need(bcj_table *table, const bcj_team *team, const uint8_t *is_wanted, bcj_error *err) {
     bool has_new = false, has_unwanted = false, has_wanted = false;
     for (uint64_t i = 0; table->info.is_partial && i < table->all.n_files; i++) {
-        bool is_needed = !is_wanted || is_wanted[i] || lacks_a_folder(table, i);
-        has_wanted |= is_needed && table->all.files[i].is_inspected;
-        has_new |= is_needed && !table->all.files[i].is_inspected;
-        has_unwanted |= !is_needed && table->all.files[i].is_inspected;
+        bool needs_it = is_needed(table, is_wanted, i);
+        has_wanted |= needs_it && table->all.files[i].is_inspected;
+        has_new |= needs_it && !table->all.files[i].is_inspected;
+        has_unwanted |= !needs_it && table->all.files[i].is_inspected;
     }
     /* The file that was peeked at must leave no trace, or the columns would depend on which it was. */
     if (table->is_peeked && has_new && has_unwanted) bcj_table_forget_files(table);
@@ -97,8 +98,9 @@ static bool is_same_value(bcj_type type, bcj_value value, const char *text) {
 static uint64_t likeliest_file(const bcj_table *table, const bcj_option *hints, uint32_t n_hints) {
     uint64_t best = 0;
     uint32_t best_score = 0;
-    for (uint64_t file = 0; n_hints && file < table->all.n_files; file++) {
-        uint32_t score = 0;
+    for (uint64_t file = 0; file < table->all.n_files; file++) {
+        uint32_t score = !bcj_file_is_unlisted(&table->all.files[file]);
+        if (!score) continue;
         for (const bcj_partition *p = table->partitions; p < table->partitions + table->n_partitions; p++) {
             uint32_t at = 0;
             while (at < n_hints && !(bcj_name_equal(hints[at].key, p->field.name) &&
@@ -118,6 +120,7 @@ bcj_status bcj_table_peek(bcj_table *table, const bcj_team *team, const bcj_opti
     /* Neighbours may be damaged alike, so the later tries are spread over the table. */
     for (uint64_t n_tries = BCJ_MIN(n_files, MAX_PEEKS), i = 0; i < n_tries; i++) {
         uint64_t index = (likeliest + i * n_files / n_tries) % n_files;
+        if (bcj_file_is_unlisted(&table->all.files[index])) continue;
         bcj_status st = bcj_inspect_files(table, team, &index, 1, false, err);
         if (st == BCJ_OK && table->all.n_morsels) st = bcj_table_digest(table, team, err);
         if (st != BCJ_OK && st != BCJ_FAILED) return st;
@@ -127,6 +130,7 @@ bcj_status bcj_table_peek(bcj_table *table, const bcj_team *team, const bcj_opti
     }
     BCJ_TRY(inspect_wanted(table, team, NULL, true, err));
     if (table->all.n_morsels) return BCJ_OK;
+    if (table->n_unlisted) return bcj_fail(err, "the listed folders have no rows");
     bcj_table_forget_files(table);
     return inspect_wanted(table, team, NULL, false, err);
 }

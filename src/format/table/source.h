@@ -35,9 +35,9 @@ typedef struct {
 extern const bcj_table_source bcj_pipe_source, bcj_glob_source, bcj_stream_sink_source, bcj_folder_source;
 void bcj_spools_free(bcj_buffer *spools);
 
-/* Walks the pending paths level by level, until none is left or at least `enough` are. */
+/* Walks the pending paths level by level, until none is left, at least `enough` are, or `n_levels` are done. */
 BCJ_NODISCARD bcj_status bcj_listing_walk(bcj_listing *listing, const bcj_read_options *options, const bcj_team *team,
-                                          size_t enough, bcj_error *err);
+                                          size_t enough, unsigned n_levels, bcj_error *err);
 
 /* Undoes %XX in place, and returns the new size. */
 size_t bcj_percent_decode(char *text, size_t size);
