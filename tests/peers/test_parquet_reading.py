@@ -41,7 +41,12 @@ class ParquetReading(unittest.TestCase):
             {"name": "name", "type": "string", "metadata": {"__COLLATIONS": {"name": "spark.UTF8_LCASE"}}},
             {"name": "v", "type": "variant"},
         ]
-        columns = {"months": pa.array([2], pa.int32()), "waits": [[86400 * 10**6]], "name": ["a"], "v": [{"value": b""}]}
+        columns = {
+            "months": pa.array([2], pa.int32()),
+            "waits": [[86400 * 10**6]],
+            "name": ["a"],
+            "v": [{"value": b""}],
+        }
         record = {"org.apache.spark.sql.parquet.row.metadata": json.dumps({"type": "struct", "fields": fields})}
         pq.write_table(pa.table(columns).replace_schema_metadata(record), self.path)
         found = self.rows("SELECT DATE'2024-01-01' + months, waits[0] = INTERVAL 1 DAY FROM t")

@@ -136,9 +136,16 @@ static void list_ranges(const bcj_read_ahead *ahead, request *r) {
     bcj_free(fields);
 }
 
+/* False too where the file system cannot tell. */
+static bool is_cached(int fd, uint64_t offset) {
+    char byte;
+    return preadv2(fd, &(struct iovec){&byte, 1}, 1, (off_t)offset, RWF_NOWAIT) == 1;
+}
+
 /* NFS and FUSE take the advice, and then have all of the piece under way at once and read nothing around it. Lustre
  * and GPFS fetch only what is really read, so it is, into a small buffer over and over. */
 static void fetch(int fd, bcj_byte_range piece) {
+    if (is_cached(fd, piece.offset + piece.size / 2) && is_cached(fd, piece.offset + piece.size - 1)) return;
     for (uint64_t at = 0; at < piece.size; at += ADVICE_BYTES)
         posix_fadvise(fd, (off_t)(piece.offset + at), (off_t)BCJ_MIN(ADVICE_BYTES, piece.size - at),
                       POSIX_FADV_WILLNEED);

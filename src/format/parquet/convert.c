@@ -21,6 +21,14 @@ BCJ_INLINE const uint8_t *value_at(stored_values in, size_t i) {
     return in.data + (in.picks ? in.picks[i] : i) * in.width;
 }
 
+/* Decimals of up to 9 digits, which is most prices. */
+BCJ_CLONES static void widen_int32(stored_values in, int64_t *restrict out) {
+    if (in.picks)
+        for (size_t i = 0; i < in.n; i++) out[i] = (int32_t)bcj_load32(in.data + sizeof(int32_t) * in.picks[i]);
+    else
+        for (size_t i = 0; i < in.n; i++) out[i] = (int32_t)bcj_load32(in.data + sizeof(int32_t) * i);
+}
+
 static bool scale_int64(stored_values in, int64_t factor, int64_t *restrict out) {
     bool overflows = false;
     for (size_t i = 0; i < in.n; i++)
@@ -93,7 +101,8 @@ static bcj_status convert(const bcj_parquet_leaf *leaf, stored_values in, bcj_ar
     switch (leaf->conversion) {
     case BCJ_CONVERT_NOTHING: copy_values(in, out); break;
     case BCJ_CONVERT_INT32:
-        for (size_t i = 0; i < in.n; i++) integers[i] = (int32_t)bcj_load32(value_at(in, i)) * factor;
+        widen_int32(in, integers);
+        for (size_t i = 0; factor != 1 && i < in.n; i++) integers[i] *= factor;
         break;
     case BCJ_CONVERT_INT64:
         return scale_int64(in, factor, out) ? BCJ_OK

@@ -4,7 +4,7 @@
 
 #define STEP 1024 /* levels counted at a time */
 /* Unpacking a run whole costs about as much as finding one in this many of its codes. */
-#define SPARSE_RATIO 32
+#define SPARSE_RATIO 12
 
 void bcj_parquet_decoder_init(bcj_parquet_decoder *decoder, bcj_parquet_source *source, bcj_budget *budget) {
     *decoder = (bcj_parquet_decoder){.pages = {.source = source, .window.budget = budget},
@@ -17,8 +17,8 @@ void bcj_parquet_decoder_init(bcj_parquet_decoder *decoder, bcj_parquet_source *
 
 void bcj_parquet_decoder_release(bcj_parquet_decoder *decoder) {
     bcj_buffer_free(&decoder->pages.window);
-    bcj_shelf_release(decoder->shared_body);
-    bcj_shelf_release(decoder->shared_dictionary);
+    bcj_page_cache_release(decoder->shared_body);
+    bcj_page_cache_release(decoder->shared_dictionary);
     decoder->shared_body = decoder->shared_dictionary = NULL;
     bcj_buffer_free(&decoder->marks);
     bcj_buffer_free(&decoder->body);
@@ -81,8 +81,8 @@ static bcj_status load_dictionary(bcj_parquet_decoder *decoder, bcj_error *err) 
     if (page.kind != BCJ_PAGE_DICTIONARY ||
         (page.encoding != BCJ_ENCODING_PLAIN && page.encoding != BCJ_ENCODING_PLAIN_DICTIONARY))
         return bcj_fail(err, "the chunk is corrupt: it lacks its dictionary");
-    BCJ_TRY(bcj_shelf_load(&decoder->pages, &page, leaf, &decoder->dictionary_body, &decoder->shared_dictionary, &plain,
-                           err));
+    BCJ_TRY(bcj_page_cache_load(&decoder->pages, &page, leaf, &decoder->dictionary_body, &decoder->shared_dictionary,
+                                &plain, err));
     bcj_arena_reset(arena);
     if (leaf->physical == BCJ_PHYSICAL_BOOLEAN)
         BCJ_TRY(bcj_parquet_to_plain(leaf, BCJ_ENCODING_PLAIN, page.n_values, arena, &plain, err));
@@ -166,7 +166,7 @@ bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parq
     const bcj_parquet_leaf *leaf = decoder->leaf;
     bcj_cursor *body = &decoder->plain;
     bcj_arena_reset(&decoder->page_memory);
-    BCJ_TRY(bcj_shelf_load(&decoder->pages, page, leaf, &decoder->body, &decoder->shared_body, body, err));
+    BCJ_TRY(bcj_page_cache_load(&decoder->pages, page, leaf, &decoder->body, &decoder->shared_body, body, err));
     BCJ_TRY(open_levels(decoder, page, false, body, err));
     BCJ_TRY(open_levels(decoder, page, true, body, err));
     decoder->n_levels = decoder->left = page->n_values;

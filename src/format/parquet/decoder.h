@@ -3,7 +3,7 @@
 #ifndef BCJ_FORMAT_PARQUET_DECODER_H
 #define BCJ_FORMAT_PARQUET_DECODER_H
 
-#include "format/parquet/shelf.h"
+#include "format/parquet/page_cache.h"
 #include "format/parquet/validity.h"
 
 typedef struct {
@@ -21,13 +21,13 @@ typedef struct {
     uint8_t *validity; /* in place of the definitions, if a flat column's page has NULLs */
     bcj_cursor plain;
     bcj_buffer body;
-    bcj_shelved_page *shared_body;
+    bcj_cached_page *shared_body;
     bcj_arena page_memory;
 
     bcj_dictionary dictionary; /* its id is 0 until a page needs it */
     uint32_t n_stored_entries;
     bcj_buffer dictionary_body;
-    bcj_shelved_page *shared_dictionary;
+    bcj_cached_page *shared_dictionary;
     bcj_arena dictionary_memory;
 } bcj_parquet_decoder;
 

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     _Atomic(held_footer *) *footers, *inherited; /* for each file; the latter may be stale */
     _Atomic size_t footer_bytes;
-    bcj_parquet_shelf *shelf;
+    bcj_page_cache *page_cache;
 } parquet_table;
 
 static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *err) {
@@ -29,7 +29,7 @@ static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *
     parquet_table *state = BCJ_ARENA_NEW(&table->arena, parquet_table, 1);
     state->footers = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
     state->inherited = BCJ_ARENA_NEW(&table->arena, _Atomic(held_footer *), table->all.n_files);
-    state->shelf = bcj_parquet_shelf_new(&table->arena);
+    state->page_cache = bcj_page_cache_new(&table->arena);
     table->format_state = state;
     return BCJ_OK;
 }
@@ -204,7 +204,7 @@ static bcj_status make_request(parquet_cursor *cursor, const bcj_cursor_task *ta
         .scan = {.n_columns = cursor->scan->n_columns, .columns = task->fields, n_bounds, cursor->bounds},
         .input = &file->input,
         .uses = cursor->uses,
-        .shelf = ((const parquet_table *)table->format_state)->shelf,
+        .page_cache = ((const parquet_table *)table->format_state)->page_cache,
     };
     return BCJ_OK;
 }

@@ -11,7 +11,7 @@ typedef struct {
     int fd;
     const char *path;
     bcj_buffer staging; /* compressed bytes on their way to a column's buffer */
-    bcj_buffer held;    /* pointers to the shared pages of the current slice: see shelf.h */
+    bcj_buffer held;    /* pointers to the shared pages of the current slice: see page_cache.h */
     bcj_codecs codecs;
 } bcj_parquet_source;
 

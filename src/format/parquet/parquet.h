@@ -24,8 +24,8 @@ const bcj_parquet_slice *bcj_parquet_slices(const bcj_parquet_footer *footer, si
 #define BCJ_PARQUET_ABSENT BCJ_ABSENT
 
 /* Where the readers of a table share huge pages. It outlives them, in a guarded `arena`. */
-typedef struct bcj_parquet_shelf bcj_parquet_shelf;
-bcj_parquet_shelf *bcj_parquet_shelf_new(bcj_arena *arena);
+typedef struct bcj_page_cache bcj_page_cache;
+bcj_page_cache *bcj_page_cache_new(bcj_arena *arena);
 
 /* What to read of a file. Columns and bounds are in the file's own schema and types; the table widens. */
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     bcj_scan scan;                    /* a column may be BCJ_PARQUET_ABSENT, and is then never asked for */
     const bcj_input_file *input;      /* needed only to copy chunks */
     const bcj_field_use *const *uses; /* for each of the scan's columns; or NULL */
-    bcj_parquet_shelf *shelf;         /* or NULL */
+    bcj_page_cache *page_cache;       /* or NULL */
 } bcj_parquet_request;
 
 typedef struct bcj_parquet_reader bcj_parquet_reader;

@@ -52,7 +52,7 @@ void bcj_parquet_reader_free(bcj_parquet_reader *reader) {
         bcj_buffer_free(&reader->columns[i].nested_bytes);
     }
     bcj_buffer_free(&reader->source.staging);
-    bcj_shelf_release_all(&reader->source.held);
+    bcj_page_cache_release_all(&reader->source.held);
     bcj_codecs_free(&reader->source.codecs);
     bcj_buffer_free(&reader->gaps);
     bcj_free(reader);
@@ -93,7 +93,7 @@ bcj_status bcj_parquet_reader_next(bcj_parquet_reader *reader, uint32_t *n_rows,
     if (at < n_gaps) end = BCJ_MIN(end, gaps[at].first_row);
     *n_rows = row < end ? (uint32_t)BCJ_MIN(end - row, reader->batch_rows) : 0;
     if (*n_rows && reader->end_row == reader->request.slice.first_row)
-        bcj_shelf_reserve(&reader->source, &reader->request);
+        bcj_page_cache_reserve(&reader->source, &reader->request);
     reader->n_gaps_passed = at;
     reader->first_row = row;
     reader->end_row = row + *n_rows;

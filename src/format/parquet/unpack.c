@@ -136,15 +136,16 @@ void bcj_bits_unpack(const uint8_t *packed, unsigned width, uint32_t n, uint32_t
     (void)is_whole;
 }
 
-bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t n_picks, uint32_t *out) {
+BCJ_CLONES bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t n_picks,
+                              uint32_t *restrict out) {
     bcj_runs runs = *state;
     for (uint32_t from = 0, i = 0; from < n;) {
         if (!runs.left && !next_run(&runs)) return false;
         uint32_t step = BCJ_MIN(n - from, runs.left);
-        for (; i < n_picks && picks[i] < from + step; i++) {
-            uint64_t bit = runs.bit + (uint64_t)(picks[i] - from) * runs.width;
-            out[i] = runs.packed ? (uint32_t)bcj_bits_at(runs.packed, bit, runs.width) : runs.value;
-        }
+        uint64_t first_bit = runs.bit - (uint64_t)from * runs.width; /* where row 0 would be */
+        for (; runs.packed && i < n_picks && picks[i] < from + step; i++)
+            out[i] = (uint32_t)bcj_bits_at(runs.packed, first_bit + (uint64_t)picks[i] * runs.width, runs.width);
+        for (; !runs.packed && i < n_picks && picks[i] < from + step; i++) out[i] = runs.value;
         runs.bit += (uint64_t)step * runs.width;
         runs.left -= step;
         from += step;

@@ -20,18 +20,26 @@ BCJ_INLINE void append(bit_writer *writer, uint64_t bits, uint32_t n) {
     writer->n_pending = n % 8;
 }
 
-/* Where a few rows in a hundred are NULL, short runs of both kinds take turns. Those are passed without a branch on
- * their kind. Returns the number of levels, which may exceed `n` by less than a word. */
-BCJ_INLINE uint32_t append_short_runs(bcj_cursor *in, uint32_t n, bit_writer *writer) {
+/* Where a few rows in a hundred are NULL, a short repeated run and a short packed one take turns. Returns the number of
+ * levels, which may exceed `n` by less than two words. */
+BCJ_INLINE uint64_t append_short_runs(bcj_cursor *in, uint32_t n, bit_writer *writer) {
     const uint8_t *at = in->at, *end = at + in->left;
-    uint32_t done = 0;
-    while (done < n && end - at > 8) {
-        uint32_t is_packed = *at & 1, count = *at / 2U, length = count << 3 * is_packed;
-        uint64_t word = bcj_load64(at + 1), packed_mask = -(uint64_t)is_packed;
-        if (BCJ_UNLIKELY(length > WORD_ROWS || (word & 0xfe & ~packed_mask))) break;
-        append(writer, (word & packed_mask) | (-(word & 1) & ~packed_mask), length);
-        at += 2 + (((uint64_t)count - 1) & packed_mask);
-        done += length;
+    uint64_t done = 0;
+    while (done < n && end - at > 10) {
+        if (at[0] % 2 == 0) {
+            uint32_t length = at[0] / 2U;
+            if (BCJ_UNLIKELY(length > WORD_ROWS || at[1] > 1)) break;
+            append(writer, -(uint64_t)at[1], length);
+            done += length;
+            at += 2;
+        }
+        if (at[0] % 2 == 1) {
+            uint32_t n_bytes = at[0] / 2U;
+            if (BCJ_UNLIKELY(8 * n_bytes > WORD_ROWS)) break;
+            append(writer, bcj_load64(at + 1), 8 * n_bytes);
+            done += 8 * (uint64_t)n_bytes;
+            at += 1 + n_bytes;
+        }
     }
     in->left -= (size_t)(at - in->at);
     in->at = at;

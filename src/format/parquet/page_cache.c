@@ -1,4 +1,4 @@
-#include "format/parquet/shelf.h"
+#include "format/parquet/page_cache.h"
 
 #include <pthread.h>
 
@@ -6,9 +6,9 @@
 /* A page that may not be needed yet takes at most this share of the free memory. */
 #define BUDGET_SHARE 4
 
-struct bcj_shelved_page {
-    bcj_parquet_shelf *shelf;
-    bcj_shelved_page *next;
+struct bcj_cached_page {
+    bcj_page_cache *cache;
+    bcj_cached_page *next;
     uint64_t footer_id, offset;
     unsigned n_holders;
     enum { LOADING, LOADED, FAILED } state;
@@ -16,38 +16,38 @@ struct bcj_shelved_page {
     bcj_cursor body;
 };
 
-struct bcj_parquet_shelf {
+struct bcj_page_cache {
     pthread_mutex_t lock; /* over the list, and each page's holders and state */
     pthread_cond_t has_loaded;
-    bcj_shelved_page *pages;
+    bcj_cached_page *pages;
 };
 
-bcj_parquet_shelf *bcj_parquet_shelf_new(bcj_arena *arena) {
-    bcj_parquet_shelf *shelf = BCJ_ARENA_NEW(arena, bcj_parquet_shelf, 1);
-    *shelf = (bcj_parquet_shelf){.lock = PTHREAD_MUTEX_INITIALIZER, .has_loaded = PTHREAD_COND_INITIALIZER};
-    return shelf;
+bcj_page_cache *bcj_page_cache_new(bcj_arena *arena) {
+    bcj_page_cache *cache = BCJ_ARENA_NEW(arena, bcj_page_cache, 1);
+    *cache = (bcj_page_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .has_loaded = PTHREAD_COND_INITIALIZER};
+    return cache;
 }
 
-void bcj_shelf_release(bcj_shelved_page *page) {
+void bcj_page_cache_release(bcj_cached_page *page) {
     if (!page) return;
-    bcj_parquet_shelf *shelf = page->shelf;
-    pthread_mutex_lock(&shelf->lock);
+    bcj_page_cache *cache = page->cache;
+    pthread_mutex_lock(&cache->lock);
     bool is_last = --page->n_holders == 0;
-    bcj_shelved_page **link = &shelf->pages;
+    bcj_cached_page **link = &cache->pages;
     while (*link != page) link = &(*link)->next;
     if (is_last) *link = page->next;
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&cache->lock);
     if (!is_last) return;
     bcj_buffer_free(&page->memory);
     bcj_free(page);
 }
 
-static bcj_shelved_page *held_at(const bcj_buffer *held, size_t i) {
-    return i < held->size / sizeof(void *) ? ((bcj_shelved_page **)held->data)[i] : NULL;
+static bcj_cached_page *held_at(const bcj_buffer *held, size_t i) {
+    return i < held->size / sizeof(void *) ? ((bcj_cached_page **)held->data)[i] : NULL;
 }
 
-void bcj_shelf_release_all(bcj_buffer *held) {
-    for (size_t i = 0; held_at(held, i); i++) bcj_shelf_release(held_at(held, i));
+void bcj_page_cache_release_all(bcj_buffer *held) {
+    for (size_t i = 0; held_at(held, i); i++) bcj_page_cache_release(held_at(held, i));
     bcj_buffer_free(held);
 }
 
@@ -59,31 +59,31 @@ static size_t likely_level_bytes(const bcj_parquet_leaf *leaf, const bcj_parquet
 
 static void reserve_page(const bcj_parquet_request *request, bcj_parquet_pages *pages, const bcj_parquet_page *page,
                          const bcj_parquet_leaf *leaf, bcj_buffer *held) {
-    bcj_parquet_shelf *shelf = request->shelf;
+    bcj_page_cache *cache = request->page_cache;
     if (!bcj_buffer_reserve(held, sizeof(void *))) return;
-    pthread_mutex_lock(&shelf->lock);
-    bcj_shelved_page *found = shelf->pages;
+    pthread_mutex_lock(&cache->lock);
+    bcj_cached_page *found = cache->pages;
     while (found && (found->footer_id != request->footer->id || found->offset != page->body.offset))
         found = found->next;
     bool is_mine = !found && page->raw_bytes <= bcj_budget_left(held->budget) / BUDGET_SHARE &&
-                   (found = BCJ_NEW(held->budget, bcj_shelved_page, 1));
+                   (found = BCJ_NEW(held->budget, bcj_cached_page, 1));
     if (is_mine) {
-        *found = (bcj_shelved_page){shelf, shelf->pages, request->footer->id, page->body.offset,
-                                    .memory.budget = held->budget};
-        shelf->pages = found;
+        *found = (bcj_cached_page){cache, cache->pages, request->footer->id, page->body.offset,
+                                   .memory.budget = held->budget};
+        cache->pages = found;
     }
     if (found) found->n_holders++;
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&cache->lock);
     if (found) bcj_buffer_add(held, (const void *)&found, sizeof(void *));
     if (!is_mine) return;
     bcj_error err;
     bcj_status st =
         bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), &found->memory, &found->body, &err);
     if (st != BCJ_OK) bcj_buffer_free(&found->memory);
-    pthread_mutex_lock(&shelf->lock);
+    pthread_mutex_lock(&cache->lock);
     found->state = st == BCJ_OK ? LOADED : FAILED;
-    pthread_cond_broadcast(&shelf->has_loaded);
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_cond_broadcast(&cache->has_loaded);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 /* A chunk's data pages are alike, so a small one ends the search. */
@@ -105,34 +105,34 @@ static void reserve_chunk(const bcj_parquet_request *request, bcj_parquet_pages 
     }
 }
 
-void bcj_shelf_reserve(bcj_parquet_source *source, const bcj_parquet_request *request) {
+void bcj_page_cache_reserve(bcj_parquet_source *source, const bcj_parquet_request *request) {
     bcj_buffer *held = &source->held, earlier = *held;
     *held = (bcj_buffer){.budget = earlier.budget};
     bcj_parquet_pages pages = {.source = source, .window.budget = earlier.budget};
     bool is_divided = request->slice.n_rows < request->footer->groups[request->slice.row_group].n_rows;
-    for (uint32_t i = 0; request->shelf && is_divided && i < request->scan.n_columns; i++) {
+    for (uint32_t i = 0; request->page_cache && is_divided && i < request->scan.n_columns; i++) {
         if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
         const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];
         if (!node->refusal && !bcj_type_is_nested(node->type)) reserve_chunk(request, &pages, node->first_leaf, held);
     }
     bcj_buffer_free(&pages.window);
-    bcj_shelf_release_all(&earlier);
+    bcj_page_cache_release_all(&earlier);
 }
 
-static bcj_shelved_page *await_page(const bcj_buffer *held, uint64_t offset) {
-    bcj_shelved_page *page;
+static bcj_cached_page *await_page(const bcj_buffer *held, uint64_t offset) {
+    bcj_cached_page *page;
     for (size_t i = 0; (page = held_at(held, i)) && page->offset != offset;) i++;
     if (!page) return NULL;
-    pthread_mutex_lock(&page->shelf->lock);
-    while (page->state == LOADING) pthread_cond_wait(&page->shelf->has_loaded, &page->shelf->lock);
+    pthread_mutex_lock(&page->cache->lock);
+    while (page->state == LOADING) pthread_cond_wait(&page->cache->has_loaded, &page->cache->lock);
     page->n_holders += page->state == LOADED;
-    pthread_mutex_unlock(&page->shelf->lock);
+    pthread_mutex_unlock(&page->cache->lock);
     return page->state == LOADED ? page : NULL;
 }
 
-bcj_status bcj_shelf_load(bcj_parquet_pages *pages, const bcj_parquet_page *page, const bcj_parquet_leaf *leaf,
-                          bcj_buffer *into, bcj_shelved_page **share, bcj_cursor *out, bcj_error *err) {
-    bcj_shelf_release(*share);
+bcj_status bcj_page_cache_load(bcj_parquet_pages *pages, const bcj_parquet_page *page, const bcj_parquet_leaf *leaf,
+                               bcj_buffer *into, bcj_cached_page **share, bcj_cursor *out, bcj_error *err) {
+    bcj_page_cache_release(*share);
     *share = await_page(&pages->source->held, page->body.offset);
     if (!*share) return bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), into, out, err);
     *out = (*share)->body;
