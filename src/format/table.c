@@ -235,6 +235,13 @@ static bcj_status open_listed(opening *o, bcj_table **stale, bcj_error *err) {
     return BCJ_OK;
 }
 
+/* A table that the session knows whole stays so, and keeps the columns that it has been said to have. */
+static bool may_narrow(const bcj_table *table) {
+    const bcj_table_spec *spec = &table->spec;
+    return !table->options.ignores_partitions &&
+           (!spec->cache || spec->is_fresh || !bcj_table_cache_has_whole(spec->cache, spec));
+}
+
 static bcj_status open_within(const bcj_table_spec *spec, const bcj_team *team, const bcj_listing_scope *scope,
                               bcj_table **out, bcj_error *err) {
     opening o = {spec, team, BCJ_NEW(team->budget, bcj_table, 1)};
@@ -242,7 +249,7 @@ static bcj_status open_within(const bcj_table_spec *spec, const bcj_team *team, 
     if (o.table) o.table->arena.budget = team->budget;
     bcj_status st =
         bcj_agree(team, o.table ? bcj_arena_guard(&o.table->arena, read_spec, &o, err) : bcj_fail_memory(err), err);
-    if (st == BCJ_OK) st = bcj_table_list(o.table, team, o.table->options.ignores_partitions ? NULL : scope, err);
+    if (st == BCJ_OK) st = bcj_table_list(o.table, team, may_narrow(o.table) ? scope : NULL, err);
     bool is_narrowed = st == BCJ_OK && o.table->n_unlisted;
     if (st == BCJ_OK) st = open_listed(&o, &stale, err);
     bcj_table_close(stale);

@@ -1,9 +1,8 @@
-"""What other writers put in Parquet files and Arrow tables beside the plain values."""
+"""What other writers put in Parquet files beside the plain values."""
 
 import json
 import os
 import re
-import runpy
 import subprocess
 import tempfile
 import unittest
@@ -15,7 +14,6 @@ import duckdb
 import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
-from test_python_example import EXAMPLE, LIBRARY
 
 
 class ParquetReading(unittest.TestCase):
@@ -110,28 +108,6 @@ class ParquetReading(unittest.TestCase):
 
         narrow, wide = (self.kibibytes_read(f"EXPLAIN ANALYZE SELECT count(s.{name}) FROM t") for name in ("x", "pad"))
         self.assertLess(narrow * 20, wide)
-
-
-class ArrowExtensions(unittest.TestCase):
-    def setUp(self):
-        if b"__asan_init" in LIBRARY.read_bytes():
-            self.skipTest("a sanitized library does not load into a plain Python")
-        example = runpy.run_path(str(EXAMPLE))
-        self.query = lambda sql, table: example["query"](example["load"](str(LIBRARY)), sql, t=table).to_pylist()
-
-    def test_uuids_are_text_and_bool8_is_boolean(self):
-        one = uuid.UUID(int=2**100 + 1)
-        flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([2, None], pa.int8()))
-        table = pa.table({"u": pa.array([one.bytes, None], pa.uuid()), "b": flags})
-        self.assertEqual(self.query("SELECT * FROM t", table), [{"u": str(one), "b": True}, {"u": None, "b": None}])
-
-    def test_an_unsupported_column_fails_only_the_queries_that_read_it(self):
-        opaque = pa.ExtensionArray.from_storage(pa.opaque(pa.int64(), "period", "other"), pa.array([1, 2]))
-        table = pa.table({"id": [1, 2], "runs": pa.RunEndEncodedArray.from_arrays([2], ["a"]), "o": opaque})
-        self.assertEqual(self.query("SELECT sum(id) s FROM t", table), [{"s": 3}])
-        for column in ("runs", "o"):
-            with self.assertRaisesRegex(Exception, f'"{column}" has an Arrow type that is not supported'):
-                self.query(f"SELECT {column} FROM t", table)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,10 @@ static bool is_same_spec(const bcj_table_spec *a, const bcj_table_spec *b) {
 }
 
 void bcj_table_cache_keep(bcj_table_cache *cache, bcj_table *table) {
+    if (!table->is_shared && !table->info.is_local) { /* the nodes' copies must be compared anew */
+        bcj_table_close(table);
+        return;
+    }
     for (unsigned at = cache->n_tables; at--;)
         if (is_same_spec(&cache->tables[at]->spec, &table->spec)) bcj_table_close(take(cache, at));
     for (uint64_t i = 0; i < table->all.n_files; i++) bcj_descriptor_close(&table->descriptors[i]);
@@ -45,6 +49,12 @@ void bcj_table_cache_keep(bcj_table_cache *cache, bcj_table *table) {
 void bcj_table_cache_free(bcj_table_cache *cache) {
     while (cache->n_tables) bcj_table_close(take(cache, 0));
     bcj_spools_free(&cache->spools);
+}
+
+bool bcj_table_cache_has_whole(const bcj_table_cache *cache, const bcj_table_spec *spec) {
+    for (unsigned at = 0; at < cache->n_tables; at++)
+        if (is_same_spec(&cache->tables[at]->spec, spec)) return !cache->tables[at]->n_unlisted;
+    return false;
 }
 
 static bool has_same_paths(const bcj_table *a, const bcj_table *b) {
@@ -70,8 +80,7 @@ static bcj_status check_version(void *context, size_t task, unsigned thread, bcj
 }
 
 static bool is_current(const bcj_table *cached, const bcj_table *listed, const bcj_team *team) {
-    bool has_copies = !listed->is_shared && !listed->info.is_local; /* which must be compared anew */
-    if (!cached || has_copies || !has_same_paths(cached, listed)) return false;
+    if (!cached || !has_same_paths(cached, listed)) return false;
     share mine = {cached, listed->is_shared ? team->rank : team->rank_on_node,
                   listed->is_shared ? team->n_ranks : team->n_ranks_on_node};
     size_t n_tasks = (cached->n_files + mine.step - 1 - mine.first) / mine.step;

@@ -18,6 +18,8 @@ typedef struct bcj_table_cache {
 void bcj_table_cache_keep(bcj_table_cache *cache, bcj_table *table);
 void bcj_table_cache_free(bcj_table_cache *cache);
 
+/* Whether it has that table with every folder listed. */
+bool bcj_table_cache_has_whole(const bcj_table_cache *cache, const bcj_table_spec *spec);
 /* Collective. *table has just been listed. Replaces it by the cached one if every rank has that and no file has
  * changed. Otherwise *stale is the cached one or NULL, for the caller to close. */
 BCJ_NODISCARD bcj_status bcj_table_cache_reuse(bcj_table_cache *cache, const bcj_team *team, bcj_table **table,
