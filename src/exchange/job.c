@@ -70,6 +70,8 @@ bool bcj_job_next(bcj_job *job, uint64_t *morsel) {
     return !bcj_job_is_stopping(job) && bcj_morsels_next(&job->morsels, morsel);
 }
 
+void bcj_job_foresee(bcj_job *job, bcj_morsel_range out[2]) { bcj_morsels_foresee(&job->morsels, out); }
+
 bcj_status bcj_job_send(bcj_job *job, unsigned to, uint64_t label, bcj_bytes message, bcj_error *err) {
     assert(job->spec->receive);
     return bcj_post_send(&job->post, 0, to, label, message, err);

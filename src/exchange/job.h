@@ -49,6 +49,12 @@ BCJ_NODISCARD bcj_status bcj_job_run(bcj_cluster *cluster, bcj_status mine, cons
 
 /* False when none is left, or the job is stopping. */
 bool bcj_job_next(bcj_job *job, uint64_t *morsel);
+typedef struct {
+    uint64_t first, end;
+} bcj_morsel_range;
+
+/* The morsels that this node is likely to take next, which are worth reading ahead. */
+void bcj_job_foresee(bcj_job *job, bcj_morsel_range out[2]);
 /* Cheap: ask at each batch, and return BCJ_OK if so. */
 bool bcj_job_is_stopping(bcj_job *job);
 /* Ends the job early on all ranks without an error, as LIMIT does. Messages already sent still arrive. */

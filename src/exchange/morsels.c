@@ -20,6 +20,7 @@ static bool is_in_group(const bcj_cluster *cluster, bcj_sharing sharing, unsigne
 void bcj_morsels_init(bcj_morsels *morsels, bcj_cluster *cluster, bcj_sharing sharing, uint64_t n) {
     const bcj_team *team = &cluster->team;
     *morsels = (bcj_morsels){cluster, n, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    morsels->is_on_one_node = team->n_nodes == 1 || sharing != BCJ_MORSELS_SHARED;
     morsels->range_seconds = BCJ_MAX(MIN_RANGE_SECONDS, team->n_ranks / MAX_ASKS_PER_SECOND);
     uint64_t n_before = 0, n_own = bcj_pool_n_threads(team->pool);
     for (unsigned rank = 0; rank < team->n_ranks; rank++) {
@@ -77,6 +78,19 @@ bool bcj_morsels_next(bcj_morsels *morsels, uint64_t *morsel) {
         return true;
     if (!morsels->counter) return next_fetched(morsels, morsel);
     return (*morsel = atomic_fetch_add(morsels->counter, 1)) < morsels->n;
+}
+
+/* Beyond the next few, a counter's morsels may go to other nodes. */
+void bcj_morsels_foresee(bcj_morsels *morsels, bcj_morsel_range out[2]) {
+    if (morsels->counter) {
+        uint64_t first = BCJ_MIN(atomic_load(morsels->counter), morsels->n);
+        out[0] = (bcj_morsel_range){first, morsels->is_on_one_node ? morsels->n : first + morsels->n_workers};
+        out[1] = (bcj_morsel_range){0};
+        return;
+    }
+    pthread_mutex_lock(&morsels->lock);
+    memcpy(out, morsels->held, sizeof morsels->held);
+    pthread_mutex_unlock(&morsels->lock);
 }
 
 void bcj_morsels_close(bcj_morsels *morsels) {

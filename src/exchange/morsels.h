@@ -7,10 +7,6 @@
 #include "exchange/notes.h"
 
 typedef struct {
-    uint64_t first, end;
-} bcj_morsel_range;
-
-typedef struct {
     bcj_cluster *cluster;
     uint64_t n;
     unsigned n_workers;       /* on this rank */
@@ -18,6 +14,7 @@ typedef struct {
     unsigned dispenser;
     _Atomic uint64_t next_dealt, own_counter;
     uint64_t end_dealt;
+    bool is_on_one_node;
     _Atomic uint64_t *counter; /* NULL if ranges must be fetched */
 
     pthread_mutex_t lock; /* over what follows */
@@ -35,6 +32,7 @@ void bcj_morsels_free(bcj_morsels *morsels);
 
 /* For workers. */
 bool bcj_morsels_next(bcj_morsels *morsels, uint64_t *morsel);
+void bcj_morsels_foresee(bcj_morsels *morsels, bcj_morsel_range out[2]);
 /* From any thread: fetches no more, and releases workers that wait. */
 void bcj_morsels_close(bcj_morsels *morsels);
 

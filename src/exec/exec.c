@@ -35,8 +35,8 @@ bool bcj_plan_is_resumable(const bcj_plan *plan) {
     X(nanoseconds)                                                                                                     \
     X(n_files)                                                                                                         \
     X(n_bytes)                                                                                                         \
-    X(join.probe_rows) X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys)                   \
-        X(join.shuffled_bytes)
+    X(join.probe_rows)                                                                                                 \
+    X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys) X(join.shuffled_bytes)
 #define APPEND(share) bcj_buffer_add_u64(&list, node->share);
 #define REPLACE(share) node->share = bcj_cursor_u64(&totals);
 
@@ -106,18 +106,6 @@ static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_
     return st;
 }
 
-static bcj_status confirm_guesses(const bcj_node *node, const bcj_team *team, bcj_error *err) {
-    if (node->kind == BCJ_NODE_SCAN && bcj_table_describe(node->scan.table)->is_guessed) {
-        bool changed;
-        BCJ_TRY(bcj_table_confirm(node->scan.table, team, &changed, err));
-        if (changed)
-            return bcj_fail_as(err, BCJ_MISFIT, "the samples of \"%s\" were misleading",
-                               bcj_table_describe(node->scan.table)->name);
-    }
-    for (uint32_t c = 0; c < node->n_children; c++) BCJ_TRY(confirm_guesses(node->children[c], team, err));
-    return BCJ_OK;
-}
-
 static bcj_status write_dataset(const bcj_engine *engine, bcj_dataset *dataset, const uint32_t *columns,
                                 bcj_output *output, bcj_error *err) {
     bcj_schema schema = bcj_dataset_describe(dataset)->schema;
@@ -147,7 +135,7 @@ static bcj_status run_held_back(const bcj_engine *engine, const bcj_plan *plan, 
     bcj_status st = bcj_agree(
         team, columns ? bcj_dataset_new("result", plan->schema, team, &held, err) : bcj_fail_memory(err), err);
     if (st == BCJ_OK) st = run(engine, plan, &(bcj_destination){.dataset = held}, out, err);
-    if (st == BCJ_OK && !out->read_inputs_whole) st = confirm_guesses(plan->root, team, err);
+    if (st == BCJ_OK) st = engine->check_result(engine->check_context, out, err);
     if (st == BCJ_OK) st = write_dataset(engine, held, columns, output, err);
     bcj_dataset_free(held);
     bcj_free(columns);
@@ -158,5 +146,6 @@ bcj_status bcj_execute(const bcj_engine *engine, const bcj_plan *plan, const bcj
                        bcj_outcome *out, bcj_error *err) {
     if (destination->hold_back && destination->output)
         return run_held_back(engine, plan, destination->output, out, err);
-    return run(engine, plan, destination, out, err);
+    BCJ_TRY(run(engine, plan, destination, out, err));
+    return engine->check_result(engine->check_context, out, err);
 }

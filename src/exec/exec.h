@@ -39,6 +39,11 @@ typedef struct {
 } bcj_relation_cache;
 
 typedef struct {
+    uint64_t n_rows;
+    bool read_inputs_whole; /* false if a LIMIT or an empty side ended a scan early, so guesses are unchecked */
+} bcj_outcome;
+
+typedef struct {
     bcj_cluster *cluster;
     bcj_join_settings settings;
     bcj_rank_stats *stats;
@@ -47,6 +52,9 @@ typedef struct {
                                         /* Optional; called on the calling thread a few times a second. */
     void (*progress)(void *context, const bcj_progress *progress);
     void *progress_context;
+    /* Collective. May reject a finished run, before any rows that were held back are written. */
+    bcj_status (*check_result)(void *context, const bcj_outcome *outcome, bcj_error *err);
+    void *check_context;
 } bcj_engine;
 
 /* Exactly one of `output` and `dataset` is set, or neither to discard the rows. */
@@ -58,13 +66,7 @@ typedef struct {
     bool hold_back;       /* write nothing until every input has been read, because it could not be taken back */
 } bcj_destination;
 
-typedef struct {
-    uint64_t n_rows;
-    bool read_inputs_whole; /* false if a LIMIT or an empty side ended a scan early, so guesses are unchecked */
-} bcj_outcome;
-
-/* Collective; every rank returns the same status. With `hold_back` and `read_inputs_whole` false,
- * guessed tables are confirmed before anything is written, and BCJ_MISFIT is returned if one changed. */
+/* Collective; every rank returns the same status. */
 BCJ_NODISCARD bcj_status bcj_execute(const bcj_engine *engine, const bcj_plan *plan, const bcj_destination *destination,
                                      bcj_outcome *out, bcj_error *err);
 

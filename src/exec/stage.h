@@ -86,6 +86,7 @@ struct bcj_source {
     void (*free)(bcj_source *source);
 
     /* Scans alone have these. */
+    uint64_t first_in_job; /* the job's number for its first morsel; set by the pipeline */
     const bcj_task *tasks; /* if set, `n_morsels` counts tasks */
     struct bcj_parquet_reader *(*parquet)(bcj_source *source, bcj_worker worker);
 };

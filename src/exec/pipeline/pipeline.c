@@ -151,6 +151,7 @@ static bcj_status prepare(void *context, bcj_error *err) {
         running_pipeline *run = &all->job->pipelines[i];
         assert(pipeline->source->sharing == all->pipelines->source->sharing);
         if (i) run->first_morsel = run[-1].first_morsel + pipeline[-1].source->n_morsels;
+        pipeline->source->first_in_job = run->first_morsel;
         bcj_program_compile(&run->program, all->query, pipeline, all->arena);
         run->totals = BCJ_ARENA_NEW(all->arena, step_totals, run->program.n_steps + 1);
         run->nanoseconds = BCJ_ARENA_NEW(all->arena, _Atomic uint64_t, run->program.n_accounts);
