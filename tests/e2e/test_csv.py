@@ -367,6 +367,27 @@ class Doubts(TableTest):
             self.write("t.csv", numbered(n_rows, {n_rows - 999: '"5\\" disk, \\\\"'}))
             self.assertEqual(self.rows("SELECT v FROM t WHERE length(v) > 1", ranks=3), [['5" disk, \\']])
 
+    def test_rows_of_nulls_read_back(self):
+        for values in (
+            "('x'), (NULL), ('')",
+            "(1), (NULL)",
+            "('x', 'y'), (NULL, NULL), ('', NULL)",
+            "('x', 1), (NULL, NULL)",
+        ):
+            sql = f"SELECT * FROM VALUES {values}"
+            subprocess.run(
+                [os.environ["BCJOIN"], "--overwrite", "-o", self.folder / "t.csv", "-e", sql],
+                check=True,
+                capture_output=True,
+            )
+            self.assertCountEqual(self.rows("SELECT * FROM t"), self.rows(sql))
+
+    def test_describe_extended_says_what_was_decided(self):
+        self.write("t.csv", "Rates\n\nk;v\n1;9\n2;-\n")
+        said = {row[0]: row[1] for row in self.rows("DESCRIBE EXTENDED t")}
+        self.assertEqual([said[key] for key in ("Separator", "Header line", "Lines skipped above")], [";", "3", "2"])
+        self.assertRegex(said["Type of v"], 'text because of "-" in .*t.csv", line 5')
+
     def test_empty_quotes(self):
         self.write("t.csv", '"k","v"\n"1",""\n"",""\n"2","x"\n')
         self.assertEqual(self.rows("SELECT * FROM t ORDER BY k"), [[1, None], [2, "x"]])
