@@ -3,6 +3,7 @@
 import unittest
 import uuid
 
+import launching  # noqa: F401 (it finds the package)
 import pyarrow as pa
 
 import bcjoin
