@@ -98,8 +98,9 @@ static bcj_status number_parts(walk *all, const char *path, unsigned depth, bcj_
     bcj_status st = bcj_folder_visit(under(assembly->staged, path).text, pool, note_staged, &here, err);
     if (st == BCJ_OK && here.numbers.size && assembly->spec->mode == BCJ_OUTPUT_APPEND) {
         bcj_path earlier = under(assembly->place->target.text, path);
-        if (lstat(earlier.text, &(struct stat){0}) == 0 || errno != ENOENT)
+        if (lstat(earlier.text, &(struct stat){0}) == 0)
             st = bcj_folder_visit(earlier.text, NULL, note_earlier, &here, err);
+        else if (errno != ENOENT) st = check(assembly, errno, err);
     }
     if (st == BCJ_OK) st = move_parts(&here, err);
     all->n_seen += here.numbers.size / sizeof(uint64_t);
