@@ -64,9 +64,11 @@ int main(int argc, char **argv) {
     options.on_progress = bcj_show_progress;
     options.context = &messages;
 
-    /* Even to refuse its options, a job starts: the ranks then wait for the one that says why. */
-    bcj_session *session;
-    bcj_code code = bcj_program_start(will_run ? &options : NULL, &session);
+    /* Even to refuse its options, a job starts: the ranks then wait for the one that says why. Help and the version
+     * start none, as the other tasks of a step may never come. */
+    bcj_session *session = NULL;
+    bcj_code code =
+        will_run || *command.mistake ? bcj_program_start(will_run ? &options : NULL, &session) : BCJ_SUCCESS;
     int status;
     if (will_run) status = code == BCJ_SUCCESS ? run(&command, session, &messages) : conclude(code);
     else status = *command.mistake ? refuse_usage(command.mistake) : introduce(&command);
