@@ -37,6 +37,17 @@ COMMANDS = {
     "shuffle": ([*SPILL, "-e", LARGE.format("SHUFFLE_HASH")], 2),
     "merge": ([*SPILL, "-e", LARGE.format("MERGE")], 2),
     "sort": ([*SPILL, "-e", f"SELECT id FROM {WIDE} ORDER BY reverse(s)"], 12001),
+    "window": (
+        [
+            *SPILL,
+            "--memory-limit",
+            "24MB",
+            "-e",
+            f"SELECT max(s) OVER (ORDER BY id ROWS 99 PRECEDING) FROM {WIDE} LIMIT 7",
+        ],
+        8,
+    ),
+    "rollup": (["-e", "SELECT note, median(price), size(collect_list(id)) FROM f GROUP BY ROLLUP (note)"], 52),
     "folder": (["-o", "out/", "--overwrite", "--resume", "-e", STAR.format("f.*, name")], 3000),
     "file": (["-o", "out.jsonl", "--overwrite", "-e", "SELECT id, name FROM f LEFT JOIN d USING (k)"], 3000),
     "partitions": ([*BY_REGION, "--overwrite", "-e", ENRICHED], 3000),
