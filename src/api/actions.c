@@ -17,6 +17,18 @@ typedef struct {
     bcj_df *keeper; /* of what the rows depend on, or NULL */
 } collecting;
 
+typedef struct {
+    bcj_df *df;
+    bcj_terms lineage;
+} remembering;
+
+static bcj_status remember_lineage(void *context, bcj_error *err) {
+    (void)err;
+    const remembering *work = context;
+    work->df->lineage = bcj_lineage_copy(&work->df->arena, work->lineage);
+    return BCJ_OK;
+}
+
 static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_error *err) {
     collecting *work = context;
     const bcj_team *team = execution->session->team;
@@ -30,6 +42,9 @@ static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_e
     }
     bcj_status st = bcj_dataset_new(work->name, execution->planned.plan.schema, team, &work->destination.dataset, err);
     if (st == BCJ_OK && work->keeper) st = bcj_buffer_check(&work->keeper->cached_paths, err);
+    if (st == BCJ_OK && work->keeper)
+        st = bcj_arena_guard(&work->keeper->arena, remember_lineage,
+                             &(remembering){work->keeper, execution->planned.lineage}, err);
     BCJ_TRY(bcj_agree(team, st, err));
     return bcj_execution_run(execution, &work->destination, err);
 }
@@ -47,6 +62,7 @@ bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how,
 typedef struct {
     bcj_df *df;
     const char *name;
+    bcj_query *recall;
     const bcj_query *reference;
 } caching;
 
@@ -54,7 +70,9 @@ static bcj_status refer_to_cache(void *context, bcj_error *err) {
     (void)err;
     caching *work = context;
     bcj_df *df = work->df;
-    work->reference = bcj_df_name_source(df, work->name);
+    work->recall =
+        bcj_query_new(&df->arena, BCJ_QUERY_RECALL, (bcj_span){0, 0}, bcj_df_name_source(df, work->name), NULL);
+    work->reference = work->recall;
     if (df->alias) work->reference = bcj_query_alias(&df->arena, work->reference, df->alias);
     if (df->hint) work->reference = bcj_query_hint(&df->arena, work->reference, df->hint);
     return BCJ_OK;
@@ -73,6 +91,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, err);
     df->is_cached = st == BCJ_OK;
     df->session->has_cached |= df->is_cached;
+    work.recall->terms = df->lineage;
     df->node = df->is_cached ? *work.reference : *df->definition;
     df->node.plan_id = df->definition->plan_id;
     return st;

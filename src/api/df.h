@@ -43,6 +43,7 @@ struct bcj_df {
     uint64_t dataset_fingerprint;
     bool is_cached;
     bcj_buffer cached_paths; /* the input paths of the execution that cached it */
+    bcj_terms lineage;       /* of the columns of `dataset` */
     bool is_unmetered;       /* a listing, not a query of the user's */
     bcj_arena arrow_schema;  /* which `dataset` reads its Arrow batches by */
 
