@@ -18,33 +18,38 @@ static void add_flat_type(bcj_type type, bool as_stored, bcj_buffer *out) {
     else bcj_buffer_printf(out, "\"interval %s to %s\"", units[type.first_unit], units[type.last_unit]);
 }
 
-static void add_type(bcj_type type, bool as_stored, bcj_buffer *out) {
-    if (type.kind == BCJ_LIST) {
-        bcj_buffer_add_text(out, "{\"type\":\"array\",\"elementType\":");
-        add_type(type.fields[0].type, as_stored, out);
-        bcj_buffer_add_text(out, ",\"containsNull\":true}");
-    } else if (type.kind == BCJ_MAP) {
-        bcj_buffer_add_text(out, "{\"type\":\"map\",\"keyType\":");
-        add_type(type.fields[0].type, as_stored, out);
-        bcj_buffer_add_text(out, ",\"valueType\":");
-        add_type(type.fields[1].type, as_stored, out);
-        bcj_buffer_add_text(out, ",\"valueContainsNull\":true}");
-    } else if (type.kind == BCJ_STRUCT) {
-        bcj_schema_print_spark((bcj_schema){type.n_fields, type.fields}, NULL, as_stored, out);
+/* Takes the next flag. */
+static const char *take_nullable(const bool **flags) { return !*flags || *(*flags)++ ? "true" : "false"; }
+
+static void add_type(bcj_type type, const bool **flags, bool as_stored, bcj_buffer *out) {
+    if (type.kind == BCJ_STRUCT) {
+        bcj_buffer_add_text(out, "{\"type\":\"struct\",\"fields\":[");
+        for (uint32_t i = 0; i < type.n_fields; i++) {
+            bcj_string name = {type.fields[i].name, strlen(type.fields[i].name)};
+            const char *nullable = take_nullable(flags);
+            bcj_buffer_add_text(out, i ? ",{\"name\":" : "{\"name\":");
+            bcj_value_print_json(bcj_type_of(BCJ_STRING), (bcj_value){.string = name}, out);
+            bcj_buffer_add_text(out, ",\"type\":");
+            add_type(type.fields[i].type, flags, as_stored, out);
+            bcj_buffer_printf(out, ",\"nullable\":%s,\"metadata\":{}}", nullable);
+        }
+        bcj_buffer_add_text(out, "]}");
+    } else if (bcj_type_is_nested(type)) {
+        bool is_map = type.kind == BCJ_MAP;
+        bcj_buffer_add_text(out, is_map ? "{\"type\":\"map\",\"keyType\":" : "{\"type\":\"array\",\"elementType\":");
+        const char *nullable = "";
+        for (uint32_t i = 0; i < type.n_fields; i++) {
+            if (i) bcj_buffer_add_text(out, ",\"valueType\":");
+            nullable = take_nullable(flags);
+            add_type(type.fields[i].type, flags, as_stored, out);
+        }
+        bcj_buffer_printf(out, ",\"%s\":%s}", is_map ? "valueContainsNull" : "containsNull", nullable);
     } else {
         add_flat_type(type, as_stored, out);
     }
 }
 
 void bcj_schema_print_spark(bcj_schema schema, const bool *is_nullable, bool as_stored, bcj_buffer *out) {
-    bcj_buffer_add_text(out, "{\"type\":\"struct\",\"fields\":[");
-    for (uint32_t i = 0; i < schema.n_fields; i++) {
-        bcj_string name = {schema.fields[i].name, strlen(schema.fields[i].name)};
-        bcj_buffer_add_text(out, i ? ",{\"name\":" : "{\"name\":");
-        bcj_value_print_json(bcj_type_of(BCJ_STRING), (bcj_value){.string = name}, out);
-        bcj_buffer_add_text(out, ",\"type\":");
-        add_type(schema.fields[i].type, as_stored, out);
-        bcj_buffer_printf(out, ",\"nullable\":%s,\"metadata\":{}}", !is_nullable || is_nullable[i] ? "true" : "false");
-    }
-    bcj_buffer_add_text(out, "]}");
+    add_type((bcj_type){.kind = BCJ_STRUCT, .n_fields = schema.n_fields, .fields = schema.fields}, &is_nullable,
+             as_stored, out);
 }

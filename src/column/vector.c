@@ -109,8 +109,15 @@ BCJ_INLINE void words_body(bcj_layout layout, const bcj_vector *vector, uint32_t
         for (size_t i = 0; i < n; i++) words[i] = value_word(layout, values, from + i);
 }
 
+/* After a join, neighbouring rows often share an entry. The entries, and their bytes, may lie anywhere. */
+static void coded_string_words(const bcj_string *entries, const uint32_t *codes, size_t n, uint64_t *words) {
+    for (size_t i = 0; i < n; i++) BCJ_PREFETCH(entries[codes[i]].data);
+    for (size_t i = 0; i < n; i++)
+        words[i] = i && codes[i] == codes[i - 1] ? words[i - 1] : value_word(BCJ_LAYOUT_BYTES, entries, codes[i]);
+}
+
 BCJ_CLONES void bcj_vector_hash(const bcj_vector *vector, uint32_t n, bool first, uint64_t *hashes) {
-    uint64_t words[256], entry_words[BCJ_COUNT(words)];
+    uint64_t words[256], entry_words[BCJ_BATCH_ROWS / 2];
     const bcj_dictionary *dictionary = vector->dictionary;
     bool has_few_strings =
         dictionary && vector->layout == BCJ_LAYOUT_BYTES && dictionary->n_entries <= BCJ_MIN(n, BCJ_COUNT(entry_words));
@@ -127,6 +134,7 @@ BCJ_CLONES void bcj_vector_hash(const bcj_vector *vector, uint32_t n, bool first
         case BCJ_LAYOUT_F64: words_body(BCJ_LAYOUT_F64, vector, from, step, words); break;
         default:
             if (has_few_strings) bcj_gather(entry_words, sizeof *words, vector->codes + from, step, words);
+            else if (dictionary) coded_string_words(dictionary->entries, vector->codes + from, step, words);
             else words_body(BCJ_LAYOUT_BYTES, vector, from, step, words);
         }
         const uint8_t *nulls = vector->nulls;

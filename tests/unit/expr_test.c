@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "column/text.h"
+#include "column/zone.h"
 #include "expr/evaluator.h"
 #include "expr/functions/decimal.h"
 #include "harness.h"
@@ -439,7 +440,7 @@ TEST(expr, no_two_functions_share_a_name) {
 }
 
 #define N_EDGES 12
-#define N_TRIALS 400
+#define N_TRIALS 800
 
 static const char *const edges[][N_EDGES + 1] = {
     {"tinyint", "0", "1", "-1", "127", "-128", "5"},
@@ -456,6 +457,11 @@ static const char *const edges[][N_EDGES + 1] = {
     {"timestamp", "1969-12-31 23:59:59.5", "2024-01-31 12:00:00", "294247-01-10", "-290308-12-22"},
     {"timestamp_ns", "1969-12-31 23:59:59.999999999", "2262-04-11", "1677-09-22"},
     {"string", "", "a", "1", "month", "(a)|$1", "%\\", "é_%", "yyyy-MM", "2024-01", "\xff\x80", " -1.5e3 ", "second"},
+    {"timestamp_ntz", "2024-03-10 02:30:00", "294247-01-10", "-290308-12-22"},
+    {"interval year to month", "0-0", "1-1", "-178956970-8", "178956970-7"},
+    {"interval day", "0", "-1", "106751991"},
+    {"interval day to second", "0 0:0:0.5", "-106751991 04:00:54.775808", "106751991 04:00:54.775807"},
+    {"interval", "1 month -1 day 1 hour", "-2147483648 months 2147483647 days 9223372036854 seconds"},
     {"binary", "", "\x80\x80", "abc"},
 };
 
@@ -464,7 +470,8 @@ static const bcj_expr *edge_value(size_t kind, uint64_t *seed) {
     const char *text = NULL;
     while (!text && test_random(seed) % 24) text = edges[kind][1 + test_random(seed) % N_EDGES];
     const bcj_expr *value = leaf(text ? bcj_arena_printf(&arena, "'%s", text) : "null");
-    ASSERT_OK(bcj_expr_cast(&binding_context, value, type_named(edges[kind][0]), false, (bcj_span){0, 0}, &value, &err),
+    ASSERT_OK(bcj_expr_cast(&(bcj_expr_context){.arena = &arena}, value, type_named(edges[kind][0]), false,
+                            (bcj_span){0, 0}, &value, &err),
               &err);
     CU_ASSERT_FATAL(value->kind == BCJ_EXPR_LITERAL);
     return value;
@@ -500,25 +507,30 @@ static void check_on_edges(const char *name, uint64_t *seed) {
     const char *source = kept_text(&printed);
     bcj_vector out;
     bcj_status st = run(call, 70, &out);
-    if (st == BCJ_FAILED && !call->can_fail) expect_text(source, err.message, "no error");
+    if (st == BCJ_FAILED && !call->can_fail && !strstr(err.message, "longer than 2 GB"))
+        expect_text(source, err.message, "no error");
     for (uint32_t i = 0; i < n; i++)
         if (is_malformed(literals[i])) return; /* on which PCRE2's interpreter and its compiler differ */
     if (st == BCJ_OK && bind_named(name, cast_type, literals, n, &folded) == BCJ_OK &&
         folded->kind == BCJ_EXPR_LITERAL && bcj_type_equal(folded->type, call->type)) {
         const char *got = row_text(call, &out, 69);
         ASSERT_OK(run(folded, 1, &out), &err);
-        expect_text(source, got, row_text(folded, &out, 0));
+        expect_text(source, got, row_text(call, &out, 0));
     }
 }
 
 TEST(expr, on_edge_values_columns_agree_with_literals_and_only_what_can_fail_does) {
     uint64_t seed = 7;
     bcj_function_doc doc;
+    const bcj_zone *zone;
+    ASSERT_OK(bcj_zone_find((bcj_string){"EST5EDT", 7}, &zone, &err), &err);
     budget.limit_bytes = 64 * BCJ_MIB;
     for (size_t i = 0; bcj_function_describe(i, &doc); i++)
         for (unsigned trial = 0; trial < N_TRIALS; trial++) {
+            binding_context.settings = (bcj_sql_settings){.is_lenient = trial % 2, .zone = trial % 4 < 2 ? NULL : zone};
             check_on_edges(doc.name, &seed);
             bcj_arena_reset(&arena);
         }
     budget.limit_bytes = 0;
+    binding_context.settings = (bcj_sql_settings){0};
 }

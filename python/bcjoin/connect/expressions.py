@@ -127,7 +127,7 @@ class Expressions:
         struct, name = self.value(update.struct_expression), quote_string(update.field_name)
         if update.HasField("value_expression"):
             return f"with_field({struct}, {name}, {self.value(update.value_expression)})"
-        return f"drop_field({struct}, {name})"
+        return f"drop_fields({struct}, {name})"
 
     def _named_argument_expression(self, argument: Any) -> str:
         return f"{quote_name(argument.key)} => {self.value(argument.value)}"

@@ -306,14 +306,15 @@ static const bcj_expr *special_moment(bcj_expr_context *context, const bcj_expr 
     return NULL;
 }
 
-/* Intervals fail in either mode. */
+/* Intervals, and dates too far off for a timestamp, fail in either mode. */
 static bcj_status apply_cast(const bcj_binding *binding, bool null_on_failure, bcj_type type, const bcj_expr **expr) {
     const bcj_expr *moment = special_moment(binding->context, *expr, type);
     if (moment) *expr = moment;
     bcj_type from = (*expr)->type;
     if (bcj_type_equal(from, type)) return BCJ_OK;
     bool is_lenient = binding->context->settings.is_lenient && !always_converts(from, type) &&
-                      !bcj_type_is_interval(from) && !bcj_type_is_interval(type);
+                      !bcj_type_is_interval(from) && !bcj_type_is_interval(type) &&
+                      !(bcj_type_is_datetime(from) && bcj_type_is_datetime(type));
     const bcj_function *plain = is_lenient ? &bcj_function_lenient_cast : &bcj_function_cast;
     return bcj_bind_apply(binding, null_on_failure ? &bcj_function_try_cast : plain, type, expr);
 }
