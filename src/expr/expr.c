@@ -81,6 +81,7 @@ static bcj_expr *new_call(bcj_arena *arena, const bcj_expr *model, const bcj_exp
     }
     if (call->lambda) include(call, call->lambda->body);
     call->can_fail |= function->can_fail && !call->nulls_on_failure && function->can_fail(call);
+    call->can_fail |= function->can_fail_anyway && function->can_fail_anyway(call);
     return call;
 }
 

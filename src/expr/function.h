@@ -58,11 +58,12 @@ struct bcj_function {
     int variant;            /* tells apart functions that share code */
     double (*math)(double); /* likewise */
 
-    bool (*can_fail)(const bcj_expr *call); /* NULL: never */
-    const char *hint;                       /* advice for when it does */
-    const char *condition;                  /* Spark's name for that failure */
-    bool nulls_on_failure;                  /* always, as a try_ function. Kernels ask the call, not the function. */
-    bool nulls_if_lenient;                  /* the same, when ANSI mode is off */
+    bool (*can_fail)(const bcj_expr *call);        /* NULL: never */
+    bool (*can_fail_anyway)(const bcj_expr *call); /* likewise, in a way that does not become NULL */
+    const char *hint;                              /* advice for when it does */
+    const char *condition;                         /* Spark's name for that failure */
+    bool nulls_on_failure; /* always, as a try_ function. Kernels ask the call, not the function. */
+    bool nulls_if_lenient; /* the same, when ANSI mode is off */
     bool is_volatile;
     bool sees_nulls;   /* a NULL argument need not make it NULL */
     bool is_cheap;     /* on narrow values, computing a row costs less than picking it out */

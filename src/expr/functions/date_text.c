@@ -26,6 +26,8 @@ static bcj_status check_pattern(bcj_binding *binding) {
 
 static bool pattern_varies(const bcj_expr *call) { return call->args[1]->kind != BCJ_EXPR_LITERAL; }
 
+static bool pattern_can_fail(const bcj_expr *call) { return pattern_varies(call) && !call->function->nulls_on_failure; }
+
 static bcj_status format(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
     BCJ_TRY(pattern_at(call, row, &pattern));
@@ -116,8 +118,8 @@ static bcj_status bind_name(bcj_binding *binding) {
 }
 
 #define READ(kind)                                                                                                     \
-    .gives = (kind), .row = parse, .can_fail = bcj_always, .nulls_if_lenient = true,                                   \
-    .condition = "CANNOT_PARSE_TIMESTAMP"
+    .gives = (kind), .row = parse, .can_fail_anyway = pattern_can_fail, .can_fail = bcj_always,                        \
+    .nulls_if_lenient = true, .condition = "CANNOT_PARSE_TIMESTAMP"
 #define PARSE(kind) .takes = "x?s", READ(kind)
 
 // clang-format off

@@ -117,7 +117,9 @@ static bcj_status make(bcj_call *call, size_t row) {
 }
 
 #define FIELDS "year, month, day, hour, minute, second"
-#define MAKE .takes = "x*", .gives = BCJ_TIMESTAMP, .bind = bind_make, .row = make, .can_fail = bcj_always
+#define MAKE                                                                                                           \
+    .takes = "x*", .gives = BCJ_TIMESTAMP, .bind = bind_make, .row = make, .can_fail = bcj_always,                     \
+    .can_fail_anyway = zone_varies
 #define OR_FAIL .nulls_if_lenient = true, .condition = BCJ_FIELD_OUT_OF_BOUNDS
 
 // clang-format off
