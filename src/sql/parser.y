@@ -628,7 +628,7 @@ primary:
         $$ = TERM(CALL, @$, $3, $4, $6, NULL);
     }
   | POSITION "(" value IN value ")"        { $$ = TERM(CALL, @$, "locate", $3, $5, NULL); }
-  | POSITION "(" value "," expressions ")" { $$ = LIST(CALL, @$, "locate", $3, $5); }
+  | POSITION "(" value "," expressions ")" { $$ = LIST(CALL, @$, "position", $3, $5); }
   ;
 
 modified_call:

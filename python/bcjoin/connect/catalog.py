@@ -69,6 +69,12 @@ class Catalog:
         return Plan(self._session.run(statement)[-1]).rows()
 
     def _is_view(self, key: str) -> bool:
+        if key.lower().startswith("global_temp."):
+            try:
+                listed = self._rows("SHOW TABLES IN global_temp")
+            except Error:  # it exists only while it has a view
+                return False
+            return any(f"{space}.{name}".lower() == key.lower() for space, name, _ in listed)
         return any(is_temporary and name.lower() == key.lower() for _, name, is_temporary in self._rows("SHOW TABLES"))
 
     def _databases(self, pattern: str = "") -> list[tuple[Any, ...]]:

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "expr/function.h"
+#include "expr/functions/strict_math.h"
 
 static bcj_status apply(bcj_call *call) {
     double (*math)(double) = call->expr->function->math, *out = call->values;
@@ -16,7 +17,7 @@ static bcj_status logarithm(bcj_call *call, size_t row) {
     if (x <= call->variant) return bcj_put_null(call, row);
     if (call->expr->n_args == 1) return bcj_put_real(call, row, call->expr->function->math(x));
     double base = bcj_arg_real(call, 0, row);
-    return base <= 0 ? bcj_put_null(call, row) : bcj_put_real(call, row, log(x) / log(base));
+    return base <= 0 ? bcj_put_null(call, row) : bcj_put_real(call, row, bcj_strict_log(x) / bcj_strict_log(base));
 }
 
 static bcj_status power(bcj_call *call, size_t row) {
@@ -73,7 +74,7 @@ static double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 static double cotangent(double x) { return 1 / tan(x); }
 static double secant(double x) { return 1 / cos(x); }
 static double cosecant(double x) { return 1 / sin(x); }
-static double log2_as_spark(double x) { return log(x) / M_LN2; }
+static double log2_as_spark(double x) { return bcj_strict_log(x) / M_LN2; }
 
 static bcj_status bind_constant(bcj_binding *binding) {
     bcj_value value = {.real = binding->function->variant ? M_E : M_PI};
@@ -91,11 +92,11 @@ static const bcj_function rows[] = {
     {"sqrt", "sqrt(x)", "The square root; NaN below zero.", OF_DOUBLE(sqrt)},
     {"cbrt", "cbrt(x)", "The cube root.", OF_DOUBLE(cbrt)},
     {"pow", "pow(x, exponent)", "`x` raised to a power.", .aliases = {"power"}, .takes = "ff", .row = power},
-    {"exp", "exp(x)", "e raised to `x`.", OF_DOUBLE(exp)},
+    {"exp", "exp(x)", "e raised to `x`.", OF_DOUBLE(bcj_strict_exp)},
     {"expm1", "expm1(x)", "`exp(x) - 1`, accurate near zero.", OF_DOUBLE(expm1)},
     {"ln", "ln(x)", "The natural logarithm. Every logarithm is NULL for zero or less.",
-     .takes = "f", .row = logarithm, .math = log},
-    {"log", "log([base, ]x)", "The logarithm to `base`, by default e.", .takes = "f?f", .row = logarithm, .math = log},
+     .takes = "f", .row = logarithm, .math = bcj_strict_log},
+    {"log", "log([base, ]x)", "The logarithm to `base`, by default e.", .takes = "f?f", .row = logarithm, .math = bcj_strict_log},
     {"log10", "log10(x)", "The logarithm to base 10.", .takes = "f", .row = logarithm, .math = log10},
     {"log2", "log2(x)", "The logarithm to base 2.", .takes = "f", .row = logarithm, .math = log2_as_spark},
     {"log1p", "log1p(x)", "`ln(1 + x)`, accurate near zero.",
@@ -111,7 +112,7 @@ static const bcj_function rows[] = {
     {"atan", "atan(x)", "The inverse tangent.", OF_DOUBLE(atan)},
     {"atan2", "atan2(y, x)", "The angle of the point (`x`, `y`).", .takes = "ff", .row = angle},
     {"sinh", "sinh(x)", "The hyperbolic sine.", OF_DOUBLE(sinh)},
-    {"cosh", "cosh(x)", "The hyperbolic cosine.", OF_DOUBLE(cosh)},
+    {"cosh", "cosh(x)", "The hyperbolic cosine.", OF_DOUBLE(bcj_strict_cosh)},
     {"tanh", "tanh(x)", "The hyperbolic tangent.", OF_DOUBLE(tanh)},
     {"asinh", "asinh(x)", "The inverse hyperbolic sine.", OF_DOUBLE(asinh)},
     {"acosh", "acosh(x)", "The inverse hyperbolic cosine.", OF_DOUBLE(acosh)},

@@ -54,6 +54,7 @@ static const struct {
      "schema_of_json schema_of_csv",
      ANY_COUNT, "@($0)"},
     {"mode", 2, "mode($0)"},
+    {"try_make_timestamp", 7, "@($0, $1, $2, $3, $4, $5)"},
     {"array_agg", 1, "collect_list(#0)"},
     {"random", ANY_COUNT, "rand(#0)"},
     {"to_varchar", 2, "to_char(#0)"},
@@ -268,6 +269,8 @@ static void print_over(const namer *n, const bcj_term *call) {
 
 static void print_call(const namer *n, const bcj_term *call) {
     const char *form = bcj_counts_rows(call) ? "count(1)" : form_of(call);
+    if (bcj_word_in(call->name, "mode") && call->args.n == 2 && call->args.items[1]->value.integer)
+        form = "mode() WITHIN GROUP (ORDER BY $0 DESC)";
     print_form(n, form ? form : "@(#0)", call);
     if (call->within_group.n && bcj_word_in(call->name, "listagg string_agg")) {
         print_form(n, " WITHIN GROUP (ORDER BY #0)", &(bcj_term){.args = call->within_group});

@@ -1,4 +1,5 @@
 /* Which columns Spark reports as nullable. Nothing that runs relies on the answer, and in doubt it is yes. */
+#include "column/nested.h"
 #include "exec/window/spec.h"
 #include "expr/function.h"
 #include "plan/bind/bind.h"
@@ -7,7 +8,10 @@ typedef struct {
     bcj_planner *p;
     bool *is_never_null; /* per slot */
     uint32_t visit;
+    uint8_t **parts; /* per slot: what is known of each type within its type, in the order of its text; or NULL */
 } analysis;
+
+enum { HAS_VALUE = 1, HAS_NULL = 2 };
 
 static const char never_null[] =
     "<=> isnull isnotnull isnan array struct named_struct map hash xxhash64 rand randn uuid typeof equal_null";
@@ -55,16 +59,65 @@ static bool is_never_null(const analysis *a, const bcj_expr *expr) {
     return bcj_word_in(name, strict) && all_never_null(a, expr, 0, 1);
 }
 
+/* Of the first `n_fields` fields. */
+static size_t count_parts(bcj_type type, uint32_t n_fields) {
+    size_t n = n_fields;
+    for (uint32_t i = 0; i < n_fields; i++) n += count_parts(type.fields[i].type, type.fields[i].type.n_fields);
+    return n;
+}
+
+static void observe_value(bcj_type type, bcj_value value, uint8_t *parts) {
+    bcj_value item;
+    for (uint32_t i = 0; type.n_fields && !value.is_null; i = (i + 1) % type.n_fields) {
+        if (!bcj_nested_next(&value.string, bcj_type_layout(type.fields[i].type), &item)) break;
+        uint8_t *part = parts + count_parts(type, i);
+        *part |= item.is_null ? HAS_NULL : HAS_VALUE;
+        observe_value(type.fields[i].type, item, part + 1);
+    }
+}
+
+static void observe(const analysis *a, const bcj_expr *expr, uint8_t *parts) {
+    bcj_type type = expr->type;
+    bool is_struct = bcj_expr_is_call(expr, "named_struct");
+    if (expr->kind == BCJ_EXPR_LITERAL) {
+        observe_value(type, expr->value, parts);
+    } else if (is_struct || bcj_expr_is_call(expr, "array") || bcj_expr_is_call(expr, "map")) {
+        for (uint32_t i = is_struct; i < expr->n_args; i += 1 + is_struct) {
+            uint8_t *part = parts + count_parts(type, is_struct ? i / 2 : i % type.n_fields);
+            *part |= is_never_null(a, expr->args[i]) ? HAS_VALUE : HAS_NULL;
+            observe(a, expr->args[i], part + 1);
+        }
+    } else {
+        const uint8_t *known = expr->kind == BCJ_EXPR_SLOT ? a->parts[expr->slot] : NULL;
+        bool is_whole = bcj_expr_is_call(expr, "split") || bcj_expr_is_call(expr, "sequence");
+        for (size_t i = 0, n = count_parts(type, type.n_fields); i < n; i++)
+            parts[i] |= known ? known[i] : is_whole ? HAS_VALUE : HAS_NULL;
+    }
+}
+
+static void observe_slot(const analysis *a, bcj_slot slot, const bcj_expr *expr) {
+    if (!expr->type.n_fields) return;
+    if (!a->parts[slot])
+        a->parts[slot] = BCJ_ARENA_NEW(a->p->arena, uint8_t, count_parts(expr->type, expr->type.n_fields));
+    observe(a, expr, a->parts[slot]);
+}
+
 static void define(const analysis *a, bcj_slots slots, bcj_exprs exprs) {
-    for (uint32_t i = 0; i < slots.n; i++) a->is_never_null[slots.items[i]] |= is_never_null(a, exprs.items[i]);
+    for (uint32_t i = 0; i < slots.n; i++) {
+        a->is_never_null[slots.items[i]] |= is_never_null(a, exprs.items[i]);
+        observe_slot(a, slots.items[i], exprs.items[i]);
+    }
 }
 
 static void analyze_values(const analysis *a, const bcj_logical *node) {
     for (uint32_t column = 0; column < node->outputs.n; column++) {
         bool *all = &a->is_never_null[node->outputs.items[column]];
         *all = true;
-        for (size_t row = 0; *all && row < node->values.n_rows; row++)
-            *all = is_never_null(a, node->values.cells[row * node->outputs.n + column]);
+        for (size_t row = 0; row < node->values.n_rows; row++) {
+            const bcj_expr *cell = node->values.cells[row * node->outputs.n + column];
+            *all &= is_never_null(a, cell);
+            observe_slot(a, node->outputs.items[column], cell);
+        }
     }
 }
 
@@ -74,7 +127,7 @@ static void analyze_generator(const analysis *a, const bcj_generator *generator)
     a->is_never_null[generator->position] = true;
     a->is_never_null[generator->items.items[0]] =
         collection->type.kind == BCJ_MAP || bcj_expr_is_call(collection, "split") ||
-        bcj_expr_is_call(collection, "sequence") ||
+        bcj_expr_is_call(collection, "sequence") || bcj_expr_is_call(collection, "time_windows") ||
         (bcj_expr_is_call(collection, "array") && all_never_null(a, collection, 0, 1));
 }
 
@@ -134,10 +187,20 @@ static void analyze(const analysis *a, const bcj_logical *node) {
 }
 
 const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound) {
-    analysis a = {p, BCJ_ARENA_NEW(p->arena, bool, p->slots.n), ++p->last_tag};
+    analysis a = {p, BCJ_ARENA_NEW(p->arena, bool, p->slots.n), ++p->last_tag,
+                  BCJ_ARENA_NEW(p->arena, uint8_t *, p->slots.n)};
     for (uint32_t i = 0; i < p->binder->never_null.n; i++) a.is_never_null[p->binder->never_null.items[i]] = true;
     analyze(&a, bound.node);
-    bool *is_nullable = BCJ_ARENA_NEW(p->arena, bool, bound.columns.n);
-    for (uint32_t i = 0; i < bound.columns.n; i++) is_nullable[i] = !a.is_never_null[bound.columns.items[i].expr->slot];
-    return is_nullable;
+    struct {
+        uint32_t n;
+        bool *items;
+    } is_nullable = {0};
+    for (uint32_t i = 0; i < bound.columns.n; i++) {
+        const bcj_expr *column = bound.columns.items[i].expr;
+        const uint8_t *parts = a.parts[column->slot];
+        BCJ_PUSH(p->arena, is_nullable, !a.is_never_null[column->slot]);
+        for (size_t part = 0, n = count_parts(column->type, column->type.n_fields); part < n; part++)
+            BCJ_PUSH(p->arena, is_nullable, !parts || parts[part] != HAS_VALUE);
+    }
+    return is_nullable.items;
 }

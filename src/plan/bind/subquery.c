@@ -22,6 +22,22 @@ static bcj_logical *rows_of(bcj_logical *node) {
     return node;
 }
 
+/* Outside ANSI mode, IN makes text of whatever it compares with text, which = does not. */
+static void compare_as_text(binding *b) {
+    bcj_exprs operands = {0}, values = {0};
+    for (uint32_t i = 0; i < b->operands.n; i++) {
+        const bcj_expr *pair[] = {b->operands.items[i], b->values.items[i]};
+        bool has_text = pair[0]->type.kind == BCJ_STRING || pair[1]->type.kind == BCJ_STRING;
+        for (size_t side = 0; has_text && side < 2; side++)
+            pair[side] = bcj_cast(b->p, b->term->span, pair[side], bcj_type_of(BCJ_STRING));
+        BCJ_PUSH(b->p->arena, operands, pair[0]);
+        BCJ_PUSH(b->p->arena, values, pair[1]);
+    }
+    if (!operands.n) return;
+    b->operands = operands;
+    b->values = values;
+}
+
 static void bind_inside(binding *b) {
     bcj_planner *p = b->p;
     bcj_bound_query bound =
@@ -38,6 +54,7 @@ static void bind_inside(binding *b) {
     b->values = (bcj_exprs){0};
     for (uint32_t i = 0; i < n_wanted; i++) BCJ_PUSH(p->arena, b->values, bound.columns.items[i].expr);
     b->outer = bcj_free_slots(p, b->node);
+    if (!b->p->failed && b->p->context.settings.is_lenient) compare_as_text(b);
 }
 
 /* In an outer join's condition, the subquery is joined to the side that it refers to. */
