@@ -21,14 +21,13 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from engines import PEERS, Job, duckdb_session, run_command, run_floor, run_library
-from tables import Suite, make_table
+from tables import Suite, load_suite, make_table
 
 TIMEOUT_SECONDS = 90
 MEAN_CAP = 20
@@ -172,7 +171,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
-    suite, peers = tomllib.loads(args.suite.read_text()), args.peers.split(",")
+    suite, peers = load_suite(args.suite), args.peers.split(",")
     launches, start_up = {"bcjoin": [args.bcjoin]}, 0.0
     if args.ranks:
         mpirun = ["mpirun", "--mca", "pml", "ob1", "-n", str(args.ranks)]  # ob1 starts quickly and steadily

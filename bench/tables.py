@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,13 @@ import duckdb
 import pyarrow.parquet as pq
 
 Suite = dict[str, Any]
+
+
+def load_suite(path: Path) -> Suite:
+    suite = tomllib.loads(path.read_text())
+    if "tables_from" in suite:
+        suite["tables"] |= load_suite(path.with_name(suite["tables_from"]))["tables"]
+    return suite
 
 
 def spark_session(cores: int) -> Any:
