@@ -170,10 +170,9 @@ static void print_physical(bcj_printer pr, const bcj_node *node, const branch *a
     print_operator(&pr, node->origin);
     print_figures(&pr, node);
     end_line(&pr, start);
-    uint32_t n_shown = node->origin->is_expand ? 1 : node->n_children;
-    for (uint32_t i = 0; i < n_shown; i++) {
-        branch child = {at, i + 1 == n_shown};
-        bool is_exchanged = node->kind == BCJ_NODE_JOIN && n_shown == 2 && print_exchange(&pr, &node->join, i, &child);
+    for (uint32_t i = 0; i < node->n_children; i++) {
+        branch child = {at, i + 1 == node->n_children};
+        bool is_exchanged = node->kind == BCJ_NODE_JOIN && print_exchange(&pr, &node->join, i, &child);
         print_physical(pr, node->children[i], is_exchanged ? &(branch){&child, true} : &child);
     }
 }
@@ -184,8 +183,7 @@ static void print_logical(const bcj_printer *pr, const bcj_logical *node, const 
     print_indent(pr, at, true);
     print_operator(pr, node);
     end_line(pr, start);
-    uint32_t n_shown = node->is_expand ? 1 : node->n_children;
-    for (uint32_t i = 0; i < n_shown; i++) print_logical(pr, node->children[i], &(branch){at, i + 1 == n_shown}, visit);
+    for (uint32_t i = 0; i < node->n_children; i++) print_logical(pr, node->children[i], &(branch){at, i + 1 == node->n_children}, visit);
     if (node->kind != BCJ_NODE_SHARED || node->shared.subplan->visit == visit) return;
     node->shared.subplan->visit = visit;
     print_logical(pr, node->shared.subplan->root, &(branch){at, true}, visit);

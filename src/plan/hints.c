@@ -108,7 +108,7 @@ static const bcj_hint *move_up(bcj_planner *p, bcj_logical *node) {
     const bcj_hint *rising = NULL;
     for (uint32_t i = 0; i < node->n_children; i++) {
         const bcj_hint *hint = move_up(p, node->children[i]);
-        bool passes = i == 0 && (node->kind != BCJ_NODE_JOIN || node->is_subquery || node->is_expand);
+        bool passes = i == 0 && (node->kind != BCJ_NODE_JOIN || node->is_subquery);
         if (node->n_children > 1 && node->kind != BCJ_NODE_JOIN) drop_hint(p, hint);
         else if (passes) rising = hint;
         else node->side_hints[i] = hint;

@@ -35,7 +35,6 @@ struct bcj_logical {
     const char *name;              /* the table's, or an alias */
     const bcj_hint *hint;          /* until it moves to its join */
     const bcj_hint *side_hints[2]; /* of a join */
-    bool is_expand;                /* a cross join with a range, which repeats each row for an aggregate */
     bool is_precomputed;           /* a projection that was moved below a join */
     bool is_subquery;              /* a join that stands for one; hints on its left pass it by */
 

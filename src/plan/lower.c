@@ -26,7 +26,7 @@ static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
 static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj_planned *out) {
     node->join.signature = bcj_varies_by_level(p, bcj_build_side(logical)) ? NULL : bcj_sign_relation(p, logical);
     node->join.cache = bcj_cache_under(bcj_build_side(logical));
-    if (!logical->is_expand && !node->join.is_runtime_filter)
+    if (!node->join.is_runtime_filter)
         out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));
 }
 

@@ -176,7 +176,7 @@ BCJ_INLINE uint32_t bcj_n_visible_children(const bcj_logical *node) {
 bool bcj_join_keeps(bcj_join_type type, int side);
 const char *bcj_join_type_name(bcj_join_type type);
 BCJ_INLINE bool bcj_is_inner_join(const bcj_logical *node) {
-    return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER && !node->is_expand;
+    return node->kind == BCJ_NODE_JOIN && node->join.type == BCJ_JOIN_INNER;
 }
 /* Whether the child's rows go on through the node as they come. */
 BCJ_INLINE bool bcj_streams_input(const bcj_logical *node, uint32_t child) {

@@ -210,9 +210,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
     c.join->fallback = c.is_auto ? BCJ_SHUFFLED_HASH_JOIN : BCJ_SORT_MERGE_JOIN;
     bcj_find_keys(p, node);
     find_unique_side(&c);
-    if (node->is_expand)
-        settle(&c, BCJ_BROADCAST_NESTED_LOOP_JOIN, RIGHT, "expand", "it repeats rows for an aggregate");
-    else if (c.join->keys.n) choose_with_keys(&c);
+    if (c.join->keys.n) choose_with_keys(&c);
     else choose_without_keys(&c);
     for (int side = 0; side < 2; side++) {
         if (!c.hints[side]) continue;

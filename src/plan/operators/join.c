@@ -112,10 +112,6 @@ static void print_reason(const bcj_printer *pr, const bcj_join *join) {
 
 static void explain_join(const bcj_printer *pr, const bcj_logical *node) {
     const bcj_join *join = &node->join;
-    if (node->is_expand) {
-        bcj_print_text(pr, "Expand");
-        return;
-    }
     bcj_print_text(pr, "%s ",
                    !pr->physical             ? "Join"
                    : join->is_runtime_filter ? "RuntimeFilter"

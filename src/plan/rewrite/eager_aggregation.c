@@ -134,7 +134,7 @@ static void find_place(descent d, bcj_logical *node, placement *best) {
         find_place(d, node->children[0], best);
         return;
     }
-    for (uint32_t i = 0; i < bcj_n_visible_children(node) && !node->is_expand; i++) {
+    for (uint32_t i = 0; i < bcj_n_visible_children(node); i++) {
         bcj_logical *side = node->children[i];
         descent below = d;
         below.is_padded |= bcj_join_keeps(node->join.type, !i);

@@ -19,7 +19,7 @@ static bool are_safe_anywhere(bcj_exprs exprs) {
  * rows, unless those are cross joins, which Spark reorders too. So may a subquery that fails on a second match. */
 static bool is_movable(bcj_planner *p, const bcj_logical *node) {
     if (node->kind == BCJ_NODE_FILTER) return are_safe_anywhere(node->filter) && is_movable(p, node->children[0]);
-    if (node->kind != BCJ_NODE_JOIN || node->is_expand || bcj_join_keeps(node->join.type, 1)) return false;
+    if (node->kind != BCJ_NODE_JOIN || bcj_join_keeps(node->join.type, 1)) return false;
     const bcj_join *join = &node->join;
     for (int side = 0; side < 2; side++)
         if (node->side_hints[side] && node->side_hints[side]->kind != BCJ_HINT_BROADCAST) return false;
