@@ -183,7 +183,8 @@ static void print_logical(const bcj_printer *pr, const bcj_logical *node, const 
     print_indent(pr, at, true);
     print_operator(pr, node);
     end_line(pr, start);
-    for (uint32_t i = 0; i < node->n_children; i++) print_logical(pr, node->children[i], &(branch){at, i + 1 == node->n_children}, visit);
+    for (uint32_t i = 0; i < node->n_children; i++)
+        print_logical(pr, node->children[i], &(branch){at, i + 1 == node->n_children}, visit);
     if (node->kind != BCJ_NODE_SHARED || node->shared.subplan->visit == visit) return;
     node->shared.subplan->visit = visit;
     print_logical(pr, node->shared.subplan->root, &(branch){at, true}, visit);

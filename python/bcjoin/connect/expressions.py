@@ -35,12 +35,9 @@ def check_alias(alias: Any) -> Any:
 
 
 class Expressions:
-    """`qualifier_of` gives a plan id's qualifier, `table_of` a subquery's table, and `columns` the input's names."""
+    """`table_of` gives a subquery's table, and `columns` the input's names."""
 
-    def __init__(
-        self, qualifier_of: Callable[[int], str], table_of: Callable[[int], str], columns: Callable[[], list[str]]
-    ) -> None:
-        self._qualifier_of = qualifier_of
+    def __init__(self, table_of: Callable[[int], str], columns: Callable[[], list[str]]) -> None:
         self._table_of = table_of
         self._columns = columns
 
@@ -75,7 +72,7 @@ class Expressions:
         return literal_sql(literal)
 
     def _qualifier(self, message: Any) -> str:
-        return self._qualifier_of(message.plan_id) if message.HasField("plan_id") else ""
+        return f"`#{message.plan_id + 1}`." if message.HasField("plan_id") else ""
 
     def _unresolved_attribute(self, attribute: Any) -> str:
         if attribute.is_metadata_column:

@@ -1,6 +1,5 @@
 """Connect's relations as frames. Each is translated once, and then found by its plan id."""
 
-import functools
 import itertools
 import random
 from collections import OrderedDict
@@ -114,7 +113,7 @@ class _Translation:
         self.session = relations.session
         self.inputs: list[Plan] = []
         self.n_files: int | None = None
-        self.sql = Expressions(self._qualifier_of, self._table_of, lambda: self.inputs[0].schema.names)
+        self.sql = Expressions(self._table_of, lambda: self.inputs[0].schema.names)
         self._has_subquery = False
 
     def run(self, relation: Any) -> Plan:
@@ -145,19 +144,6 @@ class _Translation:
     @property
     def frame(self) -> Frame:
         return self.inputs[0].frame
-
-    def _qualifier_of(self, id: int) -> str:
-        """Cached rows have only their names, so a column from below them goes by its name."""
-        return "" if id in self._ids_below_caches else f"`#{id + 1}`."
-
-    @functools.cached_property
-    def _ids_below_caches(self) -> "set[int | None]":
-        if not self.inputs:
-            return set()
-        top = Plan(self.frame, self.inputs)
-        return {plan.id for plan in top.walk()} - {
-            plan.id for plan in top.walk(lambda plan: plan.storage_level is None)
-        }
 
     def _table_of(self, id: int) -> str:
         self.inputs.append(self.relations.find(id))

@@ -179,10 +179,16 @@ static bool has_few_enough_groups(const bcj_partial_grouping *all, const grouper
     return self->table->n_groups <= -most * expm1(-(double)self->n_rows / most);
 }
 
+/* Kept values get no fewer in a table, and those of many groups would only be scattered twice. */
+static bool keeps_scattered_values(const bcj_partial_grouping *all, const bcj_group_table *table) {
+    return all->keeps_values && table->n_groups >= FIRST_REVIEW_GROUPS;
+}
+
 static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
     const bcj_group_table *table = self->table;
     size_t size_bytes = bcj_group_table_size_bytes(table);
-    if (table->n_groups > MAX_GROUPS || size_bytes > all->table_bytes) return true;
+    if (table->n_groups > MAX_GROUPS || size_bytes > all->table_bytes || keeps_scattered_values(all, table))
+        return true;
     if (all->keeps_values && size_bytes > CACHED_VALUE_BYTES && size_bytes / table->n_groups > LONG_LIST_BYTES)
         return true;
     if (table->n_groups < BCJ_MAX(2 * self->reviewed_groups, FIRST_REVIEW_GROUPS)) return false;
@@ -244,7 +250,8 @@ static bcj_status drain(place at, bool frees_table, bcj_error *err) {
                          err);
     }
     bcj_arena_free(&scratch);
-    bool is_poor = (double)self->n_rows < POOR_REDUCTION * self->table->n_groups && !frees_table;
+    bool is_poor = !frees_table && ((double)self->n_rows < POOR_REDUCTION * self->table->n_groups ||
+                                    keeps_scattered_values(at.all, self->table));
     if (frees_table) bcj_group_table_free(self->table);
     else bcj_group_table_clear(self->table, false);
     *self = (grouper){frees_table ? NULL : self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0};

@@ -16,30 +16,46 @@ typedef struct {
     uint8_t *nulls;
 } column;
 
-/* Fills a position and the items for up to a batch of rows. */
-static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns) {
-    uint32_t n = 0, n_items = walk->plan->items.n;
+/* Moves one item, or a NULL if there is none. A fixed-width value is stored as it lies, which spares decoding it. */
+BCJ_INLINE void take_item(bcj_string *unread, size_t width, column to, uint32_t n) {
+    bcj_value item = {.is_null = true};
+    if (!bcj_nested_next_raw(unread, &item)) unread->size = 0;
+    to.nulls[n] = item.is_null;
+    if (item.is_null) item.string = bcj_string_empty();
+    if (width) memcpy((char *)to.values + n * width, item.string.data, width);
+    else bcj_value_store(to.layout, bcj_nested_decode(to.layout, item), to.values, n);
+}
+
+/* Fills a position and the items for up to a batch of rows. `width` is that of a list's fixed-width items, or 0. */
+BCJ_INLINE uint32_t take_items_body(item_walk *state, size_t width, uint32_t *rows, const column *columns) {
+    item_walk walk = *state;
+    const column positions = columns[0], first = columns[1];
+    uint32_t n = 0;
     while (n < BCJ_BATCH_ROWS) {
         bool is_padding = false;
-        if (!walk->unread.size) {
-            if (walk->next_row == walk->n_rows) break;
-            bcj_value collection = bcj_vector_value(&walk->collections, walk->next_row++);
-            if (!collection.is_null) walk->unread = collection.string;
-            walk->next_position = 0;
-            is_padding = !walk->unread.size;
-            if (is_padding && !walk->plan->is_outer) continue;
+        if (!walk.unread.size) {
+            if (walk.next_row == walk.n_rows) break;
+            bcj_value collection = bcj_vector_value(&state->collections, walk.next_row++);
+            if (!collection.is_null) walk.unread = collection.string;
+            walk.next_position = 0;
+            is_padding = !walk.unread.size;
+            if (is_padding && !walk.plan->is_outer) continue;
         }
-        ((int32_t *)columns[0].values)[n] = walk->next_position++;
-        columns[0].nulls[n] = is_padding;
-        for (uint32_t c = 1; c <= n_items; c++) {
-            bcj_value item = {.is_null = true};
-            if (!bcj_nested_next(&walk->unread, columns[c].layout, &item)) walk->unread.size = 0;
-            bcj_value_store(columns[c].layout, item, columns[c].values, n);
-            columns[c].nulls[n] = item.is_null;
-        }
-        rows[n++] = walk->next_row - 1;
+        ((int32_t *)positions.values)[n] = walk.next_position++;
+        positions.nulls[n] = is_padding;
+        take_item(&walk.unread, width, first, n);
+        if (!width && walk.plan->items.n == 2) take_item(&walk.unread, 0, columns[2], n);
+        rows[n++] = walk.next_row - 1;
     }
+    *state = walk;
     return n;
+}
+
+static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns) {
+    size_t width = walk->plan->items.n == 1 ? bcj_layout_width(columns[1].layout) : 0;
+    if (width == 4) return take_items_body(walk, 4, rows, columns);
+    if (width == 8) return take_items_body(walk, 8, rows, columns);
+    return take_items_body(walk, 0, rows, columns);
 }
 
 bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {

@@ -101,11 +101,26 @@ static bcj_status pass_leaves(const assembler *a, const bcj_parquet_node *node, 
 
 static bcj_status add_item(const assembler *a, const bcj_parquet_node *node, bcj_error *err);
 
+/* The usual list, of plain values: adds those that follow in the decoded levels, but for the last, and stops at a NULL.
+ */
+static void add_run_of_values(const assembler *a, const bcj_parquet_node *list) {
+    bcj_parquet_stream *stream = stream_of(a, list);
+    const uint32_t *definitions = stream->definitions, *repetitions = stream->repetitions;
+    uint32_t at = stream->at, value_at = stream->value_at, present = stream->decoder.leaf->max_definition;
+    for (; at + 1 < stream->n_levels && definitions[at] == present && repetitions[at + 1] == list->repetition; at++)
+        bcj_nested_add_stored(a->out, stream->values.layout, stream->values.values, value_at++);
+    stream->at = at;
+    stream->value_at = value_at;
+}
+
 /* The items of a nested value that is not NULL. */
 static bcj_status add_items(const assembler *a, const bcj_parquet_node *node, uint32_t definition, bcj_error *err) {
     bool repeats = node->type.kind != BCJ_STRUCT;
     if (repeats && definition == node->definition) return pass_leaves(a, node, err);
+    bool has_plain_values = node->type.kind == BCJ_LIST && !bcj_type_is_nested(node->children->type) &&
+                            node->children->type.kind != BCJ_VOID && !streams_of(a, node)->n_unused;
     for (uint32_t repetition = node->repetition; repetition == node->repetition;) {
+        if (has_plain_values) add_run_of_values(a, node);
         for (uint32_t i = 0; i < node->type.n_fields; i++) BCJ_TRY(add_item(a, &node->children[i], err));
         BCJ_TRY(bcj_buffer_check(a->out, err));
         if (a->out->size - a->row_start > MAX_VALUE_BYTES) return bcj_fail(err, "a nested value is larger than 1 GiB");

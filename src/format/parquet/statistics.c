@@ -6,6 +6,7 @@
 #define MAX_DICTIONARY_RATIO 4 /* of compression, which distinct values allow little of */
 /* Most writers stop adding to a dictionary at 1 MiB, and store the later values plainly. */
 #define FULL_DICTIONARY_BYTES 1000000
+#define MAX_CODE_BYTES 3
 
 bool bcj_parquet_decode_extreme(const bcj_parquet_leaf *leaf, bcj_bytes stored, bcj_arena *arena, bcj_value *out) {
     bcj_string string = {(const char *)stored.data, stored.size};
@@ -23,10 +24,11 @@ bool bcj_parquet_decode_extreme(const bcj_parquet_leaf *leaf, bcj_bytes stored, 
 
 /* Few writers state the number. The others show their dictionary's compressed size; and as the codes after it hardly
  * compress, what the chunk has saved is taken to be the dictionary's. */
-static uint64_t count_distinct(const bcj_parquet_leaf *leaf, const bcj_parquet_chunk *chunk) {
+static uint64_t count_distinct(const bcj_parquet_leaf *leaf, const bcj_parquet_chunk *chunk, uint64_t n_rows) {
     const bcj_parquet_statistics *statistics = &chunk->statistics;
     if (statistics->n_distinct > 0) return (uint64_t)statistics->n_distinct;
     if (chunk->dictionary_bytes <= PAGE_HEADER_BYTES || chunk->dictionary_bytes > chunk->pages.size) return 0;
+    if (chunk->raw_bytes > FULL_DICTIONARY_BYTES + n_rows * MAX_CODE_BYTES) return 0; /* plain values follow it */
     uint64_t stored = chunk->dictionary_bytes - PAGE_HEADER_BYTES;
     uint64_t saved = chunk->raw_bytes - BCJ_MIN(chunk->raw_bytes, chunk->pages.size);
     uint64_t raw_bytes = stored + BCJ_MIN(saved, stored * (MAX_DICTIONARY_RATIO - 1));
@@ -48,8 +50,8 @@ bcj_summary *bcj_parquet_summarize(const bcj_parquet_footer *footer, bcj_arena *
                 !bcj_parquet_decode_extreme(leaf, chunk->statistics.max, arena, &high))
                 return NULL;
             bcj_summary_add_chunk(&summaries[i], leaf->layout, group->n_rows,
-                                  leaf->max_definition ? chunk->statistics.n_nulls : 0, count_distinct(leaf, chunk),
-                                  low, high);
+                                  leaf->max_definition ? chunk->statistics.n_nulls : 0,
+                                  count_distinct(leaf, chunk, group->n_rows), low, high);
         }
     }
     return summaries;
