@@ -21,7 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -110,23 +110,26 @@ def same_rows(ours: list[Any], theirs: list[Any]) -> bool:
     return len(ours) == len(theirs) and (agree(ours, theirs) or agree(in_order(ours), in_order(theirs)))
 
 
-def answer_is_right(launch: list[str], job: Job) -> bool:
-    clear(job.target)
-    try:
-        printed = run_command(launch, job)
-    except subprocess.CalledProcessError:
-        return False
+def answers_are_right(launches: Iterable[list[str]], job: Job) -> bool:
     db = duckdb_session(job)
     db.execute("SET disabled_optimizers = 'join_filter_pushdown'")  # with it, 1.5.1 at times loses a row
-    if job.output:
-        digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
-        files = job.target if job.one_file else f"{job.target}/**/*.{job.output}"
-        # CSV has no types of its own: read by guess, a decimal would come back as a double.
-        types = f", types = {[str(kind) for kind in db.sql(job.sql).types]}" if job.output == "csv" else ""
-        written_rows = f"SELECT {', '.join(db.sql(job.sql).columns) if job.partition_by else '*'} FROM"
-        written = db.execute(f"{digest} ({written_rows} read_{job.output}('{files}'{types}))").fetchall()
-        return written == db.execute(f"{digest} ({job.sql})").fetchall()
-    return same_rows(printed, db.execute(job.sql).fetchall())
+    digest = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM"
+    expected = db.execute(f"{digest} ({job.sql})" if job.output else job.sql).fetchall()
+    for launch in launches:
+        clear(job.target)
+        try:
+            rows: list[Any] = run_command(launch, job)
+        except subprocess.CalledProcessError:
+            return False
+        if job.output:
+            files = job.target if job.one_file else f"{job.target}/**/*.{job.output}"
+            # CSV has no types of its own: read by guess, a decimal would come back as a double.
+            types = f", types = {[str(kind) for kind in db.sql(job.sql).types]}" if job.output == "csv" else ""
+            columns = ", ".join(db.sql(job.sql).columns) if job.partition_by else "*"
+            rows = db.execute(f"{digest} (SELECT {columns} FROM read_{job.output}('{files}'{types}))").fetchall()
+        if not same_rows(rows, expected):
+            return False
+    return True
 
 
 def find_tables(suite: Suite, sql: str, args: argparse.Namespace) -> dict[str, Path]:
@@ -186,7 +189,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         for name in args.workloads or suite["workloads"]:
             job = make_job(suite, name, args, Path(scratch) / "out")
-            if not all(answer_is_right(launch, job) for launch in launches.values()):
+            if not answers_are_right(launches.values(), job):
                 speedups[name] = 0
                 print(f"{name:18} FAILED OR WRONG", flush=True)
                 continue

@@ -44,6 +44,7 @@ def file_format(folder: Path) -> str:
 def duckdb_session(job: Job) -> duckdb.DuckDBPyConnection:
     db = duckdb.connect(config={"threads": CORES, "preserve_insertion_order": "ORDER BY" in job.sql})
     db.execute("SET enable_progress_bar = false")
+    db.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'")  # as in Spark
     for name, folder in job.tables.items():
         db.execute(f"CREATE VIEW {name} AS FROM read_{file_format(folder)}('{folder}/*')")
     return db

@@ -19,6 +19,7 @@ TITLES = {
     "library": "C API",
     "floor": "Floor",
 }
+TICKS = (1, 2, 3, 5, 10, 20)
 Seconds = dict[str, float]
 
 
@@ -40,32 +41,41 @@ def print_table(results: dict[str, Seconds]) -> None:
         else ""
         for engine in engines
     ]
-    print(f"| Geometric mean of the speed-ups | {' | '.join(means)} | |\n")
+    print(f"| Geometric mean of the speed-ups | {' | '.join(means)} | |")
 
 
-def plot(results: dict[str, Seconds], path: Path) -> None:
+def plot(suites: dict[str, dict[str, Seconds]], path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "bcjoin", "font.size": 9})
-    speedups = sorted((speedup(seconds), name) for name, seconds in results.items())
-    figure, axes = plt.subplots(figsize=(6.4, 0.8 + 0.24 * len(speedups)), layout="constrained")
-    bars = axes.barh([name for _, name in speedups], [min(s, MEAN_CAP) for s, _ in speedups], color="#2a6f97")
-    axes.bar_label(bars, [f"{s:.1f}×" for s, _ in speedups], padding=3)
+    figure, axes = plt.subplots(figsize=(6.4, 0.8 + 0.5 * len(suites)), layout="constrained")
+    for row, results in enumerate(suites.values()):
+        speedups = [min(speedup(seconds), MEAN_CAP) for seconds in results.values()]
+        mean = statistics.geometric_mean(speedups)
+        axes.scatter(speedups, [row + 0.05 * (i % 5 - 2) for i in range(len(speedups))], 12, "#2a6f97", alpha=0.6)
+        axes.vlines(mean, row - 0.2, row + 0.2, "#c1121f")
+        axes.text(mean, row - 0.24, f"{mean:.1f}×", color="#c1121f", horizontalalignment="center")
     axes.axvline(1, color="#444444", linewidth=0.8)
-    axes.set_xlabel(f"Times faster than the faster of DuckDB and Polars (bars end at {MEAN_CAP})")
+    axes.set_xscale("log")
+    axes.set_xticks(TICKS, [f"{tick}×" for tick in TICKS])
+    axes.minorticks_off()
+    axes.set_yticks(range(len(suites)), list(suites))
+    axes.set_ylim(len(suites) - 0.6, -0.6)
+    axes.set_xlabel(f"Times faster than the fastest peer, up to {MEAN_CAP}: each query, and the geometric mean")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.margins(x=0.1, y=0.01)
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--plot", type=Path, help="of the first file")
+    parser.add_argument("files", nargs="+", type=Path, help="one for each suite, named after it")
+    parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
-    runs = [json.loads(file.read_text()) for file in args.files]
-    for results in runs:
+    suites = {file.stem: json.loads(file.read_text()) for file in args.files}
+    print("# Results\n\nSeconds, as `report.py` prints them. [Performance](../docs/performance.md) has the method.")
+    for name, results in suites.items():
+        print(f"\n## {name}\n")
         print_table(results)
     if args.plot:
-        plot(runs[0], args.plot)
+        plot(suites, args.plot)
 
 
 if __name__ == "__main__":

@@ -16,10 +16,10 @@ struct bcj_session {
     const bcj_team *team;
     bcj_settings settings;
     bcj_df *newest_frame;
-    bcj_df no_memory; /* the frame that a verb returns when it cannot make one */
-    bcj_buffer views; /* catalog.c's */
+    bcj_df no_memory;                      /* the frame that a verb returns when it cannot make one */
+    bcj_buffer views;                      /* catalog.c's */
     char database[BCJ_MAX_NAME_BYTES + 1]; /* the current one */
-    bool has_cached;  /* any frame, at any time */
+    bool has_cached;                       /* any frame, at any time */
     bcj_relation_cache relation_cache;
     bcj_buffer warned;         /* hashes of the present call's warnings, which a second attempt must not repeat */
     bcj_arena returned;        /* the text that the latest call returned */

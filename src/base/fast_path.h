@@ -1,5 +1,5 @@
-/* Shortcuts that change no answer. Each can be switched off, so that tests compare answers both ways and a user can step
- * around a faulty one. */
+/* Shortcuts that change no answer. Each can be switched off, so that tests compare answers both ways and a user can
+ * step around a faulty one. */
 #ifndef BCJ_BASE_FAST_PATH_H
 #define BCJ_BASE_FAST_PATH_H
 

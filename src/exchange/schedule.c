@@ -118,7 +118,8 @@ static double clamp(double value, double least, double most) { return fmin(fmax(
 
 /* Each window's worth of blocks pays the latency once, and the lag grows with the blocks: the best size balances them.
  */
-static bcj_schedule plan(bcj_broadcast_shape shape, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes, bcj_wire_model link) {
+static bcj_schedule plan(bcj_broadcast_shape shape, uint64_t block_bytes, uint64_t size_bytes, unsigned n_nodes,
+                         bcj_wire_model link) {
     bcj_schedule out = {shape, n_nodes, size_bytes, .n_lanes = shape == BCJ_SHAPE_DOUBLE_TREE ? 2 : 1};
     geometry form = geometry_of(shape, n_nodes);
     double size = (double)size_bytes, lag = fmax(form.n_waits, 1);
