@@ -34,8 +34,9 @@ static const bcj_term *text_literal(bcj_arena *arena, const char *text) {
     return bcj_term_literal(arena, NOWHERE, bcj_type_of(BCJ_STRING), (bcj_value){.string = string});
 }
 
+/* As in Spark, a value that does not fit its column is an error even with ANSI mode off. */
 static const bcj_term *cast(bcj_arena *arena, const bcj_term *value, bcj_type type) {
-    bcj_term *term = bcj_term_new(arena, BCJ_TERM_CAST, value->span, "cast", 1, &value);
+    bcj_term *term = bcj_term_new(arena, BCJ_TERM_CAST, value->span, "ansi_cast", 1, &value);
     term->type = type;
     return term;
 }

@@ -26,7 +26,7 @@ typedef enum {
     BCJ_TERM_LITERAL,  /* if it has a `name`, that is its text, which is read in the session's zone */
     BCJ_TERM_CALL,     /* the function `name`; `operand` is its FILTER */
     BCJ_TERM_OPERATOR, /* `name` is one of bcj_expr_call's, "between" or "case_of" */
-    BCJ_TERM_CAST,     /* args[0] to `type`; `name` is "cast" or "try_cast" */
+    BCJ_TERM_CAST,     /* args[0] to `type`; `name` is "cast", "try_cast" or "ansi_cast" */
     BCJ_TERM_TUPLE,
     BCJ_TERM_SCALAR, /* `query` as a value */
     BCJ_TERM_EXISTS,

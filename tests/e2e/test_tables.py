@@ -45,6 +45,10 @@ class Tables(OutputTest):
         self.run_sql("INSERT OVERWRITE t SELECT * FROM t", status=1, says="an input")
         self.assertEqual(self.run_sql("TRUNCATE TABLE t; TABLE t"), "a,b,c\n")
 
+    def test_a_value_that_does_not_fit_is_refused_with_ansi_mode_off(self):
+        script = "SET spark.sql.ansi.enabled=false; CREATE TABLE t (a TINYINT) USING parquet; INSERT INTO t SELECT 300"
+        self.run_sql(script, status=1, says="TINYINT")
+
     def test_partitions_are_replaced_as_in_spark(self):
         self.run_sql("CREATE TABLE t (v INT) USING parquet PARTITIONED BY (a INT, b DATE)")
         fill = "INSERT OVERWRITE t VALUES (1, 1, DATE'2024-01-01'), (2, 1, DATE'2024-01-02'), (3, 2, DATE'2024-01-01');"

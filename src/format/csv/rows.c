@@ -204,7 +204,8 @@ static uint32_t find_limit(const bcj_csv_rows *rows) {
     const bcj_read_options *options = rows->file.options;
     if (!rows->reaches_end) return rows->window.size;
     if (rows->window.has_ended) return before_last_lines(rows, options->n_footer_lines);
-    return before_last_lines(rows, options->is_footer_stated ? options->n_footer_lines + !!options->n_footer_lines : 2);
+    if (options->is_footer_stated) return before_last_lines(rows, options->n_footer_lines + !!options->n_footer_lines);
+    return rows->window.capacity < BCJ_MAX_ROW_BYTES ? before_last_lines(rows, 2) : rows->window.size;
 }
 
 static bcj_status split(bcj_csv_rows *rows, bcj_error *err) {

@@ -193,8 +193,9 @@ static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const b
 static const bcj_expr *bind_cast(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     const bcj_expr *value = bcj_bind_term(p, scope, term->args.items[0]);
     bool tries = strcmp(term->name, "try_cast") == 0;
-    if (!p->failed)
-        bcj_planner_check(p, bcj_expr_cast(&p->context, value, term->type, tries, term->span, &value, p->err));
+    bcj_expr_context strict = p->context, *context = strcmp(term->name, "ansi_cast") == 0 ? &strict : &p->context;
+    strict.settings.is_lenient = false;
+    if (!p->failed) bcj_planner_check(p, bcj_expr_cast(context, value, term->type, tries, term->span, &value, p->err));
     return p->failed ? nothing(p) : value;
 }
 

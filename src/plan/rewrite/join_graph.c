@@ -47,7 +47,7 @@ static void gather(bcj_join_graph *graph, bcj_logical **link, const bcj_hint *hi
     } else if (node->join.type == BCJ_JOIN_INNER) {
         gather(graph, &node->children[1], node->side_hints[1]);
         add_conditions(graph, node->join.residual);
-        graph->has_cross_join = graph->has_cross_join || !bcj_join_has_key(p, node);
+        if (graph->tables.n <= BCJ_MAX_TAGS && !bcj_join_has_key(p, node)) graph->has_cross_join = true;
     } else {
         BCJ_PUSH(p->arena, graph->tables, {.link = &node->children[1], .join = node});
     }
