@@ -10,7 +10,7 @@ AM_LDFLAGS = -Wl,--as-needed
 noinst_LTLIBRARIES = libengine.la
 libengine_la_SOURCES =
 nodist_libengine_la_SOURCES = src/sql/parser.c src/sql/lexer.c
-libengine_la_LIBADD = $(MPI_LIBS) $(DEPS_LIBS) -lm
+libengine_la_LIBADD = $(MPI_LIBS) $(DEPS_LIBS)
 LDADD = libengine.la
 
 include src/base/sources.am

@@ -128,6 +128,9 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing or too old:$missing
   conda-forge, without root: micromamba install -c conda-forge$for_conda
 To use a site's own MPI, load its module or set MPICC; on a Cray, CC=cc CXX=CC. docs/install.md has more.])])
 
+dnl Programs are linked as C, and libtool drops from the engine's libraries those that its C++ files imply.
+LIBS="$LIBS -lstdc++ -lm"
+
 AC_CONFIG_FILES([Makefile bcjoin.pc])
 AC_OUTPUT
 
