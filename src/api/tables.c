@@ -300,7 +300,7 @@ static bcj_status save(writing *work, bcj_df *df, const bcj_qualified_name *name
     if (write->mode == BCJ_OUTPUT_IGNORE) write->mode = BCJ_OUTPUT_CREATE;
     if (is_placed && !write->target.path) return create_in_place(work, df, entry, err);
     BCJ_TRY(bcj_database_check(session, name, err));
-    if (write->target.path && exists && place->table && place->table->is_managed)
+    if (write->target.path && exists && place && place->table && place->table->is_managed)
         return bcj_fail(err, "the table \"%s\" lies in the warehouse: DROP it before giving it a location",
                         name->whole);
     return (write->target.path ? create_at_location : create_in_warehouse)(work, df, name, err);

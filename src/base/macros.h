@@ -29,7 +29,7 @@
 #define BCJ_CLONES
 #endif
 
-#define BCJ_COUNT(array) (sizeof(array) / sizeof *(array))
+#define BCJ_COUNT(array) (sizeof(array) / sizeof *(array)) // NOLINT(bugprone-sizeof-expression): may be of pointers
 #define BCJ_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BCJ_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BCJ_KIB ((size_t)1 << 10)

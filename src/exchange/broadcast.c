@@ -16,6 +16,7 @@ static bcj_status spread_piece(void *context, size_t index, unsigned thread, bcj
 }
 
 static bcj_status spread(bcj_cluster *cluster, bcj_image *image, bcj_error *err) {
+    assert(image);
     size_t n_pieces = image->n_copies > 1 ? bcj_divide_up(image->size_bytes, SPREAD_BYTES) : 0;
     return bcj_pool_for_each(bcj_cluster_wide_pool(cluster), n_pieces, spread_piece, image, err);
 }

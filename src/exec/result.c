@@ -194,6 +194,7 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     sink->takes_order_in_turns = is_one_file(result);
     result->is_remote = is_gathered && query->team->rank != 0;
     if (is_gathered) sink->receive = receive;
+    assert(!output || result->target);
     if (output && result->target->is_resumable) sink->begin_task = begin_task, sink->end_task = end_part;
     if (output && may_copy_chunks(result)) sink->copying = &copying;
     if (destination->hands_over)

@@ -250,7 +250,7 @@ static bcj_status open_within(const bcj_table_spec *spec, const bcj_team *team, 
     bcj_status st =
         bcj_agree(team, o.table ? bcj_arena_guard(&o.table->arena, read_spec, &o, err) : bcj_fail_memory(err), err);
     if (st == BCJ_OK) st = bcj_table_list(o.table, team, may_narrow(o.table) ? scope : NULL, err);
-    bool is_narrowed = st == BCJ_OK && o.table->n_unlisted;
+    bool is_narrowed = st == BCJ_OK && o.table && o.table->n_unlisted;
     if (st == BCJ_OK) st = open_listed(&o, &stale, err);
     bcj_table_close(stale);
     if (st != BCJ_OK) bcj_table_close(o.table);

@@ -10,12 +10,13 @@ TEST(memory, pooled_pages_never_overlap) {
     for (unsigned turn = 0; turn < 1500; turn++) {
         uint8_t mark = (uint8_t)(test_random(&seed) % N + 1);
         bcj_pages *pages = &held[mark - 1];
-        for (size_t at = 0; at < pages->size_bytes; at += 4 * BCJ_KIB) n_wrong += pages->data[at] != mark;
+        for (size_t at = 0; pages->data && at < pages->size_bytes; at += 4 * BCJ_KIB)
+            n_wrong += pages->data[at] != mark;
         if (pages->data) bcj_pages_give_back(pool, *pages, test_random(&seed) % (32 * BCJ_MIB));
         *pages = bcj_pages_take(pool, test_random(&seed) % (turn % 50 ? 300 * BCJ_KIB : 9 * BCJ_MIB) + 1, false);
         CU_ASSERT_FATAL(pages->data != NULL);
         n_reused += !pages->is_zero;
-        for (size_t at = 0; at < pages->size_bytes; at += 4 * BCJ_KIB) {
+        for (size_t at = 0; pages->data && at < pages->size_bytes; at += 4 * BCJ_KIB) {
             n_wrong += pages->is_zero && pages->data[at];
             pages->data[at] = mark;
         }

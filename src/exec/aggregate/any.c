@@ -33,7 +33,8 @@ static bcj_status merge(bcj_state *state, const bcj_vector *partials, const bcj_
     if (update->first_new == update->n_groups && !state->has_empty_groups) return BCJ_OK;
     const uint8_t *skipped = state->aggregate->kind == BCJ_AGGREGATE_ANY ? partials->nulls : NULL;
     state->has_empty_groups |= skipped != NULL;
-    uint32_t rows[BCJ_BATCH_ROWS];
+    uint32_t *rows = bcj_arena_vector(update->scratch, update->n_rows + 1, sizeof *rows);
+    if (!rows) return bcj_fail_memory(err);
     uint32_t n = settle(state->arrays[IS_SETTLED], skipped ? skipped : (const uint8_t *)bcj_rows_zero(), update, rows);
     bcj_vector chosen;
     if (!bcj_vector_take(partials, rows, n, update->scratch, &chosen) ||

@@ -43,7 +43,8 @@ typedef struct staging_group {
 static bcj_status keep_or_send(void *context, uint32_t partition, bcj_bytes block, bcj_error *err) {
     staging_thread *self = context;
     staging *side = self->side;
-    if (!side->most_sent_bytes || (side->offered_bytes += block.size) > side->most_sent_bytes)
+    if (!side->most_sent_bytes ||
+        atomic_fetch_add(&side->offered_bytes, block.size) + block.size > side->most_sent_bytes)
         return bcj_store_writer_add(&self->writer, partition, block, err);
     return bcj_exchange_add_blocks(side->group->exchange, self->worker, (uint32_t)(side - side->group->sides), block,
                                    err);

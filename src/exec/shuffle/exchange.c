@@ -234,6 +234,7 @@ static bool tag_rows(const bcj_exchange *all, bcj_batch *batch, const uint32_t *
     uint8_t *low = bcj_arena_vector(scratch, n, 1), *high = bcj_arena_vector(scratch, n, 1);
     if (!columns || !ranks || !low || !high) return false;
     for (size_t i = 0; i < n; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the caller fills one for each row
         uint32_t partition = (*partitions)[i], on_rank = partition % n_partitions;
         ranks[i] = partition == BCJ_NO_PARTITION ? BCJ_NO_PARTITION : partition / n_partitions;
         low[i] = (uint8_t)on_rank;

@@ -59,6 +59,7 @@ bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_runs 
         }
         number += n_found;
         for (size_t i = 0; i < n_found; last_start = starts[i++])
+            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a change is 0 or 1
             runs->longest = BCJ_MAX(runs->longest, starts[i] - last_start);
         BCJ_TRY(bcj_window_write_numbers(call, &runs->numbers, numbers, (uint32_t)n));
         BCJ_TRY(bcj_window_write_numbers(call, &runs->starts, starts, n_found));

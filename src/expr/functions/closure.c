@@ -78,6 +78,7 @@ void bcj_bind_closure(bcj_binding *binding, const bcj_expr *body) {
 bcj_status bcj_closure_of(bcj_call *call, bcj_closure **out) {
     if (!*call->state) *call->state = BCJ_ARENA_NEW(call->lasting, bcj_closure, 1);
     bcj_closure *closure = *out = *call->state;
+    assert(closure); /* the arena is guarded */
     bcj_arena *arenas[] = {&closure->temporaries, &closure->stretch, &closure->rounds[0], &closure->rounds[1], NULL};
     for (size_t i = 0; arenas[i]; i++) {
         arenas[i]->budget = call->lasting->budget;

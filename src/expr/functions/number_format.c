@@ -114,11 +114,10 @@ static bcj_status to_number(bcj_call *call, size_t row) {
     const number_format *format;
     BCJ_TRY(constant_format(call, row, &format));
     bcj_string text = bcj_arg_string(call, 0, row);
-    char packed[2 * MAX_FORMAT_BYTES];
+    char packed[2 * MAX_FORMAT_BYTES] = "";
     size_t size = 0, i = 0;
     for (; i < text.size && text.data[i] && size + 1 < sizeof packed; i++)
         if (text.data[i] != ' ' && (uint8_t)(text.data[i] - '\t') > '\r' - '\t') packed[size++] = text.data[i];
-    packed[size] = '\0';
     bcj_int128 value;
     if (i == text.size && read_number(format, packed, &value)) return bcj_put_integer(call, row, value);
     return bcj_call_fail(call, row, "the text does not match the format");

@@ -216,7 +216,7 @@ static bool mark_blank_rows(bcj_lines *lines, size_t n_rows) {
     bool has_blank = marked == n_columns && *lines->separator.data != ' ';
     bcj_string mark = {bcj_arena_copy(&lines->step_arena, (char[]){quote, quote, ' '}, 3), 2U + has_blank};
     for (bcj_string *row = lines->cells; n_rows--; row += n_columns)
-        if (!total_size(row, n_columns)) row[marked % n_columns] = mark;
+        if (!total_size(row, n_columns)) row[marked < n_columns ? marked : 0] = mark;
     return mark.data;
 }
 

@@ -392,6 +392,7 @@ static const bcj_expr *bind_call(bcj_aggregate_call call, const aggregate_functi
     call.order = order;
     if (call.grouping &&
         (function->flags & IMPLIES_DISTINCT || (term->distinct && !(function->flags & IGNORES_DISTINCT)))) {
+        assert(written.items);
         call.distinct_list = bcj_grouping_make_distinct(p, call.grouping, args, n_values);
         order_distinct(&call, written.items[0], order);
     }

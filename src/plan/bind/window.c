@@ -302,6 +302,7 @@ static void bind_over(window_call *call) {
     bcj_planner *p = call->p;
     const bcj_over *over = call->term->over;
     bcj_window *window = &call->framing.window;
+    assert(over);
     for (uint32_t i = 0; i < over->partition_by.n; i++) {
         const bcj_expr *key = bind_value(call, over->partition_by.items[i]);
         if (bcj_type_is_nested(key->type)) bcj_require_order(p, key->type, key->span);

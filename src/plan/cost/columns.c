@@ -57,6 +57,7 @@ static bcj_column_estimate estimate_call(const bcj_planner *p, const bcj_expr *c
     bool is_by_integer =
         second && second->kind == BCJ_EXPR_LITERAL && !second->value.is_null && bcj_type_is_integer(second->type);
     double operand = is_by_integer ? (double)second->value.integer : 0;
+    if (!first) return column;
     if (call->op == BCJ_OP_CAST && bcj_type_is_number(call->type) && bcj_type_is_number(first->type)) {
         double factor = pow(10, call->type.scale - first->type.scale);
         column.has_range = had_range, column.low *= factor, column.high *= factor;

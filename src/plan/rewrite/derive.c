@@ -5,6 +5,7 @@
 #define MAX_DERIVED 64
 
 static bcj_exprs conjuncts_of(const bcj_expr *const *expr) {
+    assert(expr);
     return (*expr)->op == BCJ_OP_AND ? bcj_args_of(*expr) : (bcj_exprs){1, expr};
 }
 
