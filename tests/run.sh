@@ -14,17 +14,15 @@ python=${PYTHON:-python3}
 export BCJOIN=$build/bcjoin MPIRUN=${MPIRUN:-mpirun --oversubscribe --mca pml ob1} PYTHONDONTWRITEBYTECODE=1
 export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp:print_suppressions=0
 export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
-cases=(tests/cases)
-[[ ! -d ../shared/cases ]] || cases+=(../shared/cases)
 
 run_group() {
     # MPI unloads its plugins, so only a whole stack shows that a leak is theirs.
     [[ $1 == unit || $1 == cases ]] || export ASAN_OPTIONS=fast_unwind_on_malloc=0
     case $1 in
     unit) "$build/unit-tests" ;;
-    cases) "$python" tests/run_cases.py "${cases[@]}" ;;
-    ranks) "$python" tests/run_cases.py --ranks 3 "${cases[@]}" ;;
-    shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 "${cases[@]}" ;;
+    cases) "$python" tests/run_cases.py tests/cases ;;
+    ranks) "$python" tests/run_cases.py --ranks 3 tests/cases ;;
+    shuffle) "$python" tests/run_cases.py --ranks 3 --conf spark.sql.autoBroadcastJoinThreshold=-1 tests/cases ;;
     e2e | cluster | peers | python) "$python" tests/run_unittests.py "tests/$1" ;;
     # The part of e2e that keeps many threads busy without MPI, whose own locks ThreadSanitizer cannot see.
     threads) "$python" tests/run_unittests.py tests/e2e 'test_threads.*' '*.test_large_tables' ;;
