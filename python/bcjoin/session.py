@@ -93,7 +93,7 @@ class Session:
         if not self.is_closed:
             library.bcj_session_interrupt(self._handle)
 
-    @mirrored(collective=False)
+    @mirrored(collective=True)
     def set(self, key: str, value: object) -> None:
         """As SET. None restores the default."""
         text = None if value is None else _library.spell(value)

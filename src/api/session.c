@@ -115,7 +115,8 @@ bcj_status bcj_session_configure(bcj_session *session, const char *key, const ch
 
 bcj_code bcj_session_set(bcj_session *session, const char *key, const char *value) {
     bcj_error err;
-    return bcj_session_conclude(session, bcj_session_configure(session, key, value, &err), &err);
+    bcj_status st = bcj_session_configure(session, key, value, &err);
+    return bcj_session_conclude(session, bcj_agree(session->team, st, &err), &err);
 }
 
 const char *bcj_session_get(const bcj_session *session, const char *key) {

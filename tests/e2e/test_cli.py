@@ -91,7 +91,8 @@ class Usage(Command):
 
     def test_settings_that_change_answers_are_honoured_or_refused(self):
         self.assertEqual(self.call("-e", "SET spark.sql.session.timeZone=UTC").stderr, "")
-        for setting in ("session.timeZone=Mars/Olympus", "caseSensitive=true", "legacy.timeParserPolicy=LEGACY"):
+        self.assertIn("not a value", self.call("-e", "SET spark.sql.session.timeZone=Mars/Olympus", status=1).stderr)
+        for setting in ("caseSensitive=true", "legacy.timeParserPolicy=LEGACY"):
             self.assertIn("would change answers", self.call("-e", f"SET spark.sql.{setting}", status=1).stderr)
 
 
@@ -255,7 +256,7 @@ class Figures(Command):
         for option, path in [("--metrics", "./f.csv"), ("--report", "q.sql"), ("--metrics", "link")]:
             before = (self.folder / path).read_text()
             done = self.call(*TABLES, "-t", "t=t/", "-f", "q.sql", option, path, status=1)
-            self.assertIn("an input", done.stderr)
+            self.assertIn("another kind" if path == "link" else "an input", done.stderr)
             self.assertEqual((self.folder / path).read_text(), before)
 
     def test_a_place_that_cannot_be_written_is_refused_first(self):

@@ -40,7 +40,8 @@ class Tables(OutputTest):
         ]:
             self.run_sql(f"INSERT INTO t VALUES {values}", status=1, says=says)
         self.assertEqual(
-            self.lines("INSERT INTO t SELECT a + 2, b, c FROM t WHERE a = 1; TABLE t"), ["1,,[1]", "2,3,", "3,,[1]"]
+            self.lines("INSERT INTO t SELECT a + 2, b, c FROM t WHERE a = 1; TABLE t ORDER BY a"),
+            ["1,,[1]", "2,3,", "3,,[1]"],
         )
         self.run_sql("INSERT OVERWRITE t SELECT * FROM t", status=1, says="an input")
         self.assertEqual(self.run_sql("TRUNCATE TABLE t; TABLE t"), "a,b,c\n")
@@ -86,7 +87,7 @@ class Tables(OutputTest):
             "INSERT INTO t VALUES (2, 'y'); DROP TABLE t"
         )
         self.assertEqual(
-            self.lines("CREATE TABLE t (a INT, b STRING) USING csv LOCATION 'here'; TABLE t"), ["1,x", "2,y"]
+            self.lines("CREATE TABLE t (a INT, b STRING) USING csv LOCATION 'here'; TABLE t ORDER BY a"), ["1,x", "2,y"]
         )
         self.assertEqual(self.names(), ["here"])
 
