@@ -16,8 +16,12 @@ export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp:print_suppressions=0
 export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
 run_group() {
-    # MPI unloads its plugins, so only a whole stack shows that a leak is theirs.
-    [[ $1 == unit || $1 == cases ]] || export ASAN_OPTIONS=fast_unwind_on_malloc=0
+    # MPI unloads its plugins, so only a whole stack shows that a leak is theirs. That is too slow for the groups that
+    # start MPI many times, whose fault tests count leaks by themselves.
+    case $1 in
+    ranks | shuffle) export ASAN_OPTIONS=fast_unwind_on_malloc=0 ;;
+    e2e | cluster | peers) export ASAN_OPTIONS=detect_leaks=0 ;;
+    esac
     case $1 in
     unit) "$build/unit-tests" ;;
     cases) "$python" tests/run_cases.py tests/cases ;;
