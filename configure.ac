@@ -60,6 +60,9 @@ AS_IF([test $generates_parser = no && test ! -f "$srcdir/src/sql/generated/parse
   [BCJ_MISSING([flex and bison >= 3.6 (a release tarball needs neither)], [bison flex], [bison flex], [bison flex])])
 AM_CONDITIONAL([GENERATE_PARSER], [test $generates_parser = yes])
 
+dnl Python is not needed to build. Without one, the package goes beside the job scripts.
+AM_PATH_PYTHON([3], [], [pythondir='${pkgdatadir}/python'])
+
 dnl BCJ_LIBRARY(VARIABLE, MODULE, DEBIAN-PACKAGE, RHEL-PACKAGE, CONDA-FORGE-PACKAGE)
 AC_DEFUN([BCJ_LIBRARY], [PKG_CHECK_MODULES([$1], [$2],
   [DEPS_CFLAGS="$DEPS_CFLAGS $$1_CFLAGS" DEPS_LIBS="$DEPS_LIBS $$1_LIBS"], [BCJ_MISSING([$2], [$3], [$4], [$5])])])
