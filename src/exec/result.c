@@ -118,7 +118,7 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     thread->n_rows += batch->n_rows;
     if (result->target) return bcj_file_writer_add(&thread->writer, batch, scratch, err);
     bool is_taken = false;
-    if (result->handed_over && !result->is_ordered)
+    if (result->handed_over && !result->is_ordered && !result->is_remote)
         BCJ_TRY(bcj_handover_offer(result->handed_over, worker.thread, batch, &is_taken, err));
     if (is_taken || !result->store) return BCJ_OK;
     bcj_block_pack(batch->columns, batch->n_columns, NULL, batch->n_rows, &thread->packed);

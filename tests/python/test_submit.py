@@ -40,6 +40,15 @@ class Submit(unittest.TestCase):
         done = self.submit(script, "--conf", "x", n_ranks=2, options=["--conf", "spark.team=blue", "--master", "yarn"])
         self.assertEqual((done.stdout, done.returncode), ("['--conf', 'x'] blue\n", 3), done.stderr)
 
+    def test_unordered_rows_of_every_rank_reach_the_driver(self):
+        script = """
+many, few = spark.range(3_000_000), spark.range(50)
+print(many.toArrow().num_rows, len(many.join(few.hint("merge"), "id").collect()))
+print(len(many.groupBy(F.col("id") % 9000).count().toPandas()), len(list(many.where("id % 999 = 0").toLocalIterator())))
+"""
+        done = self.submit(START + script, n_ranks=3)
+        self.assertEqual(done.stdout, "3000000 50\n9000 3004\n", done.stderr)
+
     def test_a_script_that_dies_ends_all_ranks(self):
         for ending, words in (("1 / 0", "ZeroDivisionError"), ("import os; os.abort()", "Abort")):
             done = self.submit(START + "spark.range(9).count()\n" + ending, n_ranks=2)
