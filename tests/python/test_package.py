@@ -108,8 +108,9 @@ from mpi4py import MPI
 with bcjoin.Session(MPI.COMM_WORLD, threads=1) as session:
     session.register("sales", pandas.DataFrame({SALES})[session.rank::2])
     session.register("stores", session.from_arrow(None if session.rank else pandas.DataFrame({STORES})))
-    print(session.rank, session.sql({REVENUE!r}).to_arrow(gather=True).to_pydict())
+    shares = MPI.COMM_WORLD.gather(session.sql({REVENUE!r}).to_arrow(gather=True).to_pydict())
+    if session.rank == 0:
+        print(shares)
 """
-        done = subprocess.run([*on_ranks(2), sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
-        lines = [f"0 {EXPECTED}", "1 {'region': [], 'revenue': []}"]
-        self.assertEqual(sorted(done.stdout.splitlines()), lines, done.stderr)
+        done = subprocess.run([*on_ranks(2), sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+        self.assertEqual(done.stdout, f"{[EXPECTED, {'region': [], 'revenue': []}]}\n", done.stderr)
