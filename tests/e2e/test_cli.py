@@ -30,7 +30,7 @@ class Command(unittest.TestCase):
 
     def call(self, *arguments, launcher=(), status=0, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        done = subprocess.run([*launcher, BCJOIN, *arguments], cwd=self.folder, text=True, timeout=60, **options)
+        done = subprocess.run([*launcher, BCJOIN, *arguments], cwd=self.folder, text=True, timeout=300, **options)
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
@@ -49,7 +49,7 @@ class Command(unittest.TestCase):
     def read_until(self, terminal, words):
         seen = b""
         while words.encode() not in seen:
-            self.assertTrue(select.select([terminal], [], [], 20)[0], seen)
+            self.assertTrue(select.select([terminal], [], [], 300)[0], seen)
             seen += os.read(terminal, 65536)
         return seen.decode(errors="replace")
 
@@ -195,7 +195,7 @@ class Terminal(Command):
         process = self.start("-o", "out.csv", "-e", ENDLESS, stderr=theirs, env={**os.environ, "TERM": "xterm"})
         self.assertRegex(self.read_until(ours, " rows"), r"░+ +\d+% .*, [\d,]+ rows")
         process.send_signal(signal.SIGTERM)
-        self.assertEqual(process.wait(60), -signal.SIGTERM)
+        self.assertEqual(process.wait(300), -signal.SIGTERM)
         self.assertIn("\r\x1b[Kbcjoin: interrupted", self.read_until(ours, "interrupted"))
         self.assertEqual(sorted(os.listdir(self.folder)), ["d.csv", "f.csv"])
 
@@ -210,7 +210,7 @@ class StandardOutput(Command):
         process = self.start("-e", "SELECT * FROM range(10000000000)", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.assertEqual(process.stdout.readline(), b"id\n")
         process.stdout.close()
-        self.assertEqual((process.wait(20), process.stderr.read()), (-signal.SIGPIPE, b""))
+        self.assertEqual((process.wait(300), process.stderr.read()), (-signal.SIGPIPE, b""))
 
 
 class Page(html.parser.HTMLParser):

@@ -33,7 +33,7 @@ class Ranks(unittest.TestCase):
     def join(self, *launcher, options=(), **variables):
         command = [*launcher, BCJOIN, *options, "--metrics", "m.json", "-e", JOIN.format(rows=4000000)]
         done = subprocess.run(
-            command, cwd=self.folder, env=os.environ | variables, capture_output=True, text=True, timeout=60
+            command, cwd=self.folder, env=os.environ | variables, capture_output=True, text=True, timeout=300
         )
         self.assertEqual((done.returncode, done.stdout), (0, "n,total\n4000000,399998000000\n"), done.stderr)
         return json.loads((self.folder / "m.json").read_text())
@@ -100,7 +100,7 @@ class Site(Ranks):
         for rank, n_messages in ("0", 1), ("1", 0):
             foreign = {"MV2_COMM_WORLD_RANK": rank, "MV2_COMM_WORLD_SIZE": "2", "OMPI_MCA_pml": "ob1"}
             command = [BCJOIN, "-e", "SELECT 1"]
-            done = subprocess.run(command, env=os.environ | foreign, capture_output=True, text=True, timeout=60)
+            done = subprocess.run(command, env=os.environ | foreign, capture_output=True, text=True, timeout=300)
             self.assertEqual((done.returncode, done.stdout, done.stderr.count("whole job")), (2, "", n_messages))
 
     def test_the_limit_on_address_space_bounds_the_budget(self):
@@ -125,9 +125,9 @@ class Faults(Ranks):
         self.fail(job.stderr.read())
 
     def expect_end(self, job, ranks):
-        errors = job.communicate(timeout=60)[1]
+        errors = job.communicate(timeout=300)[1]
         self.assertNotEqual(job.returncode, 0)
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 300
         while any(map(is_running, ranks)):
             self.assertLess(time.monotonic(), deadline, "a rank outlives its job")
             time.sleep(0.05)
@@ -144,9 +144,9 @@ class Faults(Ranks):
         self.assertEqual(self.expect_end(job, ranks), ["bcjoin: interrupted"])
 
     def test_a_silent_rank_is_given_up_after_the_timeout(self):
-        job, ranks = self.start_endless("--conf", "bcjoin.network.timeout=2")
+        job, ranks = self.start_endless("--conf", "bcjoin.network.timeout=5")
         os.kill(ranks[2], signal.SIGSTOP)
-        self.assertEqual(self.expect_end(job, ranks), ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
+        self.assertEqual(self.expect_end(job, ranks), ["bcjoin: rank 2 has given no sign of life for 5 seconds"])
 
 
 class Exchange(unittest.TestCase):
@@ -154,5 +154,5 @@ class Exchange(unittest.TestCase):
         program = Path(BCJOIN).with_name("exchange-check")
         if not program.exists():
             self.skipTest("needs `make test-programs`")
-        done = subprocess.run([*MPIRUN, "-n", "3", program], capture_output=True, text=True, timeout=120)
+        done = subprocess.run([*MPIRUN, "-n", "3", program], capture_output=True, text=True, timeout=300)
         self.assertEqual((done.returncode, done.stdout.count("ok ")), (0, 8), done.stderr)

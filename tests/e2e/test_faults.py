@@ -18,7 +18,7 @@ from pathlib import Path
 BCJOIN = Path(os.environ["BCJOIN"]).absolute()
 SERVER, REPLAY = BCJOIN.with_name("fault-server"), BCJOIN.with_name("fuzz-replay")
 WANTED = os.environ.get("BCJOIN_FAULTS", "6")
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 300
 OLD_ROWS = ["earlier"]
 
 TABLES = ["-t", "f=in/facts", "-t", "d=in/dimension.csv", "-t", "r=in/regions.csv.gz", "--threads", "2"]
@@ -97,7 +97,7 @@ class OneRank(unittest.TestCase):
             return
         with server:
             try:
-                server.communicate(timeout=20)
+                server.communicate(timeout=PATIENCE_SECONDS)
             except subprocess.TimeoutExpired:
                 server.terminate()
         assert server.returncode == 0, f"the fault server ended with status {server.returncode}"

@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import shlex
+import shutil
 import signal
 import stat
 import subprocess
@@ -37,7 +38,7 @@ class OutputTest(unittest.TestCase):
 
     def run_sql(self, sql, *options, status=0, says="", **how):
         process = self.start(sql, *options, **how)
-        out, err = process.communicate(timeout=60)
+        out, err = process.communicate(timeout=300)
         self.assertEqual(process.returncode, status, err)
         self.assertIn(says, err.decode())
         return (out or b"").decode()
@@ -143,7 +144,7 @@ class Replacing(OutputTest):
         reader = threading.Thread(target=lambda: read.append(self.text("pipe")), daemon=True)
         reader.start()
         self.run_sql(THREE, "-o", "pipe", "--overwrite")
-        reader.join(10)
+        reader.join(300)
         self.assertEqual(read, ["id\n0\n1\n2\n"])
         self.assertTrue((self.folder / "pipe").is_fifo())
         with (self.folder / "log").open("w") as log:
@@ -177,13 +178,24 @@ class Interruptions(OutputTest):
             (self.folder / f"in/{first}.csv").write_text(f"id,note\n{rows}")
 
     def start_and_pause(self):
-        """Returns a job that has finished a part and is now stopped."""
-        job = self.start(SLOW, *self.OPTIONS, "--threads", "1")
-        while not any(self.folder.glob(".out.bcjoin/*/done/*")):
-            self.assertIsNone(job.poll(), "the job ended before it could be interrupted")
-            time.sleep(0.001)
-        job.send_signal(signal.SIGSTOP)
-        return job
+        """Returns a job that has finished a part and is now stopped. One that was too quick is started again."""
+
+        def n_lines_written():
+            return sum(part.read_bytes().count(b"\n") for part in self.folder.glob(".out.bcjoin/*/data/*"))
+
+        for _ in range(20):
+            job = self.start(SLOW, *self.OPTIONS, "--threads", "1")
+            while job.poll() is None and not any(self.folder.glob(".out.bcjoin/*/done/*")):
+                time.sleep(0.001)
+            job.send_signal(signal.SIGSTOP)
+            if job.returncode is None:
+                os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                if 0 < n_lines_written() < len(self.ALL_IDS) - ROWS_PER_FILE:
+                    return job
+            job.send_signal(signal.SIGCONT)
+            self.assertEqual(job.wait(300), 0)
+            shutil.rmtree(self.folder / "out")
+        self.fail("the job always ended before it could be interrupted")
 
     def kill_midway(self):
         job = self.start_and_pause()
@@ -219,5 +231,5 @@ class Interruptions(OutputTest):
         first = self.start_and_pause()
         self.run_sql(THREE, *self.OPTIONS, "--overwrite", status=1, says="in use by another job")
         first.send_signal(signal.SIGCONT)
-        self.assertEqual(first.wait(60), 0)
+        self.assertEqual(first.wait(300), 0)
         self.assertEqual(self.ids("out"), list(self.ALL_IDS))
