@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "format/output/mend.h"
 #include "format/output/state.h"
 
 /* What the keepers say once they hold their locks. The driver's word counts for the first three and the last. */
@@ -296,7 +297,7 @@ bcj_status bcj_output_open(const bcj_output_spec *spec, const bcj_team *team, bc
                      .arena.budget = team->budget,
                      .is_per_node = is_per_node,
                      .is_keeper = (is_per_node ? team->rank_on_node : team->rank) == 0,
-                     .staging = {.place = &output->place, .spec = &output->spec, .lock = -1},
+                     .staging = {.place = &output->place, .spec = &output->spec, .home.lock = -1},
                      .stream = -1};
     bcj_status st = bcj_agree(team, check_spec(output, err), err);
     if (st == BCJ_OK) st = open_output(output, err);
@@ -379,7 +380,7 @@ static bcj_status commit(bcj_output *output, bcj_status st, bcj_error *err) {
 
 bcj_status bcj_output_close(bcj_output *output, bcj_status mine, bcj_error *err) {
     bcj_status st = commit(output, mine, err);
-    bcj_path home = output->staging.home;
+    bcj_path home = output->staging.home.path;
     if (release(output, st != BCJ_OK && st != BCJ_MISFIT) && !*err->hint)
         bcj_error_hint(err, "The finished parts are kept in \"%s\": run again with --resume to use them.", home.text);
     return st;
@@ -391,7 +392,7 @@ bcj_status bcj_output_remove(const char *folder, const bcj_team *team, bcj_error
     BCJ_TRY(bcj_place_find(folder, team->host, &place, err));
     place.is_folder = true;
     place.pool = team->pool;
-    bcj_staging staging = {.place = &place, .lock = -1};
+    bcj_staging staging = {.place = &place, .home.lock = -1};
     bcj_status st = bcj_staging_lock(&staging, err);
     if (st == BCJ_OK) st = bcj_place_inspect(&place, &occupant, err);
     if (st == BCJ_OK) st = bcj_staging_remove_target(&staging, err);
@@ -403,6 +404,7 @@ bcj_status bcj_output_find_file(const char *path, const bcj_team *team, bcj_buff
     bcj_place place;
     bcj_occupant occupant;
     BCJ_TRY(bcj_place_find(path, team->host, &place, err));
+    BCJ_TRY(bcj_mend_path(place.target.text, err));
     BCJ_TRY(bcj_place_find_data(&place, &occupant, err));
     if (*occupant.data_file.text) bcj_buffer_add(out, occupant.data_file.text, strlen(occupant.data_file.text) + 1);
     bcj_place_add_keys(&place, &occupant, out);

@@ -1,5 +1,6 @@
 """Outputs on file systems that lack something: stand-ins by strace, and a real overlay."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import unittest
 from test_output import THREE, OutputTest
 
 BCJOIN = os.path.abspath(os.environ["BCJOIN"])
+WAREHOUSE = "SET spark.sql.warehouse.dir=w"
 
 
 def succeeds(*command):
@@ -16,11 +18,12 @@ def succeeds(*command):
 
 @unittest.skipUnless(succeeds("strace", "-o", os.devnull, "true"), "needs strace")
 class Lacking(OutputTest):
-    def without(self, failures, sql, *options):
+    def without(self, failures, sql, *options, check=True):
         calls = ",".join(failure.partition(":")[0] for failure in failures)
         tracer = ["strace", "-f", "-o", os.devnull, f"--trace={calls}", *(f"--inject={each}" for each in failures)]
         untraced_leaks = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-        subprocess.run([*tracer, BCJOIN, *options, "-e", sql], cwd=self.folder, env=untraced_leaks, check=True)
+        command = [*tracer, BCJOIN, *options, "-e", sql]
+        return subprocess.run(command, cwd=self.folder, env=untraced_leaks, check=check).returncode
 
     def test_no_locks_links_or_exchange(self):
         failures = ["flock:error=524", "?link,linkat:error=EPERM", "renameat2:error=EINVAL:when=1"]
@@ -29,6 +32,48 @@ class Lacking(OutputTest):
             self.without(failures, f"SELECT 1 AS a, id AS b, {value} AS v FROM range(2)", *options)
         self.assertEqual(self.run_sql("SELECT count(*) n, sum(v) s FROM t", "-t", "t=out"), "n,s\n4,2\n")
         self.assertEqual(self.names(), ["out"])
+
+    def kill_between_renames(self, replaced, sql, *options):
+        """Kills the job at each of its renames in turn, until it leaves the folder `replaced` missing."""
+        for number in itertools.count(1):
+            failures = ["renameat2:error=EINVAL", f"?rename,?renameat:signal=KILL:when={number}"]
+            self.assertNotEqual(self.without(failures, sql, *options, check=False), 0)
+            if not (self.folder / replaced).exists():
+                return
+
+    def make_table(self):
+        self.run_sql(f"{WAREHOUSE}; CREATE TABLE t PARTITIONED BY (p) AS SELECT 1 AS v, id AS p FROM range(2)")
+
+    def test_a_reader_puts_back_what_a_killed_job_had_set_aside(self):
+        self.make_table()
+        (self.folder / "link").symlink_to("w/t")
+        whole = ("w/t", f"{WAREHOUSE}; INSERT OVERWRITE t VALUES (5, 1)")
+        partition = ("w/t/p=1", f"{WAREHOUSE}; INSERT OVERWRITE t PARTITION (p = 1) VALUES (5)")
+        total = "SELECT sum(v) AS v FROM "
+        for write, read, expected in [
+            (whole, f"{WAREHOUSE}; {total} t", "v\n2\n"),
+            (whole, f"{WAREHOUSE}; SHOW TABLES", "default,t,false"),
+            (whole, total + "parquet.`w/t/p=1`", "v\n1\n"),
+            (whole, total + "parquet.`w`", "v\n2\n"),
+            (whole, total + "parquet.`w/*/p=1/*.parquet`", "v\n1\n"),
+            (partition, total + "parquet.`link`", "v\n2\n"),
+            (partition, total + "parquet.`w/t/*/*.parquet`", "v\n2\n"),
+            (partition, total + "parquet.`w/t` WHERE p = 1", "v\n1\n"),
+        ]:
+            with self.subTest(write[0], read=read):
+                self.kill_between_renames(*write)
+                self.assertIn(expected, self.run_sql(read))
+                self.assertEqual(self.names("w/t"), ["_SUCCESS", "_table.json", "p=0", "p=1"])
+        self.kill_between_renames(*partition)
+        self.run_sql(f"{WAREHOUSE}; INSERT INTO t VALUES (10, 1)")
+        self.assertEqual((self.run_sql(total + "parquet.`w/t`"), self.names("w")), ("v\n12\n", ["t"]))
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs to give files away")
+    def test_a_reader_who_may_not_put_a_partition_back_fails(self):
+        self.make_table()
+        self.kill_between_renames("w/t/p=1", f"{WAREHOUSE}; INSERT OVERWRITE t PARTITION (p = 1) VALUES (5)")
+        os.chown(self.folder / "w/.t.bcjoin", 12345, -1)
+        self.run_sql("SELECT sum(v) FROM parquet.`w/t`", status=1, says="a job stopped while replacing a folder")
 
 
 @unittest.skipUnless(os.geteuid() == 0 and succeeds("unshare", "-m", "true"), "needs to mount")

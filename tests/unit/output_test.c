@@ -206,7 +206,7 @@ TEST(output, keeps_no_range_that_overlaps_another) {
 TEST(output, puts_back_a_partition_whose_swap_was_cut_short) {
     make_root();
     CU_ASSERT(bcj_folders_make(root, "out") == 0 && bcj_folders_make(root, ".out.bcjoin/old") == 0);
-    CU_ASSERT(symlink("/a=1", at(".out.bcjoin/old-place").text) == 0);
+    CU_ASSERT(bcj_file_put(at(".out.bcjoin/old-place").text, "out/a=1") == 0);
     CU_ASSERT(perform((run){"a", "out/", .fingerprint = 1}).status == BCJ_FAILED && *find("out/a=1").text);
     bcj_path_remove(root, NULL);
 }

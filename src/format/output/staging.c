@@ -5,39 +5,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "base/hash.h"
-#include "base/units.h"
 #include "format/output/access.h"
 
-#define MAX_NAME_BYTES 200
-#define LOCK_WAIT_SECONDS 2.0 /* a killed job holds on for a moment */
-#define LOCK_POLL_MICROS 10000
 #define MARKER_NAME "%" PRIu64 "-%" PRIu64 "-%" PRIu64
 
 static bcj_status fail_to(const bcj_staging *staging, const char *verb, int number, bcj_error *err) {
     return bcj_fail_errno(err, number, "cannot %s \"%s\"", verb, staging->place->shown.text);
 }
 
-static bcj_path in_home(const bcj_staging *staging, const char *name) {
-    return bcj_path_join(staging->home.text, name);
-}
 static bcj_path in_run(const bcj_staging *staging, const char *name) { return bcj_path_join(staging->run.text, name); }
-
-static bcj_path home_of(const bcj_place *place) {
-    const char *name = bcj_path_name(place->target.text);
-    size_t size = strlen(name);
-    bcj_path hidden = size <= MAX_NAME_BYTES ? bcj_path_printf(".%s.bcjoin", name)
-                                             : bcj_path_printf(".%" PRIx64 ".bcjoin", bcj_hash_bytes(name, size));
-    return bcj_path_join(bcj_path_parent(place->target.text).text, hidden.text);
-}
 
 void bcj_staging_name(bcj_staging *staging, uint64_t job, uint64_t run) {
     staging->job = job;
-    staging->home = home_of(staging->place);
-    staging->run = bcj_path_printf("%s/v2-%016" PRIx64 "-%016" PRIx64, staging->home.text, job, run);
+    staging->home.path = bcj_home_path(staging->place->target.text);
+    staging->run = bcj_path_printf("%s/v2-%016" PRIx64 "-%016" PRIx64, staging->home.path.text, job, run);
     staging->data = in_run(staging, "data");
     staging->ready = in_run(staging, "ready");
 }
@@ -57,76 +40,16 @@ int bcj_finished_part_compare(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* Returns 0 or an errno value. */
-static int make_parents(bcj_staging *staging) {
-    bcj_path path = staging->home;
-    for (char *slash = path.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (bcj_path_exists(path.text)) continue;
-        if (mkdir(path.text, 0777) == 0) staging->n_made_folders++;
-        else if (errno != EEXIST) return errno;
-    }
-    return 0;
-}
-
-/* Where owners are mapped, as by NFS and CIFS, what this user makes has another number than the user's own. */
-static bool is_own(const bcj_staging *staging, const struct stat *home) {
-    if (home->st_uid == geteuid()) return true;
-    bcj_path trial = bcj_path_printf("%s-%d", staging->home.text, getpid());
-    struct stat made;
-    if (mkdir(trial.text, 0700) != 0) return false;
-    bool is_alike = lstat(trial.text, &made) == 0 && made.st_uid == home->st_uid;
-    rmdir(trial.text);
-    return is_alike;
-}
-
-/* Returns 0, EWOULDBLOCK, ENOENT if the holder has just removed it all, or another errno value. */
-static int try_lock(bcj_staging *staging) {
-    struct stat held, named;
-    int number = make_parents(staging);
-    if (number) return number;
-    if (mkdir(staging->home.text, 0700) != 0) {
-        if (errno != EEXIST || lstat(staging->home.text, &named) != 0) return errno;
-        /* What another user has prepared is neither trusted nor removed. */
-        if (!S_ISDIR(named.st_mode) || !is_own(staging, &named)) return EEXIST;
-    }
-    bcj_path path = in_home(staging, "lock");
-    int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0) return errno;
-    /* File systems that have no locks say so in many ways. */
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) number = errno;
-    if (!number && (fstat(fd, &held) != 0 || stat(path.text, &named) != 0)) number = errno;
-    else if (!number && held.st_ino != named.st_ino) number = ENOENT;
-    if (number) close(fd);
-    else staging->lock = fd;
-    return number;
-}
-
-/* Puts back what a swap that was cut short had moved away. Returns 0 or an errno value. */
-static int restore_old(const bcj_staging *staging) {
-    bcj_path old = in_home(staging, "old"), scope = {""};
-    struct stat status;
-    if (lstat(old.text, &status) != 0) return errno == ENOENT ? 0 : errno;
-    if (readlink(in_home(staging, "old-place").text, scope.text, sizeof scope.text - 1) < 0 && errno != ENOENT)
-        return errno;
-    bcj_path own = bcj_path_printf("%s%s", staging->place->target.text, scope.text);
-    return lstat(own.text, &status) == 0 || (errno == ENOENT && rename(old.text, own.text) == 0) ? 0 : errno;
-}
-
 bcj_status bcj_staging_lock(bcj_staging *staging, bcj_error *err) {
     const bcj_place *place = staging->place;
-    staging->home = home_of(place);
-    double deadline = bcj_now_seconds() + LOCK_WAIT_SECONDS;
-    int number;
-    while (((number = try_lock(staging)) == EWOULDBLOCK || number == ENOENT) && bcj_now_seconds() < deadline)
-        usleep(LOCK_POLL_MICROS);
+    staging->home.path = bcj_home_path(place->target.text);
+    int number = bcj_home_lock(&staging->home, place->target.text, BCJ_LOCK_WAIT_SECONDS);
     if (number == EWOULDBLOCK || number == EEXIST) {
         bcj_status st = bcj_fail(err, "the output \"%s\" is in use by another job", place->shown.text);
-        if (number == EEXIST) bcj_error_hint(err, "\"%s\" belongs to another user.", staging->home.text);
+        if (number == EEXIST) bcj_error_hint(err, "\"%s\" belongs to another user.", staging->home.path.text);
         else bcj_error_hint(err, "Wait for that job to end, or write to another place.");
         return st;
     }
-    if (!number) number = restore_old(staging);
     return number ? fail_to(staging, "write", number, err) : BCJ_OK;
 }
 
@@ -143,25 +66,16 @@ static bool is_run_of_job(const bcj_staging *staging, const char *name) {
     return sscanf(name, "v%u-%16" SCNx64, &version, &job) == 2 && (version == 1 || version == 2) && job == staging->job;
 }
 
-/* Out of its owner's reach first, so that nobody can publish or restore the half of it. Returns 0 or an errno value. */
-static int discard(const bcj_staging *staging, const char *path) {
-    bcj_path doomed = in_home(staging, "doomed");
-    bcj_path_remove(doomed.text, NULL);
-    if (rename(path, doomed.text) != 0) return errno;
-    bcj_path_remove(doomed.text, staging->place->pool);
-    return 0;
-}
-
 static bcj_status take_over_or_remove(void *context, const char *path, bcj_error *err) {
     search *found = context;
     const char *run = found->staging->run.text;
-    if (strcmp(bcj_path_name(path), "lock") == 0 || strcmp(path, run) == 0) return BCJ_OK;
+    if (strcmp(bcj_path_name(path), BCJ_LOCK_NAME) == 0 || strcmp(path, run) == 0) return BCJ_OK;
     if (found->kept && !found->is_taken_over && is_run_of_job(found->staging, bcj_path_name(path))) {
         found->is_taken_over = true;
         return rename(path, run) == 0 ? BCJ_OK : fail_to(found->staging, "resume", errno, err);
     }
     found->found_other = true;
-    discard(found->staging, path);
+    bcj_home_discard(&found->staging->home, path, found->staging->place->pool);
     return BCJ_OK;
 }
 
@@ -196,7 +110,7 @@ static bcj_status remove_unless_kept(void *context, const char *path, bcj_error 
 bcj_status bcj_staging_begin(bcj_staging *staging, bcj_buffer *kept, bool *found_other, bcj_error *err) {
     search found = {.staging = staging, .kept = kept};
     bcj_path data = staging->data, done = in_run(staging, "done"), ready = staging->ready;
-    BCJ_TRY(bcj_folder_visit(staging->home.text, NULL, take_over_or_remove, &found, err));
+    BCJ_TRY(bcj_folder_visit(staging->home.path.text, NULL, take_over_or_remove, &found, err));
     *found_other = found.found_other;
     bcj_receipt receipt;
     if (found.is_taken_over && !bcj_path_exists(data.text) && bcj_receipt_read(ready.text, true, &receipt) &&
@@ -274,16 +188,9 @@ static int move_in(bcj_staging *staging, const char *ready, const char *target) 
 }
 
 static int swap_in_two_steps(bcj_staging *staging, const char *ready, const char *target) {
-    const char *scope = staging->assembly.scope.text;
-    bcj_path old = in_home(staging, "old"), note = in_home(staging, "old-place");
-    if (*scope && symlink(scope, note.text) != 0) return errno;
-    bool is_folder = staging->place->is_folder;
-    bool is_saved = (is_folder ? rename : link)(target, old.text) == 0;
-    int number = (is_folder && !is_saved) || rename(ready, target) != 0 ? errno : 0;
-    if (number && is_saved && is_folder) rename(old.text, target);
-    else if (number && is_saved) unlink(old.text);
-    if (!number) staging->state = is_saved && rename(old.text, ready) == 0 ? BCJ_SWAPPED : BCJ_REPLACED;
-    if (!bcj_path_exists(old.text)) unlink(note.text);
+    bool is_exchanged;
+    int number = bcj_home_swap(&staging->home, ready, target, staging->place->is_folder, &is_exchanged);
+    if (!number) staging->state = is_exchanged ? BCJ_SWAPPED : BCJ_REPLACED;
     return number;
 }
 
@@ -302,7 +209,7 @@ static int swap(bcj_staging *staging, const char *ready, const char *target) {
 
 static int sync_above(const bcj_staging *staging, bcj_path path) {
     int number = 0;
-    for (size_t i = 0; !number && i <= staging->n_made_folders; i++) {
+    for (size_t i = 0; !number && i <= staging->home.n_made_folders; i++) {
         path = bcj_path_parent(path.text);
         number = bcj_folder_sync(path.text);
     }
@@ -339,7 +246,7 @@ void bcj_staging_retract(bcj_staging *staging) {
 }
 
 bcj_status bcj_staging_remove_target(bcj_staging *staging, bcj_error *err) {
-    int number = discard(staging, staging->place->target.text);
+    int number = bcj_home_discard(&staging->home, staging->place->target.text, staging->place->pool);
     return number ? fail_to(staging, "remove", number, err) : BCJ_OK;
 }
 
@@ -349,14 +256,6 @@ bool bcj_staging_release(bcj_staging *staging, bool keep) {
         is_kept = keep && rmdir(in_run(staging, "done").text) != 0 && errno != ENOENT;
         if (!is_kept) bcj_path_remove(staging->run.text, staging->place->pool);
     }
-    if (staging->lock >= 0) {
-        unlink(in_home(staging, "lock").text);
-        close(staging->lock);
-    }
-    bcj_path folder = staging->home;
-    for (size_t i = 0; *folder.text && i <= staging->n_made_folders; i++) {
-        rmdir(folder.text); /* only if it is empty */
-        folder = bcj_path_parent(folder.text);
-    }
+    bcj_home_unlock(&staging->home);
     return is_kept;
 }

@@ -1,11 +1,8 @@
-/* The hidden folder beside an output, in which it is made:
+/* A run's folder in the output's home (home.h), in which the output is made:
  *
- *   .NAME.bcjoin/lock                           held for the whole run
- *               /v2-JOB-RUN/data                the file, or the folder of parts
- *                          /done/PART-ROWS-BYTES  empty; made once that part has been synced
- *                          /ready               what is published; afterwards, what that replaced
- *               /old                            the earlier output, while a swap without RENAME_EXCHANGE is under way
- *               /old-place                      a link to where `old` belongs, if that is a partition
+ *   v2-JOB-RUN/data                  the file, or the folder of parts
+ *             /done/PART-ROWS-BYTES  empty; made once that part has been synced
+ *             /ready                 what is published; afterwards, what that replaced
  *
  * A run that continues another renames its folder, and ranks use paths, not open folders. So a straggler of the earlier
  * run, or a rival where locks do not work, can add nothing more, and fails. */
@@ -13,21 +10,21 @@
 #define BCJ_FORMAT_OUTPUT_STAGING_H
 
 #include "format/output/assembly.h"
+#include "format/output/home.h"
 #include "format/output/receipt.h"
 
 typedef struct {
     uint64_t number, n_rows, size_bytes; /* a part without rows has no file */
 } bcj_finished_part;
 
-/* Start one as `(bcj_staging){.place = place, .spec = spec, .lock = -1}`. */
+/* Start one as `(bcj_staging){.place = place, .spec = spec, .home.lock = -1}`. */
 typedef struct {
     const bcj_place *place;
     const bcj_output_spec *spec;
     uint64_t job;
-    bcj_path home, run, data, ready;
+    bcj_home home;
+    bcj_path run, data, ready;
     bcj_assembly assembly;
-    int lock;
-    size_t n_made_folders; /* above `home` */
     bool is_begun;
     enum { BCJ_STAGED, BCJ_MOVED, BCJ_SWAPPED, BCJ_REPLACED } state;
 } bcj_staging;
