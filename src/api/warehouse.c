@@ -7,6 +7,7 @@
 
 #include "api/session.h"
 #include "base/file.h"
+#include "format/output/mend.h"
 #include "format/output/names.h"
 
 #define DATABASE_SUFFIX ".db"
@@ -87,6 +88,7 @@ bcj_status bcj_survey_files(const bcj_team *team, bcj_arena *arena, bcj_definiti
 
 /* Appends the text and a NUL, or nothing if there is no such file. */
 static bcj_status read_definition(const char *folder, bcj_buffer *out, bcj_error *err) {
+    BCJ_TRY(bcj_mend_path(folder, err));
     bcj_path path = bcj_path_printf("%s" BCJ_DEFINITION_NAME, folder);
     FILE *file = fopen(path.text, "re");
     if (!file)
@@ -142,6 +144,7 @@ bcj_status bcj_warehouse_list(const bcj_session *session, const bcj_qualified_na
     BCJ_TRY(bcj_warehouse_path(session, database ? database : &(bcj_qualified_name){.database = BCJ_DEFAULT_DATABASE},
                                &path, err));
     bool is_listed = team->rank == 0 && (lstat(path.text, &(struct stat){0}) == 0 || errno != ENOENT);
-    bcj_status st = is_listed ? bcj_folder_visit(path.text, NULL, add_folder, &found, err) : BCJ_OK;
+    bcj_status st = is_listed ? bcj_mend_folder(path.text, err) : BCJ_OK;
+    if (is_listed && st == BCJ_OK) st = bcj_folder_visit(path.text, NULL, add_folder, &found, err);
     return hear_from_driver(team, st, &found.names, arena, out, err);
 }
