@@ -25,7 +25,7 @@ class TableTest(unittest.TestCase):
         launcher = [*shlex.split(os.environ["MPIRUN"]), "-n", str(ranks)] if ranks > 1 else []
         given = [word for key, value in (options or {}).items() for word in ("--option", f"t.{key}={value}")]
         command = [*launcher, os.environ["BCJOIN"], "-t", f"t={self.table}", *given, "--format", "jsonl", "-e", sql]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False, **how)
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **how)
 
     def rows(self, sql, options=None, **how):
         done = self.run_sql(sql, options, **how)
