@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "format/io/threads.h"
+#include "format/output/mend.h"
 #include "format/table/source.h"
 
 #define WILDCARDS "*?[{"
@@ -55,15 +56,29 @@ static bcj_status add_entry(const char *folder, const struct dirent *entry, cons
     return BCJ_OK;
 }
 
-static bcj_status add_entries(const char *path, const bcj_read_options *options, bcj_listing *out, bcj_error *err) {
+static bcj_status read_folder(const char *path, const bcj_read_options *options, bcj_listing *out, bool *has_gap,
+                              bcj_error *err) {
     DIR *folder = opendir(path);
     if (!folder) return bcj_fail_errno(err, errno, "cannot list \"%s\"", path);
     bcj_status st = BCJ_OK;
-    for (struct dirent *entry; st == BCJ_OK && (errno = 0, entry = readdir(folder));)
+    for (struct dirent *entry; st == BCJ_OK && (errno = 0, entry = readdir(folder));) {
+        *has_gap |= bcj_is_swap_flag(entry->d_name);
         st = add_entry(path, entry, options, out, err);
+    }
     if (st == BCJ_OK && errno) st = bcj_fail_errno(err, errno, "cannot list \"%s\"", path);
     closedir(folder);
     return st;
+}
+
+static bcj_status add_entries(const char *path, const bcj_read_options *options, bcj_listing *out, bcj_error *err) {
+    size_t files_size = out->files.size, pending_size = out->pending.size;
+    bool has_gap = false;
+    BCJ_TRY(read_folder(path, options, out, &has_gap, err));
+    if (!has_gap) return BCJ_OK;
+    BCJ_TRY(bcj_mend_folder(path, err));
+    out->files.size = files_size;
+    out->pending.size = pending_size;
+    return read_folder(path, options, out, &has_gap, err);
 }
 
 /* Whether a link has led back to a folder that the walk came through. */

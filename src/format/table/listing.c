@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "format/output/mend.h"
 #include "format/table/nodes.h"
 #include "format/table/scope.h"
 
@@ -40,6 +41,7 @@ static bcj_status list_path(const lister *l, size_t enough, bcj_listing *out, bc
     const char *path = table->path, *base = table->options.base_path;
     if (base && strncmp(path, base, strlen(base)) != 0)
         return bcj_fail(err, "\"%s\" does not start with the basePath \"%s\"", path, base);
+    BCJ_TRY(bcj_mend_path(path, err));
     struct stat found = {0};
     if (stat(path, &found) != 0 && errno != ENOENT) return bcj_fail_errno(err, errno, "cannot open \"%.900s\"", path);
     size_t at = 0;
