@@ -128,14 +128,14 @@ static void one_failure_stops_every_rank(void) {
 
 static bcj_status dawdle(void *context, bcj_pool *pool, bcj_error *err) {
     (void)context, (void)pool, (void)err;
-    sleep(3);
+    sleep(5);
     return BCJ_OK;
 }
 
 static void a_slow_rank_is_not_silent(void) {
     if (team->n_ranks == 1) return;
-    bcj_cluster_set_peer_timeout(cluster, 2);
-    if (team->rank == 1) sleep(3);
+    bcj_cluster_set_peer_timeout(cluster, 4);
+    if (team->rank == 1) sleep(5);
     CHECK(bcj_agree(team, bcj_cluster_on_driver(cluster, dawdle, NULL, &error), &error) == BCJ_OK);
     bcj_cluster_set_peer_timeout(cluster, 60);
 }

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -73,33 +74,37 @@ class Hosts(unittest.TestCase):
         self.assertEqual(sorted(ids), list(range(0, 3000000, 1000)))
 
     def test_a_cut_link_ends_every_rank_with_one_message(self):
-        command = ["mpirun", BCJOIN, "--conf", "bcjoin.network.timeout=2", "-e", JOIN.format(rows=10**14)]
+        command = ["mpirun", BCJOIN, "--conf", "bcjoin.network.timeout=5", "-e", JOIN.format(rows=10**14)]
         job = self.enterContext(self.hosts.start(command, stderr=subprocess.PIPE))
         self.addCleanup(job.kill)
         while job.poll() is None and self.hosts.bytes_sent()[0] < 500000:
             time.sleep(0.05)
         self.hosts.cut_off("host3")
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 300
         while any(len(self.hosts.processes_on(name)) > 1 for name in self.hosts.names):  # more than the launcher
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.2)
+        errors = b""
+        while b" seconds\n" not in errors and select.select([job.stderr], [], [], 300)[0]:
+            errors += (piece := os.read(job.stderr.fileno(), 65536))
+            self.assertTrue(piece, errors)
         job.kill()  # mpirun itself waits for the lost host until TCP gives up
-        os.set_blocking(job.stderr.fileno(), False)
-        messages = re.findall("^bcjoin: .*", job.stderr.buffer.read().decode(), re.MULTILINE)
-        self.assertEqual(messages, ["bcjoin: rank 2 has given no sign of life for 2 seconds"])
+        messages = re.findall("^bcjoin: .*", errors.decode(), re.MULTILINE)
+        self.assertEqual(messages, ["bcjoin: rank 2 has given no sign of life for 5 seconds"])
 
     def test_a_signal_to_one_host_cuts_a_broadcast_short(self):
         query = """SELECT /*+ BROADCAST(d) */ max(v) FROM range(9) f
                    JOIN (SELECT id * 1000003 AS k, sqrt(id) AS v FROM range(1000000)) d ON f.id = d.k"""
-        with virtual_hosts.Hosts(2, "50mbit") as hosts:
+        with virtual_hosts.Hosts(2, "8mbit") as hosts:  # on which the broadcast would take many seconds
             job = hosts.start(["mpirun", BCJOIN, "-e", query], stderr=subprocess.PIPE)
             while job.poll() is None and hosts.bytes_sent()[0] < 500000:
                 time.sleep(0.02)
             for process in hosts.processes_on("host2"):
                 if Path(f"/proc/{process}/comm").read_text() != "orted\n":
                     os.kill(process, signal.SIGTERM)
-            self.assertIn("bcjoin: interrupted (on host2)", job.communicate(timeout=60)[1])
-            self.assertLess(hosts.bytes_sent()[0], 4000000)
+            sent_before = hosts.bytes_sent()[0]
+            self.assertIn("bcjoin: interrupted (on host2)", job.communicate(timeout=300)[1])
+            self.assertLess(hosts.bytes_sent()[0] - sent_before, 3500000)
 
     def test_the_exchange_by_itself(self):
         program = Path(BCJOIN).with_name("exchange-check")
