@@ -59,39 +59,3 @@ size_t bcj_display_width(FILE *stream) {
     struct winsize window;
     return ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : SIZE_MAX;
 }
-
-bcj_figure bcj_figure_count(double n) {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%.0f", n);
-    bcj_figure figure = {0};
-    for (size_t left = strlen(digits), from = 0, to = 0; left; left--) {
-        figure.text[to++] = digits[from++];
-        if (left % 3 == 1 && left > 1) figure.text[to++] = ',';
-    }
-    return figure;
-}
-
-bcj_figure bcj_figure_bytes(double size_bytes) {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    unsigned power = 0;
-    for (; size_bytes >= 1024 && power < 6; power++) size_bytes /= 1024;
-    bcj_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.*f %s", power > 0, size_bytes, units[power]);
-    return figure;
-}
-
-bcj_figure bcj_figure_seconds(double seconds) {
-    bcj_figure figure;
-    if (seconds < 1) snprintf(figure.text, sizeof figure.text, "%.*f ms", seconds < 0.01, seconds * 1000);
-    else if (seconds < 600) snprintf(figure.text, sizeof figure.text, "%.*f s", seconds < 10, seconds);
-    else if (seconds < 7200) snprintf(figure.text, sizeof figure.text, "%.1f min", seconds / 60);
-    else snprintf(figure.text, sizeof figure.text, "%.1f h", seconds / 3600);
-    return figure;
-}
-
-bcj_figure bcj_figure_percent(double part, double whole) {
-    bcj_figure figure;
-    double percent = whole > 0 ? 100 * part / whole : 0;
-    snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 10 || (percent > 99 && percent < 100), percent);
-    return figure;
-}

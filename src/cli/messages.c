@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "cli/display.h"
 
 #define BAR_DELAY_SECONDS 0.5
@@ -35,9 +36,9 @@ static void describe(bcj_messages *state, const bcj_progress_report *progress, c
     double spent = progress->elapsed_seconds - state->phase_start_seconds;
     bool knows_pace = done > 0 && spent > 0 && progress->fraction_done < 1;
     snprintf(line, capacity, "%3.0f%% %s, %s rows%s%s%s%s", 100 * progress->fraction_done, progress->phase,
-             bcj_figure_count((double)progress->n_rows).text, bcj_program_is_launched() ? " on rank 0" : "",
+             bcj_count_text(progress->n_rows).text, bcj_program_is_launched() ? " on rank 0" : "",
              knows_pace ? ", " : "",
-             knows_pace ? bcj_figure_seconds(spent / done * (1 - progress->fraction_done)).text : "",
+             knows_pace ? bcj_seconds_text(spent / done * (1 - progress->fraction_done)).text : "",
              knows_pace ? " left" : "");
 }
 
@@ -70,7 +71,7 @@ static void show(bcj_messages *state, const bcj_progress_report *progress) {
     if (can_draw_bar(state)) {
         if (now >= BAR_DELAY_SECONDS) draw_bar(state, progress->fraction_done, line);
     } else if (now >= FIRST_LINE_SECONDS && now >= state->next_line_seconds) {
-        fprintf(stderr, "progress: after %s, ", bcj_figure_seconds(now).text);
+        fprintf(stderr, "progress: after %s, ", bcj_seconds_text(now).text);
         print_line("", line + strspn(line, " "));
         state->next_line_seconds = now + (now < LONGEST_PAUSE_SECONDS ? now : LONGEST_PAUSE_SECONDS);
     }

@@ -20,7 +20,8 @@ typedef struct {
     bool has_written_output;
 } running;
 
-bcj_code bcj_command_check(bcj_session *session, bool is_done, const char *verb, const char *path) {
+/* Collective. Fails on every rank, with errno's text, unless `is_done` holds on all of them. */
+static bcj_code agree_on_io(bcj_session *session, bool is_done, const char *verb, const char *path) {
     char failure[1024];
     if (is_done) return bcj_session_agree(session, NULL);
     const char *quote = path ? "\"" : "", *reason = strerror(errno);
@@ -101,7 +102,7 @@ static bcj_code print_plan(const running *run, const char *plan) {
         fputc('\n', stdout);
         plan += size + (plan[size] == '\n');
     }
-    return bcj_command_check(run->session, fflush(stdout) == 0 && !ferror(stdout), "write", NULL);
+    return agree_on_io(run->session, fflush(stdout) == 0 && !ferror(stdout), "write", NULL);
 }
 
 static bcj_code print_table(const running *run, bcj_df *rows) {
@@ -110,7 +111,7 @@ static bcj_code print_table(const running *run, bcj_df *rows) {
     if (code != BCJ_SUCCESS) return code;
     size_t width = bcj_program_is_launched() ? SIZE_MAX : bcj_display_width(stdout);
     bool is_printed = bcj_session_rank(run->session) != 0 || bcj_print_table(stdout, &preview, width);
-    return bcj_command_check(run->session, is_printed && fflush(stdout) == 0 && !ferror(stdout), "write", NULL);
+    return agree_on_io(run->session, is_printed && fflush(stdout) == 0 && !ferror(stdout), "write", NULL);
 }
 
 static bcj_code print_rows(const running *run, bcj_df *rows, bool is_last_query) {
@@ -143,7 +144,7 @@ static bcj_code deliver(void *context, const bcj_answer *answer) {
 static bcj_code run_script(running *run) {
     char *script = NULL;
     const char *unread = bcj_session_rank(run->session) == 0 ? gather_script(run->command, &script) : NULL;
-    bcj_code code = bcj_command_check(run->session, !unread, "read", unread);
+    bcj_code code = agree_on_io(run->session, !unread, "read", unread);
     bcj_signals_watch(run->session); /* until now there was nothing to clean up */
     if (code == BCJ_SUCCESS) code = bcj_run(run->session, script, deliver, run);
     free(script);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "cli/display.h"
 
 #define NARROWEST_CUT 20 /* rather than cut cells further, leave columns out */
@@ -80,7 +81,7 @@ static void print_summary(const layout *table) {
     const bcj_preview *preview = table->preview;
     bool lacks_columns = table->n_shown < preview->n_columns;
     fprintf(table->out, "%s%s row%s", preview->has_more_rows ? "truncated: only the first " : "",
-            bcj_figure_count((double)preview->n_rows).text, preview->n_rows == 1 ? "" : "s");
+            bcj_count_text(preview->n_rows).text, preview->n_rows == 1 ? "" : "s");
     if (lacks_columns) fprintf(table->out, ", only %zu of %zu columns", table->n_shown, preview->n_columns);
     if (table->has_cut_cells) fputs(", long values cut", table->out);
     if (preview->has_more_rows || lacks_columns || table->has_cut_cells) fputs(" (--format csv gives all)", table->out);

@@ -40,6 +40,13 @@ const char *bcj_path_name(const char *path) {
 
 bool bcj_path_exists(const char *path) { return lstat(path, &(struct stat){0}) == 0; }
 
+bool bcj_paths_are_one_file(const char *a, const char *b) {
+    struct stat first, second;
+    if (!a || !b) return false;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0) return strcmp(a, b) == 0;
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 /* A kernel that does not say shows most mounts by their folder's device. A file's may differ for other reasons. */
 bool bcj_path_is_mount_point(const char *path) {
     struct statx own;

@@ -21,6 +21,8 @@ bcj_path bcj_path_join(const char *folder, const char *name);
 bcj_path bcj_path_parent(const char *path);
 const char *bcj_path_name(const char *path);
 bool bcj_path_exists(const char *path);
+/* One regular file, or one name where there is none yet. False if either is NULL. */
+bool bcj_paths_are_one_file(const char *a, const char *b);
 bool bcj_path_is_mount_point(const char *path);
 
 /* Visits the entries but "." and "..", until one fails; with a `pool`, on all its threads. `visit` may remove its

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/page.h"
+#include "api/report/page.h"
 
 #define LEFT 64.0 /* the timeline's measures, in the drawing's units */
 #define WIDTH 1000.0
@@ -41,7 +41,7 @@ static void draw_phase(timeline *chart, const json_t *phase, double y) {
     fprintf(chart->out, "<g class=c%u>", colour_of(chart, bcj_page_text(phase, "name")));
     if (chart->has_tips)
         bcj_page_print(chart->out, "<title>{}: {}, working for {}</title>", bcj_page_text(phase, "name"),
-                       bcj_figure_seconds(seconds).text, bcj_figure_seconds(busy).text);
+                       bcj_seconds_text(seconds).text, bcj_seconds_text(busy).text);
     fprintf(chart->out, "<rect class=idle x=%.1f y=%.2f width=%.1f height=%.2f />", x, y, seconds * chart->scale,
             height);
     fprintf(chart->out, "<rect x=%.1f y=%.2f width=%.1f height=%.2f /></g>\n", x, y, busy * chart->scale, height);
@@ -58,7 +58,7 @@ static void draw_axis(const timeline *chart, double seconds, double height) {
     for (int i = 0; i * step <= seconds; i++) {
         double x = LEFT + i * step * chart->scale;
         fprintf(chart->out, "<line x1=%.1f x2=%.1f y1=%.0f y2=%.0f /><text x=%.1f y=12 text-anchor=middle>%s</text>\n",
-                x, x, TOP - 4, TOP + height, x, i ? bcj_figure_seconds(i * step).text : "0");
+                x, x, TOP - 4, TOP + height, x, i ? bcj_seconds_text(i * step).text : "0");
     }
 }
 
@@ -98,10 +98,11 @@ static void print_ids(FILE *out, const json_t *ids) {
 
 static void print_bar(FILE *out, double part, double whole) {
     bcj_page_print(out, "<span class=bar><i style='width:{}'></i></span>",
-                   bcj_figure_percent(fmin(part, whole), whole).text);
+                   bcj_page_percent(fmin(part, whole), whole).text);
 }
 
-static void print_spread(FILE *out, const json_t *run, const char *label, const char *key, bcj_figure (*show)(double)) {
+static void print_spread(FILE *out, const json_t *run, const char *label, const char *key,
+                         bcj_short_text (*show)(double)) {
     bcj_spread spread = bcj_page_spread(run, key);
     bcj_page_print(out, "<tr><td class=text>{}<td>{}<td>{}<td>{}<td>{}\n", label, show(spread.least).text,
                    show(spread.mean).text, show(spread.most).text, BCJ_COUNT_OF(spread.rank_with_most, "rank"));
@@ -113,10 +114,10 @@ void bcj_page_ranks(FILE *out, const json_t *run) {
     fputs("<h2>Placement and memory</h2>\n", out);
     if (json_array_size(ranks) > 1) {
         fputs("<div class=scroll><table><tr><th class=text>Per rank<th>Least<th>Mean<th>Most<th>On rank", out);
-        print_spread(out, run, "Rows scanned", "rows_scanned", bcj_figure_count);
-        print_spread(out, run, "Working", "busy_seconds", bcj_figure_seconds);
-        print_spread(out, run, "Peak memory", "peak_bytes", bcj_figure_bytes);
-        print_spread(out, run, "Spilled", "spilled_bytes", bcj_figure_bytes);
+        print_spread(out, run, "Rows scanned", "rows_scanned", bcj_page_count);
+        print_spread(out, run, "Working", "busy_seconds", bcj_seconds_text);
+        print_spread(out, run, "Peak memory", "peak_bytes", bcj_page_bytes);
+        print_spread(out, run, "Spilled", "spilled_bytes", bcj_page_bytes);
         fputs("</table></div>\n", out);
     }
     fputs("<div class='scroll long'><table><tr><th>Rank<th class=text>Host<th class=text>CPUs<th class=text>NUMA nodes"

@@ -1,4 +1,4 @@
-#include "cli/page.h"
+#include "api/report/page.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -28,6 +28,16 @@ double bcj_page_number(const json_t *object, const char *key) {
 const char *bcj_page_text(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
+}
+
+bcj_short_text bcj_page_count(double n) { return bcj_count_text((uint64_t)(n + 0.5)); }
+bcj_short_text bcj_page_bytes(double size_bytes) { return bcj_size_text((uint64_t)(size_bytes + 0.5)); }
+
+bcj_short_text bcj_page_percent(double part, double whole) {
+    bcj_short_text figure;
+    double percent = whole > 0 ? 100 * part / whole : 0;
+    snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 10 || (percent > 99 && percent < 100), percent);
+    return figure;
 }
 
 bcj_spread bcj_page_spread(const json_t *run, const char *key) {

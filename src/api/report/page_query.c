@@ -1,7 +1,7 @@
 /* One query in the report: its SQL, its plan as a diagram, and its joins. */
 #include <string.h>
 
-#include "cli/page.h"
+#include "api/report/page.h"
 
 #define MAX_LISTED_COLUMNS 4
 
@@ -101,8 +101,8 @@ static void print_joins(FILE *out, const json_t *joins) {
           "<th class=text>Algorithm<th>Relation<th>Of its limit<th>Sent<th>Copies<th>Collect<th>Build<th>Broadcast",
           out);
     json_array_foreach(joins, i, join) {
-        bcj_figure share =
-            bcj_figure_percent(bcj_page_number(join, "relation_bytes"), bcj_page_number(join, "limit_bytes"));
+        bcj_short_text share =
+            bcj_page_percent(bcj_page_number(join, "relation_bytes"), bcj_page_number(join, "limit_bytes"));
         bcj_page_print(
             out, "<tr><td class=text>{}<td class=text>{}<td class=text>{}<td>{}<td>{}<td>{}<td>{}<td>{}<td>{}<td>{}\n",
             bcj_page_text(join, "build_table"), bcj_page_text(join, "index"),

@@ -1,7 +1,7 @@
 /* What the report advises, drawn from the run's warnings and numbers. */
 #include <string.h>
 
-#include "cli/page.h"
+#include "api/report/page.h"
 
 #define MANY_UNMATCHED 0.25
 #define NEAR_LIMIT 0.7
@@ -37,13 +37,13 @@ static void advise_on_join(advice *list, const json_t *join) {
         bcj_page_print(item(list),
                        "<b>{} of rows found no match in {}</b> ({} of {}). If that is unexpected, compare the "
                        "keys' types, letter case and padding.",
-                       bcj_figure_percent(unmatched, probed).text, table, bcj_figure_count(unmatched).text,
-                       bcj_figure_count(probed).text);
+                       bcj_page_percent(unmatched, probed).text, table, bcj_page_count(unmatched).text,
+                       bcj_page_count(probed).text);
     if (limit > 0 && size >= NEAR_LIMIT * limit && strstr(bcj_page_text(join, "operator"), "Broadcast"))
         bcj_page_print(item(list),
                        "<b>The relation of {} is near its limit</b> ({} of {}), past which it is no longer broadcast. "
                        "Select fewer of its columns, or raise bcjoin.broadcast.memoryFraction or --memory-limit.",
-                       table, bcj_figure_bytes(size).text, bcj_figure_bytes(limit).text);
+                       table, bcj_page_bytes(size).text, bcj_page_bytes(limit).text);
 }
 
 static void advise_on_ranks(advice *list, const json_t *run) {
@@ -53,11 +53,11 @@ static void advise_on_ranks(advice *list, const json_t *run) {
                        "<b>Rank {} on {} is a straggler.</b> It worked for {} against a mean of {}. Look for uneven "
                        "node-local files, a heavy key in a shuffle, or a slow node.",
                        BCJ_COUNT_OF(busy.rank_with_most, "rank"), bcj_page_text(busy.rank_with_most, "host"),
-                       bcj_figure_seconds(busy.most).text, bcj_figure_seconds(busy.mean).text);
+                       bcj_seconds_text(busy.most).text, bcj_seconds_text(busy.mean).text);
     if (spilled.total > 0)
         bcj_page_print(item(list),
                        "<b>{} went to spill files.</b> A higher --memory-limit, or more nodes, avoids that.",
-                       bcj_figure_bytes(spilled.total).text);
+                       bcj_page_bytes(spilled.total).text);
 }
 
 void bcj_page_advice(FILE *out, const json_t *run) {

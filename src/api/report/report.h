@@ -1,6 +1,6 @@
 /* The run report: one page with no script and no outside resource, drawn from the metrics alone. */
-#ifndef BCJ_CLI_REPORT_H
-#define BCJ_CLI_REPORT_H
+#ifndef BCJ_API_REPORT_REPORT_H
+#define BCJ_API_REPORT_REPORT_H
 
 #include <stdbool.h>
 #include <stdio.h>

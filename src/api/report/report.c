@@ -1,8 +1,8 @@
-#include "cli/report.h"
+#include "api/report/report.h"
 
 #include <errno.h>
 
-#include "cli/page.h"
+#include "api/report/page.h"
 
 #define MAX_OPEN_QUERIES 5 /* in a longer script, all but the last start folded */
 
@@ -54,10 +54,10 @@ static void print_summary(FILE *out, const json_t *run) {
     print_tile(out, "Time", BCJ_SECONDS_OF(run, "seconds"));
     print_tile(out, "Nodes", BCJ_COUNT_OF(run, "nodes"));
     print_tile(out, "Ranks", BCJ_COUNT_OF(run, "ranks"));
-    print_tile(out, "Threads", bcj_figure_count(bcj_page_spread(run, "threads").total).text);
-    print_tile(out, "Rows scanned", bcj_figure_count(bcj_page_spread(run, "rows_scanned").total).text);
-    print_tile(out, "Largest rank", bcj_figure_bytes(bcj_page_spread(run, "peak_bytes").most).text);
-    print_tile(out, "Spilled", bcj_figure_bytes(bcj_page_spread(run, "spilled_bytes").total).text);
+    print_tile(out, "Threads", bcj_page_count(bcj_page_spread(run, "threads").total).text);
+    print_tile(out, "Rows scanned", bcj_page_count(bcj_page_spread(run, "rows_scanned").total).text);
+    print_tile(out, "Largest rank", bcj_page_bytes(bcj_page_spread(run, "peak_bytes").most).text);
+    print_tile(out, "Spilled", bcj_page_bytes(bcj_page_spread(run, "spilled_bytes").total).text);
     fputs("</div>\n", out);
 }
 
@@ -66,7 +66,7 @@ static void print_queries(FILE *out, const json_t *run) {
     size_t i, n = json_array_size(queries);
     json_array_foreach(queries, i, query) {
         bcj_page_print(out, "<details {}><summary class=query>Query {} <small>{} rows in {}</small></summary>\n",
-                       n <= MAX_OPEN_QUERIES || i + 1 == n ? "open" : "", bcj_figure_count((double)i + 1).text,
+                       n <= MAX_OPEN_QUERIES || i + 1 == n ? "open" : "", bcj_page_count((double)i + 1).text,
                        BCJ_COUNT_OF(query, "rows"), BCJ_SECONDS_OF(query, "seconds"));
         bcj_page_query(out, query);
         fputs("</details>\n", out);
