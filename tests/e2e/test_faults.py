@@ -30,6 +30,7 @@ LARGE = "SELECT /*+ {}(b) */ count(*), max(a.s), min(b.s) FROM " + f"{WIDE} a FU
 CACHED = "CACHE TABLE c AS SELECT * FROM d; " + "SELECT /*+ BROADCAST(c) */ max(name) FROM f JOIN c USING (k);" * 2
 ENRICHED = "SELECT id, name, region FROM f JOIN d USING (k)"
 BY_REGION = ["-o", "t/", "--partition-by", "region"]
+DYNAMIC = ["--overwrite", "--write-option", "partitionOverwriteMode=dynamic"]
 # Each command, and the number of lines that it gives.
 COMMANDS = {
     "star": (["-e", STAR.format("label, sum(price), count(DISTINCT note)") + " GROUP BY 1"], 6),
@@ -52,7 +53,8 @@ COMMANDS = {
     "file": (["-o", "out.jsonl", "--overwrite", "-e", "SELECT id, name FROM f LEFT JOIN d USING (k)"], 3000),
     "partitions": ([*BY_REGION, "--overwrite", "-e", ENRICHED], 3000),
     "append": ([*BY_REGION, "--append", "-e", ENRICHED], 3002),
-    "dynamic": ([*BY_REGION, "--overwrite", "--write-option", "partitionOverwriteMode=dynamic", "-e", ENRICHED], 3001),
+    "dynamic": ([*BY_REGION, *DYNAMIC, "-e", ENRICHED], 3001),
+    "two renames": (["-o", "on-nfs/", *BY_REGION[2:], *DYNAMIC, "-e", "SELECT id, '' name, 'r1' region FROM range(3)"], 4),
     "insert": (["-o", "t/", "--conf", "spark.sql.warehouse.dir=.", "-e", f"INSERT INTO default.t {ENRICHED}"], 3002),
     "cache": (["-e", CACHED + "UNCACHE TABLE c"], 4),
 }
@@ -65,6 +67,7 @@ def bcjoin(folder, *arguments):
 @unittest.skipUnless(SERVER.exists(), "needs `make test-programs`")
 class OneRank(unittest.TestCase):
     n_ranks = ranks_per_node = 1
+    intact = None  # the output that the last run was seen to leave as it was
 
     @classmethod
     def setUpClass(cls):
@@ -84,6 +87,7 @@ class OneRank(unittest.TestCase):
         bcjoin(
             cls.originals, "-e", f"SET spark.sql.warehouse.dir=.; CREATE TABLE t PARTITIONED BY (region) AS {earlier}"
         )
+        shutil.copytree(cls.originals / "t", cls.originals / "on-nfs")
         (cls.originals / "spill").mkdir()
         cls.work = cls.folder / "work"
         cls.work.mkdir()
@@ -104,10 +108,11 @@ class OneRank(unittest.TestCase):
 
     def restore(self, names):
         for name in names:
-            shutil.rmtree(self.work / name, ignore_errors=True)
-            shutil.rmtree(self.work / f".{name}.bcjoin", ignore_errors=True)
             original = self.originals / name
-            (shutil.copytree if original.is_dir() else shutil.copy)(original, self.work / name)
+            shutil.rmtree(self.work / f".{name}.bcjoin", ignore_errors=True)
+            if name != self.intact:
+                shutil.rmtree(self.work / name, ignore_errors=True)
+                (shutil.copytree if original.is_dir() else shutil.copy)(original, self.work / name)
 
     def ask(self, *request):
         if not self.server:
@@ -142,6 +147,7 @@ class OneRank(unittest.TestCase):
         arguments = COMMANDS[name][0]
         place = arguments[1] if arguments[0] == "-o" else "stdout"
         self.restore([place.rstrip("/")] * (place != "stdout") + ["in"] * (kind in ("shrink", "rewrite")))
+        self.intact = None
         ranks = self.ask(kind, number, rank, self.ranks_per_node, *TABLES, *arguments)
         said = (self.work / "stderr").read_text()
         errors = [line for line in said.splitlines() if line.startswith("bcjoin: ")]
@@ -152,6 +158,7 @@ class OneRank(unittest.TestCase):
         self.assertEqual(list((self.work / "spill").iterdir()), [], story)
         if errors and place != "stdout":
             self.assertTrue(self.rows_at(place) == OLD_ROWS, "the old output is gone " + story)
+            self.intact = place.rstrip("/")
         rows = None if errors else self.rows_at(place)
         return ranks, "".join(errors), rows if errors or name == "sort" else sorted(rows)
 

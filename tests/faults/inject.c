@@ -123,12 +123,17 @@ IO(int, chmod, (const char *path, mode_t mode), (path, mode))
 IO(int, chown, (const char *path, uid_t owner, gid_t group), (path, owner, group))
 IO(int, link, (const char *from, const char *to), (from, to))
 IO(int, rename, (const char *from, const char *to), (from, to))
-IO(int, renameat2, (int from_at, const char *from, int to_at, const char *to, unsigned flags),
-   (from_at, from, to_at, to, flags))
 IO(int, unlink, (const char *path), (path))
 IO(int, rmdir, (const char *path), (path))
 IO(int, remove, (const char *path), (path))
 IO(int, nftw, (const char *path, __nftw_func_t visit, int n, int flags), (path, visit, n, flags))
+
+/* An output of this name stands for one on NFS, which knows no flags. */
+WRAPPED(renameat2);
+int __wrap_renameat2(int from_at, const char *from, int to_at, const char *to, unsigned flags) {
+    if (strstr(to, "/on-nfs")) return errno = EINVAL, -1;
+    return is_due("io", "renameat2") ? -1 : __real_renameat2(from_at, from, to_at, to, flags);
+}
 
 WRAPPED(open);
 int __wrap_open(const char *path, int flags, ...) {
