@@ -113,6 +113,12 @@ BCJ_API bcj_code bcj_session_relay(bcj_session *session, const void **data, size
  * lasts until the next call that returns text. Needs `record_metrics`. */
 BCJ_API bcj_code bcj_session_metrics(bcj_session *session, const char **json);
 
+/* Collective. The driver writes those figures as JSON and as an HTML page; either path may be NULL. A file that the
+ * queries read, or that holds anything but earlier figures, is refused. The check alone foresees that before a long
+ * run. */
+BCJ_API bcj_code bcj_session_save_figures(bcj_session *session, const char *metrics_path, const char *report_path);
+BCJ_API bcj_code bcj_session_check_figures(bcj_session *session, const char *metrics_path, const char *report_path);
+
 /* Whether `path` is one of the files that the session's queries have read on this rank. Needs `record_metrics`. */
 BCJ_API bool bcj_session_has_read(const bcj_session *session, const char *path);
 
