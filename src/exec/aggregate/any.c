@@ -58,4 +58,4 @@ static bcj_status view(const bcj_state *state, bcj_state_range range, bcj_vector
                           err);
 }
 
-const bcj_state_methods bcj_any_methods = {start, lift, merge, view, view};
+const bcj_state_methods bcj_any_methods = {start, lift, merge, view, .finish = view};

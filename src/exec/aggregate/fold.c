@@ -46,4 +46,4 @@ static bcj_status view(const bcj_state *state, bcj_state_range range, bcj_vector
     return bcj_state_view(state->arrays[VALUE], bcj_type_layout(state->type), state->arrays[PRESENT], range, out, err);
 }
 
-const bcj_state_methods bcj_fold_methods = {start, lift, merge, view, view};
+const bcj_state_methods bcj_fold_methods = {start, lift, merge, view, .finish = view};

@@ -1,5 +1,6 @@
-/* A group's values are a chain of pieces, already encoded as the items of a list. A piece holds rows of one run of the
- * input, which one thread met in order, so the input's order is restored by sorting pieces rather than rows.
+/* A group's values are a chain of pieces, already encoded as the items of a list. A piece holds the group's rows from
+ * one unbroken stretch of the input, so the input's order is restored by sorting pieces rather than rows. Rows wait in
+ * a backlog until their stretch ends, or they are enough for pieces of useful size.
  *
  * A partial result is a string of pieces, each after its header, beside a BOOLEAN column that marks it as such. A
  * lifted row is its argument and `by` as they are. */
@@ -7,17 +8,17 @@
 
 #include "base/radix.h"
 #include "column/nested.h"
-#include "exec/aggregate/spec.h"
 #include "exec/rows.h"
 
-#define MAX_PIECE_BYTES (64 * BCJ_KIB)     /* unless one row is larger */
+#define GOOD_PIECE_ROWS 64
+#define MAX_BACKLOG_BYTES (32 * BCJ_MIB)
 #define SPILLED_GROUP_BYTES (32 * BCJ_KIB) /* smaller groups are better split among partitions than spilled */
 
-enum { CHAIN };
+enum { CHAIN, PLACE };
 enum { ARGUMENT, BY };
 
 typedef struct __attribute__((packed)) {
-    uint64_t position; /* of the first row */
+    uint64_t position; /* where its stretch begins */
     uint32_t size_bytes;
 } header;
 
@@ -36,7 +37,6 @@ typedef struct {
 
 typedef struct {
     piece *last;
-    uint32_t room_bytes;
 } chain;
 
 static bool is_ordered_by_position(const bcj_state *state) {
@@ -47,6 +47,7 @@ static bool is_ordered_by_position(const bcj_state *state) {
 static void start(bcj_state *state) {
     state->n_partials = 2;
     state->widths[CHAIN] = sizeof(chain);
+    state->widths[PLACE] = sizeof(uintptr_t);
 }
 
 static bool make_reals(bcj_vector *vector, uint32_t n, bcj_arena *scratch) {
@@ -84,62 +85,70 @@ static piece *add_piece(bcj_arena *arena, chain *group, header head, size_t room
     return added;
 }
 
-/* Pieces double within a run, and a run starts with as much room as the last one ended with. */
-static bool open_piece(bcj_state *state, chain *group, uint64_t position, size_t size_bytes) {
-    const piece *last = group->last;
-    size_t room_bytes = last ? last->head.size_bytes & ~SPILLED : 0;
-    if (last && last->head.position >> BCJ_RUN_SHIFT == position >> BCJ_RUN_SHIFT) room_bytes *= 2;
-    room_bytes = BCJ_MAX(BCJ_MIN(room_bytes, MAX_PIECE_BYTES), size_bytes);
-    if (room_bytes >= SPILLED || !add_piece(&state->strings, group, (header){.position = position}, room_bytes))
-        return false;
-    group->room_bytes = (uint32_t)room_bytes;
-    return true;
+static char *add_room(bcj_state *state, uint32_t id, uint64_t position, size_t size_bytes) {
+    chain *group = (chain *)state->arrays[CHAIN] + id;
+    header head = {position, (uint32_t)size_bytes};
+    piece *added = size_bytes < SPILLED ? add_piece(&state->strings, group, head, size_bytes) : NULL;
+    return added ? added->items : NULL;
 }
 
-/* A `width` of 0 is for strings. */
-BCJ_INLINE bcj_string item_at(const void *values, size_t width, size_t row) {
-    return width ? (bcj_string){(const char *)values + row * width, width} : ((const bcj_string *)values)[row];
+static char *add_room_for_backlog(void *context, uint32_t id, size_t size_bytes) {
+    bcj_state *state = context;
+    return add_room(state, id, state->backlog_start, size_bytes);
 }
 
-BCJ_INLINE char *put_item(char *at, bcj_string item) {
-    memcpy(at, &(uint32_t){(uint32_t)item.size}, sizeof(uint32_t));
-    memcpy(at + sizeof(uint32_t), item.data, item.size);
-    return at + sizeof(uint32_t) + item.size;
+static bool settle(bcj_state *state, uint32_t n_groups) {
+    return bcj_backlog_deal(&state->backlog, state->arrays[PLACE], n_groups, add_room_for_backlog, state);
 }
 
-static size_t item_width(bcj_layout layout) { return layout == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(layout); }
+/* Whether the listed rows' positions are `start` plus their numbers. */
+static bool are_unbroken(const uint64_t *positions, const uint32_t *rows, size_t n, uint64_t start) {
+    uint64_t differences = 0;
+    for (size_t i = 0; i < n; i++) differences |= positions[rows[i]] - start - rows[i];
+    return !differences;
+}
 
-BCJ_INLINE bool add_rows_body(size_t width, bool keeps_by, bcj_state *state, const bcj_vector *rows,
-                              const bcj_update *update) {
-    const uint64_t *positions = is_ordered_by_position(state) ? rows[BY].values : NULL;
-    const uint8_t *nulls = rows[ARGUMENT].nulls, *by_nulls = rows[BY].nulls;
-    const void *values = rows[ARGUMENT].values;
-    chain *groups = state->arrays[CHAIN];
-    for (size_t i = 0, n = update->n_rows; i < n; i++) {
-        if ((nulls && nulls[i]) || (by_nulls && by_nulls[i])) continue;
-        chain *group = &groups[update->ids[i]];
-        bcj_string item = item_at(values, width, i);
-        bcj_string by = keeps_by ? item_at(rows[BY].values, item_width(rows[BY].layout), i) : item;
-        size_t size_bytes = sizeof(uint32_t) + item.size + (keeps_by ? sizeof(uint32_t) + by.size : 0);
-        uint64_t position = positions ? positions[i] : 0;
-        bool fits = size_bytes <= group->room_bytes && !((group->last->head.position ^ position) >> BCJ_RUN_SHIFT);
-        if (BCJ_UNLIKELY(!fits) && !open_piece(state, group, position, size_bytes)) return false;
-        piece *last = group->last;
-        char *at = last->items + last->head.size_bytes;
-        last->head.size_bytes += (uint32_t)size_bytes;
-        group->room_bytes -= (uint32_t)size_bytes;
-        at = put_item(at, item);
-        if (keeps_by) put_item(at, by);
+/* Makes a piece of each row in the backlog. */
+static bool settle_singly(bcj_state *state, const uint64_t *positions, const uint32_t *rows) {
+    const bcj_backlog_row *waiting = (const bcj_backlog_row *)state->backlog.rows.data;
+    const uint8_t *items = state->backlog.items.data;
+    for (size_t i = 0, n = bcj_backlog_n_rows(&state->backlog); i < n; items += waiting[i++].size_bytes) {
+        char *room = add_room(state, waiting[i].id, positions[rows[i]], waiting[i].size_bytes);
+        if (!room) return false;
+        memcpy(room, items, waiting[i].size_bytes);
     }
+    bcj_backlog_clear(&state->backlog);
     return true;
 }
 
-static bool add_rows(bcj_state *state, const bcj_vector *rows, const bcj_update *update) {
-    size_t width = item_width(rows[ARGUMENT].layout);
-    if (state->aggregate->by && !is_ordered_by_position(state)) return add_rows_body(width, true, state, rows, update);
-    if (width == 4) return add_rows_body(4, false, state, rows, update);
-    if (width == 8) return add_rows_body(8, false, state, rows, update);
-    return add_rows_body(width, false, state, rows, update);
+/* Lists the rows that count, in `room` unless that is all of them. */
+static const uint32_t *list_present(const bcj_vector *columns, uint32_t *n, uint32_t *room) {
+    const uint8_t *nulls = columns[ARGUMENT].nulls, *by_nulls = columns[BY].nulls;
+    if (!nulls && !by_nulls) return bcj_rows_ascending();
+    uint8_t is_absent[BCJ_BATCH_ROWS + BCJ_PADDING];
+    for (size_t i = 0; i < *n; i++) is_absent[i] = (nulls && nulls[i]) | (by_nulls && by_nulls[i]);
+    *n = bcj_select(is_absent, *n, false, room);
+    return room;
+}
+
+static bool add_rows(bcj_state *state, const bcj_vector *columns, const bcj_update *update) {
+    uint32_t room[BCJ_BATCH_ROWS + BCJ_PADDING], n = update->n_rows;
+    const uint32_t *rows = list_present(columns, &n, room);
+    if (!n) return true;
+    bcj_backlog *backlog = &state->backlog;
+    const uint64_t *positions = is_ordered_by_position(state) ? columns[BY].values : NULL;
+    uint64_t start = positions ? positions[rows[0]] - rows[0] : 0;
+    bool is_unbroken = !positions || are_unbroken(positions, rows, n, start);
+    if ((!is_unbroken || start != state->backlog_end) && !settle(state, update->n_groups)) return false;
+    if (!bcj_backlog_n_rows(backlog)) state->backlog_start = positions ? positions[rows[0]] : 0;
+    state->backlog_end = positions ? start + update->n_rows : 0;
+    if (!bcj_backlog_add(backlog, columns, state->aggregate->by && !positions ? 2 : 1, update->ids, rows, n))
+        return false;
+    if (!is_unbroken) return settle_singly(state, positions, rows);
+    size_t max_bytes = state->spill ? BCJ_MIN(state->max_bytes / 4, MAX_BACKLOG_BYTES) : MAX_BACKLOG_BYTES;
+    bool can_wait = bcj_backlog_n_rows(backlog) < (size_t)GOOD_PIECE_ROWS * update->n_groups &&
+                    bcj_backlog_size_bytes(backlog) < max_bytes;
+    return can_wait || settle(state, update->n_groups);
 }
 
 /* Takes the first piece off a partial result. */
@@ -151,13 +160,14 @@ static bcj_string next_packed(bcj_string *packed, header *head) {
 }
 
 static bool add_packed(bcj_state *state, const bcj_string *partials, const bcj_update *update) {
+    if (!settle(state, update->n_groups)) return false;
     for (size_t i = 0; i < update->n_rows; i++)
         for (bcj_string packed = partials[i]; packed.size;) {
             header head;
             bcj_string items = next_packed(&packed, &head);
-            piece *added = add_piece(&state->strings, (chain *)state->arrays[CHAIN] + update->ids[i], head, items.size);
-            if (!added) return false;
-            memcpy(added->items, items.data, items.size);
+            char *room = add_room(state, update->ids[i], head.position, items.size);
+            if (!room) return false;
+            memcpy(room, items.data, items.size);
         }
     return true;
 }
@@ -192,7 +202,6 @@ static bcj_status flush_items(bcj_state *state, spilling *s, bcj_error *err) {
 
 /* Puts a stub in the place of each of the group's pieces. */
 static bcj_status spill_group(bcj_state *state, chain *group, spilling *s, bcj_error *err) {
-    group->room_bytes = 0;
     for (piece **link = &group->last; *link; link = &(*link)->earlier) {
         const piece *old = *link;
         piece *moved = add_piece(&s->kept, &(chain){.last = old->earlier}, old->head, sizeof(stub));
@@ -347,4 +356,4 @@ static bcj_status finish(const bcj_state *state, bcj_state_range range, bcj_vect
     return st;
 }
 
-const bcj_state_methods bcj_holistic_methods = {start, lift, merge, partials, finish};
+const bcj_state_methods bcj_holistic_methods = {start, lift, merge, partials, finish, settle};

@@ -86,7 +86,7 @@ static bcj_status merge_partition(const merge_source *all, merger *self, bcj_sto
     for (uint64_t n_merged = 0;; n_merged += rows.n_rows) {
         BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + table->n_partials + all->has_hashes,
                                             &self->scratch, &rows, err));
-        if (!rows.n_rows) return BCJ_OK;
+        if (!rows.n_rows) return bcj_group_table_settle(table, err);
         if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
         const uint64_t *hashes = all->has_hashes ? rows.columns[rows.n_columns - 1].values : NULL;
         BCJ_TRY(bcj_group_table_merge(table, rows.columns, hashes, rows.columns + all->keys.n, rows.n_rows,

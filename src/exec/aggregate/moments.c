@@ -94,5 +94,5 @@ static bcj_status finish(const bcj_state *state, bcj_state_range range, bcj_vect
     return BCJ_OK;
 }
 
-const bcj_state_methods bcj_moment_methods = {start, lift, merge_powers, partials, finish};
-const bcj_state_methods bcj_co_moment_methods = {start, lift, merge_products, partials, finish};
+const bcj_state_methods bcj_moment_methods = {start, lift, merge_powers, partials, .finish = finish};
+const bcj_state_methods bcj_co_moment_methods = {start, lift, merge_products, partials, .finish = finish};

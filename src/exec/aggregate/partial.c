@@ -5,14 +5,15 @@
 
 #include <math.h>
 
+#include "exec/aggregate/code_map.h"
 #include "exec/aggregate/coder.h"
 #include "exec/aggregate/table.h"
 
-#define FIRST_REVIEW_GROUPS 32768
+#define FIRST_REVIEW_GROUPS 16384
 #define MAX_GROUPS (2 << 20)
 #define MAX_CODER_BYTES (256 * BCJ_MIB)
 #define CACHED_VALUE_BYTES (2 * BCJ_MIB) /* long lists gain nothing by staying, and leave while they are in cache */
-#define LONG_LIST_BYTES 1024
+#define LONG_LIST_BYTES 384
 #define SATURATING 1.015 /* the rise in rows per group, as the groups double, that shows them running out */
 #define POOR_REDUCTION 1.5
 #define ROWS_PER_GROUP_THAT_PAY 4
@@ -34,6 +35,7 @@ typedef struct {
     uint64_t n_to_bypass;
     uint32_t reviewed_groups;
     double reviewed_reduction;
+    bcj_code_map groups_by_codes;
 } grouper;
 
 struct bcj_partial_grouping {
@@ -129,9 +131,14 @@ bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, con
     return all;
 }
 
+static void free_grouper(grouper *self) {
+    bcj_group_table_free(self->table);
+    bcj_buffer_free(&self->groups_by_codes.numbers);
+    self->table = NULL;
+}
+
 void bcj_partial_grouping_close(bcj_partial_grouping *all) {
-    for (size_t g = 0; all && g < (size_t)all->n_sets * all->query->n_threads; g++)
-        bcj_group_table_free(all->groupers[g].table);
+    for (size_t g = 0; all && g < (size_t)all->n_sets * all->query->n_threads; g++) free_grouper(&all->groupers[g]);
     for (unsigned t = 0; all && t < all->query->n_threads; t++) bcj_key_coder_free(all->coders[t]);
 }
 
@@ -149,7 +156,7 @@ void bcj_partial_grouping_measure(const bcj_partial_grouping *all, uint64_t *n_g
 typedef struct {
     const bcj_partial_grouping *all;
     bcj_worker worker;
-    const bcj_key_coder *coder;
+    bcj_key_coder *coder;
     grouper *groupers;
     uint32_t set;
 } place;
@@ -167,9 +174,10 @@ static grouper *grouper_at(place at) { return &at.groupers[at.set]; }
 
 static bcj_group_table *table_at(place at) {
     grouper *self = grouper_at(at);
-    if (!self->table)
-        self->table =
-            bcj_group_table_new(at.all->query, at.all->spec, at.all->sets[at.set].keys, true, at.all->array_bytes);
+    if (self->table) return self->table;
+    self->groups_by_codes.numbers.budget = at.all->query->team->budget;
+    self->table =
+        bcj_group_table_new(at.all->query, at.all->spec, at.all->sets[at.set].keys, true, at.all->array_bytes);
     return self->table;
 }
 
@@ -179,16 +187,10 @@ static bool has_few_enough_groups(const bcj_partial_grouping *all, const grouper
     return self->table->n_groups <= -most * expm1(-(double)self->n_rows / most);
 }
 
-/* Kept values get no fewer in a table, and those of many groups would only be scattered twice. */
-static bool keeps_scattered_values(const bcj_partial_grouping *all, const bcj_group_table *table) {
-    return all->keeps_values && table->n_groups >= FIRST_REVIEW_GROUPS;
-}
-
 static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
     const bcj_group_table *table = self->table;
     size_t size_bytes = bcj_group_table_size_bytes(table);
-    if (table->n_groups > MAX_GROUPS || size_bytes > all->table_bytes || keeps_scattered_values(all, table))
-        return true;
+    if (table->n_groups > MAX_GROUPS || size_bytes > all->table_bytes) return true;
     if (all->keeps_values && size_bytes > CACHED_VALUE_BYTES && size_bytes / table->n_groups > LONG_LIST_BYTES)
         return true;
     if (table->n_groups < BCJ_MAX(2 * self->reviewed_groups, FIRST_REVIEW_GROUPS)) return false;
@@ -242,7 +244,7 @@ static bcj_status drain_range(place at, const bcj_group_table *table, bcj_state_
 static bcj_status drain(place at, bool frees_table, bcj_error *err) {
     grouper *self = grouper_at(at);
     bcj_arena scratch = {.budget = at.all->query->team->budget};
-    bcj_status st = BCJ_OK;
+    bcj_status st = bcj_group_table_settle(self->table, err);
     for (uint32_t first = 0, n_groups = self->table->n_groups; st == BCJ_OK && first < n_groups;
          first += BCJ_BATCH_ROWS) {
         bcj_arena_reset(&scratch);
@@ -250,30 +252,36 @@ static bcj_status drain(place at, bool frees_table, bcj_error *err) {
                          err);
     }
     bcj_arena_free(&scratch);
-    bool is_poor = !frees_table && ((double)self->n_rows < POOR_REDUCTION * self->table->n_groups ||
-                                    keeps_scattered_values(at.all, self->table));
-    if (frees_table) bcj_group_table_free(self->table);
+    bool is_poor = !frees_table && (double)self->n_rows < POOR_REDUCTION * self->table->n_groups;
+    if (frees_table || is_poor) free_grouper(self);
     else bcj_group_table_clear(self->table, false);
-    *self = (grouper){frees_table ? NULL : self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0};
+    bcj_code_map_forget(&self->groups_by_codes);
+    *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0,
+                      .groups_by_codes = self->groups_by_codes};
     return st;
 }
 
+/* After `n` rows have gone into the table. */
+static bcj_status drain_if_due(place at, uint32_t n, bcj_error *err) {
+    grouper_at(at)->n_rows += n;
+    bool is_transient = at.all->table_bytes < MIN_KEPT_BYTES;
+    return is_transient || should_drain(at.all, grouper_at(at)) ? drain(at, is_transient, err) : BCJ_OK;
+}
+
 static bcj_status add_to_set(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
-    const key_set *set = &at.all->sets[at.set];
-    bcj_vector *keys = BCJ_ARENA_NEW(scratch, bcj_vector, set->keys.n);
-    bcj_group_table *table = table_at(at);
-    if (!keys || !table) return bcj_fail_memory(err);
-    for (uint32_t k = 0; k < set->keys.n; k++) keys[k] = rows->columns[set->key_columns[k]];
     grouper *self = grouper_at(at);
     if (self->n_to_bypass) {
         self->n_to_bypass -= BCJ_MIN(self->n_to_bypass, rows->n_rows);
         return hand_on(at, rows, scratch, err);
     }
+    const key_set *set = &at.all->sets[at.set];
+    bcj_vector *keys = BCJ_ARENA_NEW(scratch, bcj_vector, set->keys.n);
+    bcj_group_table *table = table_at(at);
+    if (!keys || !table) return bcj_fail_memory(err);
+    for (uint32_t k = 0; k < set->keys.n; k++) keys[k] = rows->columns[set->key_columns[k]];
     BCJ_TRY(
         bcj_group_table_merge(table, keys, NULL, rows->columns + at.all->first_partial, rows->n_rows, scratch, err));
-    self->n_rows += rows->n_rows;
-    bool is_transient = at.all->table_bytes < MIN_KEPT_BYTES;
-    return is_transient || should_drain(at.all, self) ? drain(at, is_transient, err) : BCJ_OK;
+    return drain_if_due(at, rows->n_rows, err);
 }
 
 /* The set and its siblings. Each of many sets frees its scratch memory before the next. */
@@ -297,21 +305,45 @@ static bcj_status drain_sets(place at, bool frees_tables, bcj_error *err) {
     return BCJ_OK;
 }
 
+static bool find_groups(void *context, bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint32_t *ids) {
+    const place *at = context;
+    /* A lone key's codes come here once each, so the coder need not remember them too. */
+    return (at->all->spec->keys.n > 1 || bcj_vector_flatten(keys, n, scratch, keys)) &&
+           bcj_key_coder_encode(at->coder, keys, n, false, scratch) &&
+           bcj_group_table_find(grouper_at(*at)->table, keys, NULL, n, scratch, ids);
+}
+
+/* Keys that are all coded lead straight to their groups. */
+static bcj_status add_input(place root, bcj_vector *columns, uint32_t n, bcj_arena *scratch, bcj_error *err) {
+    const bcj_partial_grouping *all = root.all;
+    grouper *self = grouper_at(root);
+    uint32_t n_keys = all->spec->keys.n;
+    if (all->spec->sets.n || self->n_to_bypass ||
+        !bcj_code_map_meet(&self->groups_by_codes, columns, n_keys, n, all->array_bytes)) {
+        if (!bcj_key_coder_encode(root.coder, columns, n, all->n_sets == 1 && self->n_to_bypass, scratch))
+            return bcj_fail_memory(err);
+        return add_to_sets(root, &(bcj_batch){n, all->first_partial + self->table->n_partials, columns}, scratch, err);
+    }
+    _Alignas(64) uint32_t ids[BCJ_BATCH_ROWS];
+    if (!bcj_code_map_number(&self->groups_by_codes, columns, n_keys, n, find_groups, &root, scratch, ids))
+        return bcj_fail_memory(err);
+    BCJ_TRY(bcj_group_table_update(self->table, ids, columns + n_keys, n, scratch, err));
+    return drain_if_due(root, n, err);
+}
+
 bcj_status bcj_partial_grouping_add(bcj_partial_grouping *all, bcj_worker worker, const bcj_batch *batch,
                                     bcj_arena *scratch, bcj_error *err) {
     bcj_key_coder **coder = &all->coders[worker.thread];
     if (!*coder) *coder = bcj_key_coder_new(all->query->team->budget, all->spec->keys, all->array_bytes);
     place root = first_root(all, worker.thread, worker);
     const bcj_group_table *table = *coder ? table_at(root) : NULL;
-    uint32_t n_keys = all->spec->keys.n, n_columns = table ? all->first_partial + table->n_partials : 0;
-    bcj_vector *columns = table ? BCJ_ARENA_NEW(scratch, bcj_vector, n_columns) : NULL;
-    if (!columns) return bcj_fail_memory(err);
-    for (uint32_t k = 0; k < n_keys; k++) columns[k] = batch->columns[k];
-    bool goes_straight_on = all->n_sets == 1 && grouper_at(root)->n_to_bypass;
-    if (!bcj_key_coder_encode(*coder, columns, batch->n_rows, goes_straight_on, scratch) ||
+    uint32_t n_keys = all->spec->keys.n;
+    bcj_vector *columns = table ? BCJ_ARENA_NEW(scratch, bcj_vector, all->first_partial + table->n_partials) : NULL;
+    if (!columns ||
         !bcj_group_table_lift(table, batch->columns + n_keys, batch->n_rows, scratch, columns + all->first_partial))
         return bcj_fail_memory(err);
-    BCJ_TRY(add_to_sets(root, &(bcj_batch){batch->n_rows, n_columns, columns}, scratch, err));
+    for (uint32_t k = 0; k < n_keys; k++) columns[k] = batch->columns[k];
+    BCJ_TRY(add_input(root, columns, batch->n_rows, scratch, err));
     if (bcj_key_coder_size_bytes(*coder) <= BCJ_MIN(all->table_bytes * all->n_sets, MAX_CODER_BYTES)) return BCJ_OK;
     BCJ_TRY(drain_sets(root, false, err));
     bcj_key_coder_clear(*coder);

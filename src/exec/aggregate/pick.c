@@ -131,4 +131,4 @@ static bcj_status partials(const bcj_state *state, bcj_state_range range, bcj_ve
     return carries_value(state) ? finish(state, range, &out[1], err) : BCJ_OK;
 }
 
-const bcj_state_methods bcj_pick_methods = {start, lift, merge, partials, finish};
+const bcj_state_methods bcj_pick_methods = {start, lift, merge, partials, .finish = finish};

@@ -21,7 +21,8 @@ static const bcj_state_methods *methods_for(bcj_aggregate_kind kind, bcj_type ty
 }
 
 bcj_state bcj_state_of(const bcj_aggregate *aggregate, bcj_type type, bcj_budget *budget) {
-    bcj_state state = {aggregate, methods_for(aggregate->kind, type), type, .strings.budget = budget};
+    bcj_state state = {aggregate, methods_for(aggregate->kind, type), type, .strings.budget = budget,
+                       .backlog = {.rows.budget = budget, .items.budget = budget}};
     state.methods->start(&state);
     return state;
 }
@@ -45,8 +46,12 @@ bcj_status bcj_state_merge(bcj_state *state, const bcj_vector *partials, const b
     return state->methods->merge(state, partials, update, err);
 }
 
+bcj_status bcj_state_settle(bcj_state *state, uint32_t n_groups, bcj_error *err) {
+    return !state->methods->settle || state->methods->settle(state, n_groups) ? BCJ_OK : bcj_fail_memory(err);
+}
+
 size_t bcj_state_size_bytes(const bcj_state *state, uint32_t n_groups) {
-    size_t size_bytes = state->strings.size_bytes;
+    size_t size_bytes = state->strings.size_bytes + bcj_backlog_size_bytes(&state->backlog);
     for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++) size_bytes += (size_t)n_groups * state->widths[a];
     return size_bytes;
 }
@@ -56,6 +61,7 @@ void bcj_state_clear(bcj_state *state, uint32_t n_groups) {
         if (state->arrays[a])
             memset(state->arrays[a], 0, (size_t)BCJ_MIN(n_groups, state->capacity) * state->widths[a]);
     state->has_empty_groups = false;
+    bcj_backlog_clear(&state->backlog);
     bcj_arena_free(&state->strings);
     bcj_store_free(state->overflow);
     state->overflow = NULL;
@@ -63,6 +69,7 @@ void bcj_state_clear(bcj_state *state, uint32_t n_groups) {
 
 void bcj_state_free(bcj_state *state) {
     for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++) bcj_free(state->arrays[a]);
+    bcj_backlog_free(&state->backlog);
     bcj_arena_free(&state->strings);
     bcj_store_free(state->overflow);
 }

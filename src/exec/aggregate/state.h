@@ -5,6 +5,7 @@
 #ifndef BCJ_EXEC_AGGREGATE_STATE_H
 #define BCJ_EXEC_AGGREGATE_STATE_H
 
+#include "exec/aggregate/backlog.h"
 #include "exec/aggregate/function.h"
 #include "exec/store.h"
 
@@ -24,6 +25,8 @@ typedef struct {
     bool has_empty_groups;            /* some may have met only NULLs */
     bool has_fixed_layouts;           /* otherwise partial results are as narrow as they can be */
     bcj_arena strings;
+    bcj_backlog backlog;
+    uint64_t backlog_start, backlog_end; /* the positions in the input of its first row, and after its last */
     /* If `spill` is set, large groups' values go to `overflow` once they take more than `max_bytes`. */
     bcj_spill *spill;
     size_t max_bytes;
@@ -52,6 +55,8 @@ typedef struct bcj_state_methods {
     bcj_status (*merge)(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err);
     bcj_status (*partials)(const bcj_state *state, bcj_state_range range, bcj_vector *out, bcj_error *err);
     bcj_status (*finish)(const bcj_state *state, bcj_state_range range, bcj_vector *out, bcj_error *err);
+    /* Optional. Does what merging has put off. False for want of memory. */
+    bool (*settle)(bcj_state *state, uint32_t n_groups);
 } bcj_state_methods;
 
 extern const bcj_state_methods bcj_count_methods, bcj_integer_sum_methods, bcj_real_sum_methods, bcj_pick_methods,
@@ -63,6 +68,8 @@ BCJ_NODISCARD bool bcj_state_reserve(bcj_state *state, uint32_t n_groups);
 /* Makes room for the new groups, and merges. */
 BCJ_NODISCARD bcj_status bcj_state_merge(bcj_state *state, const bcj_vector *partials, const bcj_update *update,
                                          bcj_error *err);
+/* After merging, and before the groups are read. */
+BCJ_NODISCARD bcj_status bcj_state_settle(bcj_state *state, uint32_t n_groups, bcj_error *err);
 size_t bcj_state_size_bytes(const bcj_state *state, uint32_t n_groups);
 void bcj_state_clear(bcj_state *state, uint32_t n_groups);
 void bcj_state_free(bcj_state *state);

@@ -5,7 +5,8 @@
 
 enum { LOW, HIGH, PRESENT };
 
-#define FEW_GROUPS 4 /* up to here one pass of vector sums per group beats adding to the same few places */
+#define FEW_GROUPS 4                     /* up to here vector sums beat adding to the same few places */
+#define SMALL_ADDEND (UINT64_C(1) << 50) /* a batch of smaller ones cannot overflow */
 #define REAL_LANES 16
 #define UNORDERED_ROWS 256 /* fewer reals are added in order, and so round as they do in Spark */
 
@@ -120,27 +121,40 @@ static bcj_status add_wide(bcj_state *state, uint32_t id, bcj_int128 value, bcj_
     return BCJ_OK;
 }
 
-/* The sum of the rows of one group, or of all rows if `ids` is NULL. A batch's halves cannot overflow. */
-BCJ_INLINE bcj_int128 reduce_body(const void *values, size_t width, const uint32_t *ids, uint32_t id, size_t n) {
-    uint32_t flags = 0;
-    int64_t lows = 0, highs = 0;
+/* Sums each of up to FEW_GROUPS groups in one pass; without `ids` there is one. False if a sum may have overflowed. */
+BCJ_INLINE bool reduce_body(const void *values, size_t width, const uint32_t *ids, size_t n, int64_t *sums) {
+    uint64_t all = 0, first = 0, second = 0, third = 0, magnitudes = 0;
     for (size_t i = 0; i < n; i++) {
-        int32_t mask = ids ? -(int32_t)(ids[i] == id) : -1;
-        if (width == 1) flags += ((const uint8_t *)values)[i] & mask;
-        else if (width == 4) lows += ((const int32_t *)values)[i] & mask;
-        else {
-            int64_t value = ((const int64_t *)values)[i] & mask;
-            lows += value & UINT32_MAX;
-            highs += value >> 32;
-        }
+        uint64_t value = (uint64_t)(width == 4 ? ((const int32_t *)values)[i] : ((const int64_t *)values)[i]);
+        uint64_t id = ids ? ids[i] : 0;
+        if (width == 8) magnitudes |= value + SMALL_ADDEND;
+        all += value;
+        first += value & -(uint64_t)(id == 1);
+        second += value & -(uint64_t)(id == 2);
+        third += value & -(uint64_t)(id == 3);
     }
-    return highs * ((bcj_int128)1 << 32) + lows + flags;
+    memcpy(sums, (uint64_t[FEW_GROUPS]){all - first - second - third, first, second, third}, FEW_GROUPS * sizeof *sums);
+    return magnitudes < 2 * SMALL_ADDEND;
 }
 
-BCJ_CLONES static bcj_int128 reduce(const void *values, size_t width, const uint32_t *ids, uint32_t id, size_t n) {
-    if (width == 1) return ids ? reduce_body(values, 1, ids, id, n) : reduce_body(values, 1, NULL, id, n);
-    if (width == 4) return ids ? reduce_body(values, 4, ids, id, n) : reduce_body(values, 4, NULL, id, n);
-    return ids ? reduce_body(values, 8, ids, id, n) : reduce_body(values, 8, NULL, id, n);
+BCJ_INLINE void count_body(const uint8_t *flags, const uint32_t *ids, size_t n, int64_t *counts) {
+    uint32_t all = 0, first = 0, second = 0, third = 0;
+    for (size_t i = 0; i < n; i++) {
+        all += flags[i];
+        first += flags[i] & (ids[i] == 1);
+        second += flags[i] & (ids[i] == 2);
+        third += flags[i] & (ids[i] == 3);
+    }
+    memcpy(counts, (int64_t[FEW_GROUPS]){all - first - second - third, first, second, third},
+           FEW_GROUPS * sizeof *counts);
+}
+
+BCJ_CLONES static bool reduce(const void *values, size_t width, const uint32_t *ids, size_t n, int64_t *sums) {
+    if (width == 4) return ids ? reduce_body(values, 4, ids, n, sums) : reduce_body(values, 4, NULL, n, sums);
+    if (width == 8) return ids ? reduce_body(values, 8, ids, n, sums) : reduce_body(values, 8, NULL, n, sums);
+    if (ids) count_body(values, ids, n, sums);
+    else sums[0] = bcj_count_flags(values, (uint32_t)n);
+    return true;
 }
 
 /* Adds rows from `first` on, and returns the first whose sum needs more than 64 bits, or `n`. */
@@ -177,16 +191,15 @@ static bcj_status merge_integers(bcj_state *state, const bcj_vector *partials, c
     const void *values = rows.values;
     size_t width = bcj_layout_width(partials->layout), n = rows.n;
     const uint32_t *ids = rows.ids;
-    int64_t narrowed[BCJ_BATCH_ROWS];
+    int64_t narrowed[BCJ_BATCH_ROWS], few_sums[FEW_GROUPS];
     if (width == 16 && narrow(values, n, narrowed)) {
         values = narrowed;
         width = 8;
     }
     if (width == 16)
         for (size_t i = 0; i < n; i++) BCJ_TRY(add_wide(state, ids[i], ((const bcj_int128 *)values)[i], err));
-    else if (update->n_groups <= FEW_GROUPS)
-        for (uint32_t id = 0; id < update->n_groups; id++)
-            BCJ_TRY(add_wide(state, id, reduce(values, width, update->n_groups > 1 ? ids : NULL, id, n), err));
+    else if (update->n_groups <= FEW_GROUPS && reduce(values, width, update->n_groups > 1 ? ids : NULL, n, few_sums))
+        for (uint32_t id = 0; id < update->n_groups; id++) BCJ_TRY(add_wide(state, id, few_sums[id], err));
     else if (width == 1) add_flags(state->arrays[LOW], values, ids, n);
     else
         for (size_t i = 0; i < n; i++) {
@@ -301,7 +314,7 @@ static bcj_status view_reals(const bcj_state *state, bcj_state_range range, bcj_
 }
 
 const bcj_state_methods bcj_count_methods = {start_count, lift_count, merge_integers, integer_partials,
-                                             finish_integers};
+                                             .finish = finish_integers};
 const bcj_state_methods bcj_integer_sum_methods = {start_sum, lift_sum, merge_integers, integer_partials,
-                                                   finish_integers};
-const bcj_state_methods bcj_real_sum_methods = {start_sum, lift_sum, merge_reals, view_reals, view_reals};
+                                                   .finish = finish_integers};
+const bcj_state_methods bcj_real_sum_methods = {start_sum, lift_sum, merge_reals, view_reals, .finish = view_reals};

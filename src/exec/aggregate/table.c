@@ -42,28 +42,40 @@ const bcj_rows *bcj_group_table_keys(const bcj_group_table *table) {
 }
 
 static void prefetch_state(const bcj_state *state, const uint32_t *ids, size_t n) {
-    for (size_t a = 0; a < BCJ_STATE_ARRAYS; a++)
+    for (size_t a = 0; !state->methods->settle && a < BCJ_STATE_ARRAYS; a++)
         for (size_t i = 0, width = state->widths[a]; width > 1 && i < n; i++)
             BCJ_PREFETCH((const char *)state->arrays[a] + ids[i] * width);
+}
+
+bool bcj_group_table_find(bcj_group_table *table, const bcj_vector *keys, const uint64_t *hashes, uint32_t n,
+                          bcj_arena *scratch, uint32_t *ids) {
+    return table->packed ? bcj_packed_groups_find(table->packed, keys, n, scratch, ids)
+                         : bcj_groups_find(&table->groups, keys, hashes, n, scratch, ids);
+}
+
+bcj_status bcj_group_table_update(bcj_group_table *table, const uint32_t *ids, const bcj_vector *partials, uint32_t n,
+                                  bcj_arena *scratch, bcj_error *err) {
+    bcj_update update = {n, ids, table->n_groups, table->groups.exprs.n ? bcj_group_table_keys(table)->n_rows : 1,
+                         scratch};
+    table->n_groups = update.n_groups;
+    for (bcj_state *state = table->states; state < table->states + table->n_states; state++) {
+        if (update.first_new > CACHED_GROUPS) prefetch_state(state, ids, n);
+        BCJ_TRY(bcj_state_merge(state, partials, &update, err));
+        partials += state->n_partials;
+    }
+    return BCJ_OK;
 }
 
 bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_vector *keys, const uint64_t *hashes,
                                  const bcj_vector *partials, uint32_t n, bcj_arena *scratch, bcj_error *err) {
     _Alignas(64) uint32_t ids[BCJ_BATCH_ROWS];
-    bcj_update update = {n, bcj_rows_zero(), table->n_groups, 1, scratch};
-    if (table->groups.exprs.n) {
-        bool is_found = table->packed ? bcj_packed_groups_find(table->packed, keys, n, scratch, ids)
-                                      : bcj_groups_find(&table->groups, keys, hashes, n, scratch, ids);
-        if (!is_found) return bcj_fail_memory(err);
-        update.ids = ids;
-        update.n_groups = bcj_group_table_keys(table)->n_rows;
-    }
-    table->n_groups = update.n_groups;
-    for (bcj_state *state = table->states; state < table->states + table->n_states; state++) {
-        if (update.first_new > CACHED_GROUPS) prefetch_state(state, update.ids, n);
-        BCJ_TRY(bcj_state_merge(state, partials, &update, err));
-        partials += state->n_partials;
-    }
+    if (!table->groups.exprs.n) return bcj_group_table_update(table, bcj_rows_zero(), partials, n, scratch, err);
+    if (!bcj_group_table_find(table, keys, hashes, n, scratch, ids)) return bcj_fail_memory(err);
+    return bcj_group_table_update(table, ids, partials, n, scratch, err);
+}
+
+bcj_status bcj_group_table_settle(bcj_group_table *table, bcj_error *err) {
+    for (uint32_t s = 0; s < table->n_states; s++) BCJ_TRY(bcj_state_settle(&table->states[s], table->n_groups, err));
     return BCJ_OK;
 }
 

@@ -23,10 +23,17 @@ void bcj_group_table_free(bcj_group_table *table);
 /* From each aggregate's argument and `by` to its partial results. False if `scratch` fails. */
 BCJ_NODISCARD bool bcj_group_table_lift(const bcj_group_table *table, const bcj_vector *inputs, uint32_t n,
                                         bcj_arena *scratch, bcj_vector *partials);
-/* `hashes` are as bcj_groups_find takes them. */
+/* As bcj_groups_find, for at least one key. An update must follow, with a row of each new group. */
+BCJ_NODISCARD bool bcj_group_table_find(bcj_group_table *table, const bcj_vector *keys, const uint64_t *hashes,
+                                        uint32_t n, bcj_arena *scratch, uint32_t *ids);
+BCJ_NODISCARD bcj_status bcj_group_table_update(bcj_group_table *table, const uint32_t *ids, const bcj_vector *partials,
+                                                uint32_t n, bcj_arena *scratch, bcj_error *err);
+/* Both. */
 BCJ_NODISCARD bcj_status bcj_group_table_merge(bcj_group_table *table, const bcj_vector *keys, const uint64_t *hashes,
                                                const bcj_vector *partials, uint32_t n, bcj_arena *scratch,
                                                bcj_error *err);
+/* After merging, and before the groups are read. */
+BCJ_NODISCARD bcj_status bcj_group_table_settle(bcj_group_table *table, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_group_table_read(const bcj_group_table *table, bcj_state_range range, bcj_vector *keys,
                                               bcj_vector *partials, bcj_error *err);
 const bcj_rows *bcj_group_table_keys(const bcj_group_table *table);

@@ -13,9 +13,28 @@ typedef struct {
 struct bcj_vocabulary {
     entry slots[1 << SLOT_BITS];
     int32_t n_entries;
+    uint64_t id;
+    bcj_string entries[BCJ_VOCABULARY_SIZE];
+    char letters[BCJ_VOCABULARY_SIZE][MAX_LETTERS];
 };
 
-bcj_vocabulary *bcj_vocabulary_new(bcj_budget *budget) { return BCJ_NEW(budget, bcj_vocabulary, 1); }
+bcj_vocabulary *bcj_vocabulary_new(bcj_budget *budget) {
+    bcj_vocabulary *vocabulary = BCJ_NEW(budget, bcj_vocabulary, 1);
+    if (!vocabulary) return NULL;
+    vocabulary->id = bcj_dictionary_new_id();
+    for (size_t i = 0; i < BCJ_VOCABULARY_SIZE; i++) vocabulary->entries[i] = bcj_string_empty();
+    return vocabulary;
+}
+
+bcj_dictionary bcj_vocabulary_entries(const bcj_vocabulary *vocabulary) {
+    return (bcj_dictionary){vocabulary->id, BCJ_VOCABULARY_SIZE, vocabulary->entries};
+}
+
+static int32_t add_entry(bcj_vocabulary *vocabulary, bcj_string string) {
+    int32_t code = vocabulary->n_entries++;
+    vocabulary->entries[code] = (bcj_string){memcpy(vocabulary->letters[code], string.data, string.size), string.size};
+    return code;
+}
 
 bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, uint32_t n, int32_t *restrict codes) {
     for (size_t i = 0; i < n; i++) {
@@ -29,7 +48,7 @@ bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, 
         while (BCJ_UNLIKELY((slot->words[0] ^ a) | (slot->words[1] ^ b) | (slot->words[2] ^ c))) {
             if (slot->words[2]) slot = &vocabulary->slots[(slot - vocabulary->slots + 1) % (1 << SLOT_BITS)];
             else if (vocabulary->n_entries == BCJ_VOCABULARY_SIZE) return false;
-            else *slot = (entry){{a, b, c}, vocabulary->n_entries++};
+            else *slot = (entry){{a, b, c}, add_entry(vocabulary, string)};
         }
         codes[i] = slot->code;
     }

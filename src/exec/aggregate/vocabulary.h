@@ -12,5 +12,7 @@ typedef struct bcj_vocabulary bcj_vocabulary;
 bcj_vocabulary *bcj_vocabulary_new(bcj_budget *budget);
 /* Codes count from 0 and never change. False if a string is too long, or one too many. */
 bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, uint32_t n, int32_t *codes);
+/* Its id stays as it grows, so only the entries of codes that have been given may be relied on. */
+bcj_dictionary bcj_vocabulary_entries(const bcj_vocabulary *vocabulary);
 
 #endif

@@ -127,6 +127,7 @@ static bcj_status aggregate_frames(const bcj_window_call *call, bcj_frames frame
     for (uint32_t first = 0; first < frames.n; first += m.n_groups) {
         m.n_groups = count_held(&function->call, frames, first);
         BCJ_TRY(merge_tree(m, (bcj_frames){m.n_groups, frames.starts + first, frames.ends + first}));
+        BCJ_TRY(bcj_state_settle(m.state, m.n_groups, call->err));
         bcj_vector results;
         bcj_state_range all = {0, m.n_groups, &call->thread->frame_scratch};
         BCJ_TRY(m.state->methods->finish(m.state, all, &results, call->err));

@@ -4,6 +4,8 @@
 #include "exec/aggregate/packed.h"
 
 #define MIN_SIFTED_ROWS 65536
+#define KEPT_PER_WANTED 3 /* at which the kept rows are sifted */
+#define UNCHECKED_BATCHES 15
 #define MAX_GROUPS (4 << 20)
 #define BYPASS_FACTOR 16 /* the rows that go straight on, for each that could not be dropped */
 
@@ -17,6 +19,7 @@ struct bcj_top_per_group {
     bcj_packed_groups *groups; /* NULL if there are no keys */
     bcj_buffer best;           /* `top` words for each group, ascending */
     bcj_rows kept, spare;
+    unsigned n_to_keep_whole;               /* batches */
     uint64_t n_seen, n_to_bypass, n_sifted; /* the last is how many were kept when they were last sifted */
 };
 
@@ -110,7 +113,8 @@ static uint32_t select_hopeful(const bcj_top_per_group *top, const bcj_vector *m
     const uint64_t *limits = (const uint64_t *)top->best.data + n_best - 1, *words = marks[WORD].values;
     const uint32_t *ids = marks[GROUP].values;
     uint32_t n_selected = 0;
-    for (uint32_t row = first; row < first + n; row++) {
+    for (uint32_t row = first, last = first + n - 1; row <= last; row++) {
+        BCJ_PREFETCH(&limits[ids[BCJ_MIN(row + BCJ_PREFETCH_ROWS, last)] * n_best]);
         rows[n_selected] = row;
         n_selected += words[row] <= limits[ids[row] * n_best];
     }
@@ -122,6 +126,18 @@ static bool keep_hopeful(const bcj_top_per_group *top, const bcj_vector *columns
         uint32_t n = select_hopeful(top, columns, first, BCJ_MIN(n_rows - first, BCJ_BATCH_ROWS), rows);
         if (!bcj_rows_append_picked(kept, columns, N_MARKS + top->layout->rows.n_columns, rows, n)) return false;
     }
+    return true;
+}
+
+/* Where the input gets ever better, nearly all of a batch is hopeful, and is cheaper to copy whole. */
+static bool keep_batch(bcj_top_per_group *top, const bcj_vector *columns, uint32_t n) {
+    uint32_t n_before = top->kept.n_rows;
+    if (top->n_to_keep_whole) {
+        top->n_to_keep_whole--;
+        return bcj_rows_append(&top->kept, &(bcj_batch){n, N_MARKS + top->layout->rows.n_columns, columns});
+    }
+    if (!keep_hopeful(top, columns, n, &top->kept)) return false;
+    if (top->kept.n_rows - n_before > n - n / 8) top->n_to_keep_whole = UNCHECKED_BATCHES;
     return true;
 }
 
@@ -189,11 +205,11 @@ bcj_status bcj_top_per_group_add(bcj_top_per_group *top, bcj_worker worker, cons
     columns[GROUP] = (bcj_vector){BCJ_LAYOUT_I32, .values = ids};
     columns[WORD] = (bcj_vector){BCJ_LAYOUT_I64, .values = words};
     memcpy(columns + N_MARKS, batch->columns, batch->n_columns * sizeof *columns);
-    if (!keep_hopeful(top, columns, n, &top->kept)) return bcj_fail_memory(err);
+    if (!keep_batch(top, columns, n)) return bcj_fail_memory(err);
     top->n_seen += n;
     size_t max_bytes = BCJ_MIN(bcj_query_thread_memory(top->layout->query) / 4, BCJ_GIB);
     uint64_t n_wanted = BCJ_MAX(top->best.size / sizeof *words, top->n_sifted);
-    if (top->kept.n_rows < 2 * n_wanted + MIN_SIFTED_ROWS && !is_full(top, max_bytes)) return BCJ_OK;
+    if (top->kept.n_rows < KEPT_PER_WANTED * n_wanted + MIN_SIFTED_ROWS && !is_full(top, max_bytes)) return BCJ_OK;
     if (!sift(top)) return bcj_fail_memory(err);
     return is_full(top, max_bytes / 4 * 3) ? bcj_top_per_group_flush(top, worker, err) : BCJ_OK;
 }
