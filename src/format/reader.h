@@ -15,8 +15,8 @@ typedef struct {
     bcj_value low, high;
 } bcj_bound;
 
-/* What is read of a nested value: all of it, or some fields of a struct or of a list's structs. The others may come out
- * as NULL. */
+/* What is read of a value: all of it; or whether it is NULL, and some fields of a struct or of a list's structs. The
+ * rest may come out as anything. */
 typedef struct bcj_field_use {
     const char *name;
     bool is_whole;

@@ -1,5 +1,6 @@
-/* Finds the fields of structs that a plan reads, so that scans can leave out the others. All scans of a table's column
- * read the same fields, so equal subplans still give equal rows. */
+/* Finds the fields of structs that a plan reads, so that scans can leave out the others, and the columns of which it
+ * only asks whether they are NULL. All scans of a table's column read the same, so equal subplans still give equal
+ * rows. */
 #include "plan/fields.h"
 
 #include "plan/planner.h"
@@ -11,22 +12,24 @@ typedef struct {
 
 typedef struct {
     bcj_visitor visitor;
-    bcj_field_use **of_slots; /* the part of a column that a slot holds, if it is nested */
+    bcj_field_use **of_slots; /* the part of a column that a slot holds, or NULL */
+    const bcj_logical *node;  /* that is being visited */
     struct {
         uint32_t n;
         table_uses *items;
     } tables;
 } finder;
 
-static void use_whole(bcj_field_use *use) {
-    if (use) use->is_whole = true;
+static void use(bcj_field_use *part, bool needs_values) {
+    if (part) part->is_whole |= needs_values;
 }
 
 /* The part of a column that the expression is, or NULL. Any part that it needs otherwise is needed whole. */
 static bcj_field_use *follow(finder *f, const bcj_expr *expr) {
     if (expr->kind == BCJ_EXPR_SLOT) return f->of_slots[expr->slot];
     if (!bcj_expr_is_call(expr, "field")) {
-        for (uint32_t i = 0; i < expr->n_args; i++) use_whole(follow(f, expr->args[i]));
+        bool needs_values = expr->op != BCJ_OP_IS_NULL && expr->op != BCJ_OP_IS_NOT_NULL;
+        for (uint32_t i = 0; i < expr->n_args; i++) use(follow(f, expr->args[i]), needs_values);
         return NULL;
     }
     bcj_field_use *parent = follow(f, expr->args[0]);
@@ -41,7 +44,18 @@ static bcj_field_use *follow(finder *f, const bcj_expr *expr) {
     return field;
 }
 
-static void see_expr(bcj_visitor *visitor, const bcj_expr **expr) { use_whole(follow((finder *)visitor, *expr)); }
+static bool is_only_counted(const bcj_logical *node, const bcj_expr **expr) {
+    for (uint32_t i = 0; node->kind == BCJ_NODE_AGGREGATE && i < node->aggregate.n_aggregates; i++) {
+        const bcj_aggregate *function = &node->aggregate.aggregates[i];
+        if (expr == &function->argument) return function->kind == BCJ_AGGREGATE_COUNT;
+    }
+    return false;
+}
+
+static void see_expr(bcj_visitor *visitor, const bcj_expr **expr) {
+    finder *f = (finder *)visitor;
+    use(follow(f, *expr), !is_only_counted(f->node, expr));
+}
 
 static void see_scan(finder *f, bcj_node *node) {
     bcj_arena *arena = f->visitor.p->arena;
@@ -53,12 +67,11 @@ static void see_scan(finder *f, bcj_node *node) {
         BCJ_PUSH(arena, f->tables, {node->scan.table, BCJ_ARENA_NEW(arena, bcj_field_use, schema.n_fields)});
     scan->uses = f->tables.items[at].columns;
     for (uint32_t i = 0; i < scan->n_columns; i++)
-        if (bcj_type_is_nested(schema.fields[scan->columns[i]].type))
-            f->of_slots[node->outputs.items[i]] = &f->tables.items[at].columns[scan->columns[i]];
+        f->of_slots[node->outputs.items[i]] = &f->tables.items[at].columns[scan->columns[i]];
 }
 
 static void use_outputs_whole(finder *f, const bcj_node *node) {
-    for (uint32_t i = 0; i < node->outputs.n; i++) use_whole(f->of_slots[node->outputs.items[i]]);
+    for (uint32_t i = 0; i < node->outputs.n; i++) use(f->of_slots[node->outputs.items[i]], true);
 }
 
 /* Whether its input's slots matter to it only through its expressions. */
@@ -75,13 +88,14 @@ static void walk(finder *f, bcj_node *node) {
             f->of_slots[node->project.slots.items[i]] = follow(f, node->project.exprs.items[i]);
         return;
     }
+    f->node = node->origin;
     bcj_methods_of(node->kind)->visit(&f->visitor, (bcj_logical *)node->origin);
     for (uint32_t c = 0; !reads_by_expressions(node->kind) && c < node->n_children; c++)
         use_outputs_whole(f, node->children[c]);
 }
 
 void bcj_find_used_fields(bcj_planner *p, const bcj_plan *plan) {
-    finder f = {{.p = p, .reads = see_expr}, BCJ_ARENA_NEW(p->arena, bcj_field_use *, plan->n_slots), {0}};
+    finder f = {{.p = p, .reads = see_expr}, BCJ_ARENA_NEW(p->arena, bcj_field_use *, plan->n_slots), NULL, {0}};
     walk(&f, plan->root);
     use_outputs_whole(&f, plan->root);
 }

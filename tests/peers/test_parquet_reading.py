@@ -73,6 +73,15 @@ class ParquetReading(unittest.TestCase):
         off = "SET spark.sql.parquet.filterPushdown = false; "
         self.assertLess(self.kibibytes_read(sql) * 10, self.kibibytes_read(off + sql))
 
+    def test_a_column_that_is_only_counted_is_read_only_where_it_has_nulls(self):
+        ids = [None if n == 70_000 else n * 7919 for n in range(100_000)]
+        pq.write_table(pa.table({"id": ids, "name": [None if n is None else str(n) for n in ids]}), self.path, row_group_size=5000)
+        counts = "SELECT count(id), count(name), count_if(id IS NULL) FROM t"
+        self.assertEqual(self.rows(counts), [[99_999, 99_999, 1]])
+        self.assertEqual(self.rows("SELECT count(id), max(id), count(DISTINCT id) FROM t"), [[99_999, ids[-1], 99_999]])
+        counted, summed = (self.kibibytes_read(f"EXPLAIN ANALYZE SELECT {f}(id) FROM t") for f in ("count", "sum"))
+        self.assertLess(counted * 10, summed)
+
     def test_files_that_are_not_cached_give_the_same_rows(self):
         table = pa.table({"id": range(400_000), "v": [n * 7919 % 1000 or None for n in range(400_000)]})
         for n in range(3):

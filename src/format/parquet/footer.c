@@ -322,9 +322,19 @@ static bool is_used(const bcj_parquet_node *node, const bcj_field_use *use, uint
     return !has_wanted && leaf == node->first_leaf;
 }
 
+/* Arrow before version 6 counted no NULLs in strings that it was given as a dictionary. */
+static bool has_no_nulls(const bcj_parquet_request *request, uint32_t leaf) {
+    const bcj_parquet_leaf *column = &request->footer->tree.leaves[leaf];
+    const bcj_parquet_chunk *chunk = &request->footer->groups[request->slice.row_group].chunks[leaf];
+    bool is_trusted = !request->ignores_statistics && (column->width || !chunk->dictionary_bytes);
+    return !column->max_definition || (is_trusted && chunk->statistics.n_nulls == 0);
+}
+
 bool bcj_parquet_uses_leaf(const bcj_parquet_request *request, uint32_t index, uint32_t leaf) {
     const bcj_field_use *use = request->uses ? request->uses[index] : NULL;
-    return !use || is_used(&request->footer->tree.columns[request->scan.columns[index]], use, leaf);
+    const bcj_parquet_node *column = &request->footer->tree.columns[request->scan.columns[index]];
+    if (!use || use->is_whole) return true;
+    return bcj_type_is_nested(column->type) ? is_used(column, use, leaf) : !has_no_nulls(request, leaf);
 }
 
 bcj_schema bcj_parquet_schema(const bcj_parquet_footer *footer) { return footer->tree.schema; }

@@ -204,6 +204,7 @@ static bcj_status make_request(parquet_cursor *cursor, const bcj_cursor_task *ta
         .scan = {.n_columns = cursor->scan->n_columns, .columns = task->fields, n_bounds, cursor->bounds},
         .input = &file->input,
         .uses = cursor->uses,
+        .ignores_statistics = table->spec.ignores_statistics,
         .page_cache = ((const parquet_table *)table->format_state)->page_cache,
     };
     return BCJ_OK;

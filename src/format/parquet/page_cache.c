@@ -113,7 +113,8 @@ void bcj_page_cache_reserve(bcj_parquet_source *source, const bcj_parquet_reques
     for (uint32_t i = 0; request->page_cache && is_divided && i < request->scan.n_columns; i++) {
         if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
         const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];
-        if (!node->refusal && !bcj_type_is_nested(node->type)) reserve_chunk(request, &pages, node->first_leaf, held);
+        if (!node->refusal && !bcj_type_is_nested(node->type) && bcj_parquet_uses_leaf(request, i, node->first_leaf))
+            reserve_chunk(request, &pages, node->first_leaf, held);
     }
     bcj_buffer_free(&pages.window);
     bcj_page_cache_release_all(&earlier);

@@ -37,6 +37,7 @@ typedef struct {
     const bcj_input_file *input;      /* needed only to copy chunks */
     const bcj_field_use *const *uses; /* for each of the scan's columns; or NULL */
     bcj_page_cache *page_cache;       /* or NULL */
+    bool ignores_statistics;
 } bcj_parquet_request;
 
 typedef struct bcj_parquet_reader bcj_parquet_reader;

@@ -144,10 +144,13 @@ static bcj_status read_column(bcj_parquet_reader *reader, uint32_t index, bcj_pa
     }
     if (bcj_type_is_nested(node->type))
         return bcj_parquet_read_nested(node, column->streams, wanted, &column->nested_bytes, scratch, out, err);
-    if (node->type.kind != BCJ_VOID) return bcj_parquet_read_flat(&column->streams->decoder, wanted, scratch, out, err);
-    return bcj_vector_repeat(BCJ_LAYOUT_BOOL, (bcj_value){.is_null = true}, wanted.n, scratch, out)
-               ? BCJ_OK
-               : bcj_fail_memory(err);
+    bool is_void = node->type.kind == BCJ_VOID;
+    if (!is_void && !column->streams->n_unused)
+        return bcj_parquet_read_flat(&column->streams->decoder, wanted, scratch, out, err);
+    if (!bcj_vector_repeat(bcj_type_layout(node->type), (bcj_value){.is_null = true}, wanted.n, scratch, out))
+        return bcj_fail_memory(err);
+    if (!is_void) out->nulls = NULL; /* all that is wanted of the column is that it has none */
+    return BCJ_OK;
 }
 
 bcj_status bcj_parquet_reader_column(bcj_parquet_reader *reader, uint32_t index, const uint32_t *rows, uint32_t n,
