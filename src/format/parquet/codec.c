@@ -13,6 +13,7 @@
 
 #define SNAPPY_BLOCK_BYTES (64 * BCJ_KIB)
 #define SNAPPY_SAMPLE_BYTES 512
+#define RUN_WEIGHT 5 /* what the usual decoder loses on a run, against what it gains on another copy */
 #define BLOCKS_PER_READ 32
 
 void bcj_codecs_free(bcj_codecs *codecs) {
@@ -20,7 +21,7 @@ void bcj_codecs_free(bcj_codecs *codecs) {
     libdeflate_free_decompressor(codecs->deflate);
 }
 
-/* Whether most of the first copies overlap their own source, as they do where neighbouring values are equal. */
+/* Whether many of the first copies overlap their own source, as they do where neighbouring values are equal. */
 static bool begins_with_runs(bcj_bytes stored) {
     size_t at = 0;
     int balance = 0;
@@ -30,7 +31,7 @@ static bool begins_with_runs(bcj_bytes stored) {
         if (kind == 3 || (kind == 0 && tag >> 2 >= 60)) break;
         unsigned length = kind == 1 ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1;
         unsigned distance = (kind == 1 ? tag >> 5 : stored.data[at + 2]) << 8 | low;
-        if (kind) balance += distance < length ? 1 : -1;
+        if (kind) balance += distance < length ? RUN_WEIGHT : -1;
         at += 1 + (kind ? kind : length);
     }
     return balance > 0;
