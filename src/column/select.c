@@ -54,8 +54,17 @@ uint32_t bcj_select(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *out
     return select_by_table(flags, n, wanted, out);
 }
 
+/* Sums of bytes stay bytes for as long as they cannot overflow: widening each flag would take most of the time. */
 BCJ_CLONES uint32_t bcj_count_flags(const uint8_t *flags, uint32_t n) {
+    enum { LANES = 32, MOST_STEPS = 255 };
     uint32_t count = 0;
-    for (size_t i = 0; i < n; i++) count += flags[i];
+    size_t i = 0;
+    while (i + LANES <= n) {
+        uint8_t sums[LANES] = {0};
+        for (size_t step = 0; step < MOST_STEPS && i + LANES <= n; step++, i += LANES)
+            for (size_t lane = 0; lane < LANES; lane++) sums[lane] += flags[i + lane];
+        for (size_t lane = 0; lane < LANES; lane++) count += sums[lane];
+    }
+    for (; i < n; i++) count += flags[i];
     return count;
 }

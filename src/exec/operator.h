@@ -68,6 +68,7 @@ typedef struct {
 typedef struct {
     const bcj_expr *build_low, *probe_high;
     const bcj_expr *build_high, *probe_low;
+    bool excludes_low, excludes_high; /* the comparison is strict */
 } bcj_interval;
 
 typedef struct {

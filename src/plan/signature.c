@@ -82,5 +82,6 @@ const char *bcj_sign_relation(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < join->n_alternatives; i++) add_build_keys(v, join->alternatives[i], join->build_left);
     bcj_visit_expr(v, &join->interval.build_low);
     bcj_visit_expr(v, &join->interval.build_high);
+    bcj_visit_setting(v, join->interval.excludes_low * 2U + join->interval.excludes_high);
     return finish(&s);
 }

@@ -1,6 +1,5 @@
 /* The hash table: buckets of one cache line that fill from the left and overflow into the next. A lookup is one
  * prefetched miss and one vector comparison. */
-#include "base/hash.h"
 #include "relation/index.h"
 
 #ifdef __x86_64__
@@ -13,14 +12,14 @@
 /* Gives a bit for each of the bucket's first `n_slots` that holds the word. */
 typedef unsigned (*match_fn)(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word);
 
-BCJ_INLINE uint64_t word_at(const void *cells, size_t width, size_t slot) {
+BCJ_INLINE uint64_t slot_at(const void *cells, size_t width, size_t slot) {
     return width == 4 ? __atomic_load_n((const uint32_t *)cells + slot, __ATOMIC_RELAXED)
                       : __atomic_load_n((const uint64_t *)cells + slot, __ATOMIC_RELAXED);
 }
 
 BCJ_INLINE unsigned match_plain(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word) {
     unsigned mask = 0;
-    for (size_t s = 0; s < n_slots; s++) mask |= (unsigned)(word_at(bucket, width, s) == word) << s;
+    for (size_t s = 0; s < n_slots; s++) mask |= (unsigned)(slot_at(bucket, width, s) == word) << s;
     return mask;
 }
 
@@ -33,46 +32,47 @@ void bcj_buckets_size_for(bcj_image_index *index, uint64_t n_words, unsigned n_w
 }
 
 /* Fills BCJ_PREFETCH_ROWS more places, so that loops need not test for the end. */
-BCJ_CLONES static void home_buckets(const uint64_t *words, uint32_t n, uint32_t n_buckets, uint32_t *restrict buckets) {
-    for (size_t i = 0; i < n; i++) buckets[i] = bcj_hash_reduce(bcj_hash_word(words[i]), n_buckets);
+BCJ_INLINE void home_buckets(const void *words, size_t width, uint32_t n, uint32_t n_buckets,
+                             uint32_t *restrict buckets) {
+    for (size_t i = 0; i < n; i++) buckets[i] = bcj_word_place(bcj_word_hash(bcj_word_at(words, width, i)), n_buckets);
     memset(buckets + n, 0, BCJ_PREFETCH_ROWS * sizeof *buckets);
 }
 
 /* Tries every word in its bucket, and flags those that must go on to the next. No branch and no store's address depends
  * on a bucket's contents, since either would make later rows wait for them. */
 BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, const uint8_t *cells,
-                            const uint32_t *buckets, const uint64_t *words, uint32_t n, uint32_t *restrict entries,
+                            const uint32_t *buckets, const void *words, uint32_t n, uint32_t *restrict entries,
                             uint8_t *restrict goes_on) {
     for (size_t i = 0; i < BCJ_PREFETCH_ROWS; i++) BCJ_PREFETCH(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
     uint32_t slots[BCJ_BATCH_ROWS];
     for (size_t i = 0; i < n; i++) {
         BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
         const uint8_t *bucket = cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES;
-        slots[i] = (uint32_t)__builtin_ctz(match(bucket, width, n_slots, words[i]) | 1U << NO_SLOT);
-        goes_on[i] = word_at(bucket, width, n_slots - 1) != 0;
+        slots[i] = (uint32_t)__builtin_ctz(match(bucket, width, n_slots, bcj_word_at(words, width, i)) | 1U << NO_SLOT);
+        goes_on[i] = slot_at(bucket, width, n_slots - 1) != 0;
     }
     for (size_t i = 0; i < n; i++) {
-        uint32_t is_absent = slots[i] == NO_SLOT, is_void = words[i] == 0;
+        uint32_t is_absent = slots[i] == NO_SLOT, is_void = bcj_word_at(words, width, i) == 0;
         entries[i] = (buckets[i] * (uint32_t)(BCJ_BUCKET_BYTES / width) + slots[i]) | -(is_absent | is_void);
         goes_on[i] &= (uint8_t)(is_absent & ~is_void);
     }
 }
 
 BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *index, const uint8_t *cells,
-                          const uint64_t *words, uint32_t n, uint32_t *entries) {
+                          const void *words, uint32_t n, uint32_t *entries) {
     uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], rows[BCJ_BATCH_ROWS], found[BCJ_BATCH_ROWS];
     uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING], n_buckets = (uint32_t)index->n_buckets;
-    uint64_t pending[BCJ_BATCH_ROWS];
+    bcj_words pending;
     uint8_t goes_on[BCJ_BATCH_ROWS];
-    home_buckets(words, n, n_buckets, buckets);
-    for (bool is_first = true; n; is_first = false, words = pending) {
+    home_buckets(words, width, n, n_buckets, buckets);
+    for (bool is_first = true; n; is_first = false, words = &pending) {
         try_buckets(match, width, index->n_word_slots, cells, buckets, words, n, is_first ? entries : found, goes_on);
         for (size_t i = 0; !is_first && i < n; i++) entries[rows[i]] = found[i];
         n = bcj_select(goes_on, n, true, picked);
         for (size_t i = 0; i < n; i++) {
             uint32_t from = picked[i];
             rows[i] = is_first ? from : rows[from];
-            pending[i] = words[from];
+            bcj_word_put(&pending, width, i, bcj_word_at(words, width, from));
             buckets[i] = buckets[from] + 1 == n_buckets ? 0 : buckets[from] + 1;
         }
         memset(buckets + n, 0, BCJ_PREFETCH_ROWS * sizeof *buckets);
@@ -84,21 +84,21 @@ BCJ_INLINE bool claim(void *cells, size_t width, size_t slot, uint64_t word, boo
         return width == 4 ? __sync_bool_compare_and_swap((uint32_t *)cells + slot, 0, (uint32_t)word)
                           : __sync_bool_compare_and_swap((uint64_t *)cells + slot, 0, word);
     }
-    if (width == 4) ((uint32_t *)cells)[slot] = (uint32_t)word;
-    else ((uint64_t *)cells)[slot] = word;
+    bcj_word_put(cells, width, slot, word);
     return true;
 }
 
 BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, const bcj_image_index *index, uint8_t *cells,
-                                const uint64_t *words, uint32_t n, bool is_shared, uint32_t *slots) {
+                                const void *words, uint32_t n, bool is_shared, uint32_t *slots) {
     const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
                    n_buckets = (uint32_t)index->n_buckets;
     uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], n_new = 0;
-    home_buckets(words, n, n_buckets, buckets);
+    home_buckets(words, width, n, n_buckets, buckets);
     for (size_t i = 0; i < n; i++) {
         BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
         slots[i] = BCJ_NO_ENTRY;
-        for (uint32_t number = buckets[i]; words[i];) {
+        uint64_t word = bcj_word_at(words, width, i);
+        for (uint32_t number = buckets[i]; word;) {
             uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
             /* Free slots are looked for first: a word that arrives later takes the slot that is then claimed. */
             unsigned empty = match(bucket, width, n_slots, 0);
@@ -106,13 +106,13 @@ BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, const bcj_image_in
 #ifndef __x86_64__
             __atomic_thread_fence(__ATOMIC_ACQUIRE);
 #endif
-            unsigned same = match(bucket, width, n_slots, words[i]);
+            unsigned same = match(bucket, width, n_slots, word);
             if (BCJ_UNLIKELY(!same && !empty)) {
                 number = number + 1 == n_buckets ? 0 : number + 1;
                 continue;
             }
             uint32_t slot = (uint32_t)__builtin_ctz(same ? same : empty);
-            if (!same && !claim(bucket, width, slot, words[i], is_shared)) continue;
+            if (!same && !claim(bucket, width, slot, word, is_shared)) continue;
             n_new += !same;
             slots[i] = number * per_bucket + slot;
             break;
@@ -140,13 +140,13 @@ AVX2 BCJ_INLINE unsigned match_avx2(const uint8_t *bucket, size_t width, unsigne
            ((1U << n_slots) - 1);
 }
 
-AVX2 static void find_avx2(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+AVX2 static void find_avx2(const bcj_image_index *index, const void *cells, const void *words, uint32_t n,
                            uint32_t *entries) {
     if (index->word_width == 4) find_body(match_avx2, 4, index, cells, words, n, entries);
     else find_body(match_avx2, 8, index, cells, words, n, entries);
 }
 
-AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
+AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, const void *words, uint32_t n,
                                  bool is_shared, uint32_t *slots) {
     return index->word_width == 4 ? insert_body(match_avx2, 4, index, cells, words, n, is_shared, slots)
                                   : insert_body(match_avx2, 8, index, cells, words, n, is_shared, slots);
@@ -155,7 +155,7 @@ AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, cons
 static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"); }
 #endif
 
-void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
+void bcj_buckets_find(const bcj_image_index *index, const void *cells, const void *words, uint32_t n,
                       uint32_t *entries) {
 #ifdef HAS_VECTOR_MATCH
     if (has_avx2()) {
@@ -167,17 +167,17 @@ void bcj_buckets_find(const bcj_image_index *index, const void *cells, const uin
     else find_body(match_plain, 8, index, cells, words, n, entries);
 }
 
-uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const uint64_t *words, uint32_t n,
-                            bool is_shared, uint32_t *slots) {
+uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const void *words, uint32_t n, bool is_shared,
+                            uint32_t *slots) {
 #ifdef HAS_VECTOR_MATCH
     if (has_avx2()) return insert_avx2(index, cells, words, n, is_shared, slots);
 #endif
-    return insert_body(match_plain, index->word_width, index, cells, words, n, is_shared, slots);
+    return index->word_width == 4 ? insert_body(match_plain, 4, index, cells, words, n, is_shared, slots)
+                                  : insert_body(match_plain, 8, index, cells, words, n, is_shared, slots);
 }
 
-void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n,
-                       uint64_t *words) {
-    size_t last_slot = BCJ_BUCKET_BYTES / index->word_width - 1;
+void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n, void *words) {
+    size_t width = index->word_width, last_slot = BCJ_BUCKET_BYTES / width - 1;
     for (size_t i = 0, slot = first_slot; i < n; i++, slot++)
-        words[i] = (slot & last_slot) < index->n_word_slots ? word_at(cells, index->word_width, slot) : 0;
+        bcj_word_put(words, width, i, (slot & last_slot) < index->n_word_slots ? slot_at(cells, width, slot) : 0);
 }

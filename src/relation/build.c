@@ -7,7 +7,6 @@
  * cache. */
 #define BITMAP_WORDS_PER_ROW 64
 #define CACHED_BITMAP_WORDS (UINT64_C(1) << 22)
-#define MAX_BITMAP_WORDS (UINT64_C(1) << 36) /* cells are numbered in 32 bits */
 
 static bool may_be_direct(const bcj_relation_spec *spec) {
     return spec->n_key_sets == 1 && !bcj_spec_has_intervals(spec);
@@ -16,7 +15,7 @@ static bool may_be_direct(const bcj_relation_spec *spec) {
 static void plan_indexes(bcj_builder *builder) {
     uint64_t n_rows = builder->plan->n_rows;
     uint64_t most_words = BCJ_MAX(BITMAP_WORDS_PER_ROW * n_rows, BCJ_MIN(4096 * (n_rows + 1), CACHED_BITMAP_WORDS));
-    most_words = BCJ_MIN(most_words, MAX_BITMAP_WORDS);
+    most_words = BCJ_MIN(most_words, UINT32_MAX);
     for (uint32_t i = 0; i < builder->spec->n_key_sets; i++) {
         bcj_image_index *index = &bcj_image_indexes(builder->plan)[i];
         *index = (bcj_image_index){.keys = builder->spec->key_sets[i]};
@@ -24,6 +23,7 @@ static void plan_indexes(bcj_builder *builder) {
         index->kind = builder->spec->merges           ? BCJ_INDEX_SORTED
                       : index->max_word <= most_words ? BCJ_INDEX_BITMAP
                                                       : BCJ_INDEX_TABLE;
+        index->word_width = index->max_word <= UINT32_MAX && index->kind != BCJ_INDEX_SORTED ? 4 : 8;
     }
 }
 
@@ -31,16 +31,14 @@ static bool find_entries(const bcj_builder_block *block, uint32_t number, uint32
     bcj_builder *builder = block->builder;
     const bcj_image_index *index = &bcj_image_indexes(builder->image)[number];
     void *cells = bcj_image_at(builder->image, index->cells);
-    const uint64_t *words = bcj_builder_words(block, number);
+    const void *words = bcj_builder_words(block, number);
     if (!words) return false;
     if (!builder->assumes_unique) {
         bcj_index_find(index, cells, words, block->n_rows, NULL, entries);
         return true;
     }
-    uint32_t n_keyed = 0;
-    for (size_t i = 0; i < block->n_rows; i++) n_keyed += words[i] != 0;
     if (bcj_buckets_insert(index, cells, words, block->n_rows, builder->n_threads > 1, entries) <
-        (builder->spec->lists_rows ? block->n_rows : n_keyed))
+        (builder->spec->lists_rows ? block->n_rows : bcj_keys_count_matchable(index, words, block->n_rows)))
         builder->must_restart = true;
     return true;
 }

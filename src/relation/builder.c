@@ -36,11 +36,11 @@ bcj_status bcj_builder_pass(bcj_builder *builder, bcj_key_set columns, bcj_block
     return bcj_pool_for_each(builder->pool, builder->input->n_chunks, visit_chunk, &run, err);
 }
 
-uint64_t *bcj_builder_words(const bcj_builder_block *block, uint32_t index) {
+const void *bcj_builder_words(const bcj_builder_block *block, uint32_t index) {
     const bcj_image_header *plan = block->builder->plan;
     const bcj_image_index *keyed = &bcj_image_indexes(plan)[index];
     bcj_arena *scratch = &block->thread->scratch;
-    uint64_t *words = bcj_arena_vector(scratch, block->n_rows, sizeof *words);
+    void *words = bcj_arena_vector(scratch, block->n_rows, keyed->word_width);
     bcj_vector *keys = BCJ_ARENA_NEW(scratch, bcj_vector, keyed->keys.n_columns);
     if (!words || !keys) return NULL;
     for (uint32_t k = 0, c = keyed->keys.first_column; k < keyed->keys.n_columns; k++, c++) {

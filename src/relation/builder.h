@@ -70,7 +70,7 @@ typedef bcj_status (*bcj_block_fn)(const bcj_builder_block *block, bcj_error *er
 BCJ_NODISCARD bcj_status bcj_builder_pass(bcj_builder *builder, bcj_key_set columns, bcj_block_fn visit,
                                           bcj_error *err);
 /* In the block's scratch memory; NULL if that fails. */
-uint64_t *bcj_builder_words(const bcj_builder_block *block, uint32_t index);
+const void *bcj_builder_words(const bcj_builder_block *block, uint32_t index);
 uint32_t *bcj_builder_entry_of_row(const bcj_builder *builder, uint32_t index);
 uint32_t *bcj_builder_rows(const bcj_builder *builder, uint32_t index);
 

@@ -2,6 +2,7 @@
 #include "base/radix.h"
 #include "relation/builder.h"
 #include "relation/index.h"
+#include "relation/keys.h"
 
 #define SLOTS_PER_TASK (64 * (size_t)BCJ_BATCH_ROWS)
 
@@ -17,18 +18,18 @@ static bcj_status draft_block(const bcj_builder_block *block, bcj_error *err) {
     const bcj_builder *builder = block->builder;
     const bcj_image_index *index = &bcj_image_indexes(builder->plan)[builder->index];
     void *cells = builder->drafts[builder->index].cells;
-    const uint64_t *words = bcj_builder_words(block, builder->index);
+    const void *words = bcj_builder_words(block, builder->index);
     if (!words) return bcj_fail_memory(err);
-    uint32_t n = block->n_rows, n_keyed = 0, slots[BCJ_BATCH_ROWS];
-    for (size_t i = 0; i < n; i++) n_keyed += words[i] != 0;
-    block->thread->n_keyed_rows += n_keyed;
+    uint32_t n = block->n_rows, slots[BCJ_BATCH_ROWS];
+    block->thread->n_keyed_rows += bcj_keys_count_matchable(index, words, n);
     if (index->kind == BCJ_INDEX_BITMAP) bcj_bitmap_set(cells, words, n, builder->n_threads > 1);
     else if (index->kind == BCJ_INDEX_TABLE) {
         bcj_image_index table = drafted_table(builder);
         block->thread->n_new_keys += bcj_buckets_insert(&table, cells, words, n, builder->n_threads > 1, slots);
     } else {
         bcj_sort_pair *pairs = (bcj_sort_pair *)cells + block->first_row;
-        for (uint32_t i = 0; i < n; i++) pairs[i] = (bcj_sort_pair){words[i], (uint32_t)block->first_row + i};
+        for (uint32_t i = 0; i < n; i++)
+            pairs[i] = (bcj_sort_pair){((const uint64_t *)words)[i], (uint32_t)block->first_row + i};
     }
     return BCJ_OK;
 }
@@ -119,21 +120,24 @@ typedef struct {
     const bcj_builder *builder;
     bcj_image_index table;
     const void *cells;
-    void (*take)(const bcj_builder *builder, const bcj_image_index *index, const uint64_t *words, uint32_t n);
+    void (*take)(const bcj_builder *builder, const bcj_image_index *index, const void *words, uint32_t n);
 } sweep;
 
 static bcj_status sweep_slots(void *context, size_t task, unsigned thread, bcj_error *err) {
     (void)thread, (void)err;
     const sweep *run = context;
-    uint64_t end = BCJ_MIN((task + 1) * SLOTS_PER_TASK, run->table.n_entries), words[BCJ_BATCH_ROWS];
+    uint64_t end = BCJ_MIN((task + 1) * SLOTS_PER_TASK, run->table.n_entries);
+    size_t width = run->table.word_width;
+    bcj_words words;
     for (uint64_t slot = task * SLOTS_PER_TASK; slot < end; slot += BCJ_BATCH_ROWS) {
         uint32_t n = (uint32_t)BCJ_MIN(end - slot, BCJ_BATCH_ROWS), n_occupied = 0;
-        bcj_buckets_words(&run->table, run->cells, slot, n, words);
+        bcj_buckets_words(&run->table, run->cells, slot, n, &words);
         for (size_t i = 0; i < n; i++) {
-            uint64_t word = words[n_occupied] = words[i];
+            uint64_t word = bcj_word_at(&words, width, i);
+            bcj_word_put(&words, width, n_occupied, word);
             n_occupied += word != 0;
         }
-        run->take(run->builder, &bcj_image_indexes(run->builder->image)[run->builder->index], words, n_occupied);
+        run->take(run->builder, &bcj_image_indexes(run->builder->image)[run->builder->index], &words, n_occupied);
     }
     return BCJ_OK;
 }
@@ -143,15 +147,13 @@ static bcj_status run_sweep(sweep run, bcj_error *err) {
                              err);
 }
 
-static void take_into_table(const bcj_builder *builder, const bcj_image_index *index, const uint64_t *words,
-                            uint32_t n) {
+static void take_into_table(const bcj_builder *builder, const bcj_image_index *index, const void *words, uint32_t n) {
     uint32_t slots[BCJ_BATCH_ROWS];
     bcj_buckets_insert(index, bcj_image_at(builder->image, index->cells), words, n, builder->n_threads > 1, slots);
 }
 
-static void take_into_filter(const bcj_builder *builder, const bcj_image_index *index, const uint64_t *words,
-                             uint32_t n) {
-    bcj_bloom_add(bcj_index_filter(builder->image, index), words, n, builder->n_threads > 1);
+static void take_into_filter(const bcj_builder *builder, const bcj_image_index *index, const void *words, uint32_t n) {
+    bcj_bloom_add(bcj_index_filter(builder->image, index), words, index->word_width, n, builder->n_threads > 1);
 }
 
 bcj_status bcj_builder_adopt_draft(bcj_builder *builder, uint32_t number, bcj_error *err) {

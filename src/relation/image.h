@@ -1,7 +1,7 @@
 /* The layout of a relation's image: a header, its columns' and indexes' descriptors, then their arrays. Every
  * reference is an offset from the image's start, and 0 means that there is no such array.
  *
- * A row's key columns become one 64-bit word, never 0: packed in mixed radix if their ranges allow, else hashed. An
+ * A row's key columns become one word (words.h): packed in mixed radix if their ranges allow, else hashed. An
  * index maps words to entries. In a direct relation the entry is the row's number; otherwise it names a run of
  * rows. So rows are numbered in the order of their entries, unless there are several indexes. */
 #ifndef BCJ_RELATION_IMAGE_H
@@ -10,10 +10,11 @@
 #include "relation/affixes.h"
 #include "relation/relation.h"
 #include "relation/string_set.h"
+#include "relation/words.h"
 
 typedef enum {
     BCJ_INDEX_ARRAY,  /* every word of the range is present: the entry is the word less 1 */
-    BCJ_INDEX_BITMAP, /* cells of 32 bits, with the count of the bits before them: the entry is the bit's rank */
+    BCJ_INDEX_BITMAP, /* cells of 32 bits, with the count of the bits up to their end: the entry is the bit's rank */
     BCJ_INDEX_TABLE,  /* buckets of one cache line: the entry is the slot */
     BCJ_INDEX_SORTED, /* the entry is the word's position */
 } bcj_index_kind;
@@ -34,8 +35,8 @@ typedef struct {
 typedef struct {
     bcj_index_kind kind;
     bcj_key_set keys;
-    bool is_hashed;       /* equal words do not prove equal keys, so the keys are stored and compared */
-    uint8_t word_width;   /* in a table's slots */
+    bool is_hashed; /* equal words do not prove equal keys, so the keys are stored and compared */
+    uint8_t word_width;
     uint8_t n_word_slots; /* of a bucket: the first so many, if records take the place of the others */
     uint64_t max_word, n_entries, n_distinct;
     uint64_t n_buckets, n_filter_words;
@@ -48,6 +49,7 @@ typedef struct {
     /* Per position; an entry's ascend by low. `higher` is 1 + the nearest earlier position with a
      * greater high, or the entry's start. */
     uint64_t lows, highs, higher;
+    bool has_overlaps; /* among an entry's intervals */
     /* Without keys: for each stretch of 2^guide_shift values from the least low, the position of its first low. */
     uint64_t guide, n_stretches;
     unsigned guide_shift;

@@ -1,7 +1,7 @@
 /* The indexes that need no hashing: the array, the bitmap and the sorted words. */
 #include "relation/index.h"
 
-void bcj_bitmap_set(uint64_t *cells, const uint64_t *words, uint32_t n, bool is_shared) {
+void bcj_bitmap_set(uint64_t *cells, const uint32_t *words, uint32_t n, bool is_shared) {
     /* Keys often come in order, so bits are gathered while they fall in one cell. */
     for (size_t i = 0; i < n;) {
         uint64_t cell = words[i] / 32, bits = 0;
@@ -21,41 +21,44 @@ BCJ_CLONES uint64_t bcj_bitmap_count(const uint64_t *cells, size_t n) {
 
 BCJ_CLONES void bcj_bitmap_rank(const uint64_t *cells, size_t n, uint64_t rank, uint64_t *out) {
     for (size_t c = 0; c < n; c++) {
-        out[c] = rank << 32 | cells[c];
         rank += (uint64_t)__builtin_popcountll(cells[c]);
+        out[c] = rank << 32 | cells[c];
     }
 }
 
-/* In steps that any vector unit has. The usual form, with a multiplication, would be compiled to a scalar instruction.
- */
-BCJ_INLINE uint32_t count_bits(uint32_t bits) {
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
-    bits += bits >> 8;
-    return (bits + (bits >> 16)) & 63;
+/* Writes a flag for each word, or else its entry. */
+BCJ_INLINE void look_up(const uint64_t *cells, uint32_t word, size_t i, uint8_t *restrict flags,
+                        uint32_t *restrict entries) {
+    const uint8_t *cell = (const uint8_t *)(cells + word / 32);
+    uint32_t from_bit = bcj_load32(cell) >> word % 32;
+    if (flags) flags[i] = from_bit & 1;
+    else entries[i] = (bcj_load32(cell + 4) - (uint32_t)__builtin_popcount(from_bit)) | ((from_bit & 1) - 1);
 }
 
-/* The loads have a loop of their own, so that many are in flight and the arithmetic is done in vectors. */
-BCJ_CLONES static void find_in_bitmap(const uint64_t *cells, size_t n_cells, const uint64_t *words, uint32_t n,
-                                      uint32_t *restrict entries) {
-    _Alignas(64) uint32_t places[1024], shifts[BCJ_COUNT(places)], loaded[BCJ_COUNT(places)][2];
-    for (size_t from = 0; from < n; from += BCJ_COUNT(places)) {
-        size_t step = BCJ_MIN(n - from, BCJ_COUNT(places));
-        for (size_t i = 0; i < step; i++) {
-            places[i] = (uint32_t)(words[from + i] / 32);
-            shifts[i] = ~(uint32_t)words[from + i] % 32;
-        }
-        bcj_gather_among(cells, n_cells, sizeof *cells, places, step, loaded);
-        for (size_t i = 0; i < step; i++) {
-            uint32_t up_to_bit = loaded[i][0] << shifts[i], is_absent = (up_to_bit >> 31) - 1;
-            entries[from + i] = (loaded[i][1] + count_bits(up_to_bit) - 1) | is_absent;
-        }
+BCJ_INLINE void look_up_all(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words, size_t n,
+                            uint8_t *restrict flags, uint32_t *restrict entries) {
+    size_t i = 0, n_prefetching = bcj_bitmap_size(index) > BCJ_CACHED_BYTES ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
+#pragma GCC unroll 4
+    for (; i < n_prefetching; i++) {
+        BCJ_PREFETCH(cells + words[i + BCJ_PREFETCH_ROWS] / 32);
+        look_up(cells, words[i], i, flags, entries);
     }
+#pragma GCC unroll 8
+    for (; i < n; i++) look_up(cells, words[i], i, flags, entries);
 }
 
-BCJ_CLONES static void find_in_array(const uint64_t *words, uint32_t n, uint32_t *restrict entries) {
-    for (size_t i = 0; i < n; i++) entries[i] = (uint32_t)words[i] - 1;
+BCJ_CLONES __attribute__((nonnull)) void bcj_bitmap_test(const bcj_image_index *index, const uint64_t *cells,
+                                                         const uint32_t *words, uint32_t n, uint8_t *flags) {
+    look_up_all(index, cells, words, n, flags, NULL);
+}
+
+BCJ_CLONES static void find_in_bitmap(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words,
+                                      uint32_t n, uint32_t *entries) {
+    look_up_all(index, cells, words, n, NULL, entries);
+}
+
+BCJ_CLONES static void find_in_array(const uint32_t *words, uint32_t n, uint32_t *restrict entries) {
+    for (size_t i = 0; i < n; i++) entries[i] = words[i] - 1;
 }
 
 static uint64_t first_not_below(const uint64_t *sorted, uint64_t n, uint64_t word) {
@@ -78,11 +81,11 @@ static void merge(const uint64_t *sorted, uint64_t n_sorted, const uint64_t *wor
     *cursor = at;
 }
 
-void bcj_index_find(const bcj_image_index *index, const void *cells, const uint64_t *words, uint32_t n,
-                    uint64_t *cursor, uint32_t *entries) {
+void bcj_index_find(const bcj_image_index *index, const void *cells, const void *words, uint32_t n, uint64_t *cursor,
+                    uint32_t *entries) {
     switch (index->kind) {
     case BCJ_INDEX_ARRAY: find_in_array(words, n, entries); break;
-    case BCJ_INDEX_BITMAP: find_in_bitmap(cells, bcj_bitmap_size(index) / sizeof(uint64_t), words, n, entries); break;
+    case BCJ_INDEX_BITMAP: find_in_bitmap(index, cells, words, n, entries); break;
     case BCJ_INDEX_TABLE: bcj_buckets_find(index, cells, words, n, entries); break;
     case BCJ_INDEX_SORTED: merge(cells, index->n_distinct, words, n, cursor, entries); break;
     }

@@ -18,16 +18,25 @@ typedef struct {
     uint32_t *rows, *higher;
     int64_t *lows, *highs;
     uint64_t most_rows_alone; /* of an entry that one task orders */
+    _Atomic bool has_overlaps;
 } ordering;
+
+/* An end that is excluded moves inwards, so that intervals which touch do not overlap. Not where values may tie: among
+ * strings, and at the extremes. */
+static void note_end(const bcj_builder_block *block, uint32_t column, int64_t open, bool is_excluded, int64_t *ends) {
+    const bcj_vector *given = column == BCJ_NO_COLUMN ? NULL : &block->columns[column];
+    bcj_keys_bounds(given, open, block->n_rows, ends);
+    if (!is_excluded || !given || given->layout == BCJ_LAYOUT_BYTES) return;
+    for (size_t i = 0; i < block->n_rows; i++)
+        if (ends[i] != INT64_MIN && ends[i] != INT64_MAX) ends[i] += open < 0 ? 1 : -1;
+}
 
 static bcj_status note_ends(const bcj_builder_block *block, bcj_error *err) {
     (void)err;
     const bcj_relation_spec *spec = block->builder->spec;
     int64_t *lows = block->builder->given_ends + block->first_row;
-    bcj_keys_bounds(spec->low_column == BCJ_NO_COLUMN ? NULL : &block->columns[spec->low_column], INT64_MIN,
-                    block->n_rows, lows);
-    bcj_keys_bounds(spec->high_column == BCJ_NO_COLUMN ? NULL : &block->columns[spec->high_column], INT64_MAX,
-                    block->n_rows, lows + block->builder->image->n_rows);
+    note_end(block, spec->low_column, INT64_MIN, spec->excludes_low, lows);
+    note_end(block, spec->high_column, INT64_MAX, spec->excludes_high, lows + block->builder->image->n_rows);
     return BCJ_OK;
 }
 
@@ -153,6 +162,18 @@ static bcj_status order_all_entries(ordering *run, bcj_error *err) {
     return BCJ_OK;
 }
 
+/* Compares each of the task's positions with the one before it in its entry. */
+static bcj_status find_overlaps(void *context, size_t task, unsigned thread, bcj_error *err) {
+    (void)thread, (void)err;
+    ordering *run = context;
+    uint64_t at = task * ROWS_PER_TASK, end = BCJ_MIN(at + ROWS_PER_TASK, run->starts[run->n_entries]);
+    for (uint64_t e = first_entry_from(run, at); at < end && !run->has_overlaps; at++) {
+        while (run->starts[e] < at) e++;
+        if (run->starts[e] != at && run->highs[at - 1] >= run->lows[at]) run->has_overlaps = true;
+    }
+    return BCJ_OK;
+}
+
 /* Each position fills in the stretches from just after the previous position's up to its own. */
 static bcj_status fill_guide(void *context, size_t task, unsigned thread, bcj_error *err) {
     (void)thread, (void)err;
@@ -181,7 +202,7 @@ static bcj_status make_guide(ordering *run, bcj_error *err) {
 
 bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err) {
     const bcj_image_header *image = builder->image;
-    const bcj_image_index *index = bcj_image_indexes(image);
+    bcj_image_index *index = bcj_image_indexes(image);
     size_t n = image->n_rows;
     int64_t *ends = builder->given_ends =
         bcj_alloc(builder->arena.budget, 2 * n * (sizeof *ends + sizeof(bcj_sort_pair)));
@@ -196,10 +217,13 @@ bcj_status bcj_builder_order_intervals(bcj_builder *builder, bcj_error *err) {
                     bcj_image_at(image, index->higher),
                     bcj_image_at(image, index->lows),
                     bcj_image_at(image, index->highs),
-                    BCJ_MAX(n / builder->n_threads, ROWS_PER_TASK)};
+                    BCJ_MAX(n / builder->n_threads, ROWS_PER_TASK),
+                    false};
     bcj_status st = bcj_builder_pass(builder, (bcj_key_set){0, builder->spec->first_payload}, note_ends, err);
     if (st == BCJ_OK) st = order_all_entries(&run, err);
     if (st == BCJ_OK && index->guide) st = make_guide(&run, err);
+    if (st == BCJ_OK) st = bcj_pool_for_each(builder->pool, bcj_divide_up(n, ROWS_PER_TASK), find_overlaps, &run, err);
+    index->has_overlaps = run.has_overlaps;
     bcj_free(ends);
     return st;
 }

@@ -20,7 +20,6 @@ void bcj_keys_plan(bcj_image_column *columns, bcj_image_index *index) {
         index->is_hashed = !is_packable(column) || n_words > UINT64_MAX;
     }
     index->max_word = index->is_hashed ? UINT64_MAX : (uint64_t)n_words;
-    index->word_width = index->max_word <= UINT32_MAX ? 4 : 8;
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {
         bcj_image_column *column = &columns[index->keys.first_column + k];
         column->is_stored = index->is_hashed;
@@ -91,43 +90,50 @@ void bcj_keys_bounds(const bcj_vector *flat, int64_t open, uint32_t n, int64_t *
     }
 }
 
-BCJ_INLINE void pack_body(bcj_layout layout, const bcj_image_column *column, const bcj_vector *key, bool is_first,
-                          uint32_t n, uint64_t *restrict words) {
-    const void *values = key->values;
-    const uint8_t *nulls = key->nulls;
-    uint64_t low = (uint64_t)column->low, span = span_of(column), multiplier = column->multiplier;
-    bool null_matches = column->null_safe && column->has_nulls;
-    if (is_first && !nulls) {
-        for (size_t i = 0; i < n; i++) {
-            uint64_t offset = (uint64_t)order_at(layout, values, i) - low;
-            words[i] = offset <= span ? offset + 1 : 0;
-        }
-        return;
-    }
-    if (is_first)
-        for (size_t i = 0; i < n; i++) words[i] = 1;
-    if (!nulls) nulls = (const uint8_t *)bcj_rows_zero();
-    uint64_t last = span + null_matches, null_offset = span + 1;
+/* Adds the key's digit to the words. The constant arguments make a vector loop of each case. */
+BCJ_INLINE void pack_digits(bcj_layout layout, size_t width, bool is_first, const bcj_image_column *column,
+                            const void *values, const uint8_t *nulls, uint32_t n, void *restrict words) {
+    uint64_t low = (uint64_t)column->low, span = span_of(column), multiplier = is_first ? 1 : column->multiplier;
+    uint32_t null_matches = column->null_safe && column->has_nulls;
     for (size_t i = 0; i < n; i++) {
-        uint64_t offset = (uint64_t)order_at(layout, values, i) - low;
-        offset = offset <= span ? offset : UINT64_MAX;
-        offset = nulls[i] ? null_offset : offset;
-        words[i] = (offset <= last) & (words[i] != 0) ? words[i] + offset * multiplier : 0;
+        uint64_t offset = (uint64_t)order_at(layout, values, i) - low,
+                 word = is_first ? 1 : bcj_word_at(words, width, i);
+        uint32_t is_within = layout == BCJ_LAYOUT_I32 ? (uint32_t)offset <= (uint32_t)span : offset <= span;
+        uint32_t is_null = nulls ? nulls[i] : 0, matches = (is_within & ~is_null) | (is_null & null_matches);
+        if (width == 4) {
+            uint32_t digit = is_null ? (uint32_t)span + 1 : (uint32_t)offset, narrow = (uint32_t)word;
+            ((uint32_t *)words)[i] = (narrow + digit * (uint32_t)multiplier) & -(matches & (narrow != 0));
+        } else
+            ((uint64_t *)words)[i] =
+                (word + (is_null ? span + 1 : offset) * multiplier) & -(uint64_t)(matches & (word != 0));
     }
 }
 
-BCJ_CLONES static void pack(const bcj_image_column *column, const bcj_vector *key, bool is_first, uint32_t n,
-                            uint64_t *words) {
-    if (key->layout == BCJ_LAYOUT_I32) pack_body(BCJ_LAYOUT_I32, column, key, is_first, n, words);
-    else if (key->layout == BCJ_LAYOUT_I64) pack_body(BCJ_LAYOUT_I64, column, key, is_first, n, words);
-    else pack_body(key->layout, column, key, is_first, n, words);
+BCJ_INLINE void pack_width(bcj_layout layout, size_t width, const bcj_image_column *column, const bcj_vector *key,
+                           bool is_first, uint32_t n, void *words) {
+    if (is_first && !key->nulls) pack_digits(layout, width, true, column, key->values, NULL, n, words);
+    else if (is_first) pack_digits(layout, width, true, column, key->values, key->nulls, n, words);
+    else if (!key->nulls) pack_digits(layout, width, false, column, key->values, NULL, n, words);
+    else pack_digits(layout, width, false, column, key->values, key->nulls, n, words);
 }
 
-static void pack_stems(const bcj_image_column *column, const bcj_vector *key, bool is_first, uint32_t n,
-                       uint64_t *words) {
-    int64_t stems[BCJ_BATCH_ROWS];
-    bcj_affixes_stems(&column->affixes, key->values, n, stems);
-    pack(column, &(bcj_vector){BCJ_LAYOUT_I64, key->nulls, .values = stems}, is_first, n, words);
+BCJ_INLINE void pack_layout(bcj_layout layout, const bcj_image_column *column, const bcj_vector *key, bool is_first,
+                            size_t width, uint32_t n, void *words) {
+    if (width == 4) pack_width(layout, 4, column, key, is_first, n, words);
+    else pack_width(layout, 8, column, key, is_first, n, words);
+}
+
+BCJ_CLONES static void pack(const bcj_image_column *column, const bcj_vector *key, bool is_first, size_t width,
+                            uint32_t n, void *words) {
+    if (key->layout == BCJ_LAYOUT_I32) pack_layout(BCJ_LAYOUT_I32, column, key, is_first, width, n, words);
+    else if (key->layout == BCJ_LAYOUT_I64) pack_layout(BCJ_LAYOUT_I64, column, key, is_first, width, n, words);
+    else {
+        int64_t orders[BCJ_BATCH_ROWS];
+        if (column->has_stems) bcj_affixes_stems(&column->affixes, key->values, n, orders);
+        else bcj_keys_order(key, n, orders);
+        pack_layout(BCJ_LAYOUT_I64, column, &(bcj_vector){.nulls = key->nulls, .values = orders}, is_first, width, n,
+                    words);
+    }
 }
 
 BCJ_INLINE void hash_body(const bcj_image_column *column, bcj_vector key, uint64_t seed, uint32_t n,
@@ -155,17 +161,23 @@ __attribute__((flatten)) static void hash_column(const bcj_image_column *column,
 }
 
 bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
-                       bcj_arena *scratch, uint64_t *words) {
+                       bcj_arena *scratch, void *words) {
     const bcj_image_column *columns = bcj_image_columns(header) + index->keys.first_column;
     if (index->is_hashed || !index->keys.n_columns)
-        for (size_t i = 0; i < n; i++) words[i] = 1;
+        for (size_t i = 0; i < n; i++) bcj_word_put(words, index->word_width, i, 1);
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {
         bcj_vector flat;
         if (!bcj_vector_flatten(&keys[k], n, scratch, &flat)) return false;
         if (index->is_hashed) hash_column(&columns[k], &flat, header->seed, n, words);
-        else (columns[k].has_stems ? pack_stems : pack)(&columns[k], &flat, k == 0, n, words);
+        else pack(&columns[k], &flat, k == 0, index->word_width, n, words);
     }
     return true;
+}
+
+BCJ_CLONES uint32_t bcj_keys_count_matchable(const bcj_image_index *index, const void *words, uint32_t n) {
+    uint32_t count = 0;
+    for (size_t i = 0, width = index->word_width; i < n; i++) count += bcj_word_at(words, width, i) != 0;
+    return count;
 }
 
 static bool values_equal(const bcj_vector *a, const bcj_vector *b, size_t i) {

@@ -20,9 +20,10 @@ typedef struct {
 BCJ_NODISCARD bool bcj_keys_number(const bcj_string_set *numbering, bcj_known_numbers *known, uint32_t n,
                                    bcj_arena *scratch, bcj_vector *key);
 
-/* Numbered keys come as their numbers. Word 0 marks a row that cannot match. These are false if `scratch` fails. */
+/* Numbered keys come as their numbers. These are false if `scratch` fails. */
 BCJ_NODISCARD bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index,
-                                     const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint64_t *words);
+                                     const bcj_vector *keys, uint32_t n, bcj_arena *scratch, void *words);
+uint32_t bcj_keys_count_matchable(const bcj_image_index *index, const void *words, uint32_t n);
 
 /* Withdraws the entries whose stored key differs from the row's, and counts them. */
 BCJ_NODISCARD bool bcj_keys_verify(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys,

@@ -2,10 +2,11 @@
 #include "relation/builder.h"
 #include "relation/index.h"
 
-/* A Bloom filter pays where the table outgrows a core's cache and the filter itself still fits the shared one. */
-#define MIN_FILTERED_KEYS 60000
+/* A Bloom filter turns an absent key away sooner than a table does, as long as it fits the shared cache. */
 #define MAX_FILTERED_KEYS 12000000
 #define FILTER_BITS_PER_KEY 10
+#define SMALL_FILTER_BITS_PER_KEY 24 /* while that fits the nearest cache */
+#define SMALL_FILTER_BITS (16 * BCJ_KIB * 8)
 #define CACHED_BYTES (512 * BCJ_KIB)
 #define MIN_WORD_SLOTS 3
 
@@ -48,8 +49,9 @@ static void lay_out_index(const bcj_builder *builder, bcj_image_index *index) {
     if (index->kind == BCJ_INDEX_SORTED) index->cells = reserve(plan, index->n_distinct + BCJ_SORTED_SENTINELS, 8);
     if (index->kind == BCJ_INDEX_TABLE) {
         index->cells = reserve(plan, index->n_buckets, BCJ_BUCKET_BYTES);
-        if (index->n_distinct >= MIN_FILTERED_KEYS && index->n_distinct <= MAX_FILTERED_KEYS) {
-            index->n_filter_words = index->n_distinct * FILTER_BITS_PER_KEY / 64;
+        if (index->n_distinct <= MAX_FILTERED_KEYS) {
+            uint64_t least_bits = BCJ_MIN(index->n_distinct * SMALL_FILTER_BITS_PER_KEY, SMALL_FILTER_BITS);
+            index->n_filter_words = BCJ_MAX(index->n_distinct * FILTER_BITS_PER_KEY, least_bits) / 64 + 1;
             index->filter = reserve(plan, index->n_filter_words, sizeof(uint64_t));
         }
     }

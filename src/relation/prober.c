@@ -50,21 +50,23 @@ BCJ_CLONES static uint32_t count_found(const uint32_t *entries, uint32_t n) {
     return count;
 }
 
-/* Looks up only the words that pass the Bloom filter. Overwrites `words`. */
-static void find_filtered(const bcj_image_header *header, const bcj_image_index *index, uint64_t *words, uint32_t n,
-                          uint32_t *entries) {
+/* Looks up only the words that pass the Bloom filter, and returns how many did. */
+static uint32_t find_filtered(const bcj_image_header *header, const bcj_image_index *index, const void *words,
+                              uint32_t n, uint32_t *entries) {
     uint8_t flags[BCJ_BATCH_ROWS];
     uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], found[BCJ_BATCH_ROWS];
-    bcj_bloom_test(bcj_index_filter(header, index), words, n, flags);
+    bcj_words passed;
+    bcj_bloom_test(bcj_index_filter(header, index), words, index->word_width, n, flags);
     uint32_t n_passed = bcj_select(flags, n, true, rows);
-    for (size_t i = 0; i < n_passed; i++) words[i] = words[rows[i]];
-    bcj_buckets_find(index, bcj_image_at(header, index->cells), words, n_passed, found);
+    bcj_gather(words, index->word_width, rows, n_passed, &passed);
+    bcj_buckets_find(index, bcj_image_at(header, index->cells), &passed, n_passed, found);
     memset(entries, 0xff, n * sizeof *entries);
     for (size_t i = 0; i < n_passed; i++) entries[rows[i]] = found[i];
+    return n_passed;
 }
 
 static bool find_words(const bcj_prober *prober, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
-                       bcj_arena *scratch, uint64_t *words) {
+                       bcj_arena *scratch, void *words) {
     bcj_vector *plain = bcj_arena_alloc(scratch, index->keys.n_columns * sizeof *plain);
     for (uint32_t k = 0, c = index->keys.first_column; plain && k < index->keys.n_columns; k++, c++) {
         plain[k] = keys[k];
@@ -80,11 +82,13 @@ static bool find_rows(bcj_prober *prober, uint32_t key_set, const bcj_vector *ke
     const bcj_image_header *header = prober->header;
     const bcj_image_index *index = &bcj_image_indexes(header)[key_set];
     lookup *state = &prober->lookups[key_set];
-    _Alignas(64) uint64_t words[BCJ_BATCH_ROWS];
-    if (!find_words(prober, index, keys, n, scratch, words)) return false;
-    if (state->mostly_misses) find_filtered(header, index, words, n, entries);
-    else bcj_index_find(index, bcj_image_at(header, index->cells), words, n, &state->cursor, entries);
-    if (index->filter) state->mostly_misses = count_found(entries, n) < n / 2;
+    bcj_words words;
+    if (!find_words(prober, index, keys, n, scratch, &words)) return false;
+    if (state->mostly_misses) state->mostly_misses = find_filtered(header, index, &words, n, entries) < n / 2;
+    else {
+        bcj_index_find(index, bcj_image_at(header, index->cells), &words, n, &state->cursor, entries);
+        state->mostly_misses = index->filter && count_found(entries, n) < n / 2;
+    }
     uint32_t n_withdrawn;
     return !index->is_hashed || bcj_keys_verify(header, index, keys, n, scratch, entries, &n_withdrawn);
 }
@@ -136,45 +140,84 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
     return true;
 }
 
+bool bcj_prober_can_test(const bcj_prober *prober, const bcj_vector *keys) {
+    const bcj_image_index *index = bcj_image_indexes(prober->header);
+    return prober->header->n_indexes == 1 && index->kind == BCJ_INDEX_BITMAP &&
+           !(index->keys.n_columns == 1 && keys->dictionary);
+}
+
+bool bcj_prober_test(bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint8_t *is_found) {
+    const bcj_image_index *index = bcj_image_indexes(prober->header);
+    bcj_words words;
+    if (!find_words(prober, index, keys, n, scratch, &words)) return false;
+    bcj_bitmap_test(index, bcj_image_at(prober->header, index->cells), words.narrow, n, is_found);
+    return true;
+}
+
 bool bcj_prober_sort_keys(const bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                           uint64_t *words) {
     return find_words(prober, bcj_image_indexes(prober->header), keys, n, scratch, words);
 }
 
-/* Cuts each row's positions down to those whose low is at most the row's high. All rows take each step of the binary
- * search together, so that their cache misses overlap. */
-BCJ_CLONES static void narrow_to_lows(bcj_prober *prober, const bcj_image_index *index) {
-    const int64_t *lows = bcj_image_at(prober->header, index->lows);
-    uint32_t *restrict bases = prober->ends, lengths[BCJ_BATCH_ROWS], places[BCJ_BATCH_ROWS], longest = 0;
-    int64_t highs[BCJ_BATCH_ROWS], loaded[BCJ_BATCH_ROWS];
-    size_t n = prober->n_found;
-    bcj_gather(prober->highs, sizeof *highs, prober->found, n, highs);
-    if (index->guide) {
-        const uint32_t *guide = bcj_image_at(prober->header, index->guide);
-        for (size_t i = 0; i < n; i++) places[i] = (uint32_t)bcj_guide_stretch(index, lows[0], highs[i]);
-        bcj_gather_among(guide, index->n_stretches, sizeof *guide, places, n, bases);
-        bcj_gather(guide + 1, sizeof *guide, places, n, lengths);
-    } else {
-        memcpy(lengths, prober->ends, n * sizeof *lengths);
-        memcpy(bases, prober->firsts, n * sizeof *bases);
-    }
-    for (size_t i = 0; i < n; i++) {
-        lengths[i] -= bases[i];
-        longest = BCJ_MAX(longest, lengths[i]);
-    }
-    for (; longest; longest /= 2) {
-        for (size_t i = 0; i < n; i++) places[i] = bases[i] + lengths[i] / 2;
-        bcj_gather_among(lows, prober->header->n_rows, sizeof *lows, places, n, loaded);
-        for (size_t i = 0; i < n; i++) {
-            uint32_t is_early = (loaded[i] <= highs[i]) & (lengths[i] != 0);
-            bases[i] += (lengths[i] / 2 + 1) & -is_early;
-            lengths[i] = (lengths[i] - is_early) / 2;
-        }
-    }
+static const int64_t *bounds_of(const bcj_vector *bound, int64_t open, uint32_t n, bcj_arena *scratch) {
+    int64_t *bounds = bcj_arena_vector(scratch, n, sizeof *bounds);
+    bcj_vector flat;
+    if (!bounds || (bound && !bcj_vector_flatten(bound, n, scratch, &flat))) return NULL;
+    bcj_keys_bounds(bound ? &flat : NULL, open, n, bounds);
+    return bounds;
 }
 
-BCJ_CLONES void bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *restrict is_found) {
-    for (size_t i = 0; i < n; i++) is_found[i] = entries[i] != BCJ_NO_ENTRY;
+/* Gives each row the last of its entry's positions whose low is at most the row's high, or else the first. All rows
+ * take each step of the binary search together, so that their cache misses overlap. Vector code would be slower. */
+static void search_lows(const bcj_image_header *header, const uint32_t *entries, const int64_t *highs, size_t n,
+                        uint32_t *restrict positions) {
+    const bcj_image_index index = *bcj_image_indexes(header);
+    const int64_t *lows = bcj_image_at(header, index.lows);
+    const uint32_t *starts = bcj_image_at(header, index.guide ? index.guide : index.starts);
+    uint32_t lasts[BCJ_BATCH_ROWS], distances = 0;
+    for (size_t i = 0; i < n; i++) {
+        size_t at = index.guide                  ? bcj_guide_stretch(&index, lows[0], highs[i])
+                    : entries[i] == BCJ_NO_ENTRY ? 0
+                                                 : entries[i];
+        uint32_t first = starts[at] - (index.guide && starts[at]), end = starts[at + 1];
+        positions[i] = first;
+        lasts[i] = end - (end > first);
+        distances |= lasts[i] - first;
+    }
+    for (uint32_t step = (uint32_t)((UINT64_C(1) << bcj_bit_width(distances)) / 2); step; step /= 2)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < n; i++) {
+            uint32_t position = positions[i], next = (uint32_t)BCJ_MIN((uint64_t)position + step, lasts[i]);
+            positions[i] = position + ((next - position) & -(uint32_t)(lows[next] <= highs[i])); /* not a branch */
+        }
+}
+
+bool bcj_prober_pick_intervals(const bcj_prober *prober, const bcj_vector *points, uint32_t n, bcj_arena *scratch,
+                               uint32_t *entries) {
+    uint32_t positions[BCJ_BATCH_ROWS];
+    const int64_t *highs = bounds_of(points, INT64_MAX, n, scratch);
+    if (!highs) return false;
+    search_lows(prober->header, entries, highs, n, positions);
+    for (size_t i = 0; i < n; i++) entries[i] = entries[i] == BCJ_NO_ENTRY ? BCJ_NO_ENTRY : positions[i];
+    return true;
+}
+
+/* Cuts each found row's positions down to those that start early enough. */
+static void narrow_to_lows(bcj_prober *prober, const bcj_image_index *index) {
+    const int64_t *lows = bcj_image_at(prober->header, index->lows);
+    int64_t highs[BCJ_BATCH_ROWS];
+    uint32_t entries[BCJ_BATCH_ROWS], *restrict ends = prober->ends;
+    size_t n = prober->n_found;
+    bcj_gather(prober->entries[0], sizeof *entries, prober->found, n, entries);
+    bcj_gather(prober->highs, sizeof *highs, prober->found, n, highs);
+    search_lows(prober->header, entries, highs, n, ends);
+    for (size_t i = 0; i < n; i++) ends[i] += lows[ends[i]] <= highs[i];
+}
+
+BCJ_CLONES uint32_t bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *restrict is_found) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < n; i++) count += is_found[i] = entries[i] != BCJ_NO_ENTRY;
+    return count;
 }
 
 static void begin_key_set(bcj_prober *prober, uint32_t key_set) {
@@ -201,14 +244,6 @@ uint32_t bcj_prober_first_row(const bcj_prober *prober, uint32_t entry) {
     const bcj_image_header *header = prober->header;
     const bcj_image_index *index = bcj_image_indexes(header);
     return header->is_direct ? entry : ((const uint32_t *)bcj_image_at(header, index->starts))[entry];
-}
-
-static const int64_t *bounds_of(const bcj_vector *bound, int64_t open, uint32_t n, bcj_arena *scratch) {
-    int64_t *bounds = bcj_arena_vector(scratch, n, sizeof *bounds);
-    bcj_vector flat;
-    if (!bounds || (bound && !bcj_vector_flatten(bound, n, scratch, &flat))) return NULL;
-    bcj_keys_bounds(bound ? &flat : NULL, open, n, bounds);
-    return bounds;
 }
 
 bool bcj_prober_begin(bcj_prober *prober, const uint32_t *const *entries, const bcj_vector *low, const bcj_vector *high,

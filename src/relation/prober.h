@@ -15,7 +15,17 @@ void bcj_prober_free(bcj_prober *prober);
 BCJ_NODISCARD bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n,
                                    bcj_arena *scratch, uint32_t *entries);
 
-void bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *is_found);
+/* Whether it is quicker to learn which of the keys are present than to find their entries; and that test. */
+bool bcj_prober_can_test(const bcj_prober *prober, const bcj_vector *keys);
+BCJ_NODISCARD bool bcj_prober_test(bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
+                                   uint8_t *is_found);
+
+/* Where intervals are disjoint: turns each entry into the only row whose interval could hold the point. */
+BCJ_NODISCARD bool bcj_prober_pick_intervals(const bcj_prober *prober, const bcj_vector *points, uint32_t n,
+                                             bcj_arena *scratch, uint32_t *entries);
+
+/* Returns how many are found. */
+uint32_t bcj_entries_flag(const uint32_t *entries, uint32_t n, uint8_t *is_found);
 /* The first of an entry's rows, where there is one key set. */
 uint32_t bcj_prober_first_row(const bcj_prober *prober, uint32_t entry);
 

@@ -47,7 +47,8 @@ bcj_relation_info bcj_relation_inspect(const uint8_t *image) {
         .n_duplicates = header->n_duplicates,
         .duplicate_row = header->duplicate_row,
         .is_direct = header->is_direct,
-        .probe_cost = index->is_hashed ? 4 * cost : cost,
+        .has_disjoint_intervals = index->lows && !index->has_overlaps,
+        .probe_cost = (index->is_hashed ? 4 * cost : cost) + (index->lows ? 16 : 0),
         .index_name = index->lows             ? "interval index"
                       : index->keys.n_columns ? names[index->kind]
                                               : "list of rows",
@@ -92,9 +93,10 @@ uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first) {
     const bcj_image_index *index = bcj_image_indexes(relation->header);
     uint32_t n = (uint32_t)BCJ_MIN(relation->info.n_numbers - first, 64);
     if (!relation->header->is_direct || index->kind != BCJ_INDEX_TABLE) return UINT64_MAX >> (64 - n);
-    uint64_t words[64], bits = 0;
-    bcj_buckets_words(index, bcj_image_at(relation->header, index->cells), first, n, words);
-    for (size_t i = 0; i < n; i++) bits |= (uint64_t)(words[i] != 0) << i;
+    bcj_words words;
+    uint64_t bits = 0;
+    bcj_buckets_words(index, bcj_image_at(relation->header, index->cells), first, n, &words);
+    for (size_t i = 0; i < n; i++) bits |= (uint64_t)(bcj_word_at(&words, index->word_width, i) != 0) << i;
     return bits;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     uint32_t n_key_sets;   /* at least 1; a row is a candidate if any set matches */
     const bcj_key_set *key_sets;
     uint32_t low_column, high_column; /* of each row's interval; either may be BCJ_NO_COLUMN */
+    bool excludes_low, excludes_high; /* an interval lacks that end itself */
     uint32_t first_payload;           /* the columns from here on can be read back */
     bool lists_rows;                  /* rows whose key cannot match are kept too */
     bool tests_membership;            /* only whether a key is present matters */
@@ -45,11 +46,12 @@ BCJ_NODISCARD bcj_status bcj_relation_build(const bcj_relation_spec *spec, const
 
 typedef struct {
     uint64_t size_bytes, n_rows;
-    uint64_t n_numbers;     /* rows have numbers below this, though not every number has a row */
-    uint64_t n_duplicates;  /* rows whose key an earlier row has */
-    uint64_t duplicate_row; /* the place in the input of one of them, unless only membership is tested */
-    bool is_direct;         /* a key has at most one row, and its entry is that row's number */
-    unsigned probe_cost;    /* of a lookup, against that of comparing two integers */
+    uint64_t n_numbers;          /* rows have numbers below this, though not every number has a row */
+    uint64_t n_duplicates;       /* rows whose key an earlier row has */
+    uint64_t duplicate_row;      /* the place in the input of one of them, unless only membership is tested */
+    bool is_direct;              /* a key has at most one row, and its entry is that row's number */
+    bool has_disjoint_intervals; /* among the rows of each key */
+    unsigned probe_cost;         /* of a lookup, against that of comparing two integers */
     const char *index_name;
 } bcj_relation_info;
 

@@ -2,9 +2,15 @@
 
 #include "base/hash.h"
 
+/* Most strings that repeat are short, and those are hashed without a branch on their size. */
+BCJ_INLINE uint64_t hash_of(bcj_string string) {
+    if (string.size > 16) return bcj_hash_bytes(string.data, string.size);
+    return bcj_hash_combine(bcj_string_word(string, 1) + string.size, bcj_string_word(string, 0));
+}
+
 /* The string's slot, or the empty one where it belongs; *tag is what a slot holds of its hash. */
 BCJ_INLINE uint32_t *locate(const bcj_string_set *set, bcj_string string, uint32_t *tag) {
-    uint64_t hash = bcj_hash_bytes(string.data, string.size);
+    uint64_t hash = hash_of(string);
     *tag = (uint32_t)(hash >> 48) << 16;
     for (;; hash++) {
         uint32_t *slot = &set->slots[hash & (set->n_slots - 1)];

@@ -4,6 +4,7 @@ import datetime
 import itertools
 import json
 import math
+import operator
 import os
 import random
 import shlex
@@ -85,6 +86,25 @@ def make_table(rng, name, key_type):
     return rows, f"CREATE OR REPLACE TEMPORARY VIEW {name} AS SELECT id, CAST(k AS {key_type}) AS k, v FROM {values}"
 
 
+COMPARISONS = {"<": operator.lt, "<=": operator.le}
+
+
+def make_periods(rng, key_type):
+    """Each group's periods touch or leave gaps. Some are empty or lack an end, and a few tables have an overlap."""
+    values = sorted((KEYS[key_type](n) for n in range(41)), key=lambda value: value[1])
+    rows = []
+    for group in range(rng.choice([1, 3])):
+        for start, end in itertools.pairwise(sorted(rng.sample(range(41), 9))):
+            ends = [values[start], values[end - rng.choice([0, 0, 1])]]
+            rows.append((group, *(value if rng.random() < 0.95 else (None, None) for value in ends)))
+    rows += [(0, values[10], values[30])] * (rng.random() < 0.2)
+    rng.shuffle(rows)
+    cells = ", ".join(f"({n}, {v}, {low[0]!r}, {high[0]!r})" for n, (v, low, high) in enumerate(rows))
+    columns = f"id, v, CAST(low AS {key_type}) AS low, CAST(high AS {key_type}) AS high"
+    view = f"CREATE OR REPLACE TEMPORARY VIEW b AS SELECT {columns} FROM VALUES {cells} AS t(id, v, low, high)"
+    return [(v, low[1], high[1]) for v, low, high in rows], view.replace("None", "NULL")
+
+
 def reference(kind, left, right, pairs):
     """The pairs of ids that the join gives, from those that satisfy its condition."""
     lone_left = [(a, None) for a in set(left) - {a for a, _ in pairs}]
@@ -148,6 +168,47 @@ class JoinProperties(unittest.TestCase):
 
     def test_on_four_ranks(self):
         self.check_small_tables(4, 12, 1)
+
+    def test_points_among_periods(self):
+        rng = random.Random(SEED)
+        statements, expected = [], []
+        for key_type in [*KEYS] * 3:
+            (left, make_left), (right, make_right) = make_table(rng, "a", key_type), make_periods(rng, key_type)
+            statements += [make_left, make_right]
+            for first, second, is_keyed in itertools.product(COMPARISONS, COMPARISONS, [False, True]):
+                pairs = [
+                    (a["id"], number)
+                    for a in left
+                    for number, (v, low, high) in enumerate(right)
+                    if known(a["k"], low, high) and (a["v"] == v or not is_keyed)
+                    if COMPARISONS[first](low, a["k"]) and COMPARISONS[second](a["k"], high)
+                ]
+                kind, hint = rng.choice(JOINS), rng.choice(["BROADCAST(b)", "BROADCAST(b)", "SHUFFLE_HASH(b)"])
+                condition = f"b.low {first} a.k AND a.k {second} b.high" + " AND a.v = b.v" * is_keyed
+                columns = f"{len(expected)} AS q, a.id AS x, {right_id(kind)} AS y"
+                statements.append(f"SELECT /*+ {hint} */ {columns} FROM a {kind} JOIN b ON {condition}")
+                rows = Counter(reference(kind, range(len(left)), range(len(right)), pairs))
+                expected.append((rows, f"{make_left};\n{make_right};\n{statements[-1]}"))
+        answers = run(statements, 1)
+        for number, (rows, script) in enumerate(expected):
+            self.assertEqual(answers[number], rows, script)
+
+    def test_many_batches_of_which_few_rows_match(self):
+        """Close keys make a bitmap and distant ones a table, and both then test the keys first."""
+        n_left, n_right = 200_000, 6000
+        statements, expected = [], []
+        for stride, n_copies, kind in itertools.product([1, 1_000_003], [1, 2], JOINS):
+            matches = [(a, a * 7 % 50_000 // 8 * n_copies) for a in range(n_left) if a * 7 % 50_000 % 8 == 0]
+            pairs = [(a, b + copy) for a, b in matches for copy in range(n_copies) if b < n_right]
+            rows = reference(kind, range(n_left), range(n_right), pairs)
+            columns = f"{len(expected)} AS q, count(*) AS n, sum(coalesce(a.id, 0) * 3 + coalesce({right_id(kind)}, 0))"
+            join = f"range({n_left}) a {kind} JOIN range({n_right}) b"
+            condition = f"a.id * 7 % 50000 * {stride} = b.id DIV {n_copies} * 8 * {stride}"
+            statements.append(f"SELECT /*+ BROADCAST(b) */ {columns} FROM {join} ON {condition}")
+            expected.append((len(rows), sum((a or 0) * 3 + (b or 0) for a, b in rows)))
+        answers = run(statements, 1, "--threads", "3")
+        for number, totals in enumerate(expected):
+            self.assertEqual(answers[number], Counter([totals]), statements[number])
 
     def check_large_tables(self, n_ranks, *options):
         """Many batches and partitions, with a heavy key on each side and NULL keys on both."""

@@ -92,11 +92,8 @@ static bcj_status deal_build_batch(const build_dealing *all, bcj_worker worker, 
     if (join->marks_build_rows && has_nulls) scatter_unmatchable(flags, batch.n_rows, worker.morsel << 32, hashes);
     if (!join->marks_build_rows && !keep_flagged(flags, &batch, hashes, scratch)) return bcj_fail_memory(err);
     if (!batch.n_rows) return BCJ_OK;
-    if (all->sides->filter.n_cells) {
-        uint64_t words[BCJ_BATCH_ROWS];
-        for (size_t i = 0; i < batch.n_rows; i++) words[i] = hashes[i] | 1;
-        bcj_bloom_add(all->sides->filter, words, batch.n_rows, join->query->n_threads > 1);
-    }
+    if (all->sides->filter.n_cells)
+        bcj_bloom_add(all->sides->filter, hashes, sizeof *hashes, batch.n_rows, join->query->n_threads > 1);
     return bcj_exchange_add_hashed(all->exchange, worker, &batch, hashes, scratch, err);
 }
 
@@ -243,11 +240,10 @@ static void apply_filter(const probe_sink *all, probe_thread *self, const bcj_ve
         self->n_to_leave_untested -= BCJ_MIN(self->n_to_leave_untested, n);
         return;
     }
-    uint64_t words[BCJ_BATCH_ROWS];
+    uint64_t hashes[BCJ_BATCH_ROWS];
     uint8_t passes[BCJ_BATCH_ROWS + BCJ_PADDING];
-    hash_keys(all->sides->join, keys, n, words);
-    for (size_t i = 0; i < n; i++) words[i] |= 1;
-    bcj_bloom_test(all->sides->filter, words, n, passes);
+    hash_keys(all->sides->join, keys, n, hashes);
+    bcj_bloom_test(all->sides->filter, hashes, sizeof *hashes, n, passes);
     for (size_t i = 0; i < n; i++) wanted[i] &= passes[i];
     self->n_passed += bcj_count_flags(passes, n);
     if ((self->n_tested += n) < ROWS_TO_JUDGE_FILTER) return;

@@ -69,6 +69,9 @@ static void find_columns(bcj_join_run *join) {
     join->probe_keys = (bcj_exprs){n, probe_keys};
     spec->low_column = (inputs[n] = plan->interval.build_low) ? n++ : BCJ_NO_COLUMN;
     spec->high_column = (inputs[n] = plan->interval.build_high) ? n++ : BCJ_NO_COLUMN;
+    spec->excludes_low = plan->interval.excludes_low, spec->excludes_high = plan->interval.excludes_high;
+    join->probes_points = plan->interval.probe_low && plan->interval.probe_high &&
+                          bcj_expr_equal(plan->interval.probe_low, plan->interval.probe_high);
     spec->first_payload = n;
     bcj_exprs payload = bcj_query_slot_exprs(join->query, join->payload, &join->arena);
     for (uint32_t i = 0; i < payload.n; i++) inputs[n++] = payload.items[i];
@@ -94,9 +97,8 @@ bcj_status bcj_join_describe(bcj_join_run *join, bcj_error *err) {
 }
 
 bool bcj_join_is_lookup(const bcj_join_run *join, const bcj_relation *relation) {
-    if (join->spec.tests_membership) return true;
-    if (!bcj_relation_describe(relation)->is_direct) return false;
-    return !join->node->join.residual.n || join->node->join.type == BCJ_JOIN_INNER;
+    const bcj_relation_info *info = bcj_relation_describe(relation);
+    return join->spec.tests_membership || info->is_direct || (join->probes_points && info->has_disjoint_intervals);
 }
 
 bool bcj_join_drops_unmatched(const bcj_join_run *join) {

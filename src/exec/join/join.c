@@ -1,6 +1,8 @@
 #include "exec/join/resident.h"
 #include "exec/methods.h"
 
+#define MARKS_SHARE_OF_THREAD_MEMORY 8
+
 const char *bcj_strategy_name(bcj_strategy strategy) {
     static const char *const names[] = {"BroadcastHashJoin", "BroadcastNestedLoopJoin", "ShuffledHashJoin",
                                         "SortMergeJoin", "CartesianProduct"};
@@ -26,16 +28,23 @@ void bcj_join_close(bcj_query_state *query, uint32_t node_id) {
 
 static bcj_status open_probers(bcj_join_run *join, bcj_error *err) {
     bcj_budget *budget = join->query->team->budget;
-    uint64_t *marks = NULL;
-    if (join->marks_build_rows &&
-        !(marks = BCJ_ARENA_NEW(&join->arena, uint64_t, bcj_marks_length(join->resident->relations[0]))))
+    bcj_marks marks = {.n_words = bcj_marks_length(join->resident->relations[0])};
+    if (join->marks_build_rows && !(marks.bits = marks.shared = BCJ_ARENA_NEW(&join->arena, uint64_t, marks.n_words)))
         return bcj_fail_memory(err);
+    if (marks.n_words * sizeof *marks.bits <= bcj_query_thread_memory(join->query) / MARKS_SHARE_OF_THREAD_MEMORY)
+        marks.budget = budget;
     for (unsigned t = 0; t < join->query->n_threads; t++) {
         bcj_join_thread *thread = &join->threads[t];
         thread->relation = join->resident->relations[bcj_image_copy_of_thread(join->resident->image, t)];
         thread->marks = marks;
         BCJ_TRY(bcj_prober_new(thread->relation, budget, &thread->prober, err));
     }
+    return BCJ_OK;
+}
+
+static bcj_status merge_marks(void *join, size_t owner, unsigned thread, bcj_error *err) {
+    (void)thread, (void)err;
+    bcj_marks_merge(&((bcj_join_run *)join)->threads[owner].marks);
     return BCJ_OK;
 }
 
@@ -50,6 +59,11 @@ static bcj_status feed_broadcast(bcj_join_run *join, const bcj_link *link, bcj_s
     if (st != BCJ_OK || needs_no_probe) st = bcj_agree(query->team, st, err);
     else if (bcj_join_should_spread_probe_rows(join)) st = bcj_join_feed_spread(join, link, sink, err);
     else st = bcj_join_feed_probe_side(join, link, sink, err);
+    bcj_status merged = join->marks_build_rows
+                            ? bcj_pool_for_each(query->team->pool, query->n_threads, merge_marks, join, err)
+                            : BCJ_OK;
+    assert(merged == BCJ_OK);
+    (void)merged;
     if (st == BCJ_OK && join->marks_build_rows) st = bcj_join_feed_build_rows(join, link, sink, err);
     for (unsigned t = 0; t < query->n_threads; t++) bcj_prober_free(join->threads[t].prober);
     join->resident->n_users--;

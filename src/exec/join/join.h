@@ -3,6 +3,7 @@
 #ifndef BCJ_EXEC_JOIN_JOIN_H
 #define BCJ_EXEC_JOIN_JOIN_H
 
+#include "exec/join/marks.h"
 #include "exec/pipeline/pipeline.h"
 #include "exec/store.h"
 #include "relation/prober.h"
@@ -14,7 +15,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) const bcj_relation *relation;
     bcj_prober *prober;
-    uint64_t *marks; /* a bit for each build row that has matched */
+    bcj_marks marks;
     /* If set, the batch is these build rows on their own, and the source gives NULL for the probe side. */
     const uint32_t *listed_rows;
     /* A partition too large for memory is built in rounds, each probed by all its rows. This is the batch's flags. */
@@ -33,6 +34,7 @@ struct bcj_join_run {
     bool keeps_probe_rows; /* those without a match, padded */
     bool marks_build_rows; /* some come out at the end, according to whether they matched */
     bool warns_of_no_match;
+    bool probes_points;     /* both ends of the interval are compared with one value */
     bcj_exprs probe_keys;   /* of all key sets, as the first `build_inputs` are */
     bcj_exprs build_inputs; /* the relation's columns */
     bcj_slots payload;
@@ -113,9 +115,6 @@ BCJ_NODISCARD bcj_status bcj_join_build(const bcj_join_run *join, bcj_chunks chu
  * how many: 0 at the end. `rows` has room for a batch. */
 uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const bcj_join_thread *thread, uint64_t *next, uint64_t end,
                                   uint32_t *rows);
-BCJ_INLINE size_t bcj_marks_length(const bcj_relation *relation) {
-    return bcj_relation_describe(relation)->n_numbers / 64 + 1;
-}
 /* The probe side's column `index` beside such rows. */
 BCJ_NODISCARD bcj_status bcj_join_null_column(const bcj_join_run *join, uint32_t index, uint32_t n, bcj_arena *scratch,
                                               bcj_vector *out, bcj_error *err);

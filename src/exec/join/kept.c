@@ -8,7 +8,7 @@ uint32_t bcj_join_list_build_rows(const bcj_join_run *join, const bcj_join_threa
     uint64_t flip = join->node->join.type == BCJ_JOIN_SEMI ? 0 : UINT64_MAX;
     uint32_t n = 0;
     for (; *next < end && n + 64 <= BCJ_BATCH_ROWS; *next += 64) {
-        uint64_t bits = thread->marks[*next / 64] ^ flip;
+        uint64_t bits = thread->marks.bits[*next / 64] ^ flip;
         if (bits) bits &= bcj_relation_rows_at(thread->relation, *next);
         for (; bits; bits &= bits - 1) rows[n++] = (uint32_t)*next + (uint32_t)__builtin_ctzll(bits);
     }
@@ -69,8 +69,8 @@ bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bc
                  .next = next,
                  .column = column},
         .join = join};
-    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, join->threads->marks,
-                               bcj_marks_length(join->threads->relation), err));
+    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, join->threads->marks.bits,
+                               join->threads->marks.n_words, err));
     kept.threads = BCJ_ARENA_NEW(&join->arena, listing, query->n_threads);
     return bcj_pipelines_run(query, kept.threads ? BCJ_OK : bcj_fail_memory(err),
                              &(bcj_pipeline){NULL, &kept.base, link, sink}, 1, err);

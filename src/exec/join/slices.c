@@ -73,7 +73,7 @@ static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bc
     const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
     if (thread->slice->answers_for_build_rows && join->node->join.keys.n)
         thread->n_duplicates += relation->n_duplicates;
-    if (!(probe->marks = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks)))
+    if (!(probe->marks.bits = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks.bits)))
         return bcj_fail_memory(err);
     probe->has_more_rounds = thread->round.end_chunk < thread->n_build_chunks;
     probe->listed_rows = NULL;

@@ -21,7 +21,7 @@ static bcj_vector as_rows(const uint32_t *rows, const uint8_t *padded) {
     return (bcj_vector){.layout = BCJ_LAYOUT_I32, .values = rows, .nulls = padded};
 }
 
-static bcj_status look_up(probing *run, bcj_error *err) {
+static bcj_status evaluate_keys(probing *run, bcj_error *err) {
     const bcj_join_run *join = run->join;
     bcj_arena *scratch = run->frame->scratch;
     uint32_t n = run->frame->n_rows;
@@ -31,14 +31,38 @@ static bcj_status look_up(probing *run, bcj_error *err) {
     if (!run->keys || !run->entries || !run->is_matched) return bcj_fail_memory(err);
     for (uint32_t k = 0; k < join->probe_keys.n; k++)
         BCJ_TRY(bcj_frame_evaluate(run->frame, run->step->first_formula + k, &run->keys[k], err));
-    for (uint32_t set = 0; set < join->spec.n_key_sets; set++) {
-        const bcj_vector *keys = run->keys + join->spec.key_sets[set].first_column;
+    if (join->warns_of_no_match && !run->thread->key_sample.text[0])
+        bcj_join_sample_keys(join, join->probe_keys, run->keys, n, &run->thread->key_sample);
+    return BCJ_OK;
+}
+
+static bcj_status find_entries(const probing *run, bcj_error *err) {
+    bcj_arena *scratch = run->frame->scratch;
+    uint32_t n = run->frame->n_rows;
+    for (uint32_t set = 0; set < run->join->spec.n_key_sets; set++) {
+        const bcj_vector *keys = run->keys + run->join->spec.key_sets[set].first_column;
         uint32_t *entries = run->entries[set] = bcj_arena_vector(scratch, n, sizeof *entries);
         if (!entries || !bcj_prober_find(run->thread->prober, set, keys, n, scratch, entries))
             return bcj_fail_memory(err);
     }
-    if (join->warns_of_no_match && !run->thread->key_sample.text[0])
-        bcj_join_sample_keys(join, join->probe_keys, run->keys, n, &run->thread->key_sample);
+    return BCJ_OK;
+}
+
+static bcj_status test_keys(const probing *run, bcj_error *err) {
+    bool ok = bcj_prober_test(run->thread->prober, run->keys, run->frame->n_rows, run->frame->scratch, run->is_matched);
+    return ok ? BCJ_OK : bcj_fail_memory(err);
+}
+
+/* Narrows the frame and its keys to the rows whose key is present; to NULL if there is none. */
+static bcj_status drop_absent(probing *run, bcj_error *err) {
+    uint32_t n_before = run->frame->n_rows;
+    BCJ_TRY(test_keys(run, err));
+    BCJ_TRY(bcj_frame_keep(&run->frame, run->is_matched, true, err));
+    uint32_t n = run->frame ? run->frame->n_rows : 0;
+    run->counts->n_unmatched += n_before - n;
+    for (uint32_t k = 0; n && n < n_before && k < run->join->probe_keys.n; k++)
+        if (!bcj_vector_take(&run->keys[k], run->frame->rows, n, run->frame->scratch, &run->keys[k]))
+            return bcj_fail_memory(err);
     return BCJ_OK;
 }
 
@@ -79,33 +103,79 @@ BCJ_CLONES static void zero_absent(uint32_t *entries, uint32_t n) {
     for (size_t i = 0; i < n; i++) entries[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
 }
 
-/* Returns whether the row was marked already. Most are, so the write is rare. */
-static bool mark(uint64_t *marks, uint32_t row) {
-    uint64_t bit = UINT64_C(1) << row % 64, *word = &marks[row / 64];
-    return (__atomic_load_n(word, __ATOMIC_RELAXED) & bit) || (__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit);
+static void mark_matched(const probing *run, uint32_t n_matched) {
+    uint32_t n = run->frame->n_rows, matched[BCJ_BATCH_ROWS + BCJ_PADDING], *rows = run->entries[0];
+    if (n_matched < n) {
+        bcj_select(run->is_matched, n, true, matched);
+        bcj_gather(rows, sizeof *rows, matched, n_matched, matched);
+    }
+    bcj_marks_set(&run->thread->marks, n_matched < n ? matched : rows, n_matched);
+}
+
+static bcj_status pick_intervals(const probing *run, bcj_error *err) {
+    bcj_vector points;
+    BCJ_TRY(bcj_frame_evaluate(run->frame, run->step->first_formula + run->join->probe_keys.n, &points, err));
+    bool ok = bcj_prober_pick_intervals(run->thread->prober, &points, run->frame->n_rows, run->frame->scratch,
+                                        run->entries[0]);
+    return ok ? BCJ_OK : bcj_fail_memory(err);
+}
+
+/* Takes the entry from each row that fails the residual with it. That runs as a branch, since all rows may go on. */
+static bcj_status withdraw_by_residual(const probing *run, bcj_error *err) {
+    bcj_frame *branch = bcj_frame_branch(run->frame), *survivors = branch;
+    uint32_t n = run->frame->n_rows, *entries = run->entries[0];
+    uint32_t *probe_rows = bcj_arena_vector(branch->scratch, n, sizeof *probe_rows);
+    uint32_t *build_rows = bcj_arena_vector(branch->scratch, n, sizeof *build_rows);
+    if (!probe_rows || !build_rows) return bcj_fail_memory(err);
+    if (!bcj_entries_flag(entries, n, run->is_matched)) return BCJ_OK;
+    branch->rows = probe_rows;
+    branch->n_rows = bcj_select(run->is_matched, n, true, probe_rows);
+    bcj_gather(entries, sizeof *entries, probe_rows, branch->n_rows, build_rows);
+    bcj_frame_set(branch, run->step->build_rows, as_rows(build_rows, NULL));
+    BCJ_TRY(apply_residual(run, &survivors, err));
+    const uint32_t *pairs = survivors ? bcj_frame_rows_in(survivors, branch) : NULL;
+    if (survivors && !pairs) return bcj_fail_memory(err);
+    memset(entries, 0xff, n * sizeof *entries);
+    for (size_t i = 0, n_pairs = survivors ? survivors->n_rows : 0; i < n_pairs; i++)
+        entries[probe_rows[pairs[i]]] = build_rows[pairs[i]];
+    return BCJ_OK;
+}
+
+static bool needs_build_rows(const probing *run) {
+    return run->join->payload.n || run->join->marks_build_rows || run->plan->residual.n;
+}
+
+/* Sets `is_matched`, and the entries if they are needed. An inner join's residual is left for later. */
+static bcj_status match_rows(const probing *run, uint32_t *n_matched, bcj_error *err) {
+    if (!needs_build_rows(run) && bcj_prober_can_test(run->thread->prober, run->keys)) {
+        BCJ_TRY(test_keys(run, err));
+        *n_matched = bcj_count_flags(run->is_matched, run->frame->n_rows);
+        return BCJ_OK;
+    }
+    BCJ_TRY(find_entries(run, err));
+    if (run->join->probes_points) BCJ_TRY(pick_intervals(run, err));
+    if (run->plan->residual.n && run->plan->type != BCJ_JOIN_INNER) BCJ_TRY(withdraw_by_residual(run, err));
+    *n_matched = bcj_entries_flag(run->entries[0], run->frame->n_rows, run->is_matched);
+    return BCJ_OK;
 }
 
 static bcj_status join_by_lookup(const probing *run, bcj_frame **frame, bcj_error *err) {
-    uint32_t n = run->frame->n_rows, *entries = run->entries[0];
-    bcj_entries_flag(entries, n, run->is_matched);
-    uint32_t n_matched = bcj_count_flags(run->is_matched, n);
+    uint32_t n = run->frame->n_rows, n_matched;
+    bool needs_rows = needs_build_rows(run);
+    BCJ_TRY(match_rows(run, &n_matched, err));
     run->counts->n_unmatched += n - n_matched;
-    if (run->join->marks_build_rows) {
-        uint32_t matched[BCJ_BATCH_ROWS + BCJ_PADDING];
-        bcj_select(run->is_matched, n, true, matched);
-        for (size_t i = 0; i < n_matched; i++) mark(run->thread->marks, entries[matched[i]]);
-    }
+    if (run->join->marks_build_rows) mark_matched(run, n_matched);
     if (!run->join->emits_pairs) return pass_judgement(run, frame, err);
     uint8_t *padded = NULL;
-    if (run->join->keeps_probe_rows && n_matched < n) {
+    if (needs_rows && run->join->keeps_probe_rows && n_matched < n) {
         if (!(padded = bcj_arena_vector(run->frame->scratch, n, 1))) return bcj_fail_memory(err);
         invert(run->is_matched, n, padded);
-        zero_absent(entries, n);
+        zero_absent(run->entries[0], n);
     }
-    bcj_frame_set(*frame, run->step->build_rows, as_rows(entries, padded));
+    if (needs_rows) bcj_frame_set(*frame, run->step->build_rows, as_rows(run->entries[0], padded));
     if (run->join->keeps_probe_rows) return BCJ_OK;
     if (n_matched < n) BCJ_TRY(bcj_frame_keep(frame, run->is_matched, true, err));
-    BCJ_TRY(apply_residual(run, frame, err));
+    if (run->plan->type == BCJ_JOIN_INNER) BCJ_TRY(apply_residual(run, frame, err));
     run->counts->n_unmatched += n_matched - (*frame ? (*frame)->n_rows : 0);
     return BCJ_OK;
 }
@@ -121,7 +191,10 @@ static bcj_status note_matches(const probing *run, bcj_frame *branch, bcj_frame 
         if (is_matched[probe_rows[pairs[i]]]++)
             return bcj_fail(err, "a subquery that is used as a value returned more than one row");
     for (size_t i = 0; i < n; i++) is_matched[probe_rows[pairs[i]]] = 1;
-    for (size_t i = 0; run->join->marks_build_rows && i < n; i++) mark(run->thread->marks, build_rows[pairs[i]]);
+    if (!run->join->marks_build_rows) return BCJ_OK;
+    uint32_t matched[BCJ_BATCH_ROWS];
+    bcj_gather(build_rows, sizeof *build_rows, pairs, n, matched);
+    bcj_marks_set(&run->thread->marks, matched, n);
     return BCJ_OK;
 }
 
@@ -141,7 +214,8 @@ static bcj_status begin_walk(const probing *run, bcj_error *err) {
 static void settle_repeated_keys(const probing *run) {
     for (size_t i = 0; i < run->frame->n_rows; i++) {
         uint32_t entry = run->entries[0][i];
-        if (entry == BCJ_NO_ENTRY || !mark(run->thread->marks, bcj_prober_first_row(run->thread->prober, entry)))
+        if (entry == BCJ_NO_ENTRY ||
+            !bcj_marks_test_and_set(&run->thread->marks, bcj_prober_first_row(run->thread->prober, entry)))
             continue;
         run->is_matched[i] = 1;
         run->entries[0][i] = BCJ_NO_ENTRY;
@@ -188,6 +262,7 @@ static bcj_status pad_unmatched(const probing *run, bcj_frame **frame, bcj_error
 static bcj_status join_by_walk(probing *run, bcj_frame **frame, bcj_error *err) {
     const bcj_join_run *join = run->join;
     uint32_t n = run->frame->n_rows, n_found = n;
+    BCJ_TRY(find_entries(run, err));
     if (run->thread->matched_earlier) run->is_matched = run->thread->matched_earlier;
     else memset(run->is_matched, 0, n);
     if (join->emits_pairs && !join->keeps_probe_rows && join->spec.n_key_sets == 1 && !run->thread->matched_earlier) {
@@ -211,6 +286,13 @@ static bcj_status join_by_walk(probing *run, bcj_frame **frame, bcj_error *err) 
     return BCJ_OK;
 }
 
+/* It pays to test the keys first if that spares most rows the search for their entry. */
+static bool should_drop_absent(const probing *run, bool is_lookup) {
+    return (!is_lookup || needs_build_rows(run)) && run->counts->n_unmatched > run->counts->n_in / 3 * 2 &&
+           !run->thread->matched_earlier && bcj_join_drops_unmatched(run->join) &&
+           bcj_prober_can_test(run->thread->prober, run->keys);
+}
+
 bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
     const bcj_step *step = &runner->context.program->steps[runner->order[position]];
     probing run = {.runner = runner, .position = position, .step = step, .plan = &step->node->join, .join = step->join};
@@ -222,7 +304,9 @@ bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, b
         return BCJ_OK;
     }
     if (!run.thread->has_more_rounds) run.counts->n_in += run.frame->n_rows;
-    BCJ_TRY(look_up(&run, err));
+    BCJ_TRY(evaluate_keys(&run, err));
     bool is_lookup = !run.thread->matched_earlier && bcj_join_is_lookup(run.join, run.thread->relation);
+    if (should_drop_absent(&run, is_lookup)) BCJ_TRY(drop_absent(&run, err));
+    if (!(*frame = run.frame)) return BCJ_OK;
     return is_lookup ? join_by_lookup(&run, frame, err) : join_by_walk(&run, frame, err);
 }

@@ -86,7 +86,7 @@ void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
                        bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
     if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
-    program->max_depth += 2 + node->join.residual.n;
+    program->max_depth += 3 + node->join.residual.n;
 }
 
 static void define_by_last_step(bcj_program *program, bcj_slot slot) {

@@ -67,6 +67,7 @@ static bool find_alternatives(const search *s, const bcj_expr *conjunct) {
 /* build <= probe, or build >= probe. */
 typedef struct {
     const bcj_expr *build, *probe;
+    bool is_strict;
 } limit;
 
 typedef struct {
@@ -75,14 +76,15 @@ typedef struct {
 } limits;
 
 /* Notes that low <= high, if one is over each side. ends[0] has the build side's low ends. */
-static void add_order(const search *s, limits *ends, const bcj_expr *low, const bcj_expr *high, bcj_span span) {
+static void add_order(const search *s, limits *ends, const bcj_expr *low, const bcj_expr *high, bool is_strict,
+                      bcj_span span) {
     uint64_t build = s->join->build_left ? BCJ_ON_LEFT : BCJ_ON_RIGHT, low_side = bcj_tags_of(s->p, low, s->first_tag);
     if ((low_side != BCJ_ON_LEFT && low_side != BCJ_ON_RIGHT) || bcj_type_is_nested(low->type) ||
         bcj_tags_of(s->p, high, s->first_tag) != (BCJ_ON_BOTH ^ low_side) || !make_comparable(s->p, &low, &high, span))
         return;
     if (ends[0].n + ends[1].n >= MAX_ALTERNATIVES) return;
-    if (low_side == build) BCJ_PUSH(s->p->arena, ends[0], {low, high});
-    else BCJ_PUSH(s->p->arena, ends[1], {high, low});
+    if (low_side == build) BCJ_PUSH(s->p->arena, ends[0], {low, high, is_strict});
+    else BCJ_PUSH(s->p->arena, ends[1], {high, low, is_strict});
 }
 
 /* In a type where adding a constant cannot overflow; NULL if there is none. */
@@ -99,7 +101,7 @@ static void add_gap(const search *s, limits *ends, const bcj_expr *a, const bcj_
                     bcj_span span) {
     bcj_planner *p = s->p;
     if (b->type.kind != BCJ_DATE) b = widened(p, b);
-    if (b) add_order(s, ends, a, BCJ_CALL(p, span, "+", b, gap), span);
+    if (b) add_order(s, ends, a, BCJ_CALL(p, span, "+", b, gap), false, span);
 }
 
 /* A band: a - b, datediff(a, b) or the abs() of either, compared with a small literal. */
@@ -136,7 +138,7 @@ static bcj_interval pair_ends(const limits *ends) {
         limit a = ends[0].items[i / ends[1].n], b = ends[1].items[i % ends[1].n];
         if (share_a_slot(a.probe, b.probe) || share_a_slot(a.build, b.build)) low = a, high = b;
     }
-    return (bcj_interval){low.build, low.probe, high.build, high.probe};
+    return (bcj_interval){low.build, low.probe, high.build, high.probe, low.is_strict, high.is_strict};
 }
 
 void bcj_find_index(bcj_planner *p, bcj_logical *node) {
@@ -149,7 +151,9 @@ void bcj_find_index(bcj_planner *p, bcj_logical *node) {
         int sign = bcj_inequality_sign(conjunct);
         if (sign && is_safe(&s, conjunct)) {
             if (conjunct->args[1]->kind == BCJ_EXPR_LITERAL) add_band(&s, ends, conjunct, sign);
-            else add_order(&s, ends, conjunct->args[sign > 0], conjunct->args[sign < 0], conjunct->span);
+            else
+                add_order(&s, ends, conjunct->args[sign > 0], conjunct->args[sign < 0],
+                          conjunct->op == BCJ_OP_LESS || conjunct->op == BCJ_OP_GREATER, conjunct->span);
         }
         s.is_guarded |= !sign || bcj_tags_of(p, conjunct, s.first_tag) != BCJ_ON_BOTH;
     }
