@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/suggest.h"
 #include "column/text.h"
 
@@ -202,6 +203,7 @@ static bcj_status apply(bcj_option option, bool passes_over, bcj_write_options *
 }
 
 static bcj_status refuse_name(const char *path, const char *fault, const char *hint, bcj_error *err) {
+    BCJ_TRY(bcj_local_path(path, &(const char *){NULL}, err)); /* no name would help with an object store */
     bcj_error_set(err, BCJ_USAGE, (bcj_span){0, 0}, 0, "cannot write \"%s\": %s", path, fault);
     return bcj_error_hint(err, "%s", hint);
 }
