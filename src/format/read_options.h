@@ -31,7 +31,8 @@ typedef struct {
     int quote, escape, comment; /* bytes, or BCJ_NO_CHARACTER */
     bool is_escape_stated, has_header, is_header_stated, finds_titles, is_footer_stated;
     uint64_t n_skipped_lines, n_footer_lines;
-    uint64_t n_header_rows; /* 0 unless given */
+    const char *skipped_pattern; /* empty: no row is taken for totals or a note */
+    uint64_t n_header_rows;      /* 0 unless given */
     enum { BCJ_HEADERS_JUDGED, BCJ_HEADERS_SKIPPED, BCJ_HEADERS_KEPT } repeated_header;
     bool keeps_blank_rows, trims_start, trims_end, infers_types, prefers_dates;
     char decimal_mark; /* 0 unless given */

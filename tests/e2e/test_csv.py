@@ -136,6 +136,14 @@ class Layouts(TableTest):
             ("Account,12345\nYear,2024\nIn,EUR\n\nday,to,sum\n2024-01-01,Al,3\n2024-01-02,Bo,4\n", "sum", [3, 4]),
             ("film,gross\nAlien,5\nJaws,3\nTotal Recall,7\n", "gross", [3, 5, 7]),
             ("stat,v\nmean,5\nmin,2\nsum,7\nmax,9\n", "v", [2, 5, 7, 9]),
+            ("company,rev\nShell,5\nBP,7\nTotal,9\nEni,3\n", "rev", [3, 5, 7, 9]),
+            ("company,land\nShell,NL\nBP,UK\nTotal,FR\n", "land", ["FR", "NL", "UK"]),
+            ("product,id\nCrest,1\nOral B,2\nColgate Total,3\nZendium,4\n", "id", [1, 2, 3, 4]),
+            ("shop,qty\nS1,100\nS2,200\nS3,300\nS4,600\n", "qty", [100, 200, 300, 600]),
+            ("Full Name,Home Town\nann,paris\nBob,Rome\nCy,Oslo\n", "`Full Name`", ["Bob", "Cy", "ann"]),
+            ("Column,Meaning\nid,key\nname,label\ncity,town\n", "Meaning", ["key", "label", "town"]),
+            ("name,mail,tel\nAl,a,1\nBo,b,2\nVan der Berg,,\nCy,c,3\n", "tel", [None, 1, 2, 3]),
+            ("town,7 days,<18,Q1 2024\nAsh,1,2,3\nElm,4,5,6\n", "`<18`", [2, 5]),
             ("k1,v\nk10,a\nk22,b\n", "v", ["a", "b"]),
             ("k,kg\n1,1.250\n2,2.125\n", "kg", [1.25, 2.125]),
             ("Shop list\nid,town\nA1,x\nB2,y\n", "id", ["A1", "B2"]),
@@ -143,7 +151,7 @@ class Layouts(TableTest):
             ("Sales\nshop,qty\nS1,9,\nS2,3,\n", "qty", [3, 9]),
             ("shop,qty,\nS1,9\nS2,3\n", "qty", [3, 9]),
             ("town,2024-01-31,2024-02-29\nAsh,1,2\nElm,3,4\n", "town", ["Ash", "Elm"]),
-            ("Item name, Price\nWidget,TBD\nGadget,3\n", "Price", ["3", "TBD"]),
+            ("Item name, Price\nWidget,TBD\nGadget,3\n", "`Item name`", ["Gadget", "Widget"]),
             ("id,name,qty\t\n1,a,3\t\n2,b,4\t\n", "id", [1, 2]),
             ("id,name,tags|kind\n1,a,x|y\n2,b,z|w\n", "id", [1, 2]),
             ("Report,Sales,\nAuthor,Bob,\nUnit,EUR,\n,,\nid,name,qty\n1,a,2\n", "id", [1]),
@@ -261,7 +269,8 @@ class Doubts(TableTest):
         with self.subTest(text[:80]):
             self.write("t.csv", text)
             key, value = option.split("=", 1)
-            self.refused(sql, "t.csv", f"line {line}", option if key.startswith(("skip", "header")) else key)
+            named = f"{key}='{value}'" if "*" in value else option if key.startswith(("skip", "header")) else key
+            self.refused(sql, "t.csv", f"line {line}", named)
             self.assertEqual(self.rows(sql, {key: value}), wanted)
 
     def test_a_line_that_may_not_be_data(self):
@@ -286,6 +295,22 @@ class Doubts(TableTest):
             ("shop,qty\nTotal,12\nS1,9\nS2,3\n", 2, "headerRows=2", 2),
             ("name,town\nAl,x\nBo,y\n\nExported,by,Jo\nChecked,by,Di\n", 5, "skipRows=4", 1),
             ("shop,town\nS1,Ash\nshop,town\nS2,Elm\n", 3, "repeatedHeader=skip", 2),
+            ("Shop list,Northern region\nname,town\nAl,Ash\nBo,Elm\n", 2, "skipRows=1", 2),
+            ("Filialen 2024;Stand Mai\nfiliale;ort\nF1;Ulm\nF2;Hof\n", 2, "skipRows=1", 2),
+            ("shop,town\nShop code,Name of the town\nS1,a\nS2,b\n", 2, "headerRows=2", 2),
+            ("shop,town\n----,----\nS1,a\nS2,b\n", 2, "headerRows=2", 2),
+            ("AB-12,Paris\nCD-345,Rome\nEF-6,Oslo\n", 1, "header=false", 3),
+            ("shop,qty\nS1,9\nS2,120\nS3,45\nUkupno,174\n", 5, "skipFooter=1", 3),
+            ("qty,shop\n9,a\n3,b\n12,** TOTAL **\n", 4, "skipFooter=1", 2),
+            ("shop,qty,kg\nS1,9,1\nS2,3,2\nEND OF REPORT,,\n", 4, "skipFooter=1", 2),
+            ("shop\nS1\nS2\n(2 rows)\n", 4, "skipFooter=1", 2),
+            ("shop,qty\nS1,9\nS2,3\nSubtotal,12\nS3,4\nSubtotal,4\n", 4, "skipMatching=*Subtotal*", 3),
+            ("shop,qty\nS1,9\nS2,3\nSubtotal,12\nS3,4\nSubtotal,4\n", 4, "skipMatching=", 5),
+            ("area;shop;qty\nW;a;9,5\nW;b;3\nW;total;12,5\nE;c;4\nE;d;1\n", 4, "skipMatching=*total*", 4),
+            ("shop,qty\nS1,9\nS2,3\n,12\nS3,4\nS4,1\n", 4, "skipMatching=,*", 4),
+            ("shop,qty,kg\nS1,9,1\nS2,3,2\nEast side,,\nS3,4,1\n", 4, "skipMatching=East side,*", 3),
+            ("Sales,\nshop,qty\nS1,9\nS2,3\nSales,\nshop,qty\nS3,4\n", 5, "skipMatching=Sales,*", 3),
+            (numbered(MANY) + "Subtotal,5\n" + numbered(9999)[5:], MANY + 2, "skipMatching=*Subtotal*", MANY + 9999),
             (numbered(MANY) + "Total,5\n", MANY + 2, "skipFooter=1", MANY),
         ):
             self.follow_hint(text, count, line, option, [[n_rows]])
@@ -296,6 +321,15 @@ class Doubts(TableTest):
             ("9|-|-|-|10", 3, "nullValues=-", 10),
             ("9|120|n.a.", 4, "nullValues=n.a.", 120),
             ("$9.50|$120.00", 2, "columnTypes=v DOUBLE", 120.0),
+            ("EUR 9|EUR 12", 2, "columnTypes=v INT", 12),
+            ("(35)|9 zł|120", 2, "columnTypes=v INT", 120),
+            ("9kg|12kg", 2, "columnTypes=v STRING", "9kg"),
+            ("9h30|10h15", 2, "columnTypes=v STRING", "9h30"),
+            ("9. Januar 2024|1. Mai 2024", 2, "columnTypes=v STRING", "9. Januar 2024"),
+            ("Mon, 8 Jan 2024|Fri, 2 Feb 2024", 2, "dateFormat=EEE, d MMM yyyy", "2024-02-02"),
+            ("09JAN2024|01FEB2024", 2, "dateFormat=ddMMMyyyy", "2024-02-01"),
+            ("2024年1月9日|2024年1月10日", 2, "dateFormat=yyyy年M月d日", "2024-01-10"),
+            ("9|n.a.|-|?|10", 3, "nullValues=n.a.|-|?", 10),
             ("9%|12%", 2, "columnTypes=v INT", 12),
             ("9|12|007", 4, "columnTypes=v INT", 12),
             ("9|12|12b", 4, "columnTypes=v STRING", "9"),
@@ -323,6 +357,11 @@ class Doubts(TableTest):
             ["09:30", "13:15"],
             ["1984", "Dune", "Emma"],
             ["1.2.10", "1.3.0"],
+            ["12 Broadway", "9 Elm Rd"],
+            ["10th", "2nd"],
+            ["12a", "9c"],
+            ["10.0.0.1", "9.1.1.1"],
+            ["2024-Q1", "2024-Q2"],
         ):
             self.write("t.csv", "k,v\n" + "".join(f"{k},{value}\n" for k, value in enumerate(values)))
             self.assertEqual(self.rows("SELECT v FROM t ORDER BY v"), [[value] for value in values])
@@ -331,6 +370,8 @@ class Doubts(TableTest):
         for text in ("k;v\n1;950\n2;1.250\n", "k,v\n1,950\n2,1.250\n"):
             self.follow_hint(text, "SELECT sum(CAST(v AS DOUBLE)) FROM t", 3, "decimalMark=,", [[2200.0]])
         self.follow_hint("k,v\n1,1.200\n2,12.000\n", "SELECT sum(v) FROM t", 2, "decimalMark=.", [[13.2]])
+        self.write("t.csv", "k,v\n1,$950\n2,$1.250\n")
+        self.refused("SELECT v FROM t", "line 3", "decimalMark", options={"columnTypes": "v DOUBLE"})
         self.write("t.csv", "k;v\n1;1.250\n")
         self.refused("SELECT v FROM t", "line 2", "decimalMark", options={"schema": "k INT, v DOUBLE"})
 
@@ -349,6 +390,28 @@ class Doubts(TableTest):
         self.write("t.csv", numbered(MANY, {i: "7" if i == 200_123 else "007" for i in range(MANY)}))
         self.refused("SELECT count(*) FROM t JOIN range(9) r ON v = r.id", "one key")
 
+    def test_different_codes_in_different_files_stay_different(self):
+        for codes, sql in ((["1.1", "1.10"], "v FROM t GROUP BY v"), (["7", "007"], "* FROM t JOIN range(9) ON v = id")):
+            for name, code in zip("ab", codes):
+                self.write(f"{name}.csv", f"k,v\n1,{code}\n")
+            self.refused(f"SELECT {sql}", "one key", "columnTypes")
+
+    def test_numbered_folders_are_not_ordered_by_their_letters(self):
+        for week in ("9", "10", "late"):
+            self.write(f"week={week}/t.csv", "v\n1\n")
+        self.refused("SELECT max(week) FROM t", "letters", "week=late")
+        self.assertEqual(self.rows("SELECT max(try_cast(week AS BIGINT)) FROM t"), [[10]])
+        self.assertEqual(self.rows("SELECT min(week) FROM t", {"schema": "week STRING"}), [["10"]])
+
+    def test_the_totals_that_a_job_wrote_are_rows(self):
+        self.write("part-00000.csv", "shop,qty\nS1,9\nS2,3\n,12\n")
+        self.assertEqual(self.rows("SELECT count(*) FROM t"), [[3]])
+
+    def test_json_is_known_without_its_extension(self):
+        for text in ('\ufeff{"a":1}\n', ' { "a":1}\n', '[{"a":1}]', '{"a":\n1}\n', gzip.compress(b'{"a":1}\n')):
+            self.write("events", text)
+            self.assertEqual(self.rows("SELECT a FROM t"), [[1]])
+
     def test_an_unsampled_file_must_show_its_own_order_of_dates(self):
         for name in range(40):
             self.write(
@@ -357,7 +420,7 @@ class Doubts(TableTest):
         self.refused("SELECT max(v) FROM t", "18.csv", "line 2", "dateFormat")
 
     def test_a_repeated_header_is_skipped_and_counted(self):
-        self.write("t.csv", numbered(MANY) + "\ufeff" + numbered(10) + numbered(10))
+        self.write("t.csv", numbered(MANY) + "\ufeff" + numbered(10) + numbered(10, header='"ID", V'))
         done = self.run_sql("SELECT count(*) AS n, max(v) AS v FROM t")
         self.assertEqual(json.loads(done.stdout), {"n": MANY + 20, "v": 6})
         self.assertIn("2 repeats of the header", done.stderr)

@@ -165,7 +165,7 @@ class Limits(TableTest):
         self.table = self.write("t.csv", "k,s\n" + "1,a\n" * 1000 + '2,"')
         with self.table.open("ab") as file:
             file.writelines([b"x" * (1 << 20)] * 257 + [b'"\n'])
-        self.assert_refused("SELECT max(s) FROM t", "line 1002.*256 MiB")
+        self.assert_refused("SELECT max(s) FROM t", "line 1002.*256.0 MiB")
 
     def test_parquet_past_a_limit(self):
         self.table = self.write("t.parquet", parquet_file(groups=60))

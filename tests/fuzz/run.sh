@@ -14,6 +14,7 @@ build_fuzzer() (
     read -ra flags < <(pkg-config --cflags "${libraries[@]}")
     read -ra linked < <(pkg-config --libs "${libraries[@]}")
     flags+=(-O1 -gline-tables-only "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=undefined
+        -fno-sanitize=pointer-overflow # which objects to NULL + 0, the end of an empty array
         -D_GNU_SOURCE -D__SANITIZE_ADDRESS__ '-DPACKAGE_VERSION=""' -I"$root/src" -I"$root/include" -I"$build")
     rm -rf "$build/objects" && mkdir -p "$build/objects" "$build/sql" && cd "$build/objects"
     bison -d -o "$build/sql/parser.c" "$root/src/sql/parser.y"

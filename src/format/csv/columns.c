@@ -89,7 +89,7 @@ static bcj_type infer_column(bcj_table *table, uint32_t index) {
     const char *path = table->all.files[column->tally.witness.file].input.path;
     column->cause = bcj_guess_cause(&guess, &column->tally, found, path, &table->arena);
     if (!table->options.is_sparks)
-        bcj_guess_doubt(&guess, &column->tally, found.name, column->cause, &table->arena, &found.type);
+        bcj_guess_doubt(&table->options, &guess, &column->tally, found.name, column->cause, &table->arena, &found.type);
     bcj_traits traits = guess.all.traits;
     bool are_codes = (traits & BCJ_HAS_NO_WORD) && (traits & (BCJ_SORTS_AS_TEXT | BCJ_LIKE_TIME));
     column->deserves_warning = (found.type.doubted_uses & BCJ_USE_ORDER) && !are_codes;

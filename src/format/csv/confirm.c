@@ -92,6 +92,7 @@ static bcj_status read_rows(survey *s, const bcj_table_file *file, worker *w, bc
     const bcj_text_window *window = &w->rows.window;
     uint32_t n_columns = table->info.schema.n_fields;
     BCJ_TRY(start_rows(table, sample->morsel, sample->fd, true, sample->most_bytes != BCJ_TEXT_END, &w->rows, err));
+    w->rows.is_sample = sample->most_bytes != BCJ_TEXT_END;
     no_spellings(w->fields, w->rows.file.layout.n_fields);
     memset(w->tallies, 0, n_columns * sizeof *w->tallies);
     for (uint64_t start = window->offset;

@@ -28,7 +28,7 @@ static bool reads_both_ways(bcj_traits traits) { return (traits & BCJ_READS_POIN
 
 /* "1.234.567" shows nothing, as it may be an address or a version. */
 bcj_traits bcj_spellings_shown_mark(bcj_spellings seen) {
-    if (bcj_traits_mean_text(seen.traits) || reads_both_ways(seen.traits)) return 0;
+    if (!(seen.traits & BCJ_HAS_NO_WORD) || reads_both_ways(seen.traits)) return 0;
     if (seen.traits & BCJ_READS_POINT) return BCJ_READS_POINT;
     return (seen.traits & BCJ_READS_COMMA) && !(seen.traits & BCJ_HAS_NO_FRACTION) ? BCJ_READS_COMMA : 0;
 }
@@ -58,18 +58,21 @@ void bcj_guess_add(bcj_guess *guess, bcj_spellings seen, bcj_conventions convent
     bool is_marked = (traits & BCJ_READS_NUMBER) && !(traits & BCJ_HAS_NO_MARK);
     bcj_traits kinds = NUMBER_KINDS(traits, mark ? mark : traits & BCJ_READS_POINT ? BCJ_READS_POINT : BCJ_READS_COMMA);
     bool is_whole = kinds & BCJ_READS_BIGINT;
-    if (!(guess->all.traits & BCJ_IS_MISSING)) seen.traits &= ~BCJ_IS_FOUND_TO_SORT; /* one file's say is not enough */
+    if (!(guess->all.traits & BCJ_IS_MISSING)) /* what one file has shown does not hold across files */
+        seen.traits &= ~(BCJ_IS_FOUND_TO_SORT | BCJ_IS_SEARCHED_FOR_TWINS);
+    if (!is_whole) bcj_spellings_merge(&guess->fractions, seen);
     bcj_spellings_merge(&guess->all, seen);
     guess->readings &=
         kinds | (traits & (BCJ_READS_BOOLEAN | BCJ_HAS_NO_TIME)) | (traits & BCJ_READS_DATE ? BCJ_READS_DATE : 0);
     guess->has_unclear_marks |= is_marked && !mark;
     guess->misleads_casts |= is_marked && mark != BCJ_READS_POINT && (traits & BCJ_READS_POINT);
     guess->may_be_lists |= is_marked && is_whole && (traits & BCJ_MAY_BE_LIST) && seen.shortest >= 3;
-    guess->may_be_codes |=
-        (traits & (BCJ_LIKE_NUMBER | BCJ_HAS_NO_FRACTION | BCJ_IS_NO_CODE)) == (BCJ_LIKE_NUMBER | BCJ_HAS_NO_FRACTION);
-    bool is_padded = has_all(traits, BCJ_LIKE_NUMBER | BCJ_SORTS_AS_TEXT) && !is_whole && seen.shortest < seen.longest;
-    bool is_uneven = is_padded || (!is_whole && bcj_spellings_are_uneven(seen));
-    guess->may_have_twins |= !(traits & BCJ_HAS_NO_TWINS) || (is_uneven && !(traits & BCJ_IS_SEARCHED_FOR_TWINS));
+    guess->may_be_codes |= has_all(traits, BCJ_LIKE_NUMBER | BCJ_HAS_NO_FRACTION) && !(traits & BCJ_IS_NO_CODE);
+    bcj_spellings all = guess->all;
+    bool is_padded = has_all(all.traits, BCJ_LIKE_NUMBER | BCJ_SORTS_AS_TEXT) &&
+                     !(guess->readings & BCJ_READS_BIGINT) && all.shortest < all.longest;
+    bool is_uneven = is_padded || bcj_spellings_are_uneven(guess->fractions);
+    guess->may_have_twins |= !(traits & BCJ_HAS_NO_TWINS) || (is_uneven && !(all.traits & BCJ_IS_SEARCHED_FOR_TWINS));
 }
 
 static bcj_type number_type(const bcj_read_options *options, const bcj_guess *guess) {
@@ -88,8 +91,8 @@ bcj_type bcj_guess_type(const bcj_read_options *options, const bcj_guess *guess)
     bcj_traits traits = guess->all.traits, readings = guess->readings;
     if ((traits & BCJ_IS_MISSING) || !(traits & BCJ_HAS_NO_WORD)) return bcj_type_of(BCJ_STRING);
     if (readings & BCJ_READS_BOOLEAN) return bcj_type_of(BCJ_BOOLEAN);
-    bool may_be_text =
-        guess->has_unclear_marks || guess->may_be_lists || guess->may_be_codes || !(traits & BCJ_HAS_NO_FRACTION_TWINS);
+    bool may_be_text = guess->has_unclear_marks || guess->may_be_lists || guess->may_be_codes ||
+                       !has_all(traits, BCJ_HAS_NO_FRACTION_TWINS | BCJ_IS_BARE);
     if ((readings & BCJ_READS_POINT) && (options->is_sparks || !may_be_text)) return number_type(options, guess);
     if (readings & BCJ_READS_DATE) return bcj_type_of(readings & BCJ_HAS_NO_TIME ? BCJ_DATE : BCJ_TIMESTAMP);
     return bcj_type_of(BCJ_STRING);
@@ -111,23 +114,30 @@ const char *bcj_guess_cause(const bcj_guess *guess, const bcj_tally *tally, bcj_
                             column.name, bcj_type_name(column.type).text, text, path);
 }
 
-/* The option that makes the column what it seems to be. */
-static const char *advise(const bcj_guess *guess, const bcj_witness *witness, const char *name, bcj_arena *arena) {
+/* The option that makes the column what it seems to be, if there is one. */
+static const char *advise(const bcj_read_options *options, const bcj_guess *guess, const bcj_witness *witness,
+                          const char *name, bcj_arena *arena) {
     bcj_traits traits = guess->all.traits;
-    if (witness->weight == BCJ_WITNESS_WORD)
-        return bcj_arena_printf(arena, "nullValues='%s' if that means a missing value", witness->text);
-    if (guess->has_unclear_marks) return "decimalMark=, or decimalMark=. to say which mark starts a fraction";
+    if (witness->weight == BCJ_WITNESS_WORD) {
+        const char *texts = witness->text;
+        for (uint32_t i = options->n_null_texts; i--;)
+            texts = bcj_arena_printf(arena, "%s|%s", options->null_texts[i].data, texts);
+        return bcj_arena_printf(arena, "nullValues='%s' if that means a missing value", texts);
+    }
+    if (guess->has_unclear_marks && (traits & BCJ_IS_BARE))
+        return "decimalMark=, or decimalMark=. to say which mark starts a fraction";
     if (guess->may_be_lists) return "thousandsMark=, or thousandsMark=. if these are whole numbers";
     if (traits & BCJ_LIKE_DATE)
         return traits & BCJ_HAS_NO_TIME ? "dateFormat, such as 'dd.MM.yy', if these are dates"
                                         : "timestampFormat, such as 'dd.MM.yy HH:mm', if these are timestamps";
+    if (!(traits & (BCJ_READS_NUMBER | BCJ_IS_BARE))) return NULL; /* units may differ, so none is dropped */
     if (traits & BCJ_LIKE_TIME) return bcj_arena_printf(arena, "columnTypes='%s TIME' if these are times of day", name);
     return bcj_arena_printf(arena, "columnTypes='%s %s' if these are numbers", name,
                             traits & BCJ_SORTS_AS_TEXT ? "DECIMAL(38,0)" : "DOUBLE");
 }
 
-void bcj_guess_doubt(const bcj_guess *guess, const bcj_tally *tally, const char *name, const char *cause,
-                     bcj_arena *arena, bcj_type *type) {
+void bcj_guess_doubt(const bcj_read_options *options, const bcj_guess *guess, const bcj_tally *tally, const char *name,
+                     const char *cause, bcj_arena *arena, bcj_type *type) {
     if (!cause) return;
     unsigned uses = BCJ_USE_KEY;
     if (type->kind == BCJ_STRING) {
@@ -139,8 +149,14 @@ void bcj_guess_doubt(const bcj_guess *guess, const bcj_tally *tally, const char 
     if (!uses) return;
     if (name[strcspn(name, " ,:.-()/'")]) name = bcj_arena_printf(arena, "`%s`", name);
     type->doubted_uses = (uint8_t)uses;
-    type->doubt = bcj_arena_printf(arena, "%s\nSet the option %s, or columnTypes='%s STRING' if the column is text.",
-                                   cause, advise(guess, &tally->witness, name, arena), name);
+    const char *advice = advise(options, guess, &tally->witness, name, arena);
+    type->doubt =
+        advice ? bcj_arena_printf(arena, "%s\nSet the option %s, or columnTypes='%s STRING' if the column is text.",
+                                  cause, advice, name)
+               : bcj_arena_printf(arena,
+                                  "%s\nSet the option columnTypes='%s STRING' to use it as text, from which "
+                                  "regexp_extract can take numbers.",
+                                  cause, name);
 }
 
 static bcj_scales scales_of(bcj_spellings seen) {

@@ -26,7 +26,8 @@ void bcj_spellings_merge(bcj_spellings *into, bcj_spellings other);
 BCJ_INLINE bool bcj_spellings_are_uneven(bcj_spellings seen) { return seen.padded_scale > seen.least_scale; }
 
 BCJ_INLINE bool bcj_traits_mean_text(bcj_traits traits) {
-    return !(traits & BCJ_READS_ANY) || !(traits & BCJ_HAS_NO_WORD);
+    bcj_traits readings = traits & BCJ_READS_ANY & ~(traits & BCJ_IS_BARE ? 0 : BCJ_READS_NUMBER);
+    return !readings || !(traits & BCJ_HAS_NO_WORD);
 }
 
 /* The value that best explains a column's type: the first of the weightiest. */
@@ -63,18 +64,18 @@ bcj_traits bcj_spellings_shown_mark(bcj_spellings seen);
 
 /* Start one as BCJ_NO_GUESS, and add each file's column. */
 typedef struct {
-    bcj_spellings all;
-    bcj_traits readings; /* that suit every file, as if all had decimal points and either order of dates */
+    bcj_spellings all, fractions; /* the latter of the files that have any */
+    bcj_traits readings;          /* that suit every file, as if all had decimal points and either order of dates */
     bool has_unclear_marks, may_be_lists, may_be_codes, may_have_twins, misleads_casts;
 } bcj_guess;
 
-#define BCJ_NO_GUESS ((bcj_guess){.all = BCJ_NO_SPELLINGS, .readings = BCJ_ALL_TRAITS})
+#define BCJ_NO_GUESS ((bcj_guess){.all = BCJ_NO_SPELLINGS, .fractions = BCJ_NO_SPELLINGS, .readings = BCJ_ALL_TRAITS})
 
 void bcj_guess_add(bcj_guess *guess, bcj_spellings seen, bcj_conventions conventions);
 bcj_type bcj_guess_type(const bcj_read_options *options, const bcj_guess *guess);
 /* Gives *type its doubt, if it deserves one. `cause` is from bcj_guess_cause. `arena` is guarded. */
-void bcj_guess_doubt(const bcj_guess *guess, const bcj_tally *tally, const char *name, const char *cause,
-                     bcj_arena *arena, bcj_type *type);
+void bcj_guess_doubt(const bcj_read_options *options, const bcj_guess *guess, const bcj_tally *tally, const char *name,
+                     const char *cause, bcj_arena *arena, bcj_type *type);
 /* Such as `column "k" is text because of "12b" in "a.csv"`; NULL if there is nothing to explain. */
 const char *bcj_guess_cause(const bcj_guess *guess, const bcj_tally *tally, bcj_field column, const char *path,
                             bcj_arena *arena);

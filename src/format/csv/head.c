@@ -1,9 +1,8 @@
 #include "format/csv/head.h"
 
-#include "base/hash.h"
 #include "column/text.h"
+#include "format/csv/asides.h"
 #include "format/csv/opening.h"
-#include "format/csv/rows.h"
 #include "format/names.h"
 
 #define FIRST_BYTES (16 * BCJ_KIB)
@@ -108,16 +107,13 @@ static void note_header(const bcj_csv_opening *h, uint32_t header, bcj_csv_layou
     layout->header_line = bcj_csv_opening_line_number(h, line->start);
     layout->data_offset = after_header(h, header);
     layout->has_evident_header = bcj_csv_is_evident_header(h, header);
-    bool is_data_too = header + 1 < h->best.n_lines && bcj_string_equal(text, bcj_csv_opening_text(h, line + 1));
-    if (h->file.options->repeated_header == BCJ_HEADERS_KEPT ||
-        (is_data_too && !layout->has_evident_header && h->file.options->repeated_header != BCJ_HEADERS_SKIPPED))
-        return;
-    char last[8] = "";
-    size_t n_last = BCJ_MIN(text.size, sizeof last);
-    memcpy(last + sizeof last - n_last, text.data + text.size - n_last, n_last);
-    layout->repeated_header.size = (uint32_t)text.size;
-    layout->repeated_header.last_bytes = bcj_csv_last_bytes(last + sizeof last, (uint32_t)text.size);
-    layout->repeated_header.hash = bcj_hash_bytes(text.data, text.size);
+    uint32_t ends[BCJ_CSV_JUDGED_FIELDS], field = line->filled ? (uint32_t)__builtin_ctzll(line->filled) : 0;
+    bcj_csv_split_row(&h->file, h->text, line->start, h->size, ends, field + 1);
+    bcj_csv_header_key key =
+        bcj_csv_header_key_of(layout, text, field, bcj_csv_opening_field(h, line->start, ends, field).text);
+    bool is_data_too = !layout->has_evident_header && header + 1 < h->best.n_lines && line[1].hash == key.hash;
+    bool is_judged = h->file.options->repeated_header == BCJ_HEADERS_JUDGED;
+    if (is_judged ? !is_data_too : h->file.options->repeated_header == BCJ_HEADERS_SKIPPED) layout->header_key = key;
 }
 
 /* An empty last field is no column if it has no name, nor ever a value. */
@@ -131,6 +127,7 @@ static void count_columns(const bcj_csv_opening *h, const bcj_csv_line *first, b
                                                       : is_last_unnamed && width == n_named - 1;
     if (head->layout.has_closing_separator) head->schema.n_fields -= is_last_unnamed;
     head->layout.n_fields = head->schema.n_fields + head->layout.has_closing_separator;
+    if (head->layout.header_key.field >= head->layout.n_fields) head->layout.header_key = (bcj_csv_header_key){0};
 }
 
 static bcj_status check_text(const bcj_csv_opening *h, uint32_t end, bcj_error *err) {
@@ -155,7 +152,8 @@ static bcj_status describe(void *context, bcj_error *err) {
     }
     bool has_header;
     BCJ_TRY(decide_on_header(h, at, &has_header, err));
-    bool is_checked = has_header && !options->n_header_rows && !options->n_footer_lines && !options->schema.n_fields;
+    bool is_checked = has_header && !options->n_header_rows && !options->n_footer_lines && !options->schema.n_fields &&
+                      !options->skipped_pattern;
     if (is_checked) BCJ_TRY(bcj_csv_check_second_header(h, at, err));
 
     bcj_csv_head *head = h->out;
@@ -181,7 +179,7 @@ static uint32_t after_line(const bcj_csv_opening *h, uint32_t at) {
 /* Moves past a BOM, skipped lines and Excel's "sep=;". Returns the separator if one is stated. */
 static bcj_string skip_preamble(bcj_csv_opening *h) {
     const bcj_read_options *options = h->file.options;
-    h->start = h->size >= 3 && memcmp(h->text, BCJ_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    h->start = bcj_text_mark_size(h->text, h->size);
     for (uint64_t i = 0; i < options->n_skipped_lines && h->start < h->size; i++) h->start = after_line(h, h->start);
     bcj_string stated = {h->text + h->start + 4, 0};
     if (!options->is_sparks && h->size - h->start >= 6 && memcmp(h->text + h->start, "sep=", 4) == 0 &&

@@ -7,7 +7,6 @@
 
 typedef struct {
     const char *at, *end;
-    bool is_unreadable; /* it lacks its century or its day, or is finer than microseconds */
 } scanner;
 
 static bool take(scanner *in, char c) {
@@ -41,22 +40,13 @@ static bool take_month_name(scanner *in, int32_t *month) {
     return false;
 }
 
-static bool take_year(scanner *in, int32_t *year) {
-    int n = take_digits(in, 4, year);
-    in->is_unreadable |= n == 2;
-    return n == 2 || n == 4;
-}
-
 /* *other is the date with day and month exchanged where the spelling allows that, else the same date. */
 static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
     bool may_swap = false;
     if (take_month_name(in, &date->month)) {
-        int n_first = take(in, ' ') || take(in, '-') ? take_digits(in, 4, &date->day) : 0;
-        if (!n_first || n_first == 3) return false;
+        if (!(take(in, ' ') || take(in, '-')) || !take_digits(in, 2, &date->day)) return false;
         take(in, ',');
-        in->is_unreadable = in->at == in->end || n_first == 4; /* "Mar 2024" */
-        date->year = 0;
-        if (!in->is_unreadable && (!(take(in, ' ') || take(in, '-')) || !take_year(in, &date->year))) return false;
+        if (!(take(in, ' ') || take(in, '-')) || take_digits(in, 4, &date->year) != 4) return false;
     } else {
         int32_t first, last;
         int n_first = take_digits(in, 4, &first);
@@ -64,30 +54,23 @@ static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
         char mark = *in->at++;
         bool is_named = take_month_name(in, &date->month);
         if (mark != '-' && mark != '/' && mark != '.' && !(mark == ' ' && is_named)) return false;
-        bool is_month = !is_named && mark == '/' && first <= 12 && in->end - in->at == 4; /* "03/2024" */
-        scanner rest = *in;
-        if (is_month && take_digits(&rest, 4, &last) == 4 && last >= 1900 && last < 2100) {
-            *in = (scanner){in->end, in->end, true};
-            return true;
-        }
         if ((!is_named && !take_digits(in, 2, &date->month)) || !take(in, mark)) return false;
-        if (n_first == 4 ? !take_digits(in, 2, &last) : !take_year(in, &last)) return false;
-        if (in->is_unreadable && mark == '.' && n_first == 1) return false; /* a version, such as 1.2.10 */
+        if (n_first == 4 ? !take_digits(in, 2, &last) : take_digits(in, 4, &last) != 4) return false;
         date->year = n_first == 4 ? first : last;
         date->day = n_first == 4 ? last : first;
         may_swap = n_first != 4 && !is_named;
     }
     *other = may_swap ? (bcj_civil){date->year, date->day, date->month} : *date;
-    return true;
+    return date->year > 0;
 }
 
+/* False if it is finer than microseconds. */
 static bool take_fraction(scanner *in, int32_t *micros) {
     int n = take_digits(in, 6, micros);
     for (int i = n; i < 6; i++) *micros *= 10;
     int32_t finer;
     take_digits(in, 3, &finer);
-    in->is_unreadable |= finer != 0;
-    return n;
+    return n && !finer;
 }
 
 static bool take_zone(scanner *in, int32_t *east_minutes) {
@@ -114,14 +97,12 @@ static bool take_clock(scanner *in, int64_t *micros_of_day) {
         take(in, ' ');
     }
     *micros_of_day = ((hour * 60 + minute) * 60 + second) * BCJ_MICROS_PER_SECOND + micros;
-    in->is_unreadable |= hour >= 24;
-    return minute < 60 && second < 60;
+    return hour < 24 && minute < 60 && second < 60;
 }
 
-bcj_traits bcj_spelling_clock(bcj_string text, int64_t *micros) {
-    scanner in = {text.data, .end = text.data + text.size};
-    if (!take_clock(&in, micros) || in.at != in.end) return 0;
-    return BCJ_LIKE_TIME | (text.data[2] == ':' && bcj_is_digit(in.end[-1]) ? BCJ_SORTS_AS_TEXT : 0);
+bool bcj_spelling_clock(bcj_string text, int64_t *micros) {
+    scanner in = {text.data, text.data + text.size};
+    return take_clock(&in, micros) && in.at == in.end;
 }
 
 static bool read_by_pattern(const bcj_pattern *pattern, bcj_string text, bcj_moment *out) {
@@ -136,7 +117,7 @@ bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text,
         return traits | BCJ_READS_DATE |
                (out->day_first.seconds % BCJ_SECONDS_PER_DAY || out->day_first.nanos ? 0 : BCJ_HAS_NO_TIME);
     if (read_by_pattern(options->timestamp_pattern, text, out)) return traits | BCJ_READS_DATE;
-    scanner in = {text.data, .end = text.data + text.size};
+    scanner in = {text.data, text.data + text.size};
     bcj_civil date = {0}, other = {0};
     int64_t time = 0;
     int32_t east_minutes = 0;
@@ -152,7 +133,6 @@ bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text,
     }
     if (text.data[4] == '-' && text.data[7] == '-' && !east_minutes && (in.end[-1] | 0x20) != 'm')
         traits |= BCJ_SORTS_AS_TEXT;
-    if (in.is_unreadable || date.year < 1) return traits;
     if (bcj_civil_is_valid(date)) traits |= BCJ_READS_DAY_FIRST;
     if (bcj_civil_is_valid(other)) traits |= BCJ_READS_MONTH_FIRST;
     bcj_reading clock = {time / BCJ_MICROS_PER_SECOND, (int32_t)(time % BCJ_MICROS_PER_SECOND) * 1000, has_zone,

@@ -1,6 +1,5 @@
 /* Numbers as people and programs write them: with either decimal mark, with marks between thousands, or dressed up as
  * amounts of money. */
-#include <ctype.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -12,7 +11,6 @@
 
 #define MAX_NUMBER_BYTES 100
 #define MAX_EXACT_INTEGER (INT64_C(1) << DBL_MANT_DIG)
-#define MAX_UNIT_LETTERS 3
 
 typedef struct {
     int64_t integer;
@@ -111,6 +109,7 @@ static bcj_traits read_plain(bcj_string text, number *out) {
 }
 
 static bool take_start(bcj_string *text, const char *word) {
+    if (!text->size || *text->data != *word) return false;
     size_t size = strlen(word);
     bool found = size && text->size >= size && memcmp(text->data, word, size) == 0;
     if (found) *text = (bcj_string){text->data + size, text->size - size};
@@ -178,8 +177,10 @@ static bcj_traits read_number(const bcj_read_options *options, char decimal_mark
 
 /* Takes off a currency or percent sign, and an accountant's brackets or closing minus. */
 static bcj_string undress(bcj_string text, bool *is_negated) {
-    static const char *const signs[] = {"$",      "\u20AC", "\u00A3", "\u00A5", "\u20B9", "\u20A9", "\u20BD",
-                                        "\u20BA", "\u20AA", "R$",     "US$",    "%",      "\u00A0", "\u202F"};
+    static const char *const signs[] = {"R$",  "US$", "A$",  "C$",  "NZ$", "HK$",    "$",     "€",   "£",   "¥",
+                                        "₹",   "₩",   "₽", "₺",   "₪",   "kr.",    "kr",    "zł",  "Kč",  "Rs.",
+                                        "USD", "EUR", "GBP", "CHF", "JPY", "CNY",    "INR",   "CAD", "AUD", "SEK",
+                                        "NOK", "DKK", "PLN", "BRL", "%",   "\u00A0", "\u202F"};
     *is_negated = false;
     for (size_t size = 0; size != text.size;) {
         size = (text = bcj_csv_trim(text)).size;
@@ -193,37 +194,20 @@ static bcj_string undress(bcj_string text, bool *is_negated) {
     return text;
 }
 
-/* "12 kg" and "EUR 5.00", but not the code "SKU 12". */
-static bcj_string without_unit(bcj_string text) {
-    size_t n = 0;
-    while (n < text.size && isalpha((uint8_t)text.data[text.size - 1 - n])) n++;
-    if (n <= MAX_UNIT_LETTERS && n < text.size && text.data[text.size - 1 - n] == ' ')
-        return (bcj_string){text.data, text.size - 1 - n};
-    for (n = 0; n < text.size && isupper((uint8_t)text.data[n]);) n++;
-    bool has_cents = text.size > n + 4 && (text.data[text.size - 3] == '.' || text.data[text.size - 3] == ',');
-    bool is_currency = n == 3 && memmem("USD EUR GBP CHF JPY CNY INR CAD AUD SEK NOK DKK PLN BRL", 55, text.data, 3);
-    return n == 3 && (has_cents || is_currency) && text.size > n && text.data[n] == ' '
-               ? (bcj_string){text.data + n + 1, text.size - n - 1}
-               : text;
-}
-
-static bool is_dressed_number(const bcj_read_options *options, bcj_string text) {
-    number ignored;
-    bool is_negated;
-    if (text.size > MAX_NUMBER_BYTES || bcj_number_digits(text).n_whole == 0) return false;
-    bcj_string bare = undress(without_unit(text), &is_negated);
-    return bare.size && bare.size < text.size &&
-           (read_number(options, '.', bare, &ignored) || read_number(options, ',', bare, &ignored));
-}
-
-bcj_traits bcj_number_traits(const bcj_read_options *options, bcj_string text) {
+static bcj_traits bare_traits(const bcj_read_options *options, bcj_string text) {
     number ignored;
     bcj_traits point = read_number(options, '.', text, &ignored);
     bcj_traits comma = point & BCJ_HAS_NO_MARK ? point : read_number(options, ',', text, &ignored);
-    if (!(point | comma)) return is_dressed_number(options, text) ? BCJ_LIKE_NUMBER : 0;
     return (options->decimal_mark == ',' ? 0 : point & BCJ_READS_POINT) |
            (options->decimal_mark == '.' ? 0 : (comma & BCJ_READS_POINT) << BCJ_COMMA_SHIFT) |
            ((point | comma) & ~(BCJ_READS_NUMBER | (point && comma ? ~(point & comma) & BCJ_IS_ROUND : 0)));
+}
+
+bcj_traits bcj_number_traits(const bcj_read_options *options, bcj_string text) {
+    bcj_traits traits = bare_traits(options, text);
+    if (traits || text.size > MAX_NUMBER_BYTES || !bcj_number_digits(text).n_whole) return traits;
+    bcj_string bare = undress(text, &(bool){false});
+    return bare.size && bare.size < text.size ? bare_traits(options, bare) & ~(BCJ_IS_BARE | BCJ_SORTS_AS_TEXT) : 0;
 }
 
 bool bcj_number_parse(bcj_type type, bcj_string text, bcj_value *out) {

@@ -1,9 +1,11 @@
 #include "format/csv/opening.h"
 
-#include <strings.h>
+#include <ctype.h>
 
+#include "base/hash.h"
 #include "column/text.h"
-#include "format/csv/rows.h"
+#include "column/words.h"
+#include "format/csv/asides.h"
 #include "format/csv/spelling.h"
 
 bcj_csv_field bcj_csv_opening_field(const bcj_csv_opening *h, uint32_t start, const uint32_t *ends, uint32_t i) {
@@ -60,7 +62,7 @@ static void split_lines(const bcj_csv_opening *h, bcj_string separator, bool is_
     file.layout.is_padded = is_padded;
     r->layout = file.layout;
     r->n_lines = 0;
-    uint32_t n_blanks[BCJ_CSV_OPENING_LINES + 1] = {0}, n_usual = UINT32_MAX; /* above each bcj_csv_line */
+    uint32_t n_blanks[BCJ_CSV_OPENING_LINES + 1] = {0}, n_usual = UINT32_MAX; /* above each line */
     for (uint32_t at = h->start; r->n_lines < BCJ_CSV_OPENING_LINES;) {
         bcj_csv_row row = bcj_csv_split_row(&file, h->text, at, h->size, NULL, 0);
         if (!row.is_whole) break;
@@ -81,49 +83,68 @@ static bool is_period(bcj_string text) {
     return text.size == 4 ? number >= 1900 && number < 2100 : text.size == 2 && *text.data == '0';
 }
 
-static bool is_placeholder(bcj_string text) {
-    static const char *const words[] = {"unknown", "none", "missing", "absent", "pending", "nil", "tbd",  "tba",
-                                        "tbc",     "nd",   "n.d.",    "n.a.",   "n/d",     "x",   "error"};
-    for (size_t i = 0; i < BCJ_COUNT(words); i++)
-        if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0) return true;
-    return *text.data == '#' && (text.data[text.size - 1] == '!' || text.data[text.size - 1] == '?'); /* #DIV/0! */
+/* Such as "Town" and "shop_id". Where all is text, little else tells a header from a title or a row. */
+static bool ends_in_common_name(bcj_string text) {
+    size_t size = 0;
+    while (size < text.size && isalpha((uint8_t)text.data[text.size - 1 - size])) size++;
+    return bcj_word_is_among((bcj_string){text.data + text.size - size, size},
+                             "id|key|code|name|type|kind|label|description|category|status|date|day|time|year|city|"
+                             "town|region|country|state|address|zip|email|phone|item|product|sku|customer|shop|store|"
+                             "qty|quantity|amount|price|value|note|comment|number|department|manager|owner");
+}
+
+/* What the codes of one series share: "S1" with "S2", and "AB-12" with "CD-345". */
+static uint64_t hash_series(bcj_string text) {
+    uint64_t letters = text.size, marks = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (strchr("-/@", text.data[i])) marks = bcj_hash_combine(marks, (uint8_t)text.data[i]);
+        else if (!bcj_is_digit(text.data[i])) letters = bcj_hash_combine(letters, (uint8_t)text.data[i]);
+    }
+    return marks ? marks : letters;
 }
 
 static void judge_cell(const bcj_read_options *options, bcj_string text, uint64_t bit, bcj_csv_line *l) {
     bool has_letter = false;
     for (size_t i = 0; i < text.size; i++) {
-        has_letter |= (uint8_t)text.data[i] > 127 || (unsigned)((text.data[i] | 0x20) - 'a') < 26;
-        l->with_digits |= bcj_is_digit(text.data[i]) ? bit : 0;
+        uint8_t c = (uint8_t)text.data[i];
+        has_letter |= c > 127 || isalpha(c);
+        l->coded |= isdigit(c) || c == '@' ? bit : 0;
+        l->spaced |= c == ' ' ? bit : 0;
+        l->capitalised |= isupper(c) ? bit : 0;
     }
     bcj_traits traits = bcj_spelling_traits(options, text);
+    bool is_unread = !(traits & (BCJ_READS_ANY | BCJ_IS_BARE));
+    if (is_unread && (has_letter || (traits & BCJ_LIKE_NUMBER))) traits = 0; /* "7 days" and "<18" also name columns */
     if (!l->filled && !traits) {
-        l->first_byte = *text.data;
-        l->first_size = text.size;
-        l->is_totals = bcj_csv_label_of(text) == BCJ_LABEL_TOTAL;
+        l->series = hash_series(text);
         l->is_labelled = text.data[text.size - 1] == ':';
-        l->is_prose = l->is_labelled || *text.data == '#' || (uint8_t)*text.data > 127 ||
-                      memchr(text.data, ' ', text.size) || memchr(text.data, '=', text.size);
+        l->is_prose = l->is_labelled || *text.data == '#' || (uint8_t)*text.data > 127 || l->spaced ||
+                      memchr(text.data, '=', text.size);
     }
     l->filled |= bit;
     if (traits & BCJ_IS_MISSING) l->missing |= bit;
     else if (traits) *(traits & BCJ_LIKE_NUMBER ? &l->numbers : &l->moments) |= bit;
-    else if (has_letter || (l->with_digits & bit) || *text.data == '%') l->words |= bit;
+    else if (has_letter || (l->coded & bit) || *text.data == '%') l->words |= bit;
     l->periods |= (l->numbers & bit) && is_period(text) ? bit : 0;
-    l->placeholders |= !traits && is_placeholder(text) ? bit : 0;
+    l->placeholders |= has_letter && !traits && bcj_is_placeholder(text) ? bit : 0;
 }
 
 static void judge_line(const bcj_csv_opening *h, bcj_csv_line *l) {
-    uint32_t ends[BCJ_CSV_JUDGED_FIELDS];
-    bcj_csv_split_row(&h->file, h->text, l->start, h->size, ends, BCJ_CSV_JUDGED_FIELDS);
-    for (uint32_t i = 0; i < BCJ_MIN(l->row.n_fields, BCJ_CSV_JUDGED_FIELDS); i++) {
-        bcj_string text = bcj_csv_trim(bcj_csv_opening_field(h, l->start, ends, i).text);
-        if (!text.size) continue;
-        judge_cell(h->file.options, text, UINT64_C(1) << i, l);
+    uint32_t ends[BCJ_CSV_JUDGED_FIELDS], n = BCJ_MIN(l->row.n_fields, BCJ_CSV_JUDGED_FIELDS);
+    bcj_string texts[BCJ_CSV_JUDGED_FIELDS];
+    bcj_csv_split_row(&h->file, h->text, l->start, h->size, ends, n);
+    for (uint32_t i = 0; i < n; i++) {
+        texts[i] = bcj_csv_trim(bcj_csv_opening_field(h, l->start, ends, i).text);
+        if (!texts[i].size) continue;
+        judge_cell(h->file.options, texts[i], UINT64_C(1) << i, l);
         if (i == 0) continue;
         char first = h->text[ends[i - 1] + h->file.layout.separator_size];
         l->has_padding |= first == ' ';
         l->lacks_padding |= first != ' ' && first != h->file.options->quote;
     }
+    if (!(l->numbers | l->moments)) l->hash = bcj_csv_hash_header(&h->file.layout, bcj_csv_opening_text(h, l));
+    bool may_be_header = l - h->best.lines < BCJ_CSV_TOP_LINES || (l[-1].numbers && !l->numbers);
+    for (uint32_t i = 0; may_be_header && i < n; i++) l->names |= (uint64_t)ends_in_common_name(texts[i]) << i;
 }
 
 static void adopt(bcj_csv_opening *h, const bcj_csv_reading *r) {

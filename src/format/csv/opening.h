@@ -5,6 +5,7 @@
 #include "format/csv/head.h"
 
 #define BCJ_CSV_OPENING_LINES 64
+#define BCJ_CSV_TOP_LINES 8
 #define BCJ_CSV_JUDGED_FIELDS 64
 
 /* A row that is not blank. The masks have a bit for each of its first fields. */
@@ -12,13 +13,14 @@ typedef struct {
     uint32_t start;
     bcj_csv_row row;
     bool follows_blank;
-    bool is_prose;   /* its first cell is more like a title than a name or a key */
-    bool is_totals;  /* its first cell says so */
-    char first_byte; /* of that cell */
-    size_t first_size;
+    bool is_prose;                   /* its first cell is more like a title than a name or a key */
+    uint64_t hash;                   /* as of a header; 0 if it has numbers or dates */
+    uint64_t series;                 /* of that cell, in case it is a code */
     bool is_labelled;                /* its first cell ends in a colon */
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
-    uint64_t filled, with_digits, missing;
+    uint64_t filled, missing;
+    uint64_t coded, spaced, capitalised; /* with a digit or @, a space, a capital */
+    uint64_t names;               /* that end in a word which often names a column; only where a header could be */
     uint64_t words, placeholders; /* some words stand for a missing value, such as "unknown" */
     uint64_t numbers, periods;    /* some numbers name columns: years and months */
     uint64_t moments;             /* dates, times and booleans */

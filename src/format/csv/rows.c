@@ -1,7 +1,9 @@
 #include "format/csv/rows.h"
 
-#include "base/hash.h"
-#include "column/text.h"
+#include <fnmatch.h>
+
+#include "base/units.h"
+#include "format/csv/asides.h"
 
 #define SPARE_ENDS 128
 
@@ -39,13 +41,6 @@ static bool holds_byte(const bcj_text_window *window, uint32_t size, int byte) {
     return byte != BCJ_NO_CHARACTER && memchr(window->text + window->at, byte, size - window->at);
 }
 
-static bool is_header(const bcj_csv_rows *rows, uint32_t start, uint32_t end) {
-    const char *text = rows->window.text;
-    uint32_t size = rows->file.layout.repeated_header.size;
-    if (end - start == size + 3 && memcmp(text + start, BCJ_BYTE_ORDER_MARK, 3) == 0) start += 3;
-    return size && end - start == size && bcj_hash_bytes(text + start, size) == rows->file.layout.repeated_header.hash;
-}
-
 /* As a spreadsheet that quotes every field writes an empty row. */
 static bool is_all_empty_quotes(const bcj_csv_rows *rows, uint32_t start, const uint32_t *ends) {
     const bcj_csv_layout *layout = &rows->file.layout;
@@ -54,22 +49,19 @@ static bool is_all_empty_quotes(const bcj_csv_rows *rows, uint32_t start, const 
     return layout->quotes_needlessly;
 }
 
-/* Notes where each row starts. False unless each ends in a line end, and is neither blank nor the header. */
+/* Notes where each row starts. False unless each ends in a line end, and is not blank. */
 static bool find_starts(bcj_csv_rows *rows, uint32_t n_rows) {
     const bcj_csv_layout *layout = &rows->file.layout;
     const char *text = rows->window.text;
     const uint32_t *ends = rows->ends;
     uint32_t *restrict starts = rows->starts;
-    uint32_t last = layout->n_fields - 1, start = rows->window.at, header_size = layout->repeated_header.size;
-    uint64_t header_bytes = layout->repeated_header.last_bytes;
+    uint32_t last = layout->n_fields - 1, start = rows->window.at;
     char separator = layout->separator[0];
     for (uint32_t row = 0; row < n_rows; row++, ends += last + 1) {
         while ((uint8_t)text[start] <= '\r' && bcj_is_line_end(text[start])) start++;
         starts[row] = start;
         uint32_t end = ends[last];
         if (BCJ_UNLIKELY(text[end] == separator || end - start == last)) return false;
-        if (BCJ_UNLIKELY(bcj_csv_last_bytes(text + end, header_size) == header_bytes) && is_header(rows, start, end))
-            return false;
         start = end + 1;
     }
     for (uint32_t row = 0; last == 0 && row < n_rows; row++)
@@ -83,12 +75,16 @@ static bool find_starts(bcj_csv_rows *rows, uint32_t n_rows) {
     return true;
 }
 
+static bool skips_by_pattern(const bcj_csv_file *file) {
+    return file->options->skipped_pattern && *file->options->skipped_pattern;
+}
+
 /* Takes no rows unless all that it sees are regular. */
 static void split_by_vectors(bcj_csv_rows *rows, uint32_t limit, bool *is_ascii) {
     const bcj_csv_file *file = &rows->file;
     bcj_text_window *window = &rows->window;
     uint32_t size = (uint32_t)BCJ_MIN(limit, window->at + BCJ_WINDOW_BYTES), n_fields = file->layout.n_fields;
-    if (file->layout.separator_size > 1 || holds_byte(window, size, bcj_csv_escape(file)) ||
+    if (file->layout.separator_size > 1 || skips_by_pattern(file) || holds_byte(window, size, bcj_csv_escape(file)) ||
         holds_byte(window, size, file->options->comment))
         return;
     while (size > window->at && !bcj_is_line_end(window->text[size - 1])) size--;
@@ -128,14 +124,13 @@ static bcj_status fail_malformed(const bcj_csv_rows *rows, bcj_csv_row row, bcj_
     return bcj_text_window_blame(&rows->window, rows->window.at, err);
 }
 
-static bcj_status skip_header(bcj_csv_rows *rows, bcj_error *err) {
-    rows->n_odd[BCJ_ROW_HEADER]++;
-    if (rows->file.layout.has_evident_header || rows->file.options->repeated_header == BCJ_HEADERS_SKIPPED)
-        return BCJ_OK;
-    (void)bcj_fail(err, "the row is the same as the header");
-    bcj_error_hint(err,
-                   "Set the option repeatedHeader=skip to drop such rows, or repeatedHeader=keep if they are data.");
-    return bcj_text_window_blame(&rows->window, rows->window.at, err);
+static bool matches_pattern(const bcj_csv_rows *rows, bcj_csv_row row) {
+    char *end = rows->window.text + row.next - 1, line_end = *end;
+    *end = '\0';
+    int flags = FNM_CASEFOLD | FNM_EXTMATCH;
+    bool matches = fnmatch(rows->file.options->skipped_pattern, rows->window.text + rows->window.at, flags) == 0;
+    *end = line_end;
+    return matches;
 }
 
 static bool is_well_formed(const bcj_csv_rows *rows, bcj_csv_row row, const uint32_t *ends) {
@@ -167,8 +162,8 @@ static bcj_status split_one_by_one(bcj_csv_rows *rows, uint32_t limit, bcj_error
             rows->n_odd[BCJ_ROW_BLANK]++;
             continue;
         }
-        if (is_header(rows, window->at, row.next - 1)) {
-            BCJ_TRY(skip_header(rows, err));
+        if (skips_by_pattern(file) && matches_pattern(rows, row)) {
+            rows->n_odd[BCJ_ROW_MATCHING]++;
             continue;
         }
         bool is_malformed = !is_well_formed(rows, row, ends);
@@ -221,22 +216,24 @@ static bcj_status split(bcj_csv_rows *rows, bcj_error *err) {
     if (!window->has_ended && (window->at || window->capacity < BCJ_MAX_ROW_BYTES))
         return bcj_text_window_extend(window, err);
     bcj_csv_fail_open_quote(err);
-    if (!window->has_ended) bcj_error_prefix(err, "the row is longer than the limit of 256 MiB, or ");
+    if (!window->has_ended)
+        bcj_error_prefix(err, "the row is longer than the limit of %s, or ", bcj_size_text(BCJ_MAX_ROW_BYTES).text);
     return bcj_text_window_blame(window, from, err);
 }
 
 bcj_status bcj_csv_rows_next(bcj_csv_rows *rows, bcj_error *err) {
     bcj_text_window *window = &rows->window;
-    bool is_first = bcj_text_window_position(window) == rows->file.layout.data_offset;
+    rows->is_first = bcj_text_window_position(window) == rows->file.layout.data_offset;
     rows->n_rows = 0;
     rows->has_malformed = false;
     while (!rows->n_rows && !bcj_text_window_is_done(window)) {
         BCJ_TRY(bcj_text_window_top_up(window, err));
         BCJ_TRY(split(rows, err));
+        BCJ_TRY(bcj_csv_drop_headers(rows, err));
     }
     bool is_last = rows->reaches_end && bcj_text_window_is_done(window);
-    rows->is_all = is_first && is_last;
-    return is_last && !rows->file.options->is_footer_stated ? bcj_csv_check_footer(rows, err) : BCJ_OK;
+    rows->is_all = rows->is_first && is_last;
+    return bcj_csv_check_asides(rows, is_last, err);
 }
 
 void bcj_csv_rows_remove(bcj_csv_rows *rows, const uint8_t *flags) {
@@ -245,6 +242,7 @@ void bcj_csv_rows_remove(bcj_csv_rows *rows, const uint8_t *flags) {
     for (uint32_t row = 0; row < rows->n_rows; row++) {
         if (flags[row]) continue;
         memmove(rows->ends + kept * n_fields, rows->ends + row * n_fields, n_fields * sizeof *rows->ends);
+        rows->is_malformed[kept] = rows->is_malformed[row];
         rows->starts[kept++] = rows->starts[row];
     }
     rows->n_rows = kept;

@@ -12,7 +12,9 @@ typedef struct {
     bcj_text_window window;
     bcj_csv_file file;
     bool reaches_end; /* of the file */
-    bool is_all;      /* the batch has every row of the file */
+    bool is_sample;   /* there is time to look closely at the file's first rows */
+    bool is_first;    /* the batch starts the file */
+    bool is_all;      /* and ends it too */
     uint64_t n_odd[BCJ_N_ODDITIES];
 
     uint32_t n_rows;
@@ -38,23 +40,6 @@ bcj_string bcj_csv_row_text(const bcj_csv_rows *rows, uint32_t row);
 
 /* Sets an error that still lacks its place. */
 void bcj_csv_fail_open_quote(bcj_error *err);
-
-/* As many of the eight bytes before `end` as a header of that size has. */
-BCJ_INLINE uint64_t bcj_csv_last_bytes(const char *end, uint32_t size) {
-    return bcj_load64(end - 8) >> (8 - BCJ_MIN(BCJ_MAX(size, 1), 8)) * 8;
-}
-
-/* footer.c */
-
-typedef enum {
-    BCJ_LABEL_OTHER,
-    BCJ_LABEL_DOUBTFUL, /* "Total Recall", "sum", "All shops" */
-    BCJ_LABEL_TOTAL,    /* "Total", "Gesamt:" */
-} bcj_csv_label;
-
-bcj_csv_label bcj_csv_label_of(bcj_string text);
-/* Refuses a file's last batch if it ends in totals or a note, and not in data. */
-BCJ_NODISCARD bcj_status bcj_csv_check_footer(const bcj_csv_rows *rows, bcj_error *err);
 
 BCJ_INLINE bcj_field_extents bcj_csv_extents_of(const bcj_csv_rows *rows, uint32_t field) {
     const bcj_csv_layout *layout = &rows->file.layout;

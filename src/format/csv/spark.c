@@ -53,7 +53,7 @@ static bcj_traits number_traits(const bcj_read_options *options, bcj_string text
     size_t first = *text.data == '-' || *text.data == '+', end = first;
     while (end < text.size && bcj_is_digit(text.data[end])) end++;
     bool is_whole = end > first && end - first <= BCJ_MAX_PRECISION && end + (text.data[end] == '.') >= text.size;
-    return BCJ_LIKE_NUMBER | BCJ_READS_DOUBLE | (is_whole ? BCJ_READS_DECIMAL | BCJ_HAS_NO_MARK : 0) |
+    return BCJ_LIKE_NUMBER | BCJ_IS_BARE | BCJ_READS_DOUBLE | (is_whole ? BCJ_READS_DECIMAL | BCJ_HAS_NO_MARK : 0) |
            (bcj_number_parse(bcj_type_of(BCJ_BIGINT), text, &value) ? BCJ_READS_BIGINT : 0) |
            (bcj_number_parse(bcj_type_of(BCJ_INT), text, &value) ? BCJ_READS_INT : 0);
 }

@@ -4,8 +4,6 @@
 
 #include "format/csv/split.h"
 
-#define MICROS_PER_DAY (BCJ_SECONDS_PER_DAY * BCJ_MICROS_PER_SECOND)
-
 BCJ_INLINE bool is_word_in_any_case(bcj_string text, const char *word) {
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
@@ -34,7 +32,7 @@ bcj_traits bcj_spelling_traits(const bcj_read_options *options, bcj_string text)
     if (is_missing(options, text)) return BCJ_ALL_TRAITS;
     if (bcj_spelling_boolean(text, &flag)) return BCJ_READS_BOOLEAN;
     bcj_traits traits = bcj_number_traits(options, text) | bcj_spelling_moment(options, text, &moment);
-    return traits ? traits : bcj_spelling_clock(text, &(int64_t){0});
+    return traits ? traits : bcj_likeness(options, text);
 }
 
 static bcj_spelling_result result_of(bool is_read) { return is_read ? BCJ_SPELLING_READ : BCJ_SPELLING_WRONG; }
@@ -96,7 +94,7 @@ static bcj_spelling_result cast_moment(const bcj_read_options *options, bcj_type
     if (result != BCJ_SPELLING_WRONG) return result;
     if (bcj_moment_parse(options, type, text, out)) return BCJ_SPELLING_READ;
     int64_t micros = 0;
-    bool is_clock = type.kind == BCJ_TIME && bcj_spelling_clock(text, &micros) && micros < MICROS_PER_DAY;
+    bool is_clock = type.kind == BCJ_TIME && bcj_spelling_clock(text, &micros);
     out->integer = (bcj_int128)micros * 1000;
     return result_of(is_clock);
 }

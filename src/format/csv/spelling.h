@@ -48,10 +48,11 @@ enum {
     BCJ_COLUMN_TRAITS = BCJ_HAS_NO_WORD | BCJ_IS_FOUND_TO_SORT | BCJ_HAS_NO_TWINS | BCJ_HAS_NO_FRACTION_TWINS |
                         BCJ_IS_SEARCHED_FOR_TWINS,
 
-    BCJ_IS_MISSING = 1 << 27,
-    BCJ_ALL_TRAITS = (1 << 28) - 1, /* of a missing value, and so of a column with no other */
+    BCJ_IS_BARE = 1 << 27, /* a number or a time without signs or units, unlike "$5" and "9h30" */
+    BCJ_IS_MISSING = 1 << 28,
+    BCJ_ALL_TRAITS = (1 << 29) - 1, /* of a missing value, and so of a column with no other */
     BCJ_INTEGER_TRAITS = BCJ_READS_NUMBER | BCJ_LIKE_NUMBER | BCJ_SORTS_AS_TEXT | BCJ_HAS_NO_MARK |
-                         BCJ_HAS_NO_FRACTION | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE | BCJ_MAY_BE_LIST |
+                         BCJ_HAS_NO_FRACTION | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE | BCJ_MAY_BE_LIST | BCJ_IS_BARE |
                          BCJ_IS_ROUND, /* of "12" */
 };
 
@@ -99,12 +100,19 @@ typedef struct {
 } bcj_moment;
 
 bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text, bcj_moment *out);
-/* "9:30" or "1:05:30 PM". Returns 0 for anything else. */
-bcj_traits bcj_spelling_clock(bcj_string text, int64_t *micros);
+/* "9:30" or "1:05:30 PM". */
+bool bcj_spelling_clock(bcj_string text, int64_t *micros);
 /* As a DATE or a timestamp. False if it is out of range. */
 bool bcj_moment_value(const bcj_read_options *options, bcj_type type, bcj_reading reading, bcj_value *out);
 /* Spelled as for a cast. */
 bool bcj_moment_parse(const bcj_read_options *options, bcj_type type, bcj_string text, bcj_value *out);
+
+/* likeness.c. The texts are trimmed and not empty. */
+
+/* Of a text that neither of the above reads: BCJ_LIKE_NUMBER or its like, or 0. */
+bcj_traits bcj_likeness(const bcj_read_options *options, bcj_string text);
+/* Such as "-" or "unknown", which may stand for a missing value. */
+bool bcj_is_placeholder(bcj_string text);
 
 /* spark.c. Spark's own rules, which replace all of the above for a table that is named in Spark's syntax. */
 

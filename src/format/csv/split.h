@@ -5,6 +5,13 @@
 #include "format/lines/source.h"
 #include "format/read_options.h"
 
+/* How a repeat of the header is known. */
+typedef struct {
+    uint64_t hash;       /* 0 if such rows are data */
+    uint32_t field;      /* the first that has a name, */
+    uint32_t tail, mask; /* and the last bytes of that */
+} bcj_csv_header_key;
+
 /* What the head of a file says about the rest. */
 typedef struct {
     uint64_t data_offset;
@@ -17,10 +24,7 @@ typedef struct {
     bool escapes_quotes;        /* with a backslash, as Spark does */
     bool has_evident_header;    /* names above numbers or dates */
     uint64_t header_line;       /* 0 if there is no header */
-    struct {
-        uint32_t size; /* 0 if such rows are data */
-        uint64_t last_bytes, hash;
-    } repeated_header;
+    bcj_csv_header_key header_key;
 } bcj_csv_layout;
 
 /* An open file. All of it is borrowed. */

@@ -59,10 +59,11 @@ static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
     if (traits & BCJ_IS_MISSING) return;
     if (!traits) {
         seen->traits &= ~(BCJ_HAS_NO_WORD | BCJ_IS_MISSING);
-        /* However often one mark for a missing value occurs, it is one odd value. */
-        bool is_known =
-            s->tally->witness.weight == BCJ_WITNESS_WORD && bcj_is_word(bcj_csv_trim(text), s->tally->witness.text);
-        s->tally->n_words += is_known ? 0 : s->tally->n_words ? n_represented : 1;
+        /* However often one odd value occurs, it is one; and a mark for a missing value is none. */
+        text = bcj_csv_trim(text);
+        bool is_known = s->tally->witness.weight == BCJ_WITNESS_WORD && bcj_is_word(text, s->tally->witness.text);
+        if (!is_known && text.size && !bcj_is_placeholder(text))
+            s->tally->n_words += s->tally->n_words ? n_represented : 1;
         call_witness(s, row, BCJ_WITNESS_WORD);
         return;
     }
@@ -77,7 +78,8 @@ static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
     call_witness(s, row, is_marked ? BCJ_WITNESS_MARKED : BCJ_WITNESS_FIRST);
     if (bcj_spellings_are_uneven(*seen) && !bcj_spellings_are_uneven(before) && is_marked)
         call_witness(s, row, BCJ_WITNESS_UNEVEN);
-    if ((before.traits & BCJ_READS_ANY) && !(seen->traits & BCJ_READS_ANY)) call_witness(s, row, BCJ_WITNESS_MISFIT);
+    if (!bcj_traits_mean_text(before.traits) && bcj_traits_mean_text(seen->traits))
+        call_witness(s, row, BCJ_WITNESS_MISFIT);
 }
 
 /* A kernel that accepts only values which leave all that has been seen as it is. */
@@ -95,7 +97,7 @@ static bcj_kernel choose_kernel(const bcj_read_options *options, bcj_spellings s
         kernel.max_magnitude = (uint64_t)BCJ_MIN(kernel.max_magnitude, counted - 1);
         return seen.least_scale == 1 ? kernel : (bcj_kernel){0};
     }
-    bcj_traits of_fractions = BCJ_LIKE_NUMBER | BCJ_IS_ROUND | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE;
+    bcj_traits of_fractions = BCJ_LIKE_NUMBER | BCJ_IS_ROUND | BCJ_HAS_NO_PLUS | BCJ_IS_NO_CODE | BCJ_IS_BARE;
     bcj_traits kinds = BCJ_READS_DOUBLE | (options->is_sparks ? 0 : BCJ_READS_DECIMAL);
     if (options->is_sparks) form.scales = BCJ_ANY_SCALE;
     form.scales.most_padded = BCJ_MAX(form.scales.most_padded, 1);

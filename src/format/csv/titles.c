@@ -4,40 +4,45 @@
  * speak for the line below them: numbers under its names, a blank line above it, or titles that read like prose. Where
  * that is lacking, the file is refused with the options for either reading. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "format/csv/opening.h"
 
 static unsigned count_bits(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
 static unsigned n_cells(const bcj_csv_line *l) { return count_bits(l->filled); }
 static uint64_t values_of(const bcj_csv_line *l) { return l->numbers | l->moments; }
+static uint64_t bare_names_of(const bcj_csv_line *l) { return l->names & ~l->spaced; }
 static bool has_only_names(const bcj_csv_line *l) { return l->words && !(l->moments | (l->numbers & ~l->periods)); }
 
 /* What the columns hold below a line, in the rows of the table's width. */
 typedef struct {
-    uint64_t numbers, moments;     /* these and no words */
-    uint64_t twice;                /* in at least two rows */
-    uint64_t periods, with_digits; /* throughout */
+    uint64_t numbers, moments;            /* these and no words */
+    uint64_t twice;                       /* in at least two rows */
+    uint64_t periods, coded, capitalised; /* throughout */
+    uint64_t spaced, names;               /* anywhere */
     uint32_t n_rows;
 } columns;
 
 static columns columns_below(const bcj_csv_opening *h, uint32_t at) {
     const bcj_csv_reading *r = &h->best;
-    columns below = {.periods = UINT64_MAX, .with_digits = UINT64_MAX};
+    columns below = {.periods = UINT64_MAX, .coded = UINT64_MAX, .capitalised = UINT64_MAX};
     uint64_t words = 0;
     for (const bcj_csv_line *l = r->lines + at + 1; l < r->lines + r->n_lines; l++) {
-        bool is_repeat = bcj_string_equal(bcj_csv_opening_text(h, l), bcj_csv_opening_text(h, r->lines + at));
-        if (l->row.n_fields != r->layout.n_fields || (is_repeat && !values_of(l))) continue;
+        if (l->row.n_fields != r->layout.n_fields || (l->hash && l->hash == r->lines[at].hash)) continue;
         below.twice |= (below.numbers | below.moments) & values_of(l);
         below.numbers |= l->numbers;
         below.moments |= l->moments;
         below.periods &= l->periods;
-        below.with_digits &= l->with_digits;
+        below.coded &= l->coded;
+        below.capitalised &= l->capitalised;
+        below.spaced |= l->spaced;
+        below.names |= bare_names_of(l);
         words |= l->words & ~l->placeholders;
         below.n_rows++;
     }
     below.numbers &= ~words;
     below.moments &= ~words;
-    if (!below.n_rows) below.periods = below.with_digits = 0;
+    if (!below.n_rows) below.periods = below.coded = below.capitalised = 0;
     return below;
 }
 
@@ -48,22 +53,16 @@ bool bcj_csv_is_evident_header(const bcj_csv_opening *h, uint32_t at) {
     return evidence_of(&h->best.lines[at], columns_below(h, at));
 }
 
-/* Such as "S1" above "S2" and "S3". */
-static bool starts_with_a_code(const bcj_csv_opening *h, uint32_t at, columns below) {
-    const bcj_csv_line *first = &h->best.lines[at];
-    for (const bcj_csv_line *l = first; l < h->best.lines + h->best.n_lines; l++)
-        if (l->first_size != first->first_size || l->first_byte != first->first_byte) return false;
-    return below.n_rows >= 2 && (first->with_digits & below.with_digits & 1);
-}
-
 bool bcj_csv_looks_like_data(const bcj_csv_opening *h, uint32_t at) {
     const bcj_csv_line *l = &h->best.lines[at];
     columns below = columns_below(h, at);
     uint64_t numbers = l->numbers & ~(l->periods & ~below.periods);
     if (!l->words) return numbers | l->moments;
     if (evidence_of(l, below) & ~l->placeholders & 1) return false; /* "id,1,2,3" */
-    return (numbers & below.numbers) || (l->moments & below.moments) ||
-           (!evidence_of(l, below) && starts_with_a_code(h, at, below));
+    if ((numbers & below.numbers) || (l->moments & below.moments)) return true;
+    if (evidence_of(l, below) || bare_names_of(l) || below.n_rows < 2) return false;
+    bool starts_a_series = (l->coded & below.coded & 1) && l->series == l[1].series && l->series == l[2].series;
+    return starts_a_series || (l->missing & (below.numbers | below.moments));
 }
 
 /* A header may lack the separator that closes the rows, or have one that they lack. */
@@ -153,7 +152,7 @@ static bool are_surely_titles(const bcj_csv_opening *h, uint32_t header) {
         if (is_remark(h, at) || title->is_labelled) is_sure = true;
         else if (!is_caption(r, title))
             is_sure = count_bits(evidence) > 1 || (evidence && (is_filled || 2 * n_cells(title) <= n_cells(l)));
-        else if (evidence || (below.with_digits & l->words & ~l->with_digits)) is_sure = true;
+        else if (evidence || (below.coded & l->words & ~l->coded)) is_sure = true;
         else is_sure = !r->layout.is_padded && is_wide + title->is_prose + (is_filled || rarely_parts_items) >= 2;
         if (!is_sure) return false;
     }
@@ -194,36 +193,64 @@ bcj_status bcj_csv_find_header(const bcj_csv_opening *h, uint32_t *header, bcj_e
     return bcj_csv_opening_blame(h, r->lines[*header].start, err);
 }
 
+/* Without numbers to go by: whether `l` is more like names than the line that was taken for the header, or is unlike
+ * the rows below while that line reads like a title. */
+static bool rivals_header(const bcj_csv_line *first, const bcj_csv_line *l, columns below) {
+    if (l->words != l->filled || n_cells(l) < BCJ_MAX(n_cells(first), 2) || !below.n_rows) return false;
+    unsigned n_names = count_bits(bare_names_of(l) & ~below.names);
+    if (2 * n_names >= n_cells(l) && n_names > count_bits(first->names)) return true;
+    bool is_above_codes = below.n_rows > 1 && (below.coded & ~l->coded & l->words & ~l->placeholders);
+    bool is_only_in_lower_case = below.n_rows > 1 && !l->capitalised && (below.capitalised | below.coded) == l->filled;
+    bool is_title =
+        first->names != first->filled && (first->spaced || values_of(first) || (first->capitalised && !l->capitalised));
+    if (is_title && !l->spaced && (is_only_in_lower_case || (is_above_codes && (!l->capitalised || n_names))))
+        return true;
+    return is_above_codes && l->spaced == l->filled && !below.spaced; /* labels */
+}
+
+/* "----,----" */
+static bool is_rule(const bcj_csv_opening *h, const bcj_csv_line *l) {
+    bcj_string text = bcj_csv_opening_text(h, l);
+    return !l->words && !l->missing && memmem(text.data, text.size, "---", 3);
+}
+
 /* A word above numbers may also be a value that is missing. It is taken for one if the rest of its row is like data. */
 static bool is_second_header(const bcj_csv_opening *h, uint32_t header, uint32_t at, uint64_t values_above) {
-    const bcj_csv_line *l = &h->best.lines[at];
-    if (values_of(l) || l->row.n_fields != h->best.layout.n_fields ||
-        bcj_string_equal(bcj_csv_opening_text(h, l), bcj_csv_opening_text(h, &h->best.lines[header])))
-        return false;
+    const bcj_csv_line *first = &h->best.lines[header], *l = &h->best.lines[at];
+    if (values_of(l) || l->row.n_fields != h->best.layout.n_fields || l->hash == first->hash) return false;
+    bool is_guessing = !h->file.options->is_header_stated && h->file.options->finds_titles;
     columns below = columns_below(h, at);
+    if (is_guessing && at <= header + 3 && !values_above && rivals_header(first, l, below)) return true;
     uint64_t evidence = evidence_of(l, below) & ~l->placeholders;
-    if (!l->words)
-        return at == header + 1 && (l->filled & ~l->missing & (below.numbers | below.moments)); /* "$", "---" */
-    if (!evidence || ((evidence & values_above) && !l->follows_blank)) return false;
+    bool has_only_marks = l->filled & ~l->missing & (below.numbers | below.moments); /* "$" */
+    if (!l->words) return at == header + 1 && (has_only_marks || is_rule(h, l));
+    if (!evidence) return false;
+    if ((evidence & values_above) && !l->follows_blank) return 2 * count_bits(l->names) > n_cells(l);
     if (count_bits(evidence) > 1 || (l->words == evidence && n_cells(l) < l->row.n_fields)) return true;
-    const bcj_read_options *options = h->file.options;
-    if (options->is_header_stated || !options->finds_titles || (l->with_digits & ~evidence)) return false;
+    if (!is_guessing || (l->coded & ~evidence)) return false;
     return l->follows_blank || ((evidence & below.twice) && below.n_rows > at - header);
 }
 
+static bcj_status refuse_second_header(const bcj_csv_opening *h, uint32_t header, uint32_t at, bool is_below_data,
+                                       bcj_error *err) {
+    const bcj_csv_line *first = &h->best.lines[header], *l = &h->best.lines[at];
+    char to_names[64], to_units[64];
+    snprintf(to_names, sizeof to_names, "skipRows=%" PRIu64 " if the table starts there",
+             bcj_csv_opening_line_number(h, l->start) - 1);
+    snprintf(to_units, sizeof to_units, "headerRows=%u to skip down to it", at - header + 1);
+    bool is_header = is_below_data || count_bits(bare_names_of(l)) > count_bits(bare_names_of(first));
+    (void)bcj_fail(err, "the row looks like %s, not like data", is_header ? "a header" : "units or a second header");
+    bcj_error_hint(err, "Set the option %s, %s, or headerRows=1 if it is data.", is_header ? to_names : to_units,
+                   is_below_data ? "skipFooter=N to leave out the last N lines"
+                   : is_header   ? to_units
+                                 : to_names);
+    return bcj_csv_opening_blame(h, l->start, err);
+}
+
 bcj_status bcj_csv_check_second_header(const bcj_csv_opening *h, uint32_t header, bcj_error *err) {
-    const bcj_csv_reading *r = &h->best;
     uint64_t values_above = 0;
-    for (uint32_t at = header + 1; at < r->n_lines; values_above |= values_of(&r->lines[at++])) {
-        bool is_totals = at == header + 1 && r->lines[at].is_totals && r->lines[at].numbers && at + 2 < r->n_lines &&
-                         !h->file.options->is_footer_stated;
-        if (!is_totals && !is_second_header(h, header, at, values_above)) continue;
-        (void)bcj_fail(err, "the row looks like %s, not like data", is_totals ? "totals" : "units or a second header");
-        bcj_error_hint(err,
-                       "Set the option headerRows=%u to skip down to it, skipRows=%" PRIu64 " if it names the "
-                       "columns, or headerRows=1 if it is data.",
-                       at - header + 1, bcj_csv_opening_line_number(h, r->lines[at].start) - 1);
-        return bcj_csv_opening_blame(h, r->lines[at].start, err);
-    }
+    for (uint32_t at = header + 1; at < h->best.n_lines; values_above |= values_of(&h->best.lines[at++]))
+        if (is_second_header(h, header, at, values_above))
+            return refuse_second_header(h, header, at, values_above, err);
     return BCJ_OK;
 }

@@ -15,7 +15,7 @@ static bool is_one_document(const char *text) {
     size_t size = strcspn(text, "\r\n");
     bool is_whole_line = text[size];
     while (size && text[size - 1] == ' ') size--;
-    bool goes_on = size && is_whole_line && strchr("{[,", text[size - 1]) && !(size > 1 && text[size - 2] == '}');
+    bool goes_on = size && is_whole_line && strchr("{[,:", text[size - 1]) && !(size > 1 && text[size - 2] == '}');
     return *text == '[' || (*text == '{' && goes_on);
 }
 
@@ -24,18 +24,14 @@ static bcj_status inspect(const bcj_table *table, bcj_table_file *file, int fd, 
     (void)first, (void)out;
     BCJ_TRY(bcj_text_inspect(table, file, fd, err));
     bcj_text_file text = bcj_table_text_file(table, file, fd);
-    bcj_text_source source = {.budget = arena->budget};
     char opening[OPENING_BYTES + 1] = "";
-    size_t size;
-    bcj_status st = bcj_text_source_start(&source, &text, 0, BCJ_TEXT_END, err);
-    if (st == BCJ_OK) st = bcj_text_source_read(&source, opening, OPENING_BYTES, &size, err);
-    bcj_text_source_close(&source);
+    BCJ_TRY(bcj_text_read_start(&text, arena->budget, opening, OPENING_BYTES, err));
     bcj_json_details *details = file->details;
-    details->text.data_offset = memcmp(opening, BCJ_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    details->text.data_offset = bcj_text_mark_size(opening, sizeof opening);
     details->spans_lines = table->options.spans_lines ||
                            (!table->options.is_sparks && is_one_document(opening + details->text.data_offset));
     details->text.is_indivisible |= details->spans_lines;
-    return st;
+    return BCJ_OK;
 }
 
 static void print_details(const bcj_table *table, bcj_buffer *out) {

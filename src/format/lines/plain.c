@@ -33,7 +33,7 @@ static bcj_status start_lines(const bcj_table *table, uint64_t morsel, int fd, b
     BCJ_TRY(bcj_text_find_lines(table, morsel, fd, &from, &to, err));
     BCJ_TRY(bcj_text_window_start(window, &file, from, to, false, err));
     BCJ_TRY(bcj_text_window_top_up(window, err));
-    if (!from && window->size > 3 && memcmp(window->text, BCJ_BYTE_ORDER_MARK, 3) == 0) window->at = 3;
+    if (!from) window->at = bcj_text_mark_size(window->text, window->size);
     return BCJ_OK;
 }
 

@@ -191,6 +191,14 @@ void bcj_text_source_close(bcj_text_source *source) {
     source->stream = NULL;
 }
 
+bcj_status bcj_text_read_start(const bcj_text_file *file, bcj_budget *budget, char *out, size_t size, bcj_error *err) {
+    bcj_text_source source = {.budget = budget};
+    bcj_status st = bcj_text_source_start(&source, file, 0, BCJ_TEXT_END, err);
+    if (st == BCJ_OK) st = bcj_text_source_read(&source, out, size, &size, err);
+    bcj_text_source_close(&source);
+    return st;
+}
+
 uint64_t bcj_text_line_at(const bcj_text_file *file, uint64_t offset, bcj_budget *budget) {
     bcj_text_source source = {.budget = budget};
     bcj_error ignored;

@@ -8,7 +8,6 @@
 
 #define BCJ_TEXT_END UINT64_MAX
 #define BCJ_MAX_ROW_BYTES (256 * BCJ_MIB)
-#define BCJ_BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 typedef enum { BCJ_UNPACKED, BCJ_GZIP, BCJ_ZSTD } bcj_packing;
 
@@ -33,6 +32,10 @@ BCJ_INLINE bool bcj_text_is_stream(const bcj_text_file *file) {
     return file->packing != BCJ_UNPACKED || file->encoding;
 }
 BCJ_INLINE bool bcj_is_line_end(char c) { return (c == '\n') | (c == '\r'); }
+/* Of the byte order mark that the text may start with. */
+BCJ_INLINE uint32_t bcj_text_mark_size(const char *text, size_t size) {
+    return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
 
 /* Sets file->packing, from the first bytes. */
 BCJ_NODISCARD bcj_status bcj_text_find_packing(bcj_text_file *file, bcj_error *err);
@@ -44,6 +47,9 @@ BCJ_NODISCARD bcj_status bcj_text_source_start(bcj_text_source *source, const bc
 BCJ_NODISCARD bcj_status bcj_text_source_read(bcj_text_source *source, char *out, size_t wanted, size_t *n,
                                               bcj_error *err);
 void bcj_text_source_close(bcj_text_source *source);
+/* The file's first `size` bytes, or all that it has. */
+BCJ_NODISCARD bcj_status bcj_text_read_start(const bcj_text_file *file, bcj_budget *budget, char *out, size_t size,
+                                             bcj_error *err);
 
 /* The number of the line that holds `offset`, which takes reading the file up to there. 0 if that fails. */
 uint64_t bcj_text_line_at(const bcj_text_file *file, uint64_t offset, bcj_budget *budget);

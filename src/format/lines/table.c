@@ -111,7 +111,7 @@ bcj_status bcj_text_check_declared(const bcj_table *table, bcj_error *err) {
 
 static void warn_of_odd_rows(const bcj_table *table, const bcj_team *team, const uint64_t *totals) {
     uint64_t n_malformed = totals[BCJ_ROW_MALFORMED], n_blank = totals[BCJ_ROW_BLANK],
-             n_headers = totals[BCJ_ROW_HEADER];
+             n_headers = totals[BCJ_ROW_HEADER], n_matching = totals[BCJ_ROW_MATCHING];
     bool drops = table->options.mode == BCJ_MODE_DROPMALFORMED;
     if (n_malformed)
         bcj_warn(&team->warnings, "%s %s malformed row%s of table \"%s\" (mode=%s)", drops ? "skipped" : "kept",
@@ -127,6 +127,9 @@ static void warn_of_odd_rows(const bcj_table *table, const bcj_team *team, const
                  "skipped %s repeat%s of the header in table \"%s\" (the option repeatedHeader=keep "
                  "reads such rows as data)",
                  bcj_count_text(n_headers).text, n_headers == 1 ? "" : "s", table->info.name);
+    if (n_matching)
+        bcj_warn(&team->warnings, "skipped %s row%s of table \"%s\" (skipMatching=%s)", bcj_count_text(n_matching).text,
+                 n_matching == 1 ? "" : "s", table->info.name, table->options.skipped_pattern);
 }
 
 /* A morsel may have been read more than once, and by several ranks, so counts are kept by morsel. */

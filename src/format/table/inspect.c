@@ -1,11 +1,12 @@
 /* Reads as little of each file as tells its format, its columns and its morsels. */
-#include "base/file.h"
 #include "base/hash.h"
 #include "format/io/threads.h"
+#include "format/lines/source.h"
 #include "format/table/methods.h"
 #include "format/table/nodes.h"
 
 #define MIN_FILES_PER_RANK 32
+#define SNIFFED_BYTES 64
 
 typedef struct {
     _Alignas(64) bcj_arena scratch;
@@ -33,7 +34,21 @@ typedef struct {
     const bcj_morsel **morsels; /* of each file */
 } inspection;
 
-static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *format, bcj_error *err) {
+/* Parquet by its mark, JSON by an object or an array of them, and otherwise CSV. */
+static bcj_status sniff_format(bcj_text_file file, bcj_budget *budget, bcj_format *format, bcj_error *err) {
+    char text[SNIFFED_BYTES + 1] = "";
+    BCJ_TRY(bcj_text_find_packing(&file, err));
+    BCJ_TRY(bcj_text_read_start(&file, budget, text, SNIFFED_BYTES, err));
+    const char *first = text + bcj_text_mark_size(text, SNIFFED_BYTES);
+    first += strspn(first, "[ \t\r\n");
+    bool is_json = *first == '{' && strchr("\"'}", first[1 + strspn(first + 1, " \t\r\n")]);
+    bool is_parquet = file.packing == BCJ_UNPACKED && memcmp(text, "PAR1", 4) == 0;
+    *format = is_parquet ? BCJ_FORMAT_PARQUET : is_json ? BCJ_FORMAT_JSONL : BCJ_FORMAT_CSV;
+    return BCJ_OK;
+}
+
+static bcj_status find_format(const inspection *in, const bcj_input_file *input, int fd, bcj_format *format,
+                              bcj_error *err) {
     bcj_file_kind kind = bcj_format_of_path(input->path);
     *format = kind.format;
     if (kind.is_foreign || (kind.format != BCJ_FORMAT_AUTO && !bcj_format_methods_of(kind.format))) {
@@ -43,12 +58,8 @@ static bcj_status find_format(const bcj_input_file *input, int fd, bcj_format *f
         return st;
     }
     if (kind.format != BCJ_FORMAT_AUTO) return BCJ_OK;
-    char magic[4] = "";
-    BCJ_TRY(bcj_read_at(fd, input->path, magic, BCJ_MIN(sizeof magic, input->size_bytes), 0, err));
-    *format = memcmp(magic, "PAR1", 4) == 0  ? BCJ_FORMAT_PARQUET
-              : memcmp(magic, "{\"", 2) == 0 ? BCJ_FORMAT_JSONL
-                                             : BCJ_FORMAT_CSV;
-    return BCJ_OK;
+    return sniff_format((bcj_text_file){input, fd, .encoding = in->table->options.encoding}, in->team->budget, format,
+                        err);
 }
 
 static bcj_status find_group(inspection *in, uint64_t hash, bcj_bytes packed_schema, group **out, bcj_error *err) {
@@ -102,7 +113,7 @@ static bcj_status read_findings(inspection *in, bcj_table_file *file, int fd, wo
     BCJ_TRY(bcj_input_examine(&file->input, fd, is_compared ? &file->identity : NULL, err));
     if (!file->input.size_bytes) return BCJ_OK;
     bcj_format format = table->options.format;
-    if (format == BCJ_FORMAT_AUTO) BCJ_TRY(find_format(&file->input, fd, &format, err));
+    if (format == BCJ_FORMAT_AUTO) BCJ_TRY(find_format(in, &file->input, fd, &format, err));
     BCJ_TRY(bcj_table_adopt_format(table, in->team, format, file->input.path, err));
     if (in->has_first) {
         bcj_arena_reset(&w->scratch);

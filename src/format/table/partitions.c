@@ -160,6 +160,31 @@ static void give_type(const bcj_table *table, bcj_partition *partition, reading 
     }
 }
 
+/* Whole numbers that a few other values leave as text must not be ordered by their letters, unless all have one size.
+ */
+static void doubt_order(bcj_table *table, bcj_partition *partition) {
+    uint64_t n_numbers = 0, n_others = 0, odd = 0;
+    size_t shortest = SIZE_MAX, longest = 0;
+    for (uint64_t i = 0; i < table->all.n_files; i++) {
+        bcj_value value = partition->values[i];
+        if (value.is_null) continue;
+        if (!bcj_parse_integer(value.string, &(int64_t){0})) {
+            if (!n_others++) odd = i;
+            continue;
+        }
+        n_numbers++;
+        shortest = BCJ_MIN(shortest, value.string.size);
+        longest = BCJ_MAX(longest, value.string.size);
+    }
+    if (!n_others || n_numbers <= n_others || shortest == longest) return;
+    bcj_field *field = &partition->field;
+    field->type.doubted_uses = BCJ_USE_ORDER;
+    field->type.doubt = bcj_arena_printf(&table->arena,
+                                         "column \"%s\" is text because of the folder of \"%s\"\nUse try_cast(%s AS "
+                                         "BIGINT), or name the column as a STRING in the option schema if it is text.",
+                                         field->name, table->all.files[odd].input.path, field->name);
+}
+
 /* Takes the column out of the declared schema, which is then that of the files themselves. */
 static bool take_declared(bcj_table *table, bcj_field *field) {
     bcj_schema *schema = &table->options.schema;
@@ -173,10 +198,13 @@ static bool take_declared(bcj_table *table, bcj_field *field) {
 }
 
 static bcj_status type_partition(bcj_table *table, bcj_partition *partition, reading *readings, bcj_error *err) {
-    if (!take_declared(table, &partition->field)) give_type(table, partition, readings);
-    else if (!try_type(table, partition, partition->field.type, true, readings))
+    if (take_declared(table, &partition->field)) {
+        if (try_type(table, partition, partition->field.type, true, readings)) return BCJ_OK;
         return bcj_fail(err, "table \"%s\": a folder's value of \"%s\" does not fit its declared type %s",
                         table->info.name, partition->field.name, bcj_type_name(partition->field.type).text);
+    }
+    give_type(table, partition, readings);
+    if (partition->field.type.kind == BCJ_STRING && !table->spec.spark_defaults) doubt_order(table, partition);
     return BCJ_OK;
 }
 
