@@ -146,10 +146,21 @@ static uint32_t count_addends(const suspect *s, uint32_t field, double total) {
     return !is_at_label && outweighs && (s->label.kind || (s->n_gaps && !cell(rows, s->row, 0).size)) ? n : 0;
 }
 
+/* "ALL" below "AAA" and "BBB" is a key like them, to which a join may well refer. */
+static bool has_key_like_others(const suspect *s) {
+    bcj_string key = cell(s->rows, s->row, 0);
+    for (uint32_t row = first_model(s->row); row < s->row; row++)
+        if (cell(s->rows, row, 0).size != key.size) return false;
+    for (size_t i = 0; i < key.size; i++)
+        if (islower((uint8_t)key.data[i])) return false;
+    return key.size && isupper((uint8_t)*key.data);
+}
+
 /* A label needs any sum to bear it out, a gap needs a telling one, and a row with neither must be mostly sums. */
 static bool is_totals(const suspect *s, bool is_at_edge) {
     if (!s->n_amounts) return is_at_edge && s->label_leads && s->label.kind >= LABEL_TOTAL && s->n_gaps;
     if (s->label_leads && s->label.kind >= (is_at_edge ? LABEL_TOTAL : LABEL_SUBTOTAL)) return true;
+    if (s->label.kind <= LABEL_VAGUE && has_key_like_others(s)) return false;
     uint32_t n_sums = 0, n_digits = 0, most_addends = 0;
     for (uint32_t field = 0; field < n_columns_of(s->rows); field++) {
         double total;
