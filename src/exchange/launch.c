@@ -3,14 +3,18 @@
 #include <limits.h>
 #include <malloc.h>
 #include <mpi.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "topo/claim.h"
 
 #define WANTED_FILES 65536
+#define N_EARLY_DESCRIPTORS 128
 
 static MPI_Comm world;
 
@@ -79,6 +83,20 @@ static void tune_open_mpi(uint64_t n_ranks) {
         setenv("OMPI_MCA_pml", "ob1", false);
 }
 
+/* PMIx talks to the node's launcher over TCP with Nagle's algorithm on. In MPI_Finalize it sends notes that get no
+ * answer, and the request behind them waits 40 ms for a delayed acknowledgement. */
+static void hurry_notes_to_launcher(void) {
+    const char *uri = getenv("PMIX_SERVER_URI2"), *colon = uri ? strrchr(uri, ':') : NULL;
+    unsigned long port = colon ? strtoul(colon + 1, NULL, 10) : 0;
+    for (int fd = 0; port && fd < N_EARLY_DESCRIPTORS; fd++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) != 0) continue;
+        if (peer.sin_family != AF_INET || ntohs(peer.sin_port) != port) continue;
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        return;
+    }
+}
+
 /* With --kill-on-bad-exit, the first task to end has the others killed, before they have spoken or with another status.
  */
 static void let_driver_speak(const bcj_launch *launch) {
@@ -119,6 +137,7 @@ bcj_status bcj_launch_begin(bcj_launch *out, bcj_error *err) {
         int provided, rank, n_ranks;
         tune_open_mpi(found.n_ranks);
         MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+        hurry_notes_to_launcher();
         world = MPI_COMM_WORLD;
         MPI_Comm_rank(world, &rank);
         MPI_Comm_size(world, &n_ranks);
