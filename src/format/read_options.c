@@ -1,264 +1,73 @@
 #include "format/read_options.h"
 
-#include <strings.h>
-
-#include "base/suggest.h"
 #include "column/ddl.h"
-#include "column/json.h"
-#include "column/text.h"
-#include "column/zone.h"
+#include "column/words.h"
 
 #define MAX_FOOTER_LINES 1000
 #define MAX_HEADER_ROWS 16
 #define MAX_NULL_TEXTS 64
 
-typedef struct {
-    const char *value; /* in the arena */
-    void *target;
-    unsigned flag;
-    bcj_read_options *options;
-    bcj_arena *arena;
-} setting;
+static_assert(BCJ_FOR_CSV == 1 << BCJ_FORMAT_CSV && BCJ_FOR_TEXT == 1 << BCJ_FORMAT_TEXT, "formats are numbered alike");
 
-static bcj_string string_of(const char *text) { return (bcj_string){text, strlen(text)}; }
-
-/* Whether `word` is one of those that `list` parts with '|'. */
-static bool is_among(const char *word, const char *list) {
-    for (size_t size = strlen(word); *list; list += *list == '|') {
-        size_t listed = strcspn(list, "|");
-        if (listed == size && strncasecmp(word, list, size) == 0) return true;
-        list += listed;
-    }
-    return false;
+static bcj_status set_skipped_lines(const char *value, void *target, bcj_error *err) {
+    return bcj_option_parse_integer(value, 0, INT64_MAX, target, err);
 }
 
-static bcj_status set_text(setting given, bcj_error *err) {
-    (void)err;
-    *(const char **)given.target = given.value;
-    return BCJ_OK;
+static bcj_status set_footer_lines(const char *value, void *target, bcj_error *err) {
+    return bcj_option_parse_integer(value, 0, MAX_FOOTER_LINES, target, err);
 }
 
-static bcj_status set_flag(setting given, bcj_error *err) {
-    *(bool *)given.target = is_among(given.value, "true");
-    return is_among(given.value, "true|false") ? BCJ_OK : bcj_fail(err, "it must be true or false");
+static bcj_status set_header_rows(const char *value, void *target, bcj_error *err) {
+    return bcj_option_parse_integer(value, 1, MAX_HEADER_ROWS, target, err);
 }
 
-static bcj_status set_header(setting given, bcj_error *err) {
-    given.options->is_header_stated = true;
-    return set_flag(given, err);
+static bcj_status set_repeated_header(const char *value, void *target, bcj_error *err) {
+    return bcj_option_choose(value, "skip|keep", target, err);
 }
 
-static bcj_status set_character(setting given, bcj_error *err) {
-    const char *value = strcmp(given.value, "\\u0000") == 0 ? "" : given.value;
-    if (strlen(value) > 1 || strpbrk(value, "\r\n") || (uint8_t)*value > 127)
-        return bcj_fail(err, "it must be one ASCII character, or empty for none");
-    *(int *)given.target = *value ? *value : BCJ_NO_CHARACTER;
-    return BCJ_OK;
+static bcj_status set_decimal_mark(const char *value, void *target, bcj_error *err) {
+    *(char *)target = *value;
+    return bcj_word_is_among(bcj_word_of(value), ".|,") ? BCJ_OK : bcj_fail(err, "it must be a point or a comma");
 }
 
-static bcj_status set_separator(setting given, bcj_error *err) {
-    if (is_among(given.value, "\\t|tab")) given.value = "\t";
-    if (strcmp(given.value, "\\u0001") == 0) given.value = "\1"; /* Hive's */
-    if (!*given.value || strlen(given.value) > BCJ_MAX_SEPARATOR || strpbrk(given.value, "\r\n"))
-        return bcj_fail(err, "it must have 1 to %d bytes and no line end", BCJ_MAX_SEPARATOR);
-    return set_text(given, err);
+static bcj_status set_thousands_mark(const char *value, void *target, bcj_error *err) {
+    if (strpbrk(value, "0123456789+-")) return bcj_fail(err, "it must be a mark, or empty for none");
+    return bcj_option_set_text(value, target, err);
 }
 
-static bcj_status set_encoding(setting given, bcj_error *err) {
-    if (is_among(given.value, "UTF-8|UTF8|UTF-8-SIG")) given.value = NULL;
-    return set_text(given, err);
+static bcj_status set_format(const char *value, void *target, bcj_error *err) {
+    return bcj_format_parse(value, target) ? BCJ_OK : bcj_fail(err, "it must be csv, json, parquet or text");
 }
 
-static bcj_status set_escape(setting given, bcj_error *err) {
-    given.options->is_escape_stated = true;
-    return set_character(given, err);
-}
+#define AT(member) .offset = offsetof(bcj_read_options, member)
 
-static bcj_status set_count(setting given, bcj_error *err) {
-    int64_t n;
-    if (!bcj_parse_integer(string_of(given.value), &n) || n < 0) return bcj_fail(err, "it must be a number of lines");
-    *(uint64_t *)given.target = (uint64_t)n;
-    return BCJ_OK;
-}
+enum { CSV = BCJ_FOR_CSV, JSON = BCJ_FOR_JSON, ANY = BCJ_FOR_ANY_FORMAT };
 
-static bcj_status set_skipped_lines(setting given, bcj_error *err) {
-    given.options->finds_titles = false;
-    return set_count(given, err);
-}
-
-static bcj_status set_footer_lines(setting given, bcj_error *err) {
-    given.options->is_footer_stated = true;
-    BCJ_TRY(set_count(given, err));
-    return given.options->n_footer_lines <= MAX_FOOTER_LINES ? BCJ_OK
-                                                             : bcj_fail(err, "the limit is %d", MAX_FOOTER_LINES);
-}
-
-static bcj_status set_header_rows(setting given, bcj_error *err) {
-    BCJ_TRY(set_count(given, err));
-    uint64_t n = given.options->n_header_rows;
-    return n >= 1 && n <= MAX_HEADER_ROWS ? BCJ_OK : bcj_fail(err, "it must be from 1 to %d", MAX_HEADER_ROWS);
-}
-
-static bcj_status set_repeated_header(setting given, bcj_error *err) {
-    given.options->repeated_header = is_among(given.value, "skip") ? BCJ_HEADERS_SKIPPED : BCJ_HEADERS_KEPT;
-    return is_among(given.value, "skip|keep") ? BCJ_OK : bcj_fail(err, "it must be skip or keep");
-}
-
-static bcj_status set_decimal_mark(setting given, bcj_error *err) {
-    given.options->decimal_mark = *given.value;
-    return is_among(given.value, ".|,") ? BCJ_OK : bcj_fail(err, "it must be a point or a comma");
-}
-
-static bcj_status set_thousands_mark(setting given, bcj_error *err) {
-    if (strpbrk(given.value, "0123456789+-")) return bcj_fail(err, "it must be a mark, or empty for none");
-    return set_text(given, err);
-}
-
-static void add_null_text(setting given, const char *text, size_t size) {
-    bcj_read_options *options = given.options;
-    bcj_string *texts = BCJ_ARENA_NEW(given.arena, bcj_string, options->n_null_texts + 1);
-    for (uint32_t i = 0; i < options->n_null_texts; i++) texts[i] = options->null_texts[i];
-    texts[options->n_null_texts++] = (bcj_string){bcj_arena_copy(given.arena, text, size), size};
-    options->null_texts = texts;
-}
-
-static bcj_status set_null_text(setting given, bcj_error *err) {
-    (void)err;
-    add_null_text(given, given.value, strlen(given.value));
-    return BCJ_OK;
-}
-
-static bcj_status set_null_texts(setting given, bcj_error *err) {
-    for (const char *at = given.value; given.options->n_null_texts < MAX_NULL_TEXTS; at++) {
-        size_t size = strcspn(at, "|");
-        add_null_text(given, at, size);
-        if (!*(at += size)) return BCJ_OK;
-    }
-    return bcj_fail(err, "the limit is %d spellings", MAX_NULL_TEXTS);
-}
-
-static bcj_status set_json_flag(setting given, bcj_error *err) {
-    bool is_on;
-    given.target = &is_on;
-    BCJ_TRY(set_flag(given, err));
-    given.options->json_allows = (given.options->json_allows & ~given.flag) | (is_on ? given.flag : 0);
-    return BCJ_OK;
-}
-
-static bcj_status set_line_separator(setting given, bcj_error *err) {
-    if (is_among(given.value, "\\n|\\r\\n|\\r"))
-        given.value = given.value[1] == 'n' ? "\n" : given.value[2] ? "\r\n" : "\r";
-    if (given.options->format != BCJ_FORMAT_TEXT && !is_among(given.value, "\n|\r\n|\r"))
-        return bcj_fail(err, "only the format text takes other line ends than \\n, \\r\\n and \\r");
-    return *given.value ? set_text(given, err) : bcj_fail(err, "it must not be empty");
-}
-
-static bcj_status set_mode(setting given, bcj_error *err) {
-    if (is_among(given.value, "FAILFAST")) given.options->mode = BCJ_MODE_FAILFAST;
-    else if (is_among(given.value, "DROPMALFORMED")) given.options->mode = BCJ_MODE_DROPMALFORMED;
-    else if (is_among(given.value, "PERMISSIVE")) given.options->mode = BCJ_MODE_PERMISSIVE;
-    else return bcj_fail(err, "it must be FAILFAST, DROPMALFORMED or PERMISSIVE");
-    return BCJ_OK;
-}
-
-static bcj_status set_format(setting given, bcj_error *err) {
-    return bcj_format_parse(given.value, given.target) ? BCJ_OK
-                                                       : bcj_fail(err, "it must be csv, json, parquet or text");
-}
-
-static bcj_status set_pattern(setting given, bcj_error *err) {
-    return bcj_pattern_compile(string_of(given.value), given.arena, given.target, err);
-}
-
-static bcj_status set_zone(setting given, bcj_error *err) {
-    return bcj_zone_find(string_of(given.value), given.target, err);
-}
-
-static bcj_status set_columns(setting given, bcj_error *err) {
-    bcj_type columns;
-    BCJ_TRY(bcj_ddl_parse_schema(given.arena, given.value, &columns, err));
-    if (columns.kind != BCJ_STRUCT || !columns.n_fields)
-        return bcj_fail(err, "it needs names and types, as in 'id INT, price DECIMAL(12,2)'");
-    if (columns.n_fields > BCJ_MAX_COLUMNS) return bcj_fail(err, "it has more than %d columns", BCJ_MAX_COLUMNS);
-    *(bcj_schema *)given.target = (bcj_schema){columns.n_fields, columns.fields};
-    return BCJ_OK;
-}
-
-#define AT(member) .target = offsetof(bcj_read_options, member)
-
-enum { CSV = 1 << BCJ_FORMAT_CSV, JSON = 1 << BCJ_FORMAT_JSONL, TEXT = 1 << BCJ_FORMAT_TEXT, ANY = 0xff };
-
-static const struct {
-    const char *key;
-    unsigned formats;
-    bcj_status (*set)(setting given, bcj_error *err);
-    size_t target;
-    unsigned flag;
-} settable[] = {
+/* Besides those of the dialect. */
+static const bcj_option_rule rules[] = {
     {"format", ANY, set_format, AT(format)},
-    {"pathGlobFilter", ANY, set_text, AT(name_filter)},
-    {"basePath", ANY, set_text, AT(base_path)},
-    {"recursiveFileLookup", ANY, set_flag, AT(ignores_partitions)},
-    {"schema", ANY, set_columns, AT(schema)},
-    {"encoding", CSV | JSON | TEXT, set_encoding, AT(encoding)},
-    {"charset", CSV | JSON | TEXT, set_encoding, AT(encoding)},
-    {"lineSep", CSV | JSON | TEXT, set_line_separator, AT(line_separator)},
-    {"mode", CSV | JSON, set_mode, AT(mode)},
-    {"columnTypes", CSV | JSON, set_columns, AT(column_types)},
-    {"columnNameOfCorruptRecord", CSV | JSON, set_text, AT(corrupt_column)},
-    {"dateFormat", CSV | JSON, set_pattern, AT(date_pattern)},
-    {"timestampFormat", CSV | JSON, set_pattern, AT(timestamp_pattern)},
-    {"timestampNTZFormat", CSV | JSON, set_pattern, AT(timestamp_pattern)},
-    {"timeZone", ANY, set_zone, AT(zone)},
-    {"multiLine", CSV | JSON, set_flag, AT(spans_lines)},
-    {"sep", CSV, set_separator, AT(separator)},
-    {"delimiter", CSV, set_separator, AT(separator)},
-    {"quote", CSV, set_character, AT(quote)},
-    {"escape", CSV, set_escape, AT(escape)},
-    {"comment", CSV, set_character, AT(comment)},
-    {"header", CSV, set_header, AT(has_header)},
+    {"pathGlobFilter", ANY, bcj_option_set_text, AT(name_filter)},
+    {"basePath", ANY, bcj_option_set_text, AT(base_path)},
+    {"recursiveFileLookup", ANY, bcj_option_set_flag, AT(ignores_partitions)},
+    {"schema", ANY, bcj_option_set_text, AT(given.schema)},
+    {"columnTypes", CSV | JSON, bcj_option_set_text, AT(given.column_types)},
+    {"multiLine", CSV | JSON, bcj_option_set_flag, AT(spans_lines)},
     {"headerRows", CSV, set_header_rows, AT(n_header_rows)},
     {"repeatedHeader", CSV, set_repeated_header, AT(repeated_header)},
     {"skipRows", CSV, set_skipped_lines, AT(n_skipped_lines)},
     {"skipFooter", CSV, set_footer_lines, AT(n_footer_lines)},
-    {"skipMatching", CSV, set_text, AT(skipped_pattern)},
-    {"keepBlankRows", CSV, set_flag, AT(keeps_blank_rows)},
-    {"ignoreLeadingWhiteSpace", CSV, set_flag, AT(trims_start)},
-    {"ignoreTrailingWhiteSpace", CSV, set_flag, AT(trims_end)},
-    {"inferSchema", CSV, set_flag, AT(infers_types)},
-    {"preferDate", CSV, set_flag, AT(prefers_dates)},
+    {"skipMatching", CSV, bcj_option_set_text, AT(skipped_pattern)},
+    {"keepBlankRows", CSV, bcj_option_set_flag, AT(keeps_blank_rows)},
+    {"inferSchema", CSV, bcj_option_set_flag, AT(infers_types)},
     {"decimalMark", CSV, set_decimal_mark, AT(decimal_mark)},
     {"thousandsMark", CSV, set_thousands_mark, AT(thousands_mark)},
-    {"nullValue", CSV, set_null_text, AT(null_texts)},
-    {"nullValues", CSV, set_null_texts, AT(null_texts)},
-    {"emptyValue", CSV, set_text, AT(empty_text)},
-    {"nanValue", CSV, set_text, AT(nan_text)},
-    {"positiveInf", CSV, set_text, AT(infinity_text)},
-    {"negativeInf", CSV, set_text, AT(minus_infinity_text)},
-    {"primitivesAsString", JSON, set_flag, AT(takes_primitives_as_strings)},
-    {"prefersDecimal", JSON, set_flag, AT(prefers_decimals)},
-    {"dropFieldIfAllNull", JSON, set_flag, AT(drops_null_fields)},
-    {"allowComments", JSON, set_json_flag, .flag = BCJ_JSON_COMMENTS},
-    {"allowSingleQuotes", JSON, set_json_flag, .flag = BCJ_JSON_SINGLE_QUOTES},
-    {"allowNonNumericNumbers", JSON, set_json_flag, .flag = BCJ_JSON_NON_NUMERIC_NUMBERS},
-    {"allowUnquotedFieldNames", JSON, set_json_flag, .flag = BCJ_JSON_UNQUOTED_FIELD_NAMES},
-    {"allowUnquotedControlChars", JSON, set_json_flag, .flag = BCJ_JSON_UNQUOTED_CONTROL_CHARS},
-    {"allowNumericLeadingZeros", JSON, set_json_flag, .flag = BCJ_JSON_NUMERIC_LEADING_ZEROS},
-    {"allowBackslashEscapingAnyCharacter", JSON, set_json_flag, .flag = BCJ_JSON_BACKSLASH_ESCAPING_ANY_CHARACTER},
-    {"wholetext", TEXT, set_flag, AT(takes_whole_text)},
-};
-
-/* Options that can only ask for what is done anyway. */
-static const struct {
-    const char *key, *values;
-} fixed[] = {
-    {"inferTimestamp", "false"},
-    {"mergeSchema", "true|false"},
-    {"enforceSchema", "true"},
-    {"locale", "en-US|en"},
-    {"compression", "gzip|zstd|snappy|none|uncompressed"},
-    {"datetimeRebaseMode", "CORRECTED|EXCEPTION"},
-    {"int96RebaseMode", "CORRECTED|EXCEPTION"},
+    {"nullValues", CSV, bcj_option_set_text, AT(given.null_texts)},
+    {"wholetext", BCJ_FOR_TEXT, bcj_option_set_flag, AT(takes_whole_text)},
+    {"mergeSchema", ANY, .fixed = BCJ_BY_ALL, "true|false"},
+    {"enforceSchema", ANY, .fixed = BCJ_BY_ALL, "true"},
+    {"compression", ANY, .fixed = BCJ_BY_ALL, "gzip|zstd|snappy|none|uncompressed"},
+    {"datetimeRebaseMode", ANY, .fixed = BCJ_BY_ALL, "CORRECTED|EXCEPTION"},
+    {"int96RebaseMode", ANY, .fixed = BCJ_BY_ALL, "CORRECTED|EXCEPTION"},
 };
 
 /* Spark's, and unable to change a result here. */
@@ -266,66 +75,127 @@ static const char harmless[] = "samplingRatio|maxColumns|maxCharsPerColumn|input
                                "unescapedQuoteHandling|ignoreCorruptFiles|ignoreMissingFiles|"
                                "enableDateTimeParsingFallback|charToEscapeQuoteEscaping|columnPruning";
 
-static bcj_status apply(bcj_option option, bcj_arena *arena, bcj_read_options *options, bcj_error *err) {
-    bcj_suggestion suggestion = {.wanted = option.key};
-    for (size_t i = 0; i < BCJ_COUNT(settable); i++) {
-        bcj_suggestion_offer(&suggestion, settable[i].key);
-        if (strcasecmp(option.key, settable[i].key) != 0) continue;
-        for (unsigned format = 0; format < BCJ_COUNT(options->idle_keys); format++)
-            if (!(settable[i].formats >> format & 1)) options->idle_keys[format] = settable[i].key;
-        const char *value = bcj_arena_copy(arena, option.value, strlen(option.value));
-        return settable[i].set((setting){value, (char *)options + settable[i].target, settable[i].flag, options, arena},
-                               err);
+static bcj_status apply(bcj_option option, bcj_read_options *options, bcj_error *err) {
+    bcj_option_request request = {BCJ_BY_READERS, ANY, option.value, .key.wanted = option.key};
+    BCJ_TRY(bcj_option_apply((bcj_option_table){rules, BCJ_COUNT(rules), options}, &request, err));
+    BCJ_TRY(bcj_option_apply(bcj_dialect_table(&options->dialect), &request, err));
+    if (!request.rule) {
+        (void)bcj_fail(err, "there is no such option");
+        return bcj_suggestion_hint(&request.key, err);
     }
-    for (size_t i = 0; i < BCJ_COUNT(fixed); i++) {
-        bcj_suggestion_offer(&suggestion, fixed[i].key);
-        if (strcasecmp(option.key, fixed[i].key) != 0) continue;
-        if (is_among(option.value, fixed[i].values)) return BCJ_OK;
-        return bcj_fail(err, "the supported values are %s", fixed[i].values);
+    for (unsigned format = 0; format < BCJ_COUNT(options->idle_keys); format++)
+        if (!(request.rule->formats >> format & 1)) options->idle_keys[format] = request.rule->key;
+    return BCJ_OK;
+}
+
+static bcj_status parse_columns(const char *key, const char *text, bcj_arena *arena, bcj_schema *out, bcj_error *err) {
+    if (!text) return BCJ_OK;
+    bcj_type columns;
+    bcj_status st = bcj_ddl_parse_schema(arena, text, &columns, err);
+    if (st == BCJ_OK && (columns.kind != BCJ_STRUCT || !columns.n_fields))
+        st = bcj_fail(err, "it needs names and types, as in 'id INT, price DECIMAL(12,2)'");
+    if (st == BCJ_OK && columns.n_fields > BCJ_MAX_COLUMNS)
+        st = bcj_fail(err, "it has more than %d columns", BCJ_MAX_COLUMNS);
+    if (st != BCJ_OK) return bcj_error_prefix(err, "option %s=%.100s: ", key, text);
+    *out = (bcj_schema){columns.n_fields, columns.fields};
+    return BCJ_OK;
+}
+
+static bcj_status parse_pattern(const char *key, const char *text, bcj_arena *arena, const bcj_pattern **out,
+                                bcj_error *err) {
+    return bcj_dialect_pattern(text, arena, out, err) == BCJ_OK
+               ? BCJ_OK
+               : bcj_error_prefix(err, "option %s=%.100s: ", key, text);
+}
+
+static bcj_status list_null_texts(bcj_read_options *options, bcj_arena *arena, bcj_error *err) {
+    const char *one = options->dialect.null_text;
+    bcj_string *texts = BCJ_ARENA_NEW(arena, bcj_string, MAX_NULL_TEXTS);
+    options->null_texts = texts;
+    if (one && (*one || !options->is_sparks))
+        texts[options->n_null_texts++] = bcj_word_of(one); /* "" is Spark's default */
+    for (const char *at = options->given.null_texts, *end; at; at = *end ? end + 1 : NULL) {
+        if (options->n_null_texts == MAX_NULL_TEXTS)
+            return bcj_fail(err, "option nullValues: the limit is %d spellings", MAX_NULL_TEXTS);
+        end = strchrnul(at, '|');
+        texts[options->n_null_texts++] =
+            (bcj_string){bcj_arena_copy(arena, at, (size_t)(end - at)), (size_t)(end - at)};
     }
-    (void)bcj_fail(err, "there is no such option");
-    return bcj_suggestion_hint(&suggestion, err);
+    return BCJ_OK;
+}
+
+static bcj_status check_marks(bcj_read_options *options, bcj_error *err) {
+    bcj_dialect *dialect = &options->dialect;
+    const char *separator = dialect->separator ? dialect->separator : "";
+    if (dialect->escape == dialect->quote)
+        dialect->escape = BCJ_NO_CHARACTER; /* a doubled quote is always understood */
+    char thousands_mark = options->thousands_mark ? *options->thousands_mark : '\0';
+    if (!options->decimal_mark && (thousands_mark == '.' || thousands_mark == ','))
+        options->decimal_mark = thousands_mark == '.' ? ',' : '.';
+    if (options->decimal_mark && options->decimal_mark == thousands_mark)
+        return bcj_fail(err, "options decimalMark and thousandsMark must differ");
+    if (strlen(separator) > BCJ_MAX_SEPARATOR || strpbrk(separator, "\r\n"))
+        return bcj_fail(err, "option sep must have 1 to %d bytes and no line end", BCJ_MAX_SEPARATOR);
+    if (dialect->quote != BCJ_NO_CHARACTER && strchr(separator, dialect->quote))
+        return bcj_fail(err, "options sep and quote must differ");
+    if (dialect->line_end && options->format != BCJ_FORMAT_TEXT &&
+        !bcj_word_is_among(bcj_word_of(dialect->line_end), "\n|\r\n|\r"))
+        return bcj_fail(err, "option lineSep: only the format text takes other line ends than \\n, \\r\\n and \\r");
+    return BCJ_OK;
+}
+
+/* In Spark's syntax nothing is guessed, as if all were stated. */
+static bool is_stated(const bcj_table_spec *spec, const char *key) {
+    for (uint32_t i = 0; i < spec->n_options; i++)
+        if (strcasecmp(spec->options[i].key, key) == 0) return true;
+    return spec->spark_defaults;
+}
+
+static bcj_status complete(const bcj_table_spec *spec, bcj_arena *arena, bcj_read_options *out, bcj_error *err) {
+    const bcj_dialect *dialect = &out->dialect;
+    out->is_header_stated = is_stated(spec, "header");
+    out->is_escape_stated = is_stated(spec, "escape");
+    out->is_footer_stated = is_stated(spec, "skipFooter");
+    out->finds_titles = !is_stated(spec, "skipRows");
+    out->zone = dialect->zone;
+    const char *timestamp_format =
+        dialect->timestamp_format ? dialect->timestamp_format : dialect->local_timestamp_format;
+    BCJ_TRY(parse_pattern("dateFormat", dialect->date_format, arena, &out->date_pattern, err));
+    BCJ_TRY(parse_pattern("timestampFormat", timestamp_format, arena, &out->timestamp_pattern, err));
+    BCJ_TRY(parse_columns("schema", out->given.schema, arena, &out->schema, err));
+    BCJ_TRY(parse_columns("columnTypes", out->given.column_types, arena, &out->column_types, err));
+    BCJ_TRY(list_null_texts(out, arena, err));
+    return check_marks(out, err);
+}
+
+static bcj_read_options defaults_of(const bcj_table_spec *spec) {
+    bcj_read_options options = {.format = spec->format,
+                                .is_sparks = spec->spark_defaults,
+                                .dialect = bcj_dialect_of_spark(false, spec->zone),
+                                .repeated_header = spec->spark_defaults ? BCJ_HEADERS_KEPT : BCJ_HEADERS_JUDGED,
+                                .skipped_pattern = spec->spark_defaults ? "" : NULL,
+                                .keeps_blank_rows = spec->spark_defaults,
+                                .infers_types = !spec->spark_defaults};
+    options.dialect.mode = BCJ_MODE_FAILFAST;
+    if (spec->spark_defaults) return options;
+    options.dialect.separator = NULL;
+    options.dialect.escape = BCJ_NO_CHARACTER;
+    options.dialect.has_header = true;
+    return options;
 }
 
 bcj_status bcj_read_options_parse(const bcj_table_spec *spec, const bcj_warnings *warnings, bcj_arena *arena,
                                   bcj_read_options *out, bcj_error *err) {
-    bool as_spark = spec->spark_defaults;
-    *out = (bcj_read_options){.format = spec->format,
-                              .is_sparks = as_spark,
-                              .zone = spec->zone,
-                              .corrupt_column = "_corrupt_record",
-                              .is_escape_stated = as_spark,
-                              .is_footer_stated = as_spark,
-                              .skipped_pattern = as_spark ? "" : NULL,
-                              .repeated_header = as_spark ? BCJ_HEADERS_KEPT : BCJ_HEADERS_JUDGED,
-                              .prefers_dates = true,
-                              .json_allows = BCJ_JSON_SPARK_DEFAULTS,
-                              .separator = as_spark ? "," : NULL,
-                              .quote = '"',
-                              .escape = as_spark ? '\\' : BCJ_NO_CHARACTER,
-                              .comment = BCJ_NO_CHARACTER,
-                              .has_header = !as_spark,
-                              .is_header_stated = as_spark,
-                              .finds_titles = !as_spark,
-                              .keeps_blank_rows = as_spark,
-                              .infers_types = !as_spark};
-    for (uint32_t i = 0; i < spec->n_options; i++) {
+    *out = defaults_of(spec);
+    bcj_status st = BCJ_OK;
+    for (uint32_t i = 0; st == BCJ_OK && i < spec->n_options; i++) {
         bcj_option option = spec->options[i];
-        if (is_among(option.key, harmless)) {
+        if (bcj_word_is_among(bcj_word_of(option.key), harmless))
             bcj_warn(warnings, "option %s of table \"%s\" does nothing here", option.key, spec->name);
-        } else if (!is_among(option.key, "path") && apply(option, arena, out, err) != BCJ_OK) {
-            if (err->status == BCJ_FAILED && !as_spark) err->status = BCJ_USAGE;
-            return bcj_error_prefix(err, "table \"%s\", option %s=%.100s: ", spec->name, option.key, option.value);
-        }
+        else if (strcasecmp(option.key, "path") != 0 && apply(option, out, err) != BCJ_OK)
+            st = bcj_error_prefix(err, "option %s=%.100s: ", option.key, option.value);
     }
-    if (out->escape == out->quote) out->escape = BCJ_NO_CHARACTER; /* a doubled quote is always understood */
-    if (as_spark && out->n_null_texts == 1 && !out->null_texts->size) out->n_null_texts = 0; /* its default */
-    char thousands_mark = out->thousands_mark ? *out->thousands_mark : '\0';
-    if (!out->decimal_mark && (thousands_mark == '.' || thousands_mark == ','))
-        out->decimal_mark = thousands_mark == '.' ? ',' : '.';
-    if (out->decimal_mark && out->decimal_mark == thousands_mark)
-        return bcj_fail(err, "table \"%s\": options decimalMark and thousandsMark must differ", spec->name);
-    if (out->separator && out->quote != BCJ_NO_CHARACTER && strchr(out->separator, out->quote))
-        return bcj_fail(err, "table \"%s\": options sep and quote must differ", spec->name);
-    return BCJ_OK;
+    if (st == BCJ_OK && complete(spec, arena, out, err) == BCJ_OK) return BCJ_OK;
+    if (err->status == BCJ_FAILED && !spec->spark_defaults) err->status = BCJ_USAGE;
+    return bcj_error_prefix(err, "table \"%s\", ", spec->name);
 }

@@ -9,7 +9,8 @@
 
 #include "format/csv/convert.h"
 
-static const bcj_read_options options = {.quote = '"', .escape = BCJ_NO_CHARACTER, .comment = BCJ_NO_CHARACTER};
+static const bcj_read_options options = {
+    .dialect = {.quote = '"', .escape = BCJ_NO_CHARACTER, .comment = BCJ_NO_CHARACTER}};
 
 typedef struct {
     bcj_input_file input;

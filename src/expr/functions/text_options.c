@@ -1,115 +1,56 @@
 #include "expr/functions/text_options.h"
 
 #include "column/ddl.h"
+#include "column/dialect.h"
 #include "column/interval.h"
-#include "column/zone.h"
 #include "expr/functions/collection.h"
 #include "expr/functions/utf8.h"
-
-#define ISO_TIMESTAMP "yyyy-MM-dd'T'HH:mm:ss.SSS"
-
-typedef enum { FLAG, JSON_FLAG, TEXT, PATTERN, ZONE, MODE, FIXED } option_kind;
-
-#define AT(field) offsetof(bcj_text_options, field)
-
-static const struct {
-    const char *name;
-    option_kind kind;
-    size_t place;      /* in the options, or else a bit of `json_allows` */
-    const char *fixed; /* the one value that is supported */
-} known[] = {
-    {"mode", MODE, 0, NULL},
-    {"columnNameOfCorruptRecord", TEXT, AT(corrupt_column), NULL},
-    {"timeZone", ZONE, 0, NULL},
-    {"dateFormat", PATTERN, AT(date_pattern), NULL},
-    {"timestampFormat", PATTERN, AT(timestamp_pattern), NULL},
-    {"timestampNTZFormat", PATTERN, AT(local_timestamp_pattern), NULL},
-    {"allowSingleQuotes", JSON_FLAG, BCJ_JSON_SINGLE_QUOTES, NULL},
-    {"allowNonNumericNumbers", JSON_FLAG, BCJ_JSON_NON_NUMERIC_NUMBERS, NULL},
-    {"allowUnquotedControlChars", JSON_FLAG, BCJ_JSON_UNQUOTED_CONTROL_CHARS, NULL},
-    {"allowUnquotedFieldNames", JSON_FLAG, BCJ_JSON_UNQUOTED_FIELD_NAMES, NULL},
-    {"allowNumericLeadingZeros", JSON_FLAG, BCJ_JSON_NUMERIC_LEADING_ZEROS, NULL},
-    {"allowBackslashEscapingAnyCharacter", JSON_FLAG, BCJ_JSON_BACKSLASH_ESCAPING_ANY_CHARACTER, NULL},
-    {"allowComments", JSON_FLAG, BCJ_JSON_COMMENTS, NULL},
-    {"ignoreNullFields", FLAG, AT(ignores_null_fields), NULL},
-    {"primitivesAsString", FLAG, AT(primitives_as_string), NULL},
-    {"prefersDecimal", FLAG, AT(prefers_decimal), NULL},
-    {"dropFieldIfAllNull", FLAG, AT(drops_field_if_all_null), NULL},
-    {"sep", TEXT, AT(separator), NULL},
-    {"delimiter", TEXT, AT(separator), NULL},
-    {"quote", TEXT, AT(quote), NULL},
-    {"escape", TEXT, AT(escape), NULL},
-    {"nullValue", TEXT, AT(null_text), NULL},
-    {"ignoreLeadingWhiteSpace", FLAG, AT(trims_start), NULL},
-    {"ignoreTrailingWhiteSpace", FLAG, AT(trims_end), NULL},
-    {"quoteAll", FLAG, AT(quotes_all), NULL},
-    {"locale", FIXED, 0, "en-US"},
-    {"pretty", FIXED, 0, "false"},
-    {"inferTimestamp", FIXED, 0, "false"},
-    {"writeNonAsciiCharacterAsCodePoint", FIXED, 0, "false"},
-    {"singleVariantColumn", FIXED, 0, ""},
-    {"comment", FIXED, 0, ""},
-    {"emptyValue", FIXED, 0, ""},
-    {"escapeQuotes", FIXED, 0, "true"},
-    {"nanValue", FIXED, 0, "NaN"},
-    {"positiveInf", FIXED, 0, "Inf"},
-    {"negativeInf", FIXED, 0, "-Inf"},
-    {"preferDate", FIXED, 0, "true"},
-    {"unescapedQuoteHandling", FIXED, 0, "STOP_AT_DELIMITER"},
-};
 
 static bcj_string text_of(const char *text, bcj_arena *arena) {
     return (bcj_string){bcj_arena_copy(arena, text, strlen(text)), strlen(text)};
 }
 
-static bcj_status set_option(size_t index, bcj_string value, bcj_arena *arena, bcj_text_options *options,
-                             bcj_error *err) {
-    void *place = (char *)options + known[index].place;
-    bool is_true = bcj_is_keyword(value, "true"), is_valid = is_true || bcj_is_keyword(value, "false");
-    switch (known[index].kind) {
-    case FLAG: *(bool *)place = is_true; break;
-    case JSON_FLAG:
-        options->json_allows &= ~(unsigned)known[index].place;
-        if (is_true) options->json_allows |= (unsigned)known[index].place;
-        break;
-    case TEXT:
-        *(bcj_string *)place =
-            place == &options->separator && bcj_is_keyword(value, "\\t") ? text_of("\t", arena) : value;
-        is_valid = options->separator.size && options->quote.size <= 1 && options->escape.size <= 1;
-        break;
-    case PATTERN: return bcj_pattern_compile(value, arena, place, err);
-    case ZONE: return bcj_zone_find(value, &options->zone, err);
-    case MODE:
-        options->fails_fast = bcj_is_keyword(value, "FAILFAST");
-        is_valid = options->fails_fast || bcj_is_keyword(value, "PERMISSIVE");
-        break;
-    case FIXED: is_valid = bcj_is_keyword(value, known[index].fixed);
-    }
-    if (is_valid) return BCJ_OK;
-    return bcj_fail(err, "the option %s cannot be \"%.*s\" here", known[index].name, (int)BCJ_MIN(value.size, 64),
-                    value.data);
+static bcj_string text_of_character(int c, bcj_arena *arena) {
+    return text_of((char[]){(char)BCJ_MAX(c, 0), 0}, arena);
+}
+
+static bcj_status apply(bcj_string name, bcj_string value, bcj_arena *arena, bcj_dialect *dialect, bcj_error *err) {
+    bcj_option_request request = {BCJ_BY_FUNCTIONS, BCJ_FOR_CSV | BCJ_FOR_JSON,
+                                  bcj_arena_copy(arena, value.data, value.size),
+                                  .key.wanted = bcj_arena_copy(arena, name.data, name.size)};
+    bcj_status st = bcj_option_apply(bcj_dialect_table(dialect), &request, err);
+    if (st == BCJ_OK && dialect->mode == BCJ_MODE_DROPMALFORMED) st = bcj_fail(err, "a function cannot drop its row");
+    return st == BCJ_OK
+               ? BCJ_OK
+               : bcj_error_prefix(err, "the option %s cannot be \"%.64s\" here: ", request.key.wanted, request.value);
 }
 
 bcj_status bcj_text_options_read(const bcj_expr *const *args, uint32_t n_args, uint32_t at, bool is_writing,
                                  const bcj_zone *zone, bcj_arena *arena, bcj_text_options *out, bcj_error *err) {
-    *out = (bcj_text_options){.corrupt_column = text_of("_corrupt_record", arena),
-                              .zone = zone,
-                              .json_allows = BCJ_JSON_SPARK_DEFAULTS,
-                              .ignores_null_fields = true,
-                              .separator = text_of(",", arena),
-                              .quote = text_of("\"", arena),
-                              .escape = text_of("\\", arena),
-                              .null_text = bcj_string_empty(),
-                              .trims_start = is_writing,
-                              .trims_end = is_writing};
-    BCJ_TRY(bcj_pattern_compile(text_of(ISO_TIMESTAMP "XXX", arena), arena, &out->default_patterns[0], err));
-    BCJ_TRY(bcj_pattern_compile(text_of(ISO_TIMESTAMP, arena), arena, &out->default_patterns[1], err));
+    bcj_dialect dialect = bcj_dialect_of_spark(is_writing, zone);
     bcj_string rest = at < n_args && bcj_expr_is_value(args[at]) ? args[at]->value.string : bcj_string_empty();
     for (bcj_value name, value; bcj_nested_next_raw(&rest, &name) && bcj_nested_next_raw(&rest, &value);)
-        for (size_t i = 0; i < BCJ_COUNT(known); i++)
-            if (!value.is_null && bcj_is_keyword(name.string, known[i].name))
-                BCJ_TRY(set_option(i, value.string, arena, out, err));
-    return BCJ_OK;
+        if (!value.is_null) BCJ_TRY(apply(name.string, value.string, arena, &dialect, err));
+    *out = (bcj_text_options){.fails_fast = dialect.mode == BCJ_MODE_FAILFAST,
+                              .corrupt_column = text_of(dialect.corrupt_column, arena),
+                              .zone = dialect.zone,
+                              .json_allows = dialect.json_allows,
+                              .ignores_null_fields = dialect.omits_nulls,
+                              .primitives_as_string = dialect.takes_primitives_as_strings,
+                              .prefers_decimal = dialect.prefers_decimals,
+                              .drops_field_if_all_null = dialect.drops_null_fields,
+                              .separator = text_of(dialect.separator, arena),
+                              .quote = text_of_character(dialect.quote, arena),
+                              .escape = text_of_character(dialect.escape, arena),
+                              .null_text = text_of(dialect.null_text ? dialect.null_text : "", arena),
+                              .trims_start = dialect.trims_start,
+                              .trims_end = dialect.trims_end,
+                              .quotes_all = dialect.quotes_all};
+    BCJ_TRY(bcj_dialect_pattern(BCJ_SPARK_TIMESTAMP "XXX", arena, &out->default_patterns[0], err));
+    BCJ_TRY(bcj_dialect_pattern(BCJ_SPARK_TIMESTAMP, arena, &out->default_patterns[1], err));
+    BCJ_TRY(bcj_dialect_pattern(dialect.date_format, arena, &out->date_pattern, err));
+    BCJ_TRY(bcj_dialect_pattern(dialect.timestamp_format, arena, &out->timestamp_pattern, err));
+    return bcj_dialect_pattern(dialect.local_timestamp_format, arena, &out->local_timestamp_pattern, err);
 }
 
 bcj_status bcj_bind_text_options(bcj_binding *binding, uint32_t at, bcj_text_options *out) {

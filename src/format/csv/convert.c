@@ -11,7 +11,8 @@ int bcj_csv_shown_size(bcj_string text) {
 
 /* Such as nullValue=-99, which a kernel would take at its face value. */
 static bool gives_numbers_a_meaning(const bcj_read_options *options) {
-    const char *specials[] = {options->nan_text, options->infinity_text, options->minus_infinity_text};
+    const char *specials[] = {options->dialect.nan_text, options->dialect.infinity_text,
+                              options->dialect.minus_infinity_text};
     for (size_t i = 0; i < BCJ_COUNT(specials); i++)
         if (specials[i] && strpbrk(specials[i], "0123456789")) return true;
     for (uint32_t i = 0; i < options->n_null_texts; i++)
@@ -71,7 +72,7 @@ static void find_simple_texts(const bcj_csv_rows *rows, bcj_field_extents extent
         nulls[i] = extent.end == extent.start;
     }
     if (!rows->has_quotes) return;
-    int quote = rows->file.options->quote;
+    int quote = rows->file.options->dialect.quote;
     uint8_t is_empty_null = bcj_csv_takes_empty_for_null(&rows->file);
     for (uint32_t i = 0; i < n; i++) {
         size_t is_quoted = *texts[i].data == quote;
@@ -85,7 +86,7 @@ static bool find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t 
     const bcj_csv_file *file = &rows->file;
     const bcj_read_options *options = file->options;
     bcj_field_extents extents = bcj_csv_extents_of(rows, field);
-    if (rows->is_simple && !file->layout.is_padded && !options->trims_start && !options->trims_end) {
+    if (rows->is_simple && !file->layout.is_padded && !options->dialect.trims_start && !options->dialect.trims_end) {
         find_simple_texts(rows, extents, listed, n, texts, nulls);
     } else {
         bool is_empty_null = bcj_csv_takes_empty_for_null(file);
@@ -96,8 +97,8 @@ static bool find_texts(const bcj_csv_rows *rows, uint32_t field, const uint32_t 
             nulls[i] = !found.text.size && (!found.is_quoted || is_empty_null);
         }
     }
-    if (options->empty_text) {
-        bcj_string stand_in = {options->empty_text, strlen(options->empty_text)};
+    if (options->dialect.empty_text) {
+        bcj_string stand_in = {options->dialect.empty_text, strlen(options->dialect.empty_text)};
         for (uint32_t i = 0; i < n; i++) texts[i] = texts[i].size ? texts[i] : stand_in;
     }
     for (uint32_t i = 0; options->n_null_texts && i < n; i++) nulls[i] |= bcj_spelling_is_null(options, texts[i]);

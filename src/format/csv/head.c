@@ -48,7 +48,7 @@ static bcj_schema name_fields(const bcj_csv_opening *h, const bcj_csv_line *firs
 static bcj_status decide_on_header(const bcj_csv_opening *h, uint32_t at, bool *has_header, bcj_error *err) {
     const bcj_read_options *options = h->file.options;
     const bcj_csv_line *first = &h->best.lines[at];
-    *has_header = options->has_header;
+    *has_header = options->dialect.has_header;
     if (options->is_header_stated) return BCJ_OK;
     bool is_data = bcj_csv_looks_like_data(h, at);
     if (!options->schema.n_fields && !is_data) return BCJ_OK;
@@ -143,7 +143,7 @@ static bcj_status describe(void *context, bcj_error *err) {
     const bcj_read_options *options = h->file.options;
     uint32_t at = 0;
     BCJ_TRY(check_text(h, h->best.lines->row.next, err));
-    if (options->finds_titles && options->has_header) BCJ_TRY(bcj_csv_find_header(h, &at, err));
+    if (options->finds_titles && options->dialect.has_header) BCJ_TRY(bcj_csv_find_header(h, &at, err));
     const bcj_csv_line *first = &h->best.lines[at];
     BCJ_TRY(check_text(h, first->row.next, err));
     if (first->row.n_fields > BCJ_MAX_COLUMNS) {
@@ -183,11 +183,13 @@ static bcj_string skip_preamble(bcj_csv_opening *h) {
     for (uint64_t i = 0; i < options->n_skipped_lines && h->start < h->size; i++) h->start = after_line(h, h->start);
     bcj_string stated = {h->text + h->start + 4, 0};
     if (!options->is_sparks && h->size - h->start >= 6 && memcmp(h->text + h->start, "sep=", 4) == 0 &&
-        !bcj_is_line_end(*stated.data) && (uint8_t)*stated.data != options->quote && bcj_is_line_end(stated.data[1])) {
+        !bcj_is_line_end(*stated.data) && (uint8_t)*stated.data != options->dialect.quote &&
+        bcj_is_line_end(stated.data[1])) {
         stated.size = 1;
         h->start = after_line(h, h->start);
     }
-    return options->separator ? (bcj_string){options->separator, strlen(options->separator)} : stated;
+    return options->dialect.separator ? (bcj_string){options->dialect.separator, strlen(options->dialect.separator)}
+                                      : stated;
 }
 
 static bcj_status read_up_to(bcj_csv_opening *h, bcj_text_source *source, bcj_buffer *text, size_t size,

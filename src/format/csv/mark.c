@@ -148,7 +148,7 @@ bcj_csv_instructions bcj_csv_best_instructions(void) {
 
 bcj_csv_marks bcj_csv_mark(bcj_csv_instructions instructions, const bcj_csv_file *file, const char *text, uint32_t at,
                            uint32_t size, uint32_t *ends, uint32_t wanted) {
-    int quote = file->options->quote;
+    int quote = file->options->dialect.quote;
     request in = {text, at, size, wanted, file->layout.separator[0], (char)quote, -(uint64_t)(quote >= 0)};
     switch (instructions) {
 #ifdef __x86_64__

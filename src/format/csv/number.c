@@ -22,9 +22,10 @@ typedef struct {
 bool bcj_number_is_special(const bcj_read_options *options, bcj_string text, double *out) {
     bool has_sign = *text.data == '-' || *text.data == '+';
     bcj_string bare = {text.data + has_sign, text.size - has_sign};
-    if (bcj_is_word(text, "NaN") || bcj_is_word(text, "nan") || bcj_is_word(text, options->nan_text)) *out = NAN;
-    else if (bcj_is_word(text, options->infinity_text)) *out = INFINITY;
-    else if (bcj_is_word(text, options->minus_infinity_text)) *out = -INFINITY;
+    if (bcj_is_word(text, "NaN") || bcj_is_word(text, "nan") || bcj_is_word(text, options->dialect.nan_text))
+        *out = NAN;
+    else if (bcj_is_word(text, options->dialect.infinity_text)) *out = INFINITY;
+    else if (bcj_is_word(text, options->dialect.minus_infinity_text)) *out = -INFINITY;
     else if (bcj_is_word(bare, "Infinity") || bcj_is_word(bare, "Inf") || bcj_is_word(bare, "inf"))
         *out = *text.data == '-' ? -INFINITY : INFINITY;
     else return false;

@@ -140,7 +140,7 @@ static void judge_line(const bcj_csv_opening *h, bcj_csv_line *l) {
         if (i == 0) continue;
         char first = h->text[ends[i - 1] + h->file.layout.separator_size];
         l->has_padding |= first == ' ';
-        l->lacks_padding |= first != ' ' && first != h->file.options->quote;
+        l->lacks_padding |= first != ' ' && first != h->file.options->dialect.quote;
     }
     if (!(l->numbers | l->moments)) l->hash = bcj_csv_hash_header(&h->file.layout, bcj_csv_opening_text(h, l));
     bool may_be_header = l - h->best.lines < BCJ_CSV_TOP_LINES || (l[-1].numbers && !l->numbers);
@@ -204,7 +204,7 @@ void bcj_csv_choose_separator(bcj_csv_opening *h, bcj_string stated) {
     if (!stated.size && is_column_of_decimal_commas(h, &best)) split_lines(h, (bcj_string){";", 1}, false, &best);
     adopt(h, &best);
     bcj_string separator = {best.layout.separator, best.layout.separator_size};
-    if (h->file.options->separator || !memmem(h->text, h->size, (char[]){*separator.data, ' '}, 2)) return;
+    if (h->file.options->dialect.separator || !memmem(h->text, h->size, (char[]){*separator.data, ' '}, 2)) return;
     split_lines(h, separator, true, &other);
     adopt(h, &other);
     if (!is_all_padded(&h->best)) adopt(h, &best);

@@ -45,7 +45,7 @@ static bool holds_byte(const bcj_text_window *window, uint32_t size, int byte) {
 static bool is_all_empty_quotes(const bcj_csv_rows *rows, uint32_t start, const uint32_t *ends) {
     const bcj_csv_layout *layout = &rows->file.layout;
     for (uint32_t i = 0; i < layout->n_fields; start = ends[i++] + layout->separator_size)
-        if (ends[i] != start + 2 || rows->window.text[start] != rows->file.options->quote) return false;
+        if (ends[i] != start + 2 || rows->window.text[start] != rows->file.options->dialect.quote) return false;
     return layout->quotes_needlessly;
 }
 
@@ -85,7 +85,7 @@ static void split_by_vectors(bcj_csv_rows *rows, uint32_t limit, bool *is_ascii)
     bcj_text_window *window = &rows->window;
     uint32_t size = (uint32_t)BCJ_MIN(limit, window->at + BCJ_WINDOW_BYTES), n_fields = file->layout.n_fields;
     if (file->layout.separator_size > 1 || skips_by_pattern(file) || holds_byte(window, size, bcj_csv_escape(file)) ||
-        holds_byte(window, size, file->options->comment))
+        holds_byte(window, size, file->options->dialect.comment))
         return;
     while (size > window->at && !bcj_is_line_end(window->text[size - 1])) size--;
     uint32_t wanted = BCJ_MIN(rows->ends_capacity, n_fields * BCJ_BATCH_ROWS);
@@ -167,9 +167,9 @@ static bcj_status split_one_by_one(bcj_csv_rows *rows, uint32_t limit, bcj_error
             continue;
         }
         bool is_malformed = !is_well_formed(rows, row, ends);
-        if (is_malformed && file->options->mode == BCJ_MODE_FAILFAST) return fail_malformed(rows, row, err);
+        if (is_malformed && file->options->dialect.mode == BCJ_MODE_FAILFAST) return fail_malformed(rows, row, err);
         rows->n_odd[BCJ_ROW_MALFORMED] += is_malformed;
-        if (is_malformed && file->options->mode == BCJ_MODE_DROPMALFORMED) continue;
+        if (is_malformed && file->options->dialect.mode == BCJ_MODE_DROPMALFORMED) continue;
         rows->has_malformed |= is_malformed;
         rows->is_malformed[rows->n_rows] = is_malformed;
         for (uint32_t i = row.n_fields; i < n_fields; i++) ends[i] = row.next - 1;

@@ -50,7 +50,7 @@ BCJ_INLINE bcj_field_extents bcj_csv_extents_of(const bcj_csv_rows *rows, uint32
 
 BCJ_INLINE bcj_kernel_input bcj_csv_kernel_input(const bcj_csv_rows *rows, uint32_t field) {
     return (bcj_kernel_input){rows->window.text, bcj_csv_extents_of(rows, field), rows->file.layout.is_padded,
-                              rows->has_quotes, rows->file.options->quote};
+                              rows->has_quotes, rows->file.options->dialect.quote};
 }
 
 BCJ_INLINE bcj_csv_field bcj_csv_field_at(const bcj_csv_rows *rows, bcj_field_extents extents, size_t row) {

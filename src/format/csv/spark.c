@@ -6,8 +6,8 @@
 #include "format/csv/split.h"
 
 static bool read_real(const bcj_read_options *options, bcj_type type, bcj_string text, bcj_value *out) {
-    const char *infinity = options->infinity_text, *minus_infinity = options->minus_infinity_text;
-    if (bcj_is_word(text, options->nan_text)) out->real = NAN;
+    const char *infinity = options->dialect.infinity_text, *minus_infinity = options->dialect.minus_infinity_text;
+    if (bcj_is_word(text, options->dialect.nan_text)) out->real = NAN;
     else if (bcj_is_word(text, infinity ? infinity : "Inf")) out->real = INFINITY;
     else if (bcj_is_word(text, minus_infinity ? minus_infinity : "-Inf")) out->real = -INFINITY;
     else {
@@ -65,8 +65,8 @@ bcj_traits bcj_spark_traits(const bcj_read_options *options, bcj_string text) {
     if (traits) return traits;
     if (bcj_spelling_boolean(text, &value)) return BCJ_READS_BOOLEAN;
     bool is_spelled_as_date = options->date_pattern || (text.size == 10 && text.data[4] == '-' && text.data[7] == '-');
-    bool is_date =
-        options->prefers_dates && is_spelled_as_date && read_moment(options, bcj_type_of(BCJ_DATE), text, &value);
+    bool is_date = options->dialect.prefers_dates && is_spelled_as_date &&
+                   read_moment(options, bcj_type_of(BCJ_DATE), text, &value);
     if (!is_date && !read_moment(options, bcj_type_of(BCJ_TIMESTAMP), text, &value)) return 0;
     /* Dates and timestamps that have different patterns make no column together. */
     bool has_pattern = options->date_pattern || options->timestamp_pattern;

@@ -17,7 +17,7 @@ BCJ_INLINE const char *skip_spaces(const bcj_csv_layout *layout, const char *at,
 }
 
 BCJ_INLINE const char *skip_padding(const bcj_csv_file *file, const char *at, const char *end) {
-    return file->layout.is_padded || file->options->trims_start ? skip_spaces(&file->layout, at, end) : at;
+    return file->layout.is_padded || file->options->dialect.trims_start ? skip_spaces(&file->layout, at, end) : at;
 }
 
 BCJ_INLINE bool is_escape_pair(int quote, int escape, const char *at) {
@@ -43,9 +43,9 @@ bcj_csv_row bcj_csv_split_row(const bcj_csv_file *file, const char *text, uint32
                               uint32_t capacity) {
     const bcj_csv_layout *layout = &file->layout;
     const char *start = text + from, *at = start, *end = text + size;
-    int quote = file->options->quote;
+    int quote = file->options->dialect.quote;
     bcj_csv_row row = {0};
-    if (at < end && (uint8_t)*at == file->options->comment) {
+    if (at < end && (uint8_t)*at == file->options->dialect.comment) {
         at = find_line_end(at, end);
         return (bcj_csv_row){.next = (uint32_t)(at + 1 - text), .is_whole = at < end, .is_blank = true};
     }
@@ -77,9 +77,9 @@ bcj_string bcj_csv_trim(bcj_string text) {
 
 bcj_csv_field bcj_csv_field_between(const bcj_csv_file *file, const char *start, const char *end) {
     start = skip_padding(file, start, end);
-    bool is_quoted = start < end && (uint8_t)*start == file->options->quote;
+    bool is_quoted = start < end && (uint8_t)*start == file->options->dialect.quote;
     const char *last = end;
-    if (is_quoted || file->options->trims_end)
+    if (is_quoted || file->options->dialect.trims_end)
         while (last > start && bcj_csv_is_space(last[-1])) last--;
     if (is_quoted && last - start >= 2 && last[-1] == *start)
         return (bcj_csv_field){{start + 1, (size_t)(last - start) - 2}, last - start > 2 || last == end};
@@ -99,7 +99,7 @@ BCJ_INLINE size_t find_escape(int quote, int escape, const char *text, size_t at
 }
 
 bool bcj_csv_unescape(const bcj_csv_file *file, bcj_csv_field *field, bcj_arena *scratch) {
-    int quote = file->options->quote, escape = bcj_csv_escape(file);
+    int quote = file->options->dialect.quote, escape = bcj_csv_escape(file);
     const char *text = field->text.data;
     size_t size = field->text.size, n = 0;
     if (!field->is_quoted || find_escape(quote, escape, text, 0, size) == size) return true;
@@ -120,7 +120,7 @@ bool bcj_csv_unescape(const bcj_csv_file *file, bcj_csv_field *field, bcj_arena 
 /* A line inside quotes may look like a row, but not the one on which those quotes close. So the guess is the place
  * after a few well-formed rows that reach past the first quote. */
 static uint32_t find_convincing_start(const bcj_csv_file *file, const char *text, uint32_t first, uint32_t size) {
-    const char *quote = memchr(text + first, file->options->quote, size - first);
+    const char *quote = memchr(text + first, file->options->dialect.quote, size - first);
     uint32_t at = first, n_good = 0;
     while (quote && at < size && n_good < CONVINCING_ROWS) {
         bcj_csv_row row = bcj_csv_split_row(file, text, at, size, NULL, 0);

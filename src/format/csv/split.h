@@ -35,18 +35,19 @@ typedef struct {
 } bcj_csv_file;
 
 BCJ_INLINE int bcj_csv_escape(const bcj_csv_file *file) {
-    return file->layout.escapes_quotes ? '\\' : file->options->escape;
+    return file->layout.escapes_quotes ? '\\' : file->options->dialect.escape;
 }
 
 /* Whether a file that is malformed without them may be taken to have Spark's escapes. */
 BCJ_INLINE bool bcj_csv_may_escape(const bcj_read_options *options) {
-    return !options->is_escape_stated && options->quote == '"';
+    return !options->is_escape_stated && options->dialect.quote == '"';
 }
 
 /* Whether "" is NULL in a text column. */
 BCJ_INLINE bool bcj_csv_takes_empty_for_null(const bcj_csv_file *file) {
     const bcj_read_options *options = file->options;
-    return !options->empty_text && (options->is_sparks ? !options->n_null_texts : file->layout.quotes_needlessly);
+    return !options->dialect.empty_text &&
+           (options->is_sparks ? !options->n_null_texts : file->layout.quotes_needlessly);
 }
 
 BCJ_INLINE bool bcj_csv_is_space(char c) { return (c == ' ') | (c == '\t'); }

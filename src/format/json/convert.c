@@ -21,7 +21,7 @@ static bool fits(bcj_json_rows *rows, bcj_json_target *seen, const bcj_json_node
     if (!node || node->kind == BCJ_JSON_NULL || !node->text.size) return true;
     switch (seen->type.kind) {
     case BCJ_STRING: return true;
-    case BCJ_VOID: return node->kind == BCJ_JSON_STRING && !rows->options->drops_null_fields;
+    case BCJ_VOID: return node->kind == BCJ_JSON_STRING && !rows->options->dialect.drops_null_fields;
     case BCJ_BOOLEAN: return node->kind == BCJ_JSON_TRUE || node->kind == BCJ_JSON_FALSE;
     case BCJ_BIGINT: return node->kind == BCJ_JSON_INTEGER && bcj_parse_integer(node->text, &integer);
     case BCJ_DOUBLE: return is_number;

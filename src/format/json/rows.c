@@ -23,7 +23,7 @@ void bcj_json_rows_init(bcj_json_rows *rows, const bcj_read_options *options, bc
     bcj_budget *budget = arena->budget;
     uint32_t n_keys = members ? members->type.n_fields : 0;
     rows->window.source.budget = rows->converter.room.budget = rows->bytes.budget = budget;
-    rows->block_parser = rows->parser = (bcj_json_parser){.budget = budget, .allows = options->json_allows};
+    rows->block_parser = rows->parser = (bcj_json_parser){.budget = budget, .allows = options->dialect.json_allows};
     rows->converter.keeps_spelling = true;
     rows->options = options;
     rows->members = members;
@@ -224,11 +224,11 @@ static bcj_status take_slowly(bcj_json_rows *rows, bool *is_taken, bcj_error *er
     rows->is_malformed[rows->n_rows] = is_malformed;
     clear_row(rows);
     if (is_malformed) {
-        if (rows->options->mode == BCJ_MODE_FAILFAST) return bcj_json_rows_fail_malformed(rows, text, err);
+        if (rows->options->dialect.mode == BCJ_MODE_FAILFAST) return bcj_json_rows_fail_malformed(rows, text, err);
         while (window->at < window->size && !bcj_is_line_end(window->text[window->at])) window->at++;
         rows->is_in_array &= rows->spans_lines && !is_cut_short;
         rows->n_odd[BCJ_ROW_MALFORMED]++;
-        if (rows->options->mode == BCJ_MODE_DROPMALFORMED) return BCJ_OK;
+        if (rows->options->dialect.mode == BCJ_MODE_DROPMALFORMED) return BCJ_OK;
         rows->has_malformed = true;
     } else {
         BCJ_TRY(rows->visit ? rows->visit(rows->context, object, err) : place_members(rows, object, err));
@@ -287,7 +287,7 @@ static bcj_status take_lines(bcj_json_rows *rows, bcj_error *err) {
 bcj_status bcj_json_rows_next(bcj_json_rows *rows, bcj_error *err) {
     bcj_text_window *window = &rows->window;
     /* The quick walk would keep a row for which a value that it does not look at is malformed. */
-    bool may_walk = !rows->spans_lines && (rows->visit || rows->options->mode == BCJ_MODE_FAILFAST);
+    bool may_walk = !rows->spans_lines && (rows->visit || rows->options->dialect.mode == BCJ_MODE_FAILFAST);
     rows->n_rows = 0;
     rows->has_malformed = false;
     while (!rows->n_rows && !bcj_text_window_is_done(window)) {

@@ -23,8 +23,8 @@ typedef struct {
 } survey;
 
 static bcj_json_inference inference_in(bcj_arena *arena, const bcj_read_options *options) {
-    return (bcj_json_inference){arena, options->takes_primitives_as_strings, options->prefers_decimals,
-                                options->drops_null_fields, .room.budget = arena->budget};
+    return (bcj_json_inference){arena, options->dialect.takes_primitives_as_strings, options->dialect.prefers_decimals,
+                                options->dialect.drops_null_fields, .room.budget = arena->budget};
 }
 
 bcj_status bcj_json_start_morsel(const bcj_table *table, uint64_t morsel, int fd, bcj_json_rows *rows, bcj_error *err) {
@@ -95,7 +95,7 @@ static bcj_status unpack(void *context, bcj_cursor *found, bcj_error *err) {
 }
 
 static bcj_status finish_members(survey *s, bcj_type *out, bcj_error *err) {
-    bcj_field corrupt = {s->table->options.corrupt_column, bcj_type_of(BCJ_STRING)};
+    bcj_field corrupt = {s->table->options.dialect.corrupt_column, bcj_type_of(BCJ_STRING)};
     bcj_type extra = {.kind = BCJ_STRUCT, .n_fields = s->has_malformed, .fields = &corrupt};
     BCJ_TRY(bcj_json_widen_by_type(&s->inference, &s->seen, extra, err));
     *out = bcj_type_of(BCJ_VOID);

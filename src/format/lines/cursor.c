@@ -8,7 +8,7 @@ bcj_status bcj_text_cursor_new(const bcj_text_cursor_methods *methods, size_t si
     *cursor = (bcj_text_cursor){
         methods, table, scan, .arena.budget = budget, .batch_arena.budget = budget, .corrupt_index = BCJ_ABSENT};
     bool has_corrupt = table->options.schema.n_fields ||
-                       (table->info.format == BCJ_FORMAT_JSONL && table->options.mode == BCJ_MODE_PERMISSIVE);
+                       (table->info.format == BCJ_FORMAT_JSONL && table->options.dialect.mode == BCJ_MODE_PERMISSIVE);
     uint32_t corrupt = has_corrupt ? bcj_text_corrupt_field(&table->options, table->info.schema) : BCJ_ABSENT;
     for (uint32_t i = 0; i < scan->n_columns; i++)
         if (scan->columns[i] == corrupt) cursor->corrupt_index = i;
@@ -44,7 +44,7 @@ static bcj_status check_leniently(bcj_text_cursor *cursor, bcj_text_batch *batch
     BCJ_TRY(check_columns(cursor, batch->n_rows, cursor->malformed, err));
     uint32_t n_rejected = bcj_count_flags(cursor->malformed, batch->n_rows) - n_counted;
     cursor->n_rejected += n_rejected;
-    if (!n_rejected || cursor->table->options.mode == BCJ_MODE_PERMISSIVE) return BCJ_OK;
+    if (!n_rejected || cursor->table->options.dialect.mode == BCJ_MODE_PERMISSIVE) return BCJ_OK;
     cursor->methods->remove(cursor, cursor->malformed);
     memset(cursor->malformed, 0, batch->n_rows);
     batch->n_rows -= n_rejected;
@@ -55,7 +55,7 @@ bcj_status bcj_text_cursor_next(void *context, uint32_t *n_rows, bcj_error *err)
     bcj_text_cursor *cursor = context;
     const bcj_text_table *state = cursor->table->format_state;
     _Atomic uint64_t *counts = state->n_odd + cursor->task->morsel * BCJ_N_ODDITIES;
-    bool is_strict = cursor->table->options.mode == BCJ_MODE_FAILFAST;
+    bool is_strict = cursor->table->options.dialect.mode == BCJ_MODE_FAILFAST;
     while (!*n_rows && !cursor->is_done) {
         bcj_text_batch batch;
         BCJ_TRY(cursor->methods->split(cursor, &batch, err));

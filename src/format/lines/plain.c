@@ -19,7 +19,7 @@ static bcj_status open_table(bcj_table *table, const bcj_team *team, bcj_error *
 static bcj_status inspect(const bcj_table *table, bcj_table_file *file, int fd, const bcj_findings *first,
                           bcj_arena *arena, bcj_findings *out, bcj_error *err) {
     (void)first, (void)arena, (void)out;
-    const char *separator = table->options.line_separator;
+    const char *separator = table->options.dialect.line_end;
     BCJ_TRY(bcj_text_inspect(table, file, fd, err));
     bcj_text_details_of(file)->is_indivisible |=
         table->options.takes_whole_text || (separator && strcmp(separator, "\n") != 0);
@@ -40,7 +40,7 @@ static bcj_status start_lines(const bcj_table *table, uint64_t morsel, int fd, b
 /* The separator that ends the line at `at`. Its data are NULL if the window does not show it. */
 static bcj_string find_line_end(const bcj_read_options *options, const char *at, const char *end, bool has_ended,
                                 bool has_returns) {
-    const char *separator = options->line_separator, *found = NULL;
+    const char *separator = options->dialect.line_end, *found = NULL;
     size_t size = separator ? strlen(separator) : 1;
     if (!options->takes_whole_text) found = memmem(at, (size_t)(end - at), separator ? separator : "\n", size);
     const char *cr = has_returns ? memchr(at, '\r', (size_t)((found ? found : end) - at)) : NULL;
@@ -55,7 +55,7 @@ static bcj_status next_lines(const bcj_read_options *options, bcj_text_window *w
         uint32_t from = window->at;
         const char *at = window->text + from, *end = window->text + window->size - window->has_ended;
         bool has_returns =
-            !options->line_separator && !options->takes_whole_text && memchr(at, '\r', (size_t)(end - at));
+            !options->dialect.line_end && !options->takes_whole_text && memchr(at, '\r', (size_t)(end - at));
         while (at < end && *n < BCJ_BATCH_ROWS) {
             bcj_string line_end = find_line_end(options, at, end, window->has_ended, has_returns);
             if (!line_end.data) break;

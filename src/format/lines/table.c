@@ -80,7 +80,8 @@ bcj_status bcj_text_find_lines(const bcj_table *table, uint64_t index, int fd, u
 
 uint32_t bcj_text_corrupt_field(const bcj_read_options *options, bcj_schema schema) {
     for (uint32_t i = 0; i < schema.n_fields; i++)
-        if (schema.fields[i].type.kind == BCJ_STRING && strcmp(schema.fields[i].name, options->corrupt_column) == 0)
+        if (schema.fields[i].type.kind == BCJ_STRING &&
+            strcmp(schema.fields[i].name, options->dialect.corrupt_column) == 0)
             return i;
     return BCJ_ABSENT;
 }
@@ -112,7 +113,7 @@ bcj_status bcj_text_check_declared(const bcj_table *table, bcj_error *err) {
 static void warn_of_odd_rows(const bcj_table *table, const bcj_team *team, const uint64_t *totals) {
     uint64_t n_malformed = totals[BCJ_ROW_MALFORMED], n_blank = totals[BCJ_ROW_BLANK],
              n_headers = totals[BCJ_ROW_HEADER], n_matching = totals[BCJ_ROW_MATCHING];
-    bool drops = table->options.mode == BCJ_MODE_DROPMALFORMED;
+    bool drops = table->options.dialect.mode == BCJ_MODE_DROPMALFORMED;
     if (n_malformed)
         bcj_warn(&team->warnings, "%s %s malformed row%s of table \"%s\" (mode=%s)", drops ? "skipped" : "kept",
                  bcj_count_text(n_malformed).text, n_malformed == 1 ? "" : "s", table->info.name,

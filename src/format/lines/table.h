@@ -25,7 +25,7 @@ typedef struct {
 BCJ_INLINE bcj_text_details *bcj_text_details_of(const bcj_table_file *file) { return file->details; }
 
 BCJ_INLINE bcj_text_file bcj_table_text_file(const bcj_table *table, const bcj_table_file *file, int fd) {
-    return (bcj_text_file){&file->input, fd, bcj_text_details_of(file)->packing, table->options.encoding};
+    return (bcj_text_file){&file->input, fd, bcj_text_details_of(file)->packing, table->options.dialect.encoding};
 }
 
 BCJ_INLINE const bcj_table_file *bcj_file_of_morsel(const bcj_table *table, uint64_t morsel) {

@@ -58,8 +58,8 @@ static bcj_status find_format(const inspection *in, const bcj_input_file *input,
         return st;
     }
     if (kind.format != BCJ_FORMAT_AUTO) return BCJ_OK;
-    return sniff_format((bcj_text_file){input, fd, .encoding = in->table->options.encoding}, in->team->budget, format,
-                        err);
+    return sniff_format((bcj_text_file){input, fd, .encoding = in->table->options.dialect.encoding}, in->team->budget,
+                        format, err);
 }
 
 static bcj_status find_group(inspection *in, uint64_t hash, bcj_bytes packed_schema, group **out, bcj_error *err) {
