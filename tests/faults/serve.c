@@ -105,6 +105,7 @@ int main(void) {
     bcj_session *job;
     if (bcj_program_start(NULL, &job) != BCJ_SUCCESS) return 1;
     rank = (int)bcj_session_rank(job), n_ranks = (int)bcj_session_n_ranks(job);
+    bcj_session_close(job); /* its thread for signs of life would be in MPI at the same time as the other sessions */
     assert(n_ranks <= MAX_RANKS);
     int own_stdout = dup(STDOUT_FILENO), own_stderr = dup(STDERR_FILENO);
     for (char request[2048]; next_request(request, sizeof request);) {
@@ -114,6 +115,6 @@ int main(void) {
         if (rank == 0) answer(own_stdout, all);
     }
     dup2(own_stderr, STDERR_FILENO);
-    bcj_program_finish(job);
+    bcj_program_finish(NULL);
     return 0;
 }
