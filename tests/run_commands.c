@@ -56,6 +56,7 @@ int main(int argc, char **argv) {
     if (argc != 3 || bcj_program_start(NULL, &job) != BCJ_SUCCESS) return 1;
     const char *folder = argv[1];
     bool is_driver = bcj_session_rank(job) == 0;
+    bcj_session_close(job); /* its thread for signs of life would be in MPI at the same time as the other sessions */
     int own_stderr = dup(STDERR_FILENO);
     FILE *arguments;
     for (long n = strtol(argv[2], NULL, 10); (arguments = open_file(folder, n, "args", "r")); n++) {
@@ -69,6 +70,6 @@ int main(int argc, char **argv) {
         fclose(status_file);
     }
     dup2(own_stderr, STDERR_FILENO);
-    bcj_program_finish(job);
+    bcj_program_finish(NULL);
     return 0;
 }
