@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time bcjoin beside DuckDB, Polars and Spark on a suite of joins, and check its answers against DuckDB's.
 
-bcjoin and the floor are timed as whole processes. A peer, and the library, is timed inside an interpreter that is
+bcjoin and the floor are timed as whole processes. A peer, and the package, is timed inside an interpreter that is
 already running, from opening the files to the last row; Polars gets the better of its two engines. Engines take turns,
 the best of --runs counts, and the page cache is warm. Under mpirun, the time of an empty MPI program is subtracted.
 The mean counts no speed-up above 20, so that one peer's time-out cannot carry it.
@@ -26,7 +26,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from engines import PEERS, Job, duckdb_session, run_command, run_floor, run_library
+from engines import PEERS, Job, duckdb_session, run_command, run_floor, run_package
 from tables import Suite, load_suite, make_table
 
 TIMEOUT_SECONDS = 90
@@ -159,7 +159,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", help="default: all")
     parser.add_argument("--bcjoin", required=True, help="the program to time")
     parser.add_argument("--ranks", type=int, help="also time it under mpirun, with its default binding")
-    parser.add_argument("--library", help="also time this libbcjoin.so")
+    parser.add_argument("--package", action="store_true", help="also time the Python package bcjoin")
     parser.add_argument("--floor", help="also time this bench-floor")
     parser.add_argument("--suite", type=Path, default=Path(__file__).with_name("suite.toml"))
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "bcjoin-workloads")
@@ -181,7 +181,7 @@ def main() -> int:
         launches["mpirun"], start_up = [*mpirun, args.bcjoin], launch_seconds(mpirun)
     runs: list[tuple[str, Run]] = [(name, run) for name in peers for run in PEERS[name]]
     runs += [(name, functools.partial(run_command, launch)) for name, launch in launches.items()]
-    runs += [("library", functools.partial(run_library, args.library))] if args.library else []
+    runs += [("package", run_package)] if args.package else []
     runs += [("floor", functools.partial(run_floor, args.floor))] if args.floor else []
 
     results: dict[str, dict[str, float]] = {}

@@ -1,6 +1,5 @@
-"""The ways of running one workload: the peers, and bcjoin as a command and as a library."""
+"""The ways of running one workload: the peers, and bcjoin as a command and as a Python package."""
 
-import ctypes
 import functools
 import json
 import os
@@ -38,7 +37,7 @@ class Job:
 
 def file_format(folder: Path) -> str:
     suffixes = next(folder.iterdir()).suffixes
-    return "csv" if ".csv" in suffixes else "ndjson" if ".jsonl" in suffixes else "parquet"
+    return "csv" if ".csv" in suffixes else "json" if ".jsonl" in suffixes else "parquet"
 
 
 def duckdb_session(job: Job) -> duckdb.DuckDBPyConnection:
@@ -61,7 +60,8 @@ def run_duckdb(job: Job) -> None:
 def run_polars(engine: Any, job: Job) -> None:
     import polars as pl
 
-    frames = {name: getattr(pl, f"scan_{file_format(path)}")(path / "*") for name, path in job.tables.items()}
+    scans: dict[str, Any] = {"csv": pl.scan_csv, "json": pl.scan_ndjson, "parquet": pl.scan_parquet}
+    frames = {name: scans[file_format(path)](path / "*") for name, path in job.tables.items()}
     plan = pl.SQLContext(frames).execute(re.sub(r"/\*\+.*?\*/", "", job.sql))  # Polars refuses hints
     is_ordered = "ORDER BY" in job.sql
     if job.output == "parquet":
@@ -76,8 +76,7 @@ def run_polars(engine: Any, job: Job) -> None:
 def run_spark(job: Job) -> None:
     spark = spark_session(CORES)
     for name, folder in job.tables.items():
-        source = file_format(folder).replace("ndjson", "json")
-        spark.read.load(str(folder), source, header=True, inferSchema=True).createOrReplaceTempView(name)
+        spark.read.load(str(folder), file_format(folder), header=True, inferSchema=True).createOrReplaceTempView(name)
     result = spark.sql(job.spark_sql)
     if job.output:
         result.write.save(str(job.target), job.output, partitionBy=job.partition_by, header=True)
@@ -105,22 +104,16 @@ def run_floor(program: str, job: Job) -> None:
     subprocess.run([program, job.sql, *job.tables.values()], check=True)
 
 
-class Target(ctypes.Structure):
-    _fields_ = (("path", ctypes.c_char_p), ("fd", ctypes.c_int), ("format", ctypes.c_char_p), ("flags", ctypes.c_int))
+def deliver(frame: Any, job: Job) -> object:
+    if not job.output:
+        return frame.to_arrow()
+    return frame.write(job.destination, format=job.output, partition_by=job.partition_by or ())
 
 
-def run_library(path: str, job: Job) -> None:
-    library = ctypes.CDLL(path)
-    library.bcj_read.restype = library.bcj_sql.restype = ctypes.c_void_p
-    session = ctypes.c_void_p()
-    code = library.bcj_session_open(None, ctypes.byref(session))
-    for name, folder in job.tables.items():
-        frame = ctypes.c_void_p(library.bcj_read(session, bytes(folder), None))
-        code |= library.bcj_df_create_view(frame, name.encode())
-    target = Target((job.destination if job.output else os.devnull).encode(), 0, (job.output or "jsonl").encode(), 0)
-    code |= library.bcj_df_write(
-        ctypes.c_void_p(library.bcj_sql(session, job.spark_sql.encode())), ctypes.byref(target)
-    )
-    library.bcj_session_close(session)
-    if code:
-        raise RuntimeError("the library failed")
+def run_package(job: Job) -> None:
+    import bcjoin
+
+    with bcjoin.Session() as session:
+        for name, folder in job.tables.items():
+            session.register(name, folder)
+        deliver(session.sql(job.spark_sql), job)

@@ -12,7 +12,6 @@ import math
 import sys
 import tempfile
 import time
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ import duckdb
 import pyarrow.parquet as pq
 from compare import clear, make_job
 from engines import Job, run_command
+from tables import load_suite
 
 WORKLOADS = {"star-filter": "sales", "star-all-rows": "sales", "enrich-filtered": "orders"}
 WRITERS = ("pyarrow", "duckdb")
@@ -83,7 +83,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
-    suite = tomllib.loads(Path(__file__).with_name("suite.toml").read_text())
+    suite = load_suite(Path(__file__).with_name("suite.toml"))
     has_failed = False
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         for workload, fact in WORKLOADS.items():

@@ -1,24 +1,25 @@
 #!/usr/bin/env python3
-"""Measure what surrounds a join: a second core, start-up, the DataFrame calls, and tables that come as Arrow."""
+"""Measure what surrounds a join: a second core, start-up, the DataFrame calls, and tables that come as Arrow.
+
+The last two need the Python package bcjoin.
+"""
 
 import argparse
-import ctypes
 import functools
-import importlib
 import subprocess
-import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow.parquet as pq
 from compare import clear, launch_seconds, make_job
-from engines import Job, Target, run_command
+from engines import Job, deliver, run_command
+from tables import load_suite
 
-SUITE = tomllib.loads(Path(__file__).with_name("suite.toml").read_text())
+SUITE = load_suite(Path(__file__).with_name("suite.toml"))
 MPIRUN = ["mpirun", "--mca", "pml", "ob1", "-n", "2"]
 # A workload as verbs: each table's alias and join condition, then the verbs that follow the joins.
 FRAMES: dict[str, tuple[list[tuple[str, str]], list[tuple[str, ...]]]] = {
@@ -77,52 +78,47 @@ def start(args: argparse.Namespace) -> None:
     )
 
 
-def run_frames(path: str, name: str, job: Job) -> None:
-    library, session = ctypes.CDLL(path), ctypes.c_void_p()
+def run_frames(name: str, job: Job) -> None:
+    import bcjoin
 
-    def verb(function: str, *arguments: object) -> ctypes.c_void_p:
-        call = getattr(library, f"bcj_{function}")
-        call.restype = ctypes.c_void_p
-        return ctypes.c_void_p(call(*(word.encode() if isinstance(word, str) else word for word in arguments)))
-
-    code = library.bcj_session_open(None, ctypes.byref(session))
     joins, verbs = FRAMES[name]
-    frame = None
-    for folder, (alias, condition) in zip(job.tables.values(), joins, strict=True):
-        table = verb("df_alias", verb("read", session, str(folder), None), alias)
-        frame = verb("df_join", frame, table, condition, None) if frame else table
-    for function, *arguments in verbs:
-        frame = verb(f"df_{function}", frame, *arguments)
-    code |= library.bcj_df_write(frame, ctypes.byref(Target(job.destination.encode())))
-    library.bcj_session_close(session)
-    if code:
-        raise RuntimeError("the library failed")
+    with bcjoin.Session() as session:
+        frame: Any = None
+        for folder, (alias, condition) in zip(job.tables.values(), joins, strict=True):
+            table = session.read(folder).alias(alias)
+            frame = frame.join(table, condition) if condition else table
+        for verb, *arguments in verbs:
+            frame = getattr(frame, verb)(*arguments)
+        deliver(frame, job)
 
 
 def frames(args: argparse.Namespace) -> None:
     for name in FRAMES:
         job = make_job(SUITE, name, args, args.target)
-        runs = (
-            functools.partial(run_command, [args.bcjoin], job),
-            functools.partial(run_frames, args.library, name, job),
-        )
+        runs = functools.partial(run_command, [args.bcjoin], job), functools.partial(run_frames, name, job)
         command, calls = best(args, *runs)
         print(f"{name:16} command {command:.3f} s, DataFrame calls {calls:.3f} s: {calls / command:.2f}x")
 
 
 def arrow(args: argparse.Namespace) -> None:
-    sys.path.append(str(Path(__file__).parent.parent / "docs" / "examples"))
-    example = importlib.import_module("join_arrow")
-    library = example.load(args.library)
     for name in ("star-profit", "star-all-rows", "enrich"):
         job = make_job(SUITE, name, args, args.target)
         tables, db = {table: pq.read_table(folder) for table, folder in job.tables.items()}, duckdb.connect()
         db.execute("SET enable_progress_bar = false")
         for table, rows in tables.items():
             db.register(table, rows)
-        runs = functools.partial(example.query, library, job.sql, **tables), functools.partial(collect, db, job.sql)
+        runs = functools.partial(join_arrow, tables, job.sql), functools.partial(collect, db, job.sql)
         ours, theirs = best(args, *runs)
         print(f"{name:16} bcjoin {ours:.3f} s, DuckDB {theirs:.3f} s: {theirs / ours:.1f}x")
+
+
+def join_arrow(tables: dict[str, Any], sql: str) -> object:
+    import bcjoin
+
+    with bcjoin.Session() as session:
+        for name, rows in tables.items():
+            session.register(name, rows)
+        return session.sql(sql).to_arrow()
 
 
 def collect(db: duckdb.DuckDBPyConnection, sql: str) -> object:
@@ -136,7 +132,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="+", choices=STUDIES)
     parser.add_argument("--bcjoin", required=True)
-    parser.add_argument("--library", default="libbcjoin.so.0")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "bcjoin-workloads")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--runs", type=int, default=5)

@@ -11,7 +11,6 @@ import shlex
 import subprocess
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +18,9 @@ from typing import Any
 
 import duckdb
 from engines import CORES
-from tables import make_table
+from tables import load_suite, make_table
 
-SUITE = tomllib.loads(Path(__file__).with_name("suite.toml").read_text())
+SUITE = load_suite(Path(__file__).with_name("suite.toml"))
 FACT_COLUMNS = "(hash({key}) >> 1)::BIGINT AS account_id, pick(i, 26, 100000) AS cents"
 EVEN_KEY, HEAVY_KEY = "pick(i, 25, 1000000)", "CASE WHEN pick(i, 24, 10) > 0 THEN 7 ELSE pick(i, 25, 1000000) END"
 for table, n_rows, n_files, key in [

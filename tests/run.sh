@@ -17,7 +17,7 @@ export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
 run_group() {
     # MPI unloads its plugins, so only a whole stack shows that a leak is theirs. That is too slow for the groups that
-    # start MPI many times, whose fault tests count leaks by themselves.
+    # start MPI many times. There, only the fault injection looks for leaks, by counting them itself.
     case $1 in
     ranks | shuffle) export ASAN_OPTIONS=fast_unwind_on_malloc=0 ;;
     e2e | cluster | peers) export ASAN_OPTIONS=detect_leaks=0 ;;
