@@ -9,6 +9,7 @@
 #define SMALL_FILTER_BITS (16 * BCJ_KIB * 8)
 #define CACHED_BYTES (512 * BCJ_KIB)
 #define MIN_WORD_SLOTS 3
+#define ROWS_PER_STRETCH 4 /* of a guide, which then stays in the cache, while a search stays in a line or two */
 
 /* Every array is followed by padding, so that loops may run over its end. */
 static uint64_t reserve(bcj_image_header *plan, uint64_t n, size_t width) {
@@ -65,7 +66,7 @@ static void lay_out_index(const bcj_builder *builder, bcj_image_index *index) {
         index->lows = reserve(plan, plan->n_rows, sizeof(int64_t));
         index->highs = reserve(plan, plan->n_rows, sizeof(int64_t));
         index->higher = reserve(plan, plan->n_rows, sizeof(uint32_t));
-        index->n_stretches = index->keys.n_columns ? 0 : plan->n_rows;
+        index->n_stretches = index->keys.n_columns ? 0 : bcj_divide_up(plan->n_rows, ROWS_PER_STRETCH);
         if (index->n_stretches) index->guide = reserve(plan, index->n_stretches + 1, sizeof(uint32_t));
     }
 }

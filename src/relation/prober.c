@@ -167,27 +167,40 @@ static const int64_t *bounds_of(const bcj_vector *bound, int64_t open, uint32_t 
     return bounds;
 }
 
+/* The first and last position at which each row's search may end. Returns the OR of their distances. */
+BCJ_CLONES static uint32_t find_search_ranges(const bcj_image_header *header, const uint32_t *entries,
+                                              const int64_t *highs, size_t n, uint32_t *restrict firsts,
+                                              uint32_t *restrict lasts) {
+    const bcj_image_index index = *bcj_image_indexes(header);
+    const uint32_t *starts = bcj_image_at(header, index.guide ? index.guide : index.starts);
+    int64_t least_low = *(const int64_t *)bcj_image_at(header, index.lows);
+    uint32_t *places = lasts, distances = 0, reaches_back = index.guide != 0;
+    if (index.guide)
+        for (size_t i = 0; i < n; i++) places[i] = (uint32_t)bcj_guide_stretch(&index, least_low, highs[i]);
+    else
+        for (size_t i = 0; i < n; i++) places[i] = entries[i] == BCJ_NO_ENTRY ? 0 : entries[i];
+    bcj_gather_among(starts, index.guide ? index.n_stretches : index.n_entries, sizeof *starts, places, n, firsts);
+    bcj_gather(starts + 1, sizeof *starts, places, n, lasts);
+    for (size_t i = 0; i < n; i++) {
+        firsts[i] -= reaches_back & (firsts[i] > 0);
+        lasts[i] -= lasts[i] > firsts[i];
+        distances |= lasts[i] - firsts[i];
+    }
+    return distances;
+}
+
 /* Gives each row the last of its entry's positions whose low is at most the row's high, or else the first. All rows
  * take each step of the binary search together, so that their cache misses overlap. Vector code would be slower. */
 static void search_lows(const bcj_image_header *header, const uint32_t *entries, const int64_t *highs, size_t n,
                         uint32_t *restrict positions) {
-    const bcj_image_index index = *bcj_image_indexes(header);
-    const int64_t *lows = bcj_image_at(header, index.lows);
-    const uint32_t *starts = bcj_image_at(header, index.guide ? index.guide : index.starts);
-    uint32_t lasts[BCJ_BATCH_ROWS], distances = 0;
-    for (size_t i = 0; i < n; i++) {
-        size_t at = index.guide                  ? bcj_guide_stretch(&index, lows[0], highs[i])
-                    : entries[i] == BCJ_NO_ENTRY ? 0
-                                                 : entries[i];
-        uint32_t first = starts[at] - (index.guide && starts[at]), end = starts[at + 1];
-        positions[i] = first;
-        lasts[i] = end - (end > first);
-        distances |= lasts[i] - first;
-    }
-    for (uint32_t step = (uint32_t)((UINT64_C(1) << bcj_bit_width(distances)) / 2); step; step /= 2)
-#pragma GCC unroll 4
+    const int64_t *lows = bcj_image_at(header, bcj_image_indexes(header)->lows);
+    uint32_t lasts[BCJ_BATCH_ROWS], distances = find_search_ranges(header, entries, highs, n, positions, lasts);
+    bool is_far = header->n_rows * sizeof *lows > BCJ_CACHED_BYTES / 2;
+    for (uint64_t step = (UINT64_C(1) << bcj_bit_width(distances)) / 2; step; step /= 2)
         for (size_t i = 0; i < n; i++) {
-            uint32_t position = positions[i], next = (uint32_t)BCJ_MIN((uint64_t)position + step, lasts[i]);
+            size_t ahead = i + BCJ_PREFETCH_ROWS;
+            if (is_far && ahead < n) BCJ_PREFETCH(lows + BCJ_MIN(positions[ahead] + step, lasts[ahead]));
+            uint32_t position = positions[i], next = (uint32_t)BCJ_MIN(position + step, lasts[i]);
             positions[i] = position + ((next - position) & -(uint32_t)(lows[next] <= highs[i])); /* not a branch */
         }
 }

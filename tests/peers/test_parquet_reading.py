@@ -75,7 +75,8 @@ class ParquetReading(unittest.TestCase):
 
     def test_a_column_that_is_only_counted_is_read_only_where_it_has_nulls(self):
         ids = [None if n == 70_000 else n * 7919 for n in range(100_000)]
-        pq.write_table(pa.table({"id": ids, "name": [None if n is None else str(n) for n in ids]}), self.path, row_group_size=5000)
+        names = [None if n is None else str(n) for n in ids]
+        pq.write_table(pa.table({"id": ids, "name": names}), self.path, row_group_size=5000)
         counts = "SELECT count(id), count(name), count_if(id IS NULL) FROM t"
         self.assertEqual(self.rows(counts), [[99_999, 99_999, 1]])
         self.assertEqual(self.rows("SELECT count(id), max(id), count(DISTINCT id) FROM t"), [[99_999, ids[-1], 99_999]])
