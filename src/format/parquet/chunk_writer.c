@@ -2,13 +2,16 @@
 
 #include "format/parquet/bits.h"
 #include "format/parquet/page.h"
-#include "format/parquet/plain_snappy.h"
+#include "format/parquet/snappy_pages.h"
 #include "format/parquet/transcode.h"
 
 #define PAGE_LEVELS 65536
 #define PAGE_BYTES BCJ_MIB
 #define MAX_DICTIONARY_BYTES (16 * BCJ_MIB)
 #define FREE_ENTRIES 25000 /* a dictionary may have this many before it has to show repetition */
+/* What snappy must save to be used. It is several times slower on numbers, for readers too. */
+#define NUMBERS_SAVED_PERCENT 25
+#define STRINGS_SAVED_PERCENT 15
 #define SAMPLE_VALUES 4096
 #define SAMPLE_BYTES (32 * BCJ_KIB)
 
@@ -71,29 +74,26 @@ static bool is_left_uncompressed(const bcj_chunk_writer *writer, const bcj_buffe
     return trial->size > size / 2;
 }
 
-/* The page ends in `n_values` values. */
-static bool is_stored_as_literals(const bcj_chunk_writer *writer, const bcj_parquet_page *page, const bcj_buffer *raw,
-                                  size_t n_values) {
+static bool is_stored_as_literals(const bcj_chunk_writer *writer, const bcj_parquet_page *page, const bcj_buffer *raw) {
     const bcj_parquet_leaf *leaf = writer->leaf;
     bool is_dictionary = page->kind == BCJ_PAGE_DICTIONARY;
     if (writer->page->codec != BCJ_CODEC_SNAPPY) return false;
     if (is_dictionary && is_left_uncompressed(writer, raw)) return true;
-    if (leaf->physical == BCJ_PHYSICAL_BOOLEAN || !leaf->width ||
-        !(is_dictionary || page->encoding == BCJ_ENCODING_PLAIN))
+    if (leaf->physical == BCJ_PHYSICAL_BOOLEAN || !(is_dictionary || page->encoding == BCJ_ENCODING_PLAIN))
         return false;
-    return bcj_snappy_is_futile(raw->data + raw->size - n_values * leaf->width, n_values, leaf->width,
+    return bcj_snappy_is_futile(bcj_buffer_bytes(raw), leaf->width ? NUMBERS_SAVED_PERCENT : STRINGS_SAVED_PERCENT,
                                 &writer->page->compressed);
 }
 
 /* Compresses a page and appends it to `out`. */
-static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, size_t n_values,
-                       bcj_buffer *out, bcj_error *err) {
+static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, bcj_buffer *out,
+                       bcj_error *err) {
     bcj_buffer *compressed = &writer->page->compressed;
     BCJ_TRY(bcj_buffer_check(raw, err));
     if (raw->size > BCJ_PARQUET_MAX_PAGE_BYTES)
         return bcj_fail(err, "cannot write column \"%s\" as Parquet: a page would be larger than 1 GiB",
                         *writer->leaf->path);
-    bool is_literal = is_stored_as_literals(writer, &page, raw, n_values);
+    bool is_literal = is_stored_as_literals(writer, &page, raw);
     compressed->size = 0;
     if (is_literal) bcj_snappy_write_literals(bcj_buffer_bytes(raw), compressed);
     else bcj_compress(&writer->page->compressor, bcj_buffer_bytes(raw), compressed);
@@ -193,9 +193,8 @@ static bcj_status end_page(bcj_chunk_writer *writer, bcj_error *err) {
     if (!writer->summary.pages.n_values) writer->n_first_page_entries = writer->dictionary.n_entries;
     writer->summary.pages.n_values += writer->n_levels;
     writer->summary.statistics.n_nulls += (int64_t)(writer->n_levels - writer->n_values);
-    size_t n_values = writer->n_values;
     clear_page(writer);
-    return emit(writer, page, raw, n_values, &writer->data_pages, err);
+    return emit(writer, page, raw, &writer->data_pages, err);
 }
 
 static bool add_plain(bcj_chunk_writer *writer, const bcj_vector *values, uint32_t n, bcj_arena *scratch) {
@@ -311,7 +310,7 @@ bcj_status bcj_chunk_writer_finish(bcj_chunk_writer *writer, bcj_error *err) {
         uint64_t range =
             bcj_extremes_note(&writer->extremes, dictionary->layout, dictionary->entries.data, dictionary->n_entries);
         bcj_parquet_to_stored(writer->leaf, &dictionary->entries);
-        BCJ_TRY(emit(writer, page, &dictionary->entries, dictionary->n_entries, &writer->dictionary_page, err));
+        BCJ_TRY(emit(writer, page, &dictionary->entries, &writer->dictionary_page, err));
         uint64_t uncoded_bytes = count_values(writer) * uncoded_bits(writer, range) / 8;
         writer->coding_was_futile = dictionary->n_entries >= FREE_ENTRIES && is_integer(writer->leaf) &&
                                     writer->summary.pages.stored_bytes > uncoded_bytes / 10 * 9;

@@ -1,6 +1,6 @@
 #include "format/parquet/copy.h"
 
-#include "format/parquet/plain_snappy.h"
+#include "format/parquet/snappy_pages.h"
 
 #define MAX_SIZE_BYTES 5 /* of the size that a snappy stream begins with */
 

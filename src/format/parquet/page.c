@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "base/file.h"
+#include "format/parquet/snappy_pages.h"
 
 #define HEADER_AHEAD_BYTES ((size_t)256)
 #define SMALL_PAGE_BYTES (4 * BCJ_KIB)

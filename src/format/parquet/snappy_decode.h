@@ -1,5 +1,5 @@
-#ifndef BCJ_FORMAT_PARQUET_SNAPPY_RUNS_H
-#define BCJ_FORMAT_PARQUET_SNAPPY_RUNS_H
+#ifndef BCJ_FORMAT_PARQUET_SNAPPY_DECODE_H
+#define BCJ_FORMAT_PARQUET_SNAPPY_DECODE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-/* Snappy's second decoder, which its C header leaves out. It is the quicker one on runs of equal values. */
-bool bcj_snappy_uncompress_runs(const char *stored, size_t stored_size, void *out, size_t size);
+/* The quicker of snappy's two decoders, of which its C header has only one. `size` is not 0. */
+bool bcj_snappy_decode(const char *stored, size_t stored_size, char *out, size_t size, bool has_runs);
 
 #ifdef __cplusplus
 }

@@ -1,11 +1,21 @@
-/* Where the snappy library can be spared work. */
-#ifndef BCJ_FORMAT_PARQUET_PLAIN_SNAPPY_H
-#define BCJ_FORMAT_PARQUET_PLAIN_SNAPPY_H
+/* Snappy is most of the time that most Parquet files take, so its library is spared what work it can be. */
+#ifndef BCJ_FORMAT_PARQUET_SNAPPY_PAGES_H
+#define BCJ_FORMAT_PARQUET_SNAPPY_PAGES_H
 
 #include "base/buffer.h"
+#include "format/input.h"
 
-/* Whether a sample of `n` PLAIN values shrinks too little to be worth compressing them. Overwrites `trial`. */
-bool bcj_snappy_is_futile(const uint8_t *values, size_t n, size_t width, bcj_buffer *trial);
+/* False unless `stored` yields exactly `size` bytes. */
+BCJ_NODISCARD bool bcj_snappy_decompress(bcj_bytes stored, uint8_t *out, size_t size);
+/* Snappy keeps what it cannot shrink as one literal per 64 KiB. If the bytes at `stored` in the file are nothing else,
+ * this reads the literals straight into `out` and sets *is_done, which saves a pass over most pages of numbers. */
+BCJ_NODISCARD bcj_status bcj_snappy_read_literals(int fd, bcj_byte_range stored, uint8_t *out, size_t size,
+                                                  bool *is_done, bcj_error *err);
+
+/* Whether a sample shrinks too little to be worth compressing the rest. Overwrites `trial`. */
+bool bcj_snappy_is_futile(bcj_bytes raw, unsigned least_saved_percent, bcj_buffer *trial);
+/* Appends the bytes, of which there is at least one, with no attempt to shrink them. */
+void bcj_snappy_write_literals(bcj_bytes raw, bcj_buffer *out);
 /* Appends the start of a stream of `size` bytes: that size, and `first`, of at most 60 bytes, as a literal. */
 void bcj_snappy_write_start(size_t size, bcj_bytes first, bcj_buffer *out);
 
