@@ -1,7 +1,8 @@
 #include "column/block.h"
 
 /* A block is a header, a descriptor per column, and the columns' arrays, each aligned to 16 bytes. A string column is
- * the offset at which each row's bytes end, then the bytes. */
+ * the offset at which each row's bytes end, then the bytes. A narrowed integer column is its first value, then each
+ * row's difference from that in fewer bytes. */
 typedef struct {
     uint64_t size_bytes;
     uint32_t n_rows, n_columns;
@@ -10,9 +11,13 @@ typedef struct {
 typedef struct {
     uint64_t offset; /* of the NULL flags if there are any, then the values */
     uint32_t layout;
-    uint16_t has_nulls;
-    uint16_t end_width; /* 4, or 8 if the strings take 4 GiB or more */
+    uint8_t has_nulls;
+    uint8_t difference_width; /* 0 unless it is narrowed */
+    uint16_t end_width;       /* 4, or 8 if the strings take 4 GiB or more */
 } descriptor;
+
+#define BASE_BYTES 16
+#define MIN_NARROWED_ROWS 32
 
 static size_t padded(size_t size_bytes) { return bcj_align_up(size_bytes, 16); }
 
@@ -61,7 +66,59 @@ static uint16_t pack_strings(const bcj_string *strings, const uint32_t *rows, ui
     return (uint16_t)end_width;
 }
 
-static descriptor pack_column(const bcj_vector *column, const uint32_t *rows, uint32_t n, size_t start,
+/* Differences wrap around, so they are exact whatever the values. */
+BCJ_CLONES static size_t find_difference_width(const void *values, size_t width, size_t n) {
+    uint64_t magnitudes = 0;
+    if (width == 4) {
+        const uint32_t *words = values;
+        uint32_t narrow_magnitudes = 0;
+        for (size_t i = 0; i < n; i++) narrow_magnitudes |= (words[i] - words[0]) ^ (words[i] - words[0]) << 1;
+        magnitudes = narrow_magnitudes;
+    } else {
+        const uint64_t *words = values;
+        for (size_t i = 0; i < n; i++) magnitudes |= (words[i] - words[0]) ^ (words[i] - words[0]) << 1;
+    }
+    return magnitudes >> 32 ? 8 : magnitudes >> 16 ? 4 : magnitudes >> 8 ? 2 : 1;
+}
+
+#define NARROW(wide_type, narrow_type)                                                                                 \
+    for (size_t i = 0; i < n; i++)                                                                                     \
+    ((narrow_type *)out)[i] = (narrow_type)(((const wide_type *)values)[i] - (wide_type)base)
+
+BCJ_CLONES static void narrow(const void *restrict values, size_t width, uint64_t base, size_t n,
+                              size_t difference_width, void *restrict out) {
+    if (width == 4 && difference_width == 1) NARROW(uint32_t, uint8_t);
+    else if (width == 4) NARROW(uint32_t, uint16_t);
+    else if (difference_width == 1) NARROW(uint64_t, uint8_t);
+    else if (difference_width == 2) NARROW(uint64_t, uint16_t);
+    else NARROW(uint64_t, uint32_t);
+}
+
+#define WIDEN(wide_type, signed_type)                                                                                  \
+    for (size_t i = 0; i < n; i++)                                                                                     \
+    ((wide_type *)out)[i] = (wide_type)base + (wide_type)((const signed_type *)differences)[i]
+
+BCJ_CLONES static void widen(const void *restrict differences, size_t difference_width, uint64_t base, size_t n,
+                             size_t width, void *restrict out) {
+    if (width == 4 && difference_width == 1) WIDEN(uint32_t, int8_t);
+    else if (width == 4) WIDEN(uint32_t, int16_t);
+    else if (difference_width == 1) WIDEN(uint64_t, int8_t);
+    else if (difference_width == 2) WIDEN(uint64_t, int16_t);
+    else WIDEN(uint64_t, int32_t);
+}
+
+/* Returns the width of the differences, or 0 and adds nothing if they are no narrower than the values. */
+static uint8_t pack_narrowed(const void *values, size_t width, uint32_t n, bcj_buffer *out) {
+    size_t difference_width = find_difference_width(values, width, n);
+    uint8_t *at = difference_width < width ? extend(out, BASE_BYTES + n * difference_width) : NULL;
+    if (!at) return 0;
+    uint64_t base[BASE_BYTES / sizeof(uint64_t)] = {width == 4 ? bcj_load32(values) : bcj_load64(values)};
+    memcpy(at, base, BASE_BYTES);
+    narrow(values, width, *base, n, difference_width, at + BASE_BYTES);
+    return (uint8_t)difference_width;
+}
+
+static descriptor pack_column(const bcj_vector *column, const uint32_t *rows, uint32_t n, bool narrows, size_t start,
                               bcj_buffer *out) {
     descriptor packed = {.offset = out->size - start, .layout = column->layout};
     packed.has_nulls = pack_nulls(column->nulls, rows, n, out);
@@ -77,20 +134,42 @@ static descriptor pack_column(const bcj_vector *column, const uint32_t *rows, ui
         return packed;
     }
     size_t width = bcj_layout_width(column->layout);
+    bool is_integer = column->layout == BCJ_LAYOUT_I32 || column->layout == BCJ_LAYOUT_I64;
+    if (narrows && is_integer && !rows && (packed.difference_width = pack_narrowed(values, width, n, out)))
+        return packed;
     uint8_t *at = extend(out, n * width);
     if (at) copy_rows(values, width, rows, n, at);
     return packed;
 }
 
-void bcj_block_pack(const bcj_vector *columns, uint32_t n_columns, const uint32_t *rows, uint32_t n, bcj_buffer *out) {
+static void pack(const bcj_vector *columns, uint32_t n_columns, const uint32_t *rows, uint32_t n, bool narrows,
+                 bcj_buffer *out) {
     assert(n >= 1 && n <= BCJ_BATCH_ROWS && out->size % 16 == 0);
     size_t start = out->size;
     extend(out, sizeof(header) + n_columns * sizeof(descriptor));
     for (uint32_t c = 0; c < n_columns && !out->failed; c++) {
-        descriptor packed = pack_column(&columns[c], rows, n, start, out);
+        descriptor packed = pack_column(&columns[c], rows, n, narrows, start, out);
         ((descriptor *)(out->data + start + sizeof(header)))[c] = packed;
     }
     if (!out->failed) *(header *)(out->data + start) = (header){out->size - start, n, n_columns};
+}
+
+void bcj_block_pack(const bcj_vector *columns, uint32_t n_columns, const uint32_t *rows, uint32_t n, bcj_buffer *out) {
+    pack(columns, n_columns, rows, n, false, out);
+}
+
+void bcj_block_pack_narrow(const bcj_vector *columns, uint32_t n_columns, uint32_t n, bcj_buffer *out) {
+    pack(columns, n_columns, NULL, n, n >= MIN_NARROWED_ROWS, out);
+}
+
+size_t bcj_block_wide_size(const uint8_t *block) {
+    const header *head = (const header *)block;
+    const descriptor *columns = (const descriptor *)(head + 1);
+    size_t size_bytes = head->size_bytes;
+    for (const descriptor *column = columns; column < columns + head->n_columns; column++)
+        if (column->difference_width)
+            size_bytes += head->n_rows * (bcj_layout_width(column->layout) - column->difference_width);
+    return size_bytes;
 }
 
 size_t bcj_block_size(const uint8_t *block) { return ((const header *)block)->size_bytes; }
@@ -102,6 +181,12 @@ bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch,
     size_t n = bcj_block_n_rows(block);
     const uint8_t *nulls = block + packed.offset, *values = nulls + (packed.has_nulls ? padded(n) : 0);
     *out = (bcj_vector){.layout = packed.layout, .nulls = packed.has_nulls ? nulls : NULL, .values = values};
+    if (packed.difference_width) {
+        size_t width = bcj_layout_width(packed.layout);
+        void *wide = bcj_arena_vector(scratch, n, width);
+        if (wide) widen(values + BASE_BYTES, packed.difference_width, bcj_load64(values), n, width, wide);
+        return (out->values = wide);
+    }
     if (packed.layout != BCJ_LAYOUT_BYTES) return true;
     bcj_string *strings = bcj_arena_vector(scratch, n, sizeof *strings);
     if (!strings) return false;
