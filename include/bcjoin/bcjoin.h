@@ -33,7 +33,7 @@ extern "C" {
 
 #define BCJ_API __attribute__((visibility("default")))
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 BCJ_API const char *bcj_version(void);
 
 /* ---- Errors ---- */
@@ -91,7 +91,7 @@ BCJ_API void bcj_session_close(bcj_session *session);
 BCJ_API unsigned bcj_session_rank(const bcj_session *session);
 BCJ_API unsigned bcj_session_n_ranks(const bcj_session *session);
 
-/* As `SET key=value`. A NULL `value` restores the default. */
+/* Collective. As `SET key=value`. A NULL `value` restores the default. */
 BCJ_API bcj_code bcj_session_set(bcj_session *session, const char *key, const char *value);
 /* A setting's or variable's value, which lasts until that key is set again. NULL if it has none. */
 BCJ_API const char *bcj_session_get(const bcj_session *session, const char *key);
@@ -126,6 +126,7 @@ BCJ_API bool bcj_session_has_read(const bcj_session *session, const char *path);
  *
  * A frame is a query that has not run. Verbs make a new frame and leave their inputs as they were; actions run one,
  * and only then are names resolved and files listed, afresh each time. Expressions are written in Spark SQL.
+ * In them, `#@0` (with the backquotes) is the first column of a verb's input, whatever its name.
  *
  * A verb never returns NULL. One that fails returns a frame that holds the error, which further verbs pass on and the
  * first action reports, so a chain of verbs needs no checks. */
@@ -135,8 +136,9 @@ typedef struct bcj_df bcj_df;
 /* Optional, since closing the session frees its frames. Frames and views made from `df` stay valid. Accepts NULL. */
 BCJ_API void bcj_df_free(bcj_df *df);
 
-/* A file, folder or glob of Parquet or CSV that every rank sees. `options` is NULL, or keys and values in turn and
- * then NULL: Spark's reader options, and "format" ("csv" or "parquet") where the files' names do not tell. */
+/* A file, folder or glob of Parquet, CSV, JSON or text that every rank sees. `options` is NULL, or keys and values in
+ * turn and then NULL: Spark's reader options, and "format" ("parquet", "csv", "json" or "text") where the files' names
+ * do not tell. */
 BCJ_API bcj_df *bcj_read(bcj_session *session, const char *path, const char *const *options);
 /* The union of the files that each node has of its own. "{host}" in `path` is the node's name. */
 BCJ_API bcj_df *bcj_read_local(bcj_session *session, const char *path, const char *const *options);
@@ -212,6 +214,9 @@ BCJ_API bcj_code bcj_df_create_view(bcj_df *df, const char *name);
  * from it. A broadcast of it is then built and sent once. */
 BCJ_API bcj_code bcj_df_cache(bcj_df *df);
 BCJ_API bcj_code bcj_df_unpersist(bcj_df *df);
+/* As bcj_df_cache, but for good: the frame is its rows from now on, so the files that they came from may be replaced.
+ */
+BCJ_API bcj_code bcj_df_checkpoint(bcj_df *df);
 
 typedef struct {
     /* One file, or with a trailing "/" a folder of parts; it appears whole or not at all. With "{host}" in it, each

@@ -67,7 +67,7 @@ _SIGNATURES = {
     "vp": "session_close session_interrupt program_finish df_free",
     "up": "session_rank session_n_ranks",
     "b": "program_should_report",
-    "cpss": "session_set",
+    "cpss": "session_set session_check_figures session_save_figures",
     "sps": "session_get",
     "cppp": "session_relay",
     "cpspp": "run",
@@ -84,7 +84,7 @@ _SIGNATURES = {
     "ppssss": "df_pivot",
     "pppss": "df_join df_join_using",
     "pppb": "df_union_by_name",
-    "cp": "df_cache df_unpersist",
+    "cp": "df_cache df_unpersist df_checkpoint",
     "cps": "df_create_view",
     "cpsp": "df_explain",
 }

@@ -1,7 +1,9 @@
 """Lets the driver alone run a program: it records its calls, and the other ranks repeat them."""
 
+import contextlib
 import functools
 import io
+import os
 import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -29,12 +31,20 @@ def mirrored(collective: bool) -> Callable[[Method], Method]:
     return decorate
 
 
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return "."
+
+
 class Leader:
     """Calls wait here until a collective one needs the other ranks."""
 
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._calls = io.BytesIO()
+        self._folder = _working_folder()
 
     def record(self, target: object, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         from .frame import Frame
@@ -53,6 +63,9 @@ class Leader:
 
     def send(self) -> None:
         calls, self._calls = self._calls.getvalue(), io.BytesIO()
+        if (folder := _working_folder()) != self._folder:  # a relative path must mean the same on every rank
+            self._folder = folder
+            calls = pickle.dumps((None, "chdir", (folder,), {})) + calls
         self._session._relay(calls)
 
 
@@ -68,6 +81,10 @@ def follow(session: "Session", frames: "dict[int, Frame]") -> None:
         calls = io.BytesIO(data)
         while calls.tell() < len(data):
             target, name, args, kwargs = Player(calls).load()
+            if target is None:
+                with contextlib.suppress(OSError):  # a query then says that this rank sees other files
+                    os.chdir(*args)
+                continue
             try:
                 getattr(target, name)(*args, **kwargs)
             except PeerLostError:

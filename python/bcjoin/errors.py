@@ -10,6 +10,7 @@ class Error(Exception):
         super().__init__("\n".join(line for line in (message, place, hint and f"hint: {hint}") if line))
         self.message = message
         self.hint = hint
+        self.place = place  # the line of SQL, and a line that marks the spot; or empty
         self.condition = condition  # Spark's name for the kind of error, such as DIVIDE_BY_ZERO, or empty
 
 

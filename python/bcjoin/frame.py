@@ -138,6 +138,12 @@ class Frame:
         return self
 
     @mirrored(collective=True)
+    def checkpoint(self) -> "Frame":
+        """As cache, but for good, so that the files that the rows came from may be replaced."""
+        self.session._act(library.bcj_df_checkpoint, self._handle)
+        return self
+
+    @mirrored(collective=True)
     def unpersist(self) -> None:
         self.session._act(library.bcj_df_unpersist, self._handle)
 

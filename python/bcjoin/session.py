@@ -3,13 +3,14 @@
 import atexit
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import signal
 import threading
 import warnings
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _library, _mirror
@@ -26,6 +27,7 @@ class Session:
 
     `comm` is an mpi4py communicator. With `launched` instead, the session starts MPI itself if mpirun or srun started
     the process. With neither it has one rank. Threads, memory and the folder for spilling are per rank.
+    `on_warning` takes the text of each warning, in place of the `warnings` module.
     """
 
     def __init__(
@@ -38,7 +40,9 @@ class Session:
         temp_dir: "PathName | None" = None,
         settings: "Mapping[str, object] | None" = None,
         record_metrics: bool = False,
+        on_warning: "Callable[[str], None] | None" = None,
     ) -> None:
+        self.on_warning = on_warning or functools.partial(warnings.warn, category=QueryWarning, stacklevel=5)
         self.session = self
         self._handle = ctypes.c_void_p()
         self._thread = threading.get_ident()
@@ -165,6 +169,14 @@ class Session:
         """The figures of the queries since the previous call; None except on the driver. Needs `record_metrics`."""
         return json.loads(self._text_of(library.bcj_session_metrics, self._handle) or "null")
 
+    @mirrored(collective=True)
+    def save_figures(
+        self, metrics: "PathName | None" = None, report: "PathName | None" = None, *, only_check: bool = False
+    ) -> None:
+        """Writes those figures as JSON and as a page. An input, or a file of another kind, is never replaced."""
+        call = library.bcj_session_check_figures if only_check else library.bcj_session_save_figures
+        self._act(call, self._handle, encode(metrics), encode(report))
+
     def lead(self) -> bool:
         """From here on the driver alone makes the calls. There this returns True at once. On the other ranks it repeats
         the driver's calls, and returns False when the session has been closed."""
@@ -252,7 +264,7 @@ class Session:
     def _conclude(self, code: int) -> None:
         error = last_error() if code else None
         while self._warnings:
-            warnings.warn(self._warnings.pop(0), QueryWarning, stacklevel=5)
+            self.on_warning(self._warnings.pop(0))
         if error:
             raise error
 

@@ -3,7 +3,6 @@
 import argparse
 import functools
 import importlib.util
-import json
 import os
 import queue
 import re
@@ -12,8 +11,8 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
-import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -21,7 +20,7 @@ from typing import Any
 
 from . import __version__
 from ._library import library
-from .errors import Error, PeerLostError, QueryWarning
+from .errors import Error, PeerLostError, UsageError
 from .session import Session
 
 _CLIENT = {
@@ -33,7 +32,9 @@ _CLIENT = {
     "zstandard": "zstandard",
 }
 # MPI and the ranks' own options decide these.
-_IGNORED = "master deploy-mode driver-memory driver-cores executor-memory executor-cores num-executors queue".split()
+_IGNORED = """master deploy-mode driver-memory driver-cores executor-memory executor-cores total-executor-cores
+    num-executors queue driver-java-options""".split()
+_PROPERTY = re.compile(r"([^#!\s=][^\s=]*)\s*[=\s]\s*(.*)")
 _STACK_BYTES = 256 << 20  # a plan is translated and bound as deeply as its calls are chained
 _LAUNCHER_VARIABLES = ("PMIX_", "PMI_", "OMPI_COMM_WORLD_", "OMPI_MCA_ess")
 
@@ -65,6 +66,8 @@ def _parse(arguments: "list[str] | None") -> argparse.Namespace:
     parser.add_argument("--memory-limit", metavar="SIZE", help="for each rank")
     parser.add_argument("--temp-dir", metavar="FOLDER", help="for spill files")
     parser.add_argument("--metrics", type=Path, metavar="FILE", help="write the queries' figures there, as JSON")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="and as an HTML page")
+    parser.add_argument("--properties-file", type=Path, metavar="FILE", help="settings, as in spark-defaults.conf")
     parser.add_argument("--name", help="spark.app.name")
     parser.add_argument("--py-files", default="", metavar="PATHS", help="modules and archives to import from")
     parser.add_argument("--serve", action="store_true", help="run no script, but wait for a notebook's requests")
@@ -105,8 +108,28 @@ class _Engine:
         return outcome.result()
 
 
+def _take_local_zone(session: Session) -> None:
+    """As Spark does. The client reads a datetime without a zone as local time, and it must show as it was written."""
+    path = os.path.realpath("/etc/localtime")
+    name = os.environ.get("TZ", path).removeprefix(":").rpartition("zoneinfo/")[2]
+    try:
+        session.set("spark.sql.session.timeZone", name)
+    except UsageError:
+        offset = time.strftime("%z")
+        session.set("spark.sql.session.timeZone", "UTC" if offset == "+0000" else f"{offset[:3]}:{offset[3:]}")
+
+
+def _wants_figures(options: argparse.Namespace) -> bool:
+    return bool(options.metrics or options.report)
+
+
 def _prepare(session: Session, options: argparse.Namespace) -> None:
-    for key, value in options.conf + ([("spark.app.name", options.name)] if options.name else []):
+    if _wants_figures(options):
+        session.save_figures(options.metrics, options.report, only_check=True)
+    _take_local_zone(session)
+    lines = options.properties_file.read_text().splitlines() if options.properties_file else []
+    defaults = [(found[1], found[2]) for line in lines if (found := _PROPERTY.fullmatch(line.strip()))]
+    for key, value in defaults + options.conf + ([("spark.app.name", options.name)] if options.name else []):
         session.set(key, value)
     for name, path, is_local in [(*pair, False) for pair in options.table] + [
         (*pair, True) for pair in options.local_table
@@ -125,10 +148,6 @@ def _check(options: argparse.Namespace) -> None:
         )
     if options.script and not os.path.exists(options.script):
         raise Error(f'there is no script "{options.script}"')
-    if options.metrics and options.metrics.is_file() and options.metrics.stat().st_size:
-        with options.metrics.open("rb") as file:
-            if not re.match(rb'{\s*"version": "[^"]*",\s*"ranks"', file.read(256)):
-                raise Error(f'--metrics would replace "{options.metrics}", which holds something else')
 
 
 def _run_script(options: argparse.Namespace) -> int:
@@ -183,31 +202,32 @@ def _drive(engine: _Engine, session: Session, options: argparse.Namespace) -> in
     server = Server(session, engine.run, options.port)
     try:
         if options.serve:
-            return _serve(server.address, server.token)
-        classic.connect_to(server.address, server.token)
-        status = _run_script(options)
-        classic.disconnect()
+            status = _serve(server.address, server.token)
+        else:
+            classic.connect_to(server.address, server.token, server.forgotten.append)
+            status = _run_script(options)
+            classic.disconnect()
     finally:
         server.stop()
-    if options.metrics:
-        options.metrics.write_text(json.dumps(engine.run(session.metrics), indent=1))
+    if _wants_figures(options):
+        engine.run(functools.partial(session.save_figures, options.metrics, options.report))
     return status
 
 
-def _show_warning(usual: Any, message: Warning, category: type[Warning], *rest: Any) -> None:
-    if category is QueryWarning:
-        print(f"warning: {message}", file=sys.stderr)
-    else:
-        usual(message, category, *rest)
+@functools.lru_cache(1024)  # each look at a schema binds the plan again
+def _warn_once(text: str) -> None:
+    """Not through the warnings module, which many scripts silence."""
+    print(f"warning: {text}", file=sys.stderr)
 
 
 def main(arguments: "list[str] | None" = None) -> int:
     options, engine = _parse(arguments), _Engine()
-    warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
     resources = {"threads": options.threads, "memory_limit": options.memory_limit, "temp_dir": options.temp_dir}
     try:
         session = engine.run(
-            functools.partial(Session, launched=True, record_metrics=bool(options.metrics), **resources)
+            functools.partial(
+                Session, launched=True, record_metrics=_wants_figures(options), on_warning=_warn_once, **resources
+            )
         )
     except Error as error:
         if library.bcj_program_should_report():
@@ -220,7 +240,7 @@ def main(arguments: "list[str] | None" = None) -> int:
         return 0
     try:
         return _drive(engine, session, options)
-    except Error as error:
+    except (Error, OSError) as error:
         print(f"bcjoin-submit: {error}", file=sys.stderr)
         return 1
     finally:

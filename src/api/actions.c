@@ -49,14 +49,16 @@ static bcj_status attempt_collect(bcj_execution *execution, void *context, bcj_e
     return bcj_execution_run(execution, &work->destination, err);
 }
 
-bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out, bcj_error *err) {
-    collecting work = {name, how, out == &df->dataset ? df : NULL};
+static bcj_status collect(bcj_df *df, collecting work, bcj_dataset **out, bcj_error *err) {
     bcj_status st =
         bcj_action_perform(df, &(bcj_action){.will_run = true, .attempt = attempt_collect, .context = &work}, err);
     if (st != BCJ_OK) bcj_dataset_free(work.destination.dataset);
     *out = st == BCJ_OK ? work.destination.dataset : NULL;
-
     return st;
+}
+
+bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out, bcj_error *err) {
+    return collect(df, (collecting){name, how, NULL}, out, err);
 }
 
 typedef struct {
@@ -88,7 +90,7 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     const bcj_query *unhinted = df->definition;
     while (df->hint && unhinted->kind == BCJ_QUERY_HINT) unhinted = unhinted->inputs.items[0];
     df->node = *unhinted;
-    st = bcj_action_collect(df, name, (bcj_destination){0}, &df->dataset, err);
+    st = collect(df, (collecting){name, .keeper = df}, &df->dataset, err);
     df->is_cached = st == BCJ_OK;
     df->session->has_cached |= df->is_cached;
     work.recall->terms = df->lineage;
@@ -101,6 +103,13 @@ bcj_code bcj_df_cache(bcj_df *df) {
     bcj_error err;
     const char *name = df->alias ? df->alias : df->files ? df->files->name : "cached";
     return bcj_session_conclude(df->session, bcj_action_cache(df, name, &err), &err);
+}
+
+bcj_code bcj_df_checkpoint(bcj_df *df) {
+    bcj_code code = bcj_df_cache(df);
+    df->is_cached = false; /* so nothing drops the rows, and they stand for no file */
+    bcj_buffer_free(&df->cached_paths);
+    return code;
 }
 
 void bcj_action_unpersist(bcj_df *df) {

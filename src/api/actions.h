@@ -6,7 +6,7 @@
 
 /* As bcj_df_perform, once the tables of the warehouse that the frame names are known. */
 BCJ_NODISCARD bcj_status bcj_action_perform(bcj_df *df, const bcj_action *action, bcj_error *err);
-/* Runs the frame into a new dataset, in the manner of `how`. If `out` is the frame's own, it also notes the inputs. */
+/* Runs the frame into a new dataset, in the manner of `how`. */
 BCJ_NODISCARD bcj_status bcj_action_collect(bcj_df *df, const char *name, bcj_destination how, bcj_dataset **out,
                                             bcj_error *err);
 /* `name` is what plans call the rows. */

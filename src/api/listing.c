@@ -1,6 +1,8 @@
 #include "api/listing.h"
 
 #include "api/actions.h"
+#include "api/catalog.h"
+#include "api/definition.h"
 #include "api/session.h"
 
 #define MAX_COLUMNS 3
@@ -106,6 +108,23 @@ typedef struct {
     bcj_df *rows;
 } describing;
 
+/* Of the table that the frame is, if it is one. */
+static uint32_t count_partition_columns(const bcj_df *df) {
+    const bcj_df *named = df->node.kind == BCJ_QUERY_TABLE ? bcj_view_find(df->session, df->node.name) : NULL;
+    return named && named->table ? named->table->partition_by.n : 0;
+}
+
+static void add_columns(listing *list, const bcj_field *fields, uint32_t n) {
+    bcj_buffer type = {.budget = list->scratch.budget};
+    for (uint32_t i = 0; i < n; i++) {
+        type.size = 0;
+        print_type(fields[i].type, &type);
+        add_row(list, (const char *[MAX_COLUMNS]){fields[i].name, bcj_buffer_text(&type)});
+    }
+    if (type.failed) list->status = bcj_fail_memory(list->err);
+    bcj_buffer_free(&type);
+}
+
 static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_error *err) {
     static const char heading[] = "\0\0# Detailed Table Information\0";
     describing *work = context;
@@ -115,19 +134,18 @@ static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_
         bcj_buffer_add(&details, heading, sizeof heading);
         bcj_table_details(execution->tables[i], &details);
     }
+    uint32_t n_keys = BCJ_MIN(count_partition_columns(execution->df), schema.n_fields);
     listing list = begin(execution->session, (const char *[]){"col_name", "data_type", "comment"}, 3,
-                         schema.n_fields + count_texts(&details) / 2, err);
+                         schema.n_fields + 2 + n_keys + count_texts(&details) / 2, err);
     work->rows = list.df;
-    bcj_buffer type = {.budget = execution->arena.budget};
-    for (uint32_t i = 0; i < schema.n_fields; i++) {
-        type.size = 0;
-        print_type(schema.fields[i].type, &type);
-        add_row(&list, (const char *[MAX_COLUMNS]){schema.fields[i].name, bcj_buffer_text(&type)});
+    add_columns(&list, schema.fields, schema.n_fields);
+    if (n_keys) {
+        add_row(&list, (const char *[]){"# Partition Information", "", ""});
+        add_row(&list, (const char *[]){"# col_name", "data_type", "comment"});
+        add_columns(&list, schema.fields + schema.n_fields - n_keys, n_keys);
     }
-    if (type.failed) list.status = bcj_fail_memory(err);
     add_cells(&list, &details, 2);
     bcj_buffer_free(&details);
-    bcj_buffer_free(&type);
     return finish(&list, execution->session);
 }
 

@@ -102,7 +102,7 @@ static bcj_status change_view(bcj_df *script, const bcj_statement *statement, bc
 
 static bcj_status configure(bcj_session *session, const bcj_statement *statement, bcj_error *err) {
     bcj_status st = bcj_session_configure(session, statement->name, statement->value, err);
-    if ((st = bcj_agree(session->team, st, err)) != BCJ_USAGE) return st;
+    if (st != BCJ_USAGE) return st;
     err->span = statement->span;
     return err->status = BCJ_FAILED; /* SQL is the query, not the usage */
 }

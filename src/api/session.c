@@ -108,15 +108,14 @@ unsigned bcj_session_rank(const bcj_session *session) { return session->team->ra
 unsigned bcj_session_n_ranks(const bcj_session *session) { return session->team->n_ranks; }
 
 bcj_status bcj_session_configure(bcj_session *session, const char *key, const char *value, bcj_error *err) {
-    BCJ_TRY(bcj_settings_set(&session->settings, key, value, &session->team->warnings, err));
+    bcj_status st = bcj_settings_set(&session->settings, key, value, &session->team->warnings, err);
     bcj_cluster_set_peer_timeout(session->cluster, session->settings.peer_timeout_seconds);
-    return BCJ_OK;
+    return bcj_agree(session->team, st, err);
 }
 
 bcj_code bcj_session_set(bcj_session *session, const char *key, const char *value) {
     bcj_error err;
-    bcj_status st = bcj_session_configure(session, key, value, &err);
-    return bcj_session_conclude(session, bcj_agree(session->team, st, &err), &err);
+    return bcj_session_conclude(session, bcj_session_configure(session, key, value, &err), &err);
 }
 
 const char *bcj_session_get(const bcj_session *session, const char *key) {

@@ -32,7 +32,7 @@ struct bcj_session {
 /* Collective. `is_program`: the process is ours, so the launcher's default binding may be widened. */
 bcj_code bcj_session_start(const bcj_session_options *options, bool is_program, bcj_session **out);
 
-/* A NULL `value` restores the default, and a NULL `key` all of them. */
+/* Collective. A NULL `value` restores the default, and a NULL `key` all of them. */
 BCJ_NODISCARD bcj_status bcj_session_configure(bcj_session *session, const char *key, const char *value,
                                                bcj_error *err);
 

@@ -47,7 +47,6 @@ static uint64_t hash_schema(bcj_schema schema, bcj_buffer *scratch) {
 /* Collective. The rows' fingerprint is the time: nothing else says that two streams held the same rows. */
 static bcj_status agree_on_schema(bcj_df *df, bcj_status mine, bcj_error *err) {
     bcj_buffer scratch = {.budget = df->arena.budget};
-
     uint64_t hash = mine == BCJ_OK ? hash_schema(bcj_dataset_describe(df->dataset)->schema, &scratch) : 0;
     uint64_t most[] = {hash, ~hash, bcj_epoch_nanoseconds()};
     if (mine == BCJ_OK) mine = bcj_buffer_check(&scratch, err);

@@ -14,14 +14,17 @@ typedef struct {
 static void link_query(const linking *l, const bcj_query **link);
 static void link_terms(const linking *l, bcj_terms terms);
 
-static bool parse_number(const char *name, uint64_t *out) {
-    if (!name || name[0] != '#' || !name[1] || name[1 + strspn(name + 1, "0123456789")]) return false;
-    *out = strtoull(name + 1, NULL, 10);
+static bool parse_number(const char *name, const char *prefix, uint64_t *out) {
+    if (!name || strncmp(name, prefix, strlen(prefix)) != 0) return false;
+    const char *digits = name + strlen(prefix);
+    if (!*digits || digits[strspn(digits, "0123456789")]) return false;
+    *out = strtoull(digits, NULL, 10);
     return true;
 }
 
 static bool is_id(const bcj_term *qualifier, uint64_t *out) {
-    return qualifier && qualifier->kind == BCJ_TERM_NAME && !qualifier->args.n && parse_number(qualifier->name, out);
+    return qualifier && qualifier->kind == BCJ_TERM_NAME && !qualifier->args.n &&
+           parse_number(qualifier->name, "#", out);
 }
 
 static void link_constant(bcj_term *term) {
@@ -32,10 +35,17 @@ static void link_constant(bcj_term *term) {
             *term = (bcj_term){BCJ_TERM_LITERAL, term->span, .type = bcj_type_of(BCJ_DOUBLE), .value.real = values[i]};
 }
 
+static void link_position(bcj_term *term) {
+    uint64_t position;
+    if (term->kind == BCJ_TERM_NAME && !term->args.n && parse_number(term->name, "#@", &position))
+        *term = (bcj_term){BCJ_TERM_COLUMN, term->span, .value.integer = position};
+}
+
 static void link_term(const linking *l, const bcj_term *parsed) {
     bcj_term *term = (bcj_term *)parsed;
     if (!term) return;
     link_constant(term);
+    link_position(term);
     if (term->kind == BCJ_TERM_NAME && term->args.n && is_id(term->args.items[0], &term->plan_id)) term->args.n = 0;
     if (term->kind == BCJ_TERM_STAR && is_id(term->operand, &term->plan_id)) term->operand = NULL;
     link_terms(l, term->args);
@@ -55,7 +65,7 @@ static void link_query(const linking *l, const bcj_query **link) {
     const bcj_query *query = *link;
     uint64_t number;
     if (!query) return;
-    if (query->kind == BCJ_QUERY_TABLE && parse_number(query->name, &number) && number < l->n_frames) {
+    if (query->kind == BCJ_QUERY_TABLE && parse_number(query->name, "#", &number) && number < l->n_frames) {
         *link = &l->frames[number]->node;
         return;
     }

@@ -1,6 +1,6 @@
 /* The SQL in a verb's arguments. There, `#7`.name is a column of the frame whose id is 7, and in a query the table `#0`
  * is the first of the frames that come with it. `#NaN`, `#Infinity` and `#-Infinity` are the literals that SQL lacks.
- * These are for builders; a NULL list is an empty one. */
+ * `#@0` is the input's first column. These are for builders; a NULL list is an empty one. */
 #ifndef BCJ_API_VERB_TEXT_H
 #define BCJ_API_VERB_TEXT_H
 

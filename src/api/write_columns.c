@@ -59,6 +59,7 @@ static bcj_status find_column(const arranging *work, const char *name, bcj_span 
     bcj_status st =
         bcj_fail_at(err, span, "cannot write: there is %s column \"%s\"", n_found ? "more than one" : "no", name);
     if (!n_found) bcj_suggestion_hint(&near, err);
+    bcj_error_condition(err, n_found ? "COLUMN_ALREADY_EXISTS" : "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION");
     return st;
 }
 
@@ -84,6 +85,7 @@ static bcj_status store(arranging *work, column *to, uint32_t input, bcj_span sp
     bcj_status st = bcj_fail(err, "cannot insert %s into the column \"%s\", which is %s", bcj_type_name(type).text,
                              to->field.name, bcj_type_name(to->field.type).text);
     bcj_error_hint(err, "CAST it, or check the order of the columns.");
+    bcj_error_condition(err, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST");
     return st;
 }
 
@@ -109,9 +111,13 @@ static bcj_status store_inputs(arranging *work, uint32_t n_open, bcj_error *err)
     const bcj_insertion *insertion = &work->write->insertion;
     bcj_schema inputs = work->execution->planned.plan.schema;
     uint32_t n_wanted = insertion->columns.n ? insertion->columns.n : n_open;
-    if (inputs.n_fields != n_wanted)
-        return bcj_fail(err, "cannot insert: the rows have %u columns, and the table takes %u", inputs.n_fields,
-                        n_wanted);
+    if (inputs.n_fields != n_wanted) {
+        (void)bcj_fail(err, "cannot insert: the rows have %u columns, and the table takes %u", inputs.n_fields,
+                       n_wanted);
+        return bcj_error_condition(err, inputs.n_fields > n_wanted
+                                            ? "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
+                                            : "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS");
+    }
     for (uint32_t i = 0, at = 0; i < inputs.n_fields; i++) {
         const bcj_term *listed = insertion->columns.n ? insertion->columns.items[i] : NULL;
         bcj_span span = listed ? listed->span : NOWHERE;
@@ -220,8 +226,10 @@ static const bcj_term *json_options(const arranging *work) {
 static bcj_status spell_values(arranging *work, bcj_error *err) {
     const bcj_write_options *options = work->options;
     uint32_t n = work->columns.n - work->out->n_partition_columns;
-    if (options->format == BCJ_FORMAT_TEXT && (n != 1 || work->columns.items->field.type.kind != BCJ_STRING))
-        return bcj_fail(err, "cannot write plain text: it takes one column, a STRING");
+    if (options->format == BCJ_FORMAT_TEXT && (n != 1 || work->columns.items->field.type.kind != BCJ_STRING)) {
+        (void)bcj_fail(err, "cannot write plain text: it takes one column, a STRING");
+        return bcj_error_condition(err, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE");
+    }
     bool *holds_json = BCJ_ARENA_NEW(work->arena, bool, work->columns.n);
     for (uint32_t i = 0; i < n; i++) {
         column *each = &work->columns.items[i];

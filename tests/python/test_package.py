@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -95,9 +96,14 @@ class Package(unittest.TestCase):
 
     def test_ctrl_c_stops_a_query_and_leaves_the_session_usable(self):
         endless = self.session.sql("SELECT max(xxhash64(id)) FROM range(10000000000000)")
-        timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-        self.addCleanup(timer.cancel)
-        timer.start()
+
+        def press_once_the_query_listens():
+            while signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        threading.Thread(target=press_once_the_query_listens, daemon=True).start()
         self.assertRaises(KeyboardInterrupt, endless.to_arrow)
         self.assertEqual(self.session.sql("SELECT 7 AS n").to_arrow().to_pydict(), {"n": [7]})
 
@@ -112,5 +118,7 @@ with bcjoin.Session(MPI.COMM_WORLD, threads=1) as session:
     if session.rank == 0:
         print(shares)
 """
-        done = subprocess.run([*on_ranks(2), sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            [*on_ranks(2), sys.executable, "-c", program], capture_output=True, text=True, timeout=300
+        )
         self.assertEqual(done.stdout, f"{[EXPECTED, {'region': [], 'revenue': []}]}\n", done.stderr)

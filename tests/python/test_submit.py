@@ -1,5 +1,7 @@
 """bcjoin-submit with the real PySpark client. Each job's NAME.out is what Spark 4.1.2 prints."""
 
+import json
+import os
 import re
 import shutil
 import signal
@@ -22,10 +24,12 @@ class Submit(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def submit(self, text, *arguments, n_ranks=1, options=()):
+    def submit(self, text, *arguments, n_ranks=1, options=(), **variables):
         (self.folder / "job.py").write_text(text)
         command = [*on_ranks(n_ranks), *SUBMIT, *options, "job.py", *arguments]
-        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        return subprocess.run(
+            command, cwd=self.folder, env=os.environ | variables, capture_output=True, text=True, timeout=600
+        )
 
     def test_jobs_print_what_spark_prints(self):
         for number, job in enumerate(JOBS):
@@ -48,6 +52,53 @@ print(len(many.groupBy(F.col("id") % 9000).count().toPandas()), len(list(many.wh
 """
         done = self.submit(START + script, n_ranks=3)
         self.assertEqual(done.stdout, "3000000 50\n9000 3004\n", done.stderr)
+
+    def test_collected_rows_keep_the_order_of_their_source(self):
+        script = """
+rows = spark.range(2_000_000).join(F.broadcast(spark.range(3).toDF("k")), F.col("id") % 999 == F.col("k"))
+print([row.id for row in rows.collect()] == [n for n in range(2_000_000) if n % 999 < 3])
+"""
+        done = self.submit(START + script, n_ranks=3)
+        self.assertEqual(done.stdout, "True\n", done.stderr)
+
+    def test_the_zone_and_the_working_folder_are_the_scripts(self):
+        script = """
+import datetime, os
+os.mkdir("elsewhere")
+os.chdir("elsewhere")
+spark.createDataFrame([(datetime.datetime(2024, 7, 1, 9),)], ["t"]).write.parquet("times")
+print(*spark.read.parquet("times").select(F.col("t").cast("string"), F.unix_seconds("t")).first())
+"""
+        done = self.submit(START + script, n_ranks=2, TZ="Asia/Tokyo")
+        self.assertEqual(done.stdout, "2024-07-01 09:00:00 1719792000\n", done.stderr)
+        self.assertTrue((self.folder / "elsewhere/times/_SUCCESS").exists())
+
+    def test_a_session_after_stop_is_a_new_one(self):
+        script = """
+spark.conf.set("spark.sql.ansi.enabled", False)
+spark.range(1).createTempView("v")
+spark.stop()
+spark = SparkSession.builder.getOrCreate()
+print(spark.conf.get("spark.sql.ansi.enabled"), spark.conf.get("team"), spark.catalog.tableExists("v"))
+"""
+        (self.folder / "defaults.conf").write_text("# for all jobs\nteam  blue\n")
+        done = self.submit(START + script, options=["--properties-file", "defaults.conf"])
+        self.assertEqual(done.stdout, "true blue False\n", done.stderr)
+
+    def test_frames_that_the_servers_own_thread_collects_are_freed(self):
+        script = """
+import gc, bcjoin
+gc.disable()
+usual = bcjoin.Frame.schema
+bcjoin.Frame.schema = lambda frame: (gc.collect(), usual(frame))[1]
+for _ in range(8):
+    cycle = [spark.range(1_000_000).select(F.xxhash64("id")).localCheckpoint()]
+    cycle.append(cycle)
+print(cycle[0].count())
+"""
+        done = self.submit(START + script, options=["--metrics", "m.json", "--threads", "1"])
+        self.assertEqual(done.stdout, "1000000\n", done.stderr)
+        self.assertLess(json.loads((self.folder / "m.json").read_text())["placement"][0]["peak_bytes"], 5 * 8_000_000)
 
     def test_a_script_that_dies_ends_all_ranks(self):
         for ending, words in (("1 / 0", "ZeroDivisionError"), ("import os; os.abort()", "Abort")):
@@ -82,9 +133,11 @@ dim = a.join(b, a.k == b.id).cache()
 for n in (3, 9):
     print(spark.range(n).toDF("n").join(F.broadcast(dim), F.col("n") == a.k).select("b.id").count())
 """
-        done = self.submit(START + script, n_ranks=2, options=["--metrics", "m.json"])
+        done = self.submit(START + script, n_ranks=2, options=["--metrics", "m.json", "--report", "r.html"])
         self.assertEqual(done.stdout, "3\n5\n", done.stderr)
         self.assertEqual((self.folder / "m.json").read_text().count('"reused": true'), 1)
+        self.assertIn("BroadcastExchange", (self.folder / "r.html").read_text())
+        self.assertIn("another kind", self.submit(START, options=["--report", "job.py"]).stderr)
 
     def test_serving_answers_only_the_holder_of_the_token(self):
         server = self.enterContext(subprocess.Popen([*SUBMIT, "--serve"], stdout=subprocess.PIPE, text=True))

@@ -6,10 +6,12 @@ from typing import Any
 import pyarrow
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.types import pyspark_types_to_proto_types
+from pyspark.sql.connect.expressions import LiteralExpression
 from pyspark.sql.types import StructType
 from pyspark.version import __version__ as spark_version
 
 from ..session import Session
+from . import show
 from .errors import refuse
 from .plan import Plan
 from .relations import Relations
@@ -20,6 +22,7 @@ Analysis = proto.AnalyzePlanResponse
 Result = proto.ExecutePlanResponse
 
 _MAX_BATCH_BYTES = 32 << 20
+_SHOWS = {"show_string": show.show_text, "html_string": show.show_html}
 _EXPLAIN_MODES = {2: "extended", 4: "cost"}
 _REFUSED_COMMANDS = {"register": "user-defined functions", "stream": "streaming", "merge": "MERGE", "v2": "writeTo"}
 
@@ -39,19 +42,44 @@ def _serialized(batch: pyarrow.RecordBatch) -> bytes:
     return bytes(sink.getvalue().to_pybytes())
 
 
+def _results(batch: pyarrow.RecordBatch) -> Iterator[Any]:
+    for piece in _pieces(batch):
+        yield Result(arrow_batch=Result.ArrowBatch(row_count=piece.num_rows, data=_serialized(piece)))
+
+
+def _observations(plan: Plan) -> Iterator[Any]:
+    """Each is a query of its own."""
+    for below in plan.walk():
+        if below.observation:
+            name, frame = below.observation
+            figures = below.derive(frame)
+            values = [LiteralExpression._from_value(value).to_plan(None).literal for value in figures.rows()[0]]  # type: ignore[arg-type]
+            yield Result(observed_metrics=[Result.ObservedMetrics(name=name, keys=figures.schema.names, values=values)])
+
+
 class Client:
     def __init__(self, session: Session) -> None:
         self.relations = Relations(session)
 
     def execute(self, plan: Any) -> Generator[Any, None, None]:
-        if plan.HasField("command"):
+        kind = "command" if plan.HasField("command") else plan.root.WhichOneof("rel_type")
+        if kind == "command":
             yield from self._command(plan.command)
-            return
-        root = self.relations.translate(plan.root)
-        yield Result(schema=pyspark_types_to_proto_types(root.schema))
-        for batch in root.batches():
-            for piece in _pieces(batch):
-                yield Result(arrow_batch=Result.ArrowBatch(row_count=piece.num_rows, data=_serialized(piece)))
+        elif kind in _SHOWS:
+            request = getattr(plan.root, kind)
+            shown = self.relations.translate(request.input)
+            yield from _results(pyarrow.record_batch({kind: [_SHOWS[kind](shown, request)]}))
+            yield from _observations(shown)
+        elif kind == "catalog" and not plan.root.catalog.WhichOneof("cat_type").startswith("create_"):
+            if plan.root.catalog.HasField("clear_cache"):
+                self.relations.clear_cache()
+            yield from _results(self.relations.catalog.answer(plan.root.catalog))
+        else:
+            root = self.relations.translate(plan.root)
+            yield Result(schema=pyspark_types_to_proto_types(root.schema))
+            for batch in root.batches():
+                yield from _results(batch)
+            yield from _observations(root)
 
     def _remote(self, plan: Plan) -> Any:
         return proto.CachedRemoteRelation(relation_id=self.relations.keep(plan))
@@ -68,13 +96,17 @@ class Client:
             name = ("global_temp." if request.is_global else "") + request.name
             self.relations.catalog.create_view(name, self.relations.translate(request.input), request.replace)
         elif kind == "write_operation":
-            write(self.relations.translate(request.input), request)
+            plan = self.relations.translate(request.input)
+            observed = list(_observations(plan))  # first, as the write may change what they read
+            write(plan, request)
+            yield from observed
         elif kind == "checkpoint_command":
             source = self.relations.translate(request.relation)
-            plan = Plan(source.ready().select("*").cache())
+            plan = Plan(source.ready().select("*").checkpoint())
+            plan.metadata = source.metadata
             yield Result(checkpoint_command_result=proto.CheckpointCommandResult(relation=self._remote(plan)))
         elif kind == "remove_cached_remote_relation_command":
-            self.relations.remote.pop(request.relation.relation_id, None)
+            self.relations.forget(request.relation.relation_id)
         else:
             refuse(next((what for word, what in _REFUSED_COMMANDS.items() if word in kind), kind))
 
@@ -92,7 +124,7 @@ class Client:
             return Analysis(json_to_ddl=Analysis.JsonToDDL(ddl_string=schema_sql(schema)))
         if kind in ("persist", "unpersist", "get_storage_level"):
             return self._caching(kind, self.relations.translate(request.relation), request)
-        if kind not in ("schema", "explain", "tree_string", "is_streaming"):
+        if kind not in ("schema", "explain", "tree_string", "is_streaming", "is_local"):
             refuse(f"DataFrame's {kind}")
         plan = self.relations.translate(request.plan.root)
         if kind == "explain":
@@ -101,6 +133,10 @@ class Client:
         if kind == "tree_string":
             text = plan.schema.treeString(request.level) if request.HasField("level") else plan.schema.treeString()
             return Analysis(tree_string=Analysis.TreeString(tree_string=text))
+        if kind == "is_local":
+            _ = plan.schema  # the client asks this to have a column's name checked
+            is_local = request.plan.root.WhichOneof("rel_type") in ("local_relation", "cached_remote_relation")
+            return Analysis(is_local=Analysis.IsLocal(is_local=is_local))
         if kind == "is_streaming":
             return Analysis(is_streaming=Analysis.IsStreaming(is_streaming=False))
         return Analysis(schema=Analysis.Schema(schema=pyspark_types_to_proto_types(plan.schema)))

@@ -1,6 +1,7 @@
 """Errors as the client wants them, so that it raises Spark's own exception classes."""
 
 import json
+import re
 from typing import NoReturn
 
 import grpc
@@ -43,8 +44,12 @@ _CLASSES = {
         "UNRESOLVED_",
         "INSERT_COLUMN",
         "LOCATION_",
+        "COLUMN_ALREADY_EXISTS",
+        "INCOMPATIBLE_DATA_FOR_TABLE",
+        "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
     ),
 }
+_HINTS = {"PATH_ALREADY_EXISTS": 'Give the writer the mode "overwrite" or "append", or write to another place.'}
 
 
 class SparkError(Exception):
@@ -62,11 +67,20 @@ def fail_analysis(condition: str, message: str) -> NoReturn:
     raise SparkError(message, condition, ANALYSIS)
 
 
+def _reworded(error: Error) -> str:
+    """Without the SQL that the script's calls were translated to, and without hints for the command line."""
+    place = "" if "`#" in error.place else error.place
+    hint = _HINTS.get(error.condition, error.hint)
+    return str(Error(error.message, "" if re.search(r"(^|\s)(-t|--overwrite)\b", hint) else hint, place=place))
+
+
 def as_spark(error: Error, usual_class: str) -> SparkError:
     classes = [name for name, starts in _CLASSES.items() if error.condition.startswith(starts)]
+    if error.condition == "CAST_INVALID_INPUT" and error.message.startswith(("not a valid DATE", "not a valid TIME")):
+        classes = ["java.time.DateTimeException"]
     if isinstance(error, UsageError) and usual_class != ANALYSIS:
         usual_class = ILLEGAL_ARGUMENT
-    return SparkError(str(error), error.condition, classes[0] if classes else usual_class)
+    return SparkError(_reworded(error), error.condition, classes[0] if classes else usual_class)
 
 
 def status_of(error: Exception) -> grpc.Status:

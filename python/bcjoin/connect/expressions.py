@@ -12,6 +12,7 @@ _INFIX = {"==": "=", "!=": "<>"} | {name: name for name in "= <=> < <= > >= + - 
 _POSTFIX = {"isnull": "IS NULL", "isnotnull": "IS NOT NULL"}
 _PREFIX = {"not": "NOT", "!": "NOT", "~": "~"}
 _UNIT_FIRST = {"timestampdiff", "timestampadd"}
+_ALIAS = re.compile(r"\sAS\s+(?:\w+|`(?:[^`]|``)*`)\s*$", re.IGNORECASE)  # which means nothing within an expression
 _NAME_PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 
 
@@ -28,10 +29,8 @@ def names_sql(names: Iterable[str]) -> str:
     return ", ".join(map(quote_name, names))
 
 
-def check_alias(alias: Any) -> Any:
-    if alias.metadata not in ("", "{}"):
-        refuse("metadata on columns")
-    return alias
+def position_sql(position: int) -> str:
+    return f"`#@{position}`"
 
 
 class Expressions:
@@ -48,7 +47,7 @@ class Expressions:
     def item(self, expression: Any) -> str:
         kind = expression.WhichOneof("expr_type")
         if kind == "alias":
-            names = check_alias(expression.alias).name
+            names = expression.alias.name
             label = names_sql(names) if len(names) == 1 else f"({names_sql(names)})"
             return f"{self.value(expression.alias.expr)} AS {label}"
         if kind == "expression_string":
@@ -94,7 +93,7 @@ class Expressions:
         return ".".join(map(quote_name, variable.name_parts))
 
     def _expression_string(self, text: Any) -> str:
-        sql = _ending_comments(text.expression)
+        sql = _ending_comments(_ALIAS.sub("", text.expression))
         return sql if sql.strip() == "*" else f"({sql})"
 
     def _alias(self, alias: Any) -> str:
@@ -161,7 +160,8 @@ class Expressions:
         return self._call(call.function_name, call.arguments, False)
 
     def _unresolved_function(self, call: Any) -> str:
-        return self._call(call.function_name, call.arguments, call.is_distinct)
+        name = "avg" if call.function_name in ("mean", "average") else call.function_name  # as agg({...}) names it
+        return self._call(name, call.arguments, call.is_distinct)
 
     def _call(self, name: str, arguments: Sequence[Any], is_distinct: bool) -> str:
         known = name.lower()

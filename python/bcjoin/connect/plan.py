@@ -12,22 +12,36 @@ from ..errors import Error
 from ..frame import Frame
 from .errors import ANALYSIS, as_spark
 
+ROW = "`#row`"
+
+
+def numbered(frame: Frame) -> Frame:
+    """With the column ROW, which rises along the input."""
+    return frame.with_columns(f"monotonically_increasing_id() AS {ROW}")
+
 
 class Plan:
-    def __init__(self, frame: Frame, inputs: Sequence["Plan"] = (), id: "int | None" = None) -> None:
+    def __init__(self, frame: Frame, inputs: Sequence["Plan"] = ()) -> None:
         self.frame = frame
         self.inputs = inputs
-        self.id = id
         self.n_files: int | None = None  # that coalesce or repartition asks a write for
+        self.follows_input = (
+            False  # Spark gives its rows in the order of the files or the local table that they are from
+        )
         self.storage_level: Any = None  # set while it is to be cached
         self.is_cached = False
+        self.metadata: dict[str, Any] = {}  # of the columns that have some, by their names in lower case
+        self.observation: tuple[str, Frame] | None = None  # a name, and aggregates to report after each action
 
     @functools.cached_property
     def schema(self) -> StructType:
         try:
-            return StructType.fromJson(self.frame.schema())
+            schema = StructType.fromJson(self.frame.schema())
         except Error as error:
             raise as_spark(error, ANALYSIS) from None
+        for field in schema:
+            field.metadata = self.metadata.get(field.name.lower(), {})
+        return schema
 
     def walk(self, enters: Callable[["Plan"], bool] = lambda _: True) -> Iterator["Plan"]:
         """Each once, and after its inputs, if the walk `enters` those."""
@@ -61,8 +75,10 @@ class Plan:
         """In the Arrow types that Spark would send. There is at least one."""
         wanted = to_arrow_schema(self.schema)
         loose = pyarrow.schema(field.with_nullable(True) for field in wanted)
-        is_empty = True
-        for batch in pyarrow.RecordBatchReader.from_stream(self.ready().collect()):
+        is_empty, frame = True, self.ready()
+        if self.follows_input:
+            frame = numbered(frame).order_by(ROW).drop(names=ROW)
+        for batch in pyarrow.RecordBatchReader.from_stream(frame.collect()):
             is_empty = False
             columns = [column.cast(field.type, safe=False) for column, field in zip(batch.columns, loose)]
             yield pyarrow.RecordBatch.from_arrays(columns, schema=loose) if columns else batch

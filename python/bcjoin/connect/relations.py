@@ -1,7 +1,10 @@
 """Connect's relations as frames. Each is translated once, and then found by its plan id."""
 
 import itertools
+import math
 import random
+import re
+import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,18 +17,25 @@ from ..errors import Error
 from ..frame import Frame
 from ..session import Session
 from ..text import quote_name, quote_string
-from . import missing_values, show, statistics
+from . import metadata, missing_values, statistics
 from .catalog import Catalog
-from .errors import ANALYSIS, as_spark, fail_analysis, refuse
-from .expressions import Expressions, check_alias, dotted_sql, names_sql
-from .plan import Plan
+from .errors import ANALYSIS, SparkError, as_spark, fail_analysis, refuse
+from .expressions import Expressions, dotted_sql, names_sql
+from .plan import ROW, Plan, numbered
 from .types import literal_sql, schema_sql, type_sql
+from .writes import format_named
 
 _PLANS_KEPT = 4096
 _MAX_PIVOT_VALUES = 10000
 _JOIN_TYPES = ("inner", "inner", "full", "left", "right", "anti", "semi", "cross")
 _SET_OPERATORS = ("", "INTERSECT", "UNION", "EXCEPT")
 _PARTITIONING_HINTS = ("coalesce", "repartition", "repartition_by_range", "rebalance")
+_SOURCES = ("read", "range", "local_relation", "chunked_cached_local_relation")
+_ROW_BY_ROW = """project filter with_columns with_columns_renamed drop to_df subquery_alias hint fill_na drop_na replace
+    collect_metrics""".split()
+_ENCLOSED = re.compile(r"`[^`]*`|'[^']*'|\([^()]*\)|<[^<>]*>")
+_STATEMENT = re.compile(r"\s*(CREATE|INSERT|CACHE|DROP|EXPLAIN|DESC|SHOW)", re.IGNORECASE)
+_SETTING = re.compile(r"\s*SET\s+([\w.:]+)\s*=", re.IGNORECASE)
 _OVER_ONE_INPUT: dict[str, Callable[[Plan, Any], Frame]] = {
     "fill_na": missing_values.fill,
     "drop_na": missing_values.drop,
@@ -46,7 +56,6 @@ _REFUSED = {
     "common_inline_user_defined_data_source": "user-defined data sources",
     "apply_in_pandas_with_state": "streaming",
     "with_watermark": "streaming",
-    "collect_metrics": "DataFrame.observe",
     "ml_relation": "machine learning",
 }
 
@@ -71,7 +80,7 @@ class Relations:
         except Error as error:
             raise as_spark(error, ANALYSIS) from None
         if id is not None:
-            plan.frame, plan.id = plan.frame.identify(id + 1), id
+            plan.frame = plan.frame.identify(id + 1)
             self._plans[id] = plan
             self._forget_oldest()
         return plan
@@ -86,13 +95,19 @@ class Relations:
         elif len(self._plans) > _PLANS_KEPT:
             self._plans.move_to_end(id)
 
+    def forget(self, id: "int | str") -> None:
+        if isinstance(id, str):
+            self.remote.pop(id, None)
+        else:
+            self._plans.pop(id, None)
+
     def keep(self, plan: Plan) -> str:
-        name = f"{len(self.remote)}-{id(plan)}"
+        name = str(uuid.uuid4())
         self.remote[name] = plan
         return name
 
     def clear_cache(self) -> None:
-        for plan in self._plans.values():
+        for plan in (*self._plans.values(), *self.catalog.views.values()):
             plan.unpersist()
 
     def parse_type(self, text: str) -> types.DataType:
@@ -101,8 +116,14 @@ class Relations:
             return types._parse_datatype_json_string(text)
         try:
             return Plan(self.session.sql(f"SELECT CAST(NULL AS {text})")).schema[0].dataType
-        except Exception:
-            return Plan(self.session.sql(f"SELECT CAST(NULL AS STRUCT<{text}>)")).schema[0].dataType
+        except SparkError:
+            columns = Plan(self.session.sql(f"SELECT CAST(NULL AS STRUCT<{text}>)")).schema[0].dataType
+        assert isinstance(columns, types.StructType)
+        while (outline := _ENCLOSED.sub("", text)) != text:
+            text = outline
+        for field, declaration in zip(columns, text.upper().split(",")):
+            field.nullable = not re.search(r"\bNOT\s+NULL\b", declaration)
+        return columns
 
 
 class _Translation:
@@ -113,6 +134,7 @@ class _Translation:
         self.session = relations.session
         self.inputs: list[Plan] = []
         self.n_files: int | None = None
+        self.declared: types.DataType | None = None  # the schema that came with the relation
         self.sql = Expressions(self._table_of, lambda: self.inputs[0].schema.names)
         self._has_subquery = False
 
@@ -129,17 +151,21 @@ class _Translation:
         else:
             refuse(_REFUSED.get(kind, f"the {kind} relation"))
         plan = Plan(frame, self.inputs)
-        keeps_partitions = kind in (
-            "project",
-            "filter",
-            "with_columns",
-            "with_columns_renamed",
-            "drop",
-            "to_df",
-            "sort",
-        )
-        plan.n_files = self.n_files or (self.inputs[0].n_files if keeps_partitions and self.inputs else None)
+        if self.inputs and kind in (*_ROW_BY_ROW, "sort", "limit"):
+            plan.n_files = self.inputs[0].n_files
+        plan.n_files = self.n_files or plan.n_files
+        plan.follows_input = self.inputs[0].follows_input if self.inputs else kind in _SOURCES
+        plan.follows_input &= kind in (*_SOURCES, *_ROW_BY_ROW, "join")
+        plan.metadata = metadata.of_relation(kind, request, self.inputs, self.declared)
+        if kind.endswith("local_relation") and self._is_as_declared():
+            plan.schema = self.declared  # type: ignore[assignment]
+        if kind == "collect_metrics":
+            plan.observation = request.name, frame.aggregate(None, self.sql.items(request.metrics))
         return plan
+
+    def _is_as_declared(self) -> bool:
+        """Only the declaration knows which nested values are never NULL. But the engine has no CHAR, nor collations."""
+        return self.declared is not None and not re.search("char|collate", self.declared.simpleString())
 
     @property
     def frame(self) -> Frame:
@@ -153,8 +179,8 @@ class _Translation:
     def _query(self, text: str) -> Frame:
         return self.session.sql(text, [plan.frame for plan in self.inputs])
 
-    def _of_table(self, table: pyarrow.Table) -> Frame:
-        return self.session.from_arrow(table)
+    def _without_columns(self, n_rows: int) -> Frame:
+        return self.session.sql(f"SELECT * FROM range({n_rows})").drop(names="id")
 
     # Leaves
 
@@ -165,6 +191,7 @@ class _Translation:
         schema = self.relations.parse_type(schema_text) if schema_text else None
         if schema is not None and not isinstance(schema, types.StructType):
             schema = types.StructType().add("value", schema)
+        self.declared = schema
         if not streams:
             assert schema is not None
             names = [f"c{i}" for i in range(len(schema))]
@@ -173,8 +200,8 @@ class _Translation:
             table = pyarrow.concat_tables(pyarrow.ipc.open_stream(stream).read_all() for stream in streams)
             names = [f"c{i}" for i in range(table.num_columns)]
         if not names:
-            return self.session.sql(f"SELECT * FROM range({table.num_rows})").drop(names="id")
-        frame = self._of_table(table.rename_columns(names))
+            return self._without_columns(table.num_rows)
+        frame = self.session.from_arrow(table.rename_columns(names))
         if schema is None:
             return frame.name_columns(names_sql(table.column_names), [not field.nullable for field in table.schema])
         typed = frame.select(
@@ -204,17 +231,19 @@ class _Translation:
         source = request.data_source
         options = dict(source.options)
         paths = list(source.paths) or [options.pop(key) for key in list(options) if key.lower() == "path"]
-        format = source.format.lower() or "parquet"
+        format = format_named(source.format) or self.session.get("spark.sql.sources.default") or ""
         if not paths:
             refuse(f"reading {format} without a path")
         schema = self.relations.parse_type(source.schema) if source.schema else None
-        if isinstance(schema, types.StructType) and format != "parquet":
+        self.declared = schema
+        if isinstance(schema, types.StructType):
             options["schema"] = schema_sql(schema)
+            given = {key.lower(): value for key, value in options.items()}
+            if "mode" not in given and given.get("columnnameofcorruptrecord", "_corrupt_record") in schema.names:
+                options["mode"] = "PERMISSIVE"  # the script has made a place for malformed rows, so none is lost
         frames = [self.session.read_as_spark(format, path, options) for path in paths]
         while len(frames) > 1:
             frames = [a.union_by_name(b, True) if b else a for a, b in itertools.zip_longest(frames[::2], frames[1::2])]
-        if isinstance(schema, types.StructType) and format == "parquet":
-            return _conform(Plan(frames[0]), schema)
         return frames[0]
 
     def translate_sql(self, request: Any) -> Frame:
@@ -222,11 +251,15 @@ class _Translation:
         named = [f"{literal_sql(value)} AS {quote_name(name)}" for name, value in request.args.items()]
         named += [f"{self.sql.value(value)} AS {quote_name(name)}" for name, value in request.named_arguments.items()]
         values = named + list(map(literal_sql, request.pos_args)) + list(map(self.sql.value, request.pos_arguments))
+        if values and _STATEMENT.match(request.query):
+            refuse("parameters in statements other than queries")
         if values:
             return self.session.sql(request.query).with_parameters(", ".join(values)).pin_views()
         self.relations.catalog.prepare_for(request.query)
         answers = self.session.run(request.query)
-        return answers[-1] if answers else self.session.sql("SELECT * FROM range(0)").drop(names="id")
+        if not answers and (setting := _SETTING.match(request.query)):
+            answers = self.session.run(f"SET {setting[1]}")  # Spark answers with the key and its value
+        return answers[-1] if answers else self._without_columns(0)
 
     def translate_with_relations(self, request: Any) -> Frame:
         """The references are subqueries, or for spark.sql the frames that it names."""
@@ -245,15 +278,8 @@ class _Translation:
         return self.session.sql(f"SELECT * FROM {request.function_name}({self.sql.values(request.arguments)})")
 
     def translate_catalog(self, request: Any) -> Frame:
-        if request.HasField("clear_cache"):
-            self.relations.clear_cache()
-        return self._of_table(self.relations.catalog.answer(request))
-
-    def translate_show_string(self, request: Any) -> Frame:
-        return self.session.sql(f"SELECT {quote_string(show.show_text(self.inputs[0], request))} AS show_string")
-
-    def translate_html_string(self, request: Any) -> Frame:
-        return self.session.sql(f"SELECT {quote_string(show.show_html(self.inputs[0], request))} AS html_string")
+        """The one call whose answer a script goes on to use as a frame."""
+        return self.relations.catalog.create_table(request)
 
     # Columns
 
@@ -267,7 +293,7 @@ class _Translation:
         return self._query(f"SELECT {items}{' FROM `#0`' if has_input else ''}")
 
     def translate_with_columns(self, request: Any) -> Frame:
-        values = {check_alias(alias).name[0]: self.sql.value(alias.expr) for alias in request.aliases}
+        values = {alias.name[0]: self.sql.value(alias.expr) for alias in request.aliases}
         items = [f"{value} AS {quote_name(name)}" for name, value in values.items()]
         if not self._has_subquery:
             return self.frame.with_columns(", ".join(items)) if items else self.frame
@@ -295,6 +321,7 @@ class _Translation:
     def translate_to_schema(self, request: Any) -> Frame:
         schema = proto_schema_to_pyspark_data_type(request.schema)
         assert isinstance(schema, types.StructType)
+        self.declared = schema
         return _conform(self.inputs[0], schema)
 
     def translate_subquery_alias(self, request: Any) -> Frame:
@@ -328,8 +355,7 @@ class _Translation:
         return self._query(f"SELECT * FROM `#0` OFFSET {request.offset}")
 
     def translate_tail(self, request: Any) -> Frame:
-        numbered = self.frame.with_columns("monotonically_increasing_id() AS `#row`")
-        return numbered.order_by("`#row` DESC").limit(request.limit).order_by("`#row`").drop(names="`#row`")
+        return numbered(self.frame).order_by(f"{ROW} DESC").limit(request.limit).order_by(ROW).drop(names=ROW)
 
     def translate_deduplicate(self, request: Any) -> Frame:
         if request.within_watermark:
@@ -339,12 +365,17 @@ class _Translation:
         return self.frame.limit(1)
 
     def translate_sample(self, request: Any) -> Frame:
+        seed = request.seed if request.HasField("seed") else random.getrandbits(62)
+        drawn = self.frame.with_columns(f"rand({seed}L) AS `#draw`")
         if request.with_replacement:
-            refuse("sampling with replacement")
-        drawn = self.frame.with_columns(f"rand({request.seed}L) AS `#draw`")
-        return drawn.filter(f"`#draw` >= {request.lower_bound}D AND `#draw` < {request.upper_bound}D").drop(
-            names="`#draw`"
-        )
+            steps = ", ".join(f"{step!r}D" for step in _poisson_steps(request.upper_bound - request.lower_bound))
+            drawn = drawn.with_columns(f"explode(filter(array({steps}), step -> step <= `#draw`)) AS `#draw`")
+        else:
+            drawn = drawn.filter(f"`#draw` >= {request.lower_bound}D AND `#draw` < {request.upper_bound}D")
+        return drawn.drop(names="`#draw`")
+
+    def translate_collect_metrics(self, _: Any) -> Frame:
+        return self.frame
 
     def translate_sample_by(self, request: Any) -> Frame:
         key, seed = self.sql.value(request.col), request.seed if request.HasField("seed") else random.getrandbits(62)
@@ -361,7 +392,10 @@ class _Translation:
     translate_repartition_by_expression = translate_repartition
 
     def translate_hint(self, request: Any) -> Frame:
-        return self.frame if request.name.lower() in _PARTITIONING_HINTS else self.frame.hint(request.name)
+        if request.name.lower() not in _PARTITIONING_HINTS:
+            return self.frame.hint(request.name)
+        self.n_files = request.parameters[0].literal.integer if request.parameters else None
+        return self.frame
 
     def translate_aggregate(self, request: Any) -> Frame:
         keys, aggregates = self.sql.items(request.grouping_expressions), self.sql.items(request.aggregate_expressions)
@@ -414,6 +448,14 @@ class _Translation:
         return self._query(
             f"TABLE `#0` {_SET_OPERATORS[request.set_op_type]}{' ALL' if request.is_all else ''} TABLE `#1`"
         )
+
+
+def _poisson_steps(mean: float) -> list[float]:
+    """The distribution function. The number of its steps below a uniform draw is how often a row is taken."""
+    if mean <= 0:
+        return [1.0]
+    counts = range(int(mean + 8 * math.sqrt(mean)) + 12)
+    return list(itertools.accumulate(math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in counts))
 
 
 def _conform(plan: Plan, schema: types.StructType) -> Frame:

@@ -6,6 +6,7 @@ import hmac
 import secrets
 import threading
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,7 +19,7 @@ from pyspark.sql.connect.proto import base_pb2_grpc
 from ..session import Session
 from .client import Client
 from .errors import refuse, status_of
-from .settings import configure
+from .settings import all_settings, configure, restore
 
 OnSession = Callable[[Callable[[], Any]], Any]
 
@@ -50,18 +51,36 @@ def _reporting(context: Any) -> Iterator[None]:
 
 
 class _Service(base_pb2_grpc.SparkConnectServiceServicer):
-    def __init__(self, session: Session, on_session: OnSession) -> None:
+    def __init__(self, session: Session, on_session: OnSession, forgotten: "deque[int | str]") -> None:
         self._session = session
-        self._on_session = on_session
+        self._run = on_session
+        self._forgotten = forgotten
         self._clients: dict[str, Client] = {}
         self._running: set[str] = set()
         self._lock = threading.Lock()
+        self._initial_settings: dict[str, str] = on_session(functools.partial(all_settings, session))
+
+    def _on_session(self, task: Callable[[], Any]) -> Any:
+        def tidy_and_run() -> Any:
+            while self._forgotten:
+                id = self._forgotten.popleft()
+                for client in list(self._clients.values()):
+                    client.relations.forget(id)
+            return task()
+
+        return self._run(tidy_and_run)
 
     def _client(self, request: Any) -> Client:
         with self._lock:
             if request.session_id not in self._clients:
                 self._clients[request.session_id] = Client(self._session)
             return self._clients[request.session_id]
+
+    def _start_afresh(self, last: Client) -> None:
+        """A session that follows spark.stop() is a new one."""
+        last.relations.catalog.drop_views()
+        self._session.run("CLEAR CACHE; USE default")
+        restore(self._session, self._initial_settings)
 
     def ExecutePlan(self, request: Any, context: Any) -> Iterator[Any]:
         operation = request.operation_id or str(uuid.uuid4())
@@ -99,8 +118,11 @@ class _Service(base_pb2_grpc.SparkConnectServiceServicer):
             return response
 
     def Config(self, request: Any, context: Any) -> Any:
+        self._client(request)
         with _reporting(context):
-            pairs = self._on_session(functools.partial(configure, self._session, request.operation))
+            pairs = self._on_session(
+                functools.partial(configure, self._session, self._initial_settings, request.operation)
+            )
             return proto.ConfigResponse(
                 session_id=request.session_id, pairs=[proto.KeyValue(key=k, value=v) for k, v in pairs]
             )
@@ -140,7 +162,9 @@ class _Service(base_pb2_grpc.SparkConnectServiceServicer):
 
     def ReleaseSession(self, request: Any, context: Any) -> Any:
         with self._lock:
-            self._clients.pop(request.session_id, None)
+            client = self._clients.pop(request.session_id, None)
+            if client and not self._clients:
+                self._on_session(functools.partial(self._start_afresh, client))
         return proto.ReleaseSessionResponse(session_id=request.session_id)
 
 
@@ -152,7 +176,9 @@ class Server:
         self.token = secrets.token_urlsafe(32)
         pool = ThreadPoolExecutor(_N_THREADS, "bcjoin-connect")
         self._server = grpc.server(pool, interceptors=[_Doorkeeper(self.token)], options=_NO_LIMITS)
-        base_pb2_grpc.add_SparkConnectServiceServicer_to_server(_Service(session, on_session), self._server)  # type: ignore[no-untyped-call]
+        self.forgotten: deque[int | str] = deque()  # ids that a client in this process has let go of
+        service = _Service(session, on_session, self.forgotten)
+        base_pb2_grpc.add_SparkConnectServiceServicer_to_server(service, self._server)  # type: ignore[no-untyped-call]
         self.address = f"sc://localhost:{self._server.add_insecure_port(f'127.0.0.1:{port}')}"
         self._server.start()
 

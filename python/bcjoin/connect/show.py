@@ -4,7 +4,7 @@ import html
 import unicodedata
 from typing import Any
 
-from .expressions import names_sql
+from .expressions import position_sql
 from .plan import Plan
 
 _ESCAPES = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t", "\f": "\\f", "\b": "\\b", "\v": "\\v", "\a": "\\a"})
@@ -29,11 +29,12 @@ def _cells(plan: Plan, n_rows: int, truncate: int) -> tuple[list[str], list[list
             return cell
         return cell[:truncate] if truncate < 4 else cell[: truncate - 3] + "..."
 
-    names = [f"c{i}" for i in range(len(plan.schema))]
-    first_rows = plan.frame.limit(max(n_rows, 0) + 1).name_columns(names_sql(names))
-    rows = plan.derive(first_rows.select(", ".join(f"to_prettystring({name})" for name in names))).rows()
+    n_rows = max(n_rows, 0)
     headings = [name.translate(_ESCAPES) for name in plan.schema.names]
-    return headings, [[cut(cell) for cell in row] for row in rows[: max(n_rows, 0)]], len(rows) > n_rows
+    texts = ", ".join(f"to_prettystring({position_sql(i)})" for i in range(len(headings))) or "''"
+    table = plan.ready().limit(n_rows + 1).select(texts).to_arrow(gather=True)
+    rows = list(zip(*(column.to_pylist() for column in table.columns)))
+    return headings, [[cut(cell) for cell in row[: len(headings)]] for row in rows[:n_rows]], len(rows) > n_rows
 
 
 def _footer(n_rows: int) -> str:
@@ -48,7 +49,7 @@ def _table(headings: list[str], rows: list[list[str]], to_right: bool) -> str:
 
 
 def _records(headings: list[str], rows: list[list[str]]) -> str:
-    name_width = max(_LEAST_WIDTH, *map(_width, headings))
+    name_width = max([_LEAST_WIDTH, *map(_width, headings)])
     cell_width = max([_LEAST_WIDTH, *(_width(cell) for row in rows for cell in row)])
     text = ""
     for number, row in enumerate(rows):

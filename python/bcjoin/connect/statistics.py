@@ -8,8 +8,8 @@ from pyspark.sql import types
 from ..frame import Frame
 from ..text import quote_name, quote_string
 from .errors import ILLEGAL_ARGUMENT, SparkError
-from .expressions import dotted_sql
-from .missing_values import fields_named
+from .expressions import dotted_sql, names_sql
+from .missing_values import Column, columns_named
 from .plan import Plan
 
 _FUNCTIONS = {
@@ -23,26 +23,24 @@ _FUNCTIONS = {
 }
 
 
-def _statistic(name: str, field: types.StructField) -> str:
-    column = quote_name(field.name)
-    number = f"TRY_CAST({column} AS DOUBLE)" if isinstance(field.dataType, types.StringType) else column
+def _statistic(name: str, column: Column) -> str:
+    number = f"TRY_CAST({column.sql} AS DOUBLE)" if isinstance(column.kind, types.StringType) else column.sql
     if name.lower() in _FUNCTIONS:
-        return _FUNCTIONS[name.lower()].format(column=column, number=number)
+        return _FUNCTIONS[name.lower()].format(column=column.sql, number=number)
     try:
         return f"percentile_approx({number}, {float(name.removesuffix('%')) / 100}D)"
     except ValueError:
         raise SparkError(f"{name} is not a statistic.", "UNRECOGNIZED_STATISTIC", ILLEGAL_ARGUMENT) from None
 
 
-def _summarize(plan: Plan, columns: Sequence[str], statistics: Sequence[str]) -> Frame:
-    fields = [f for f in fields_named(plan, columns) if isinstance(f.dataType, (types.NumericType, types.StringType))]
+def _summarize(plan: Plan, names: Sequence[str], statistics: Sequence[str]) -> Frame:
+    columns = [c for c in columns_named(plan, names) if isinstance(c.kind, (types.NumericType, types.StringType))]
     rows = [
-        f"struct({quote_string(name)} AS summary"
-        + "".join(f", CAST({_statistic(name, f)} AS STRING) AS {quote_name(f.name)}" for f in fields)
-        + ")"
+        f"struct({quote_string(name)}{''.join(f', CAST({_statistic(name, c)} AS STRING)' for c in columns)})"
         for name in statistics
     ]
-    return plan.frame.aggregate(None, f"array({', '.join(rows)}) AS lines, count(*)").select("inline(lines)")
+    lines = plan.frame.aggregate(None, f"array({', '.join(rows)}) AS lines, count(*)").select("inline(lines)")
+    return lines.name_columns(names_sql(["summary", *(column.name for column in columns)]))
 
 
 def describe(plan: Plan, request: Any) -> Frame:

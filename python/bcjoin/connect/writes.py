@@ -2,16 +2,29 @@
 
 from typing import Any
 
-from .errors import refuse
-from .expressions import name_parts
+from .errors import fail_analysis, refuse
+from .expressions import name_parts, names_sql
 from .plan import Plan
 
 _MODES = ("error", "append", "overwrite", "error", "ignore")
 
 
+def format_named(source: str) -> str:
+    """Older scripts name a format by its package, such as com.databricks.spark.csv."""
+    return source.lower().removeprefix("com.databricks.spark.").removeprefix("org.apache.spark.sql.")
+
+
+def _check_layout(plan: Plan, request: Any) -> None:
+    """Buckets and clustering only spare Spark a shuffle, and change no row. They are checked, and left out."""
+    names = [*request.bucket_by.bucket_column_names, *request.sort_column_names, *request.clustering_columns]
+    if request.HasField("bucket_by") and not request.HasField("table"):
+        fail_analysis("", "bucketBy needs saveAsTable.")
+    if names:
+        _ = plan.derive(plan.frame.select(names_sql(names))).schema
+
+
 def write(plan: Plan, request: Any) -> None:
-    if request.HasField("bucket_by") or request.sort_column_names or request.clustering_columns:
-        refuse("bucketBy, sortBy and clusterBy")
+    _check_layout(plan, request)
     options = {key: value for key, value in request.options.items() if key.lower() != "path"}
     paths = [request.path] * request.HasField("path") + [v for key, v in request.options.items() if key not in options]
     frame = plan.ready()
@@ -22,7 +35,7 @@ def write(plan: Plan, request: Any) -> None:
         refuse(f"writing {request.source} without a path")
     frame.write(
         paths[0] if paths else None,
-        format=request.source.lower() or None,
+        format=format_named(request.source) or None,
         mode=_MODES[request.mode],
         partition_by=list(request.partitioning_columns),
         options=options,
