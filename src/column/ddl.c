@@ -121,6 +121,7 @@ static bcj_status read_flat(reader *r, bcj_type *out) {
     }
     if (bcj_type_parse(text, out)) return BCJ_OK;
     (void)bcj_fail(r->err, "the type \"%.*s\" is not supported", (int)text.size, text.data);
+    bcj_error_condition(r->err, "UNSUPPORTED_DATATYPE");
     return bcj_error_hint(r->err, "Types are BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p, s) of "
                                   "up to 38 digits, STRING, BINARY, DATE, TIMESTAMP, TIMESTAMP_NTZ, INTERVAL, "
                                   "ARRAY<...>, MAP<...> and STRUCT<...>.");

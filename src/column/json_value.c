@@ -253,8 +253,7 @@ static void add_members(const bcj_time_spelling *times, bool keeps_null_fields, 
     }
 }
 
-/* Java writes a decimal below a millionth with an exponent. */
-static void add_decimal(bcj_type type, bcj_value value, bcj_buffer *out) {
+void bcj_decimal_print_java(bcj_type type, bcj_value value, bcj_buffer *out) {
     char digits[BCJ_TEXT_MAX];
     int n_digits = (int)(bcj_print_decimal(digits, value.integer < 0 ? -value.integer : value.integer, 0) - digits);
     int exponent = n_digits - 1 - type.scale;
@@ -279,7 +278,7 @@ void bcj_json_add_value(const bcj_time_spelling *times, bool keeps_null_fields, 
     } else if (type.kind == BCJ_STRING) {
         add_quoted(value.string, out);
     } else if (type.kind == BCJ_DECIMAL) {
-        add_decimal(type, value, out);
+        bcj_decimal_print_java(type, value, out);
     } else {
         bcj_value_print_json(type, value, out);
     }

@@ -24,6 +24,8 @@ void bcj_real_digits(double value, bool is_float, uint64_t *digits, int *exponen
 
 /* Any value as a CSV field holds it before quoting: BINARY in base64, nested values as JSON, NULL as "NULL". */
 void bcj_value_print(bcj_type type, bcj_value value, bcj_buffer *out);
+/* A decimal as Java writes it, which below a millionth is like 1.5E-7. */
+void bcj_decimal_print_java(bcj_type type, bcj_value value, bcj_buffer *out);
 /* Any value as JSON Lines spells it. */
 void bcj_value_print_json(bcj_type type, bcj_value value, bcj_buffer *out);
 

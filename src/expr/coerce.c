@@ -130,7 +130,7 @@ static bool lenient_comparison_type(bcj_type a, bcj_type b, bcj_type *out) {
         *out = b.kind == BCJ_DECIMAL && b.precision == b.scale ? bcj_type_of(BCJ_DOUBLE) : b;
         return true;
     }
-    *out = a.kind == BCJ_DECIMAL ? bcj_type_of(BCJ_DOUBLE) : a;
+    *out = a.kind == BCJ_DECIMAL && a.scale ? bcj_type_of(BCJ_DOUBLE) : a;
     return b.kind == BCJ_STRING && a.kind != BCJ_VOID;
 }
 

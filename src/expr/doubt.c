@@ -27,6 +27,10 @@ bcj_status bcj_doubt_check_call(const char *name, const bcj_expr *const *args, u
                                 bcj_error *err) {
     static const char *const orderings[] = {"<", "<=", ">", ">=", "between", "greatest", "least", NULL};
     static const char *const equalities[] = {"=", "<>", "<=>", "in", NULL};
+    static const char *const sorts[] = {"sort_array", "array_min", "array_max", NULL};
+    if (n_args && args[0]->type.kind == BCJ_LIST &&
+        (is_among(name, sorts) || (n_args == 1 && !strcmp(name, "array_sort"))))
+        return bcj_doubt_check(args[0]->type.fields->type, BCJ_USE_ORDER, span, err);
     for (uint32_t i = 0; i < n_args; i++) {
         if (!args[i]->type.doubted_uses) continue;
         bool is_ordering = is_among(name, orderings);

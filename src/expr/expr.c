@@ -185,13 +185,18 @@ static bool same_value(bcj_type type, bcj_value a, bcj_value b) {
     return bcj_value_compare(bcj_type_layout(type), a, b) == 0;
 }
 
+static bool same_settings(bcj_sql_settings a, bcj_sql_settings b) {
+    return a.is_lenient == b.is_lenient && a.zone == b.zone && a.last_map_key_wins == b.last_map_key_wins;
+}
+
 bool bcj_expr_equal(const bcj_expr *a, const bcj_expr *b) {
     if (a == b) return true;
     if (a->kind != b->kind) return false;
     if (a->kind == BCJ_EXPR_SLOT) return a->slot == b->slot;
     if (!bcj_type_equal(a->type, b->type)) return false;
     if (a->kind == BCJ_EXPR_LITERAL) return same_value(a->type, a->value, b->value);
-    if (a->is_volatile || a->nulls_on_failure != b->nulls_on_failure) return false;
+    if (a->is_volatile || a->nulls_on_failure != b->nulls_on_failure || !same_settings(a->settings, b->settings))
+        return false;
     if (a->function != b->function || a->n_args != b->n_args || a->n_nodes != b->n_nodes) return false;
     for (uint32_t i = 0; i < a->n_args; i++)
         if (!bcj_expr_equal(a->args[i], b->args[i])) return false;

@@ -40,7 +40,7 @@ static const struct {
     {"spatial types", "st_asbinary st_geogfromwkb st_geomfromwkb st_setsrid st_srid"},
     {"encryption", "aes_encrypt aes_decrypt try_aes_decrypt"},
     {"the splitting of prose", "sentences"},
-    {"Spark's view of its own run", "version spark_partition_id input_file_name input_file_block_"},
+    {"Spark's view of its own run", "version input_file_name input_file_block_"},
     {"aggregates of bitmaps", "bitmap_construct_agg bitmap_or_agg bitmap_and_agg"},
 };
 

@@ -36,6 +36,55 @@ bool bcj_term_is_name(const bcj_term *term, const char *name) {
     return term->kind == BCJ_TERM_NAME && term->args.n == 0 && bcj_name_equal(term->name, name);
 }
 
+static bool same_name(const char *a, const char *b, bool minds_case) {
+    return !a || !b ? a == b : minds_case ? strcmp(a, b) == 0 : bcj_name_equal(a, b);
+}
+
+static bool same_terms(bcj_terms a, bcj_terms b) {
+    bool same = a.n == b.n;
+    for (uint32_t i = 0; same && i < a.n; i++) same = bcj_term_equal(a.items[i], b.items[i]);
+    return same;
+}
+
+static bool same_over(const bcj_over *a, const bcj_over *b) {
+    if (!a || !b) return a == b;
+    return a->frame == b->frame && a->start.kind == b->start.kind && a->end.kind == b->end.kind &&
+           bcj_term_equal(a->start.offset, b->start.offset) && bcj_term_equal(a->end.offset, b->end.offset) &&
+           same_terms(a->partition_by, b->partition_by) && same_terms(a->order_by, b->order_by);
+}
+
+/* A frame's query equals only itself. */
+static bool same_query(const bcj_query *a, const bcj_query *b) {
+    if (a == b || !a || !b || a->plan_id || b->plan_id || a->settings || b->settings) return a == b;
+    bool same = a->kind == b->kind && a->inputs.n == b->inputs.n && a->format == b->format &&
+                a->join_type == b->join_type && a->natural == b->natural && a->lateral == b->lateral &&
+                a->distinct == b->distinct && a->by_name == b->by_name && a->allows_missing == b->allows_missing &&
+                a->recursive == b->recursive && a->has_group_by == b->has_group_by &&
+                a->keeps_nulls == b->keeps_nulls && same_name(a->name, b->name, a->kind == BCJ_QUERY_FILES) &&
+                same_terms(a->terms, b->terms) && same_terms(a->group_by, b->group_by) &&
+                same_terms(a->keys, b->keys) && same_terms(a->values, b->values) &&
+                bcj_term_equal(a->condition, b->condition) && bcj_term_equal(a->limit, b->limit) &&
+                bcj_term_equal(a->offset, b->offset);
+    for (uint32_t i = 0; same && i < a->inputs.n; i++) same = same_query(a->inputs.items[i], b->inputs.items[i]);
+    return same;
+}
+
+static bool same_value(const bcj_term *a, const bcj_term *b) {
+    if (a->value.is_null || b->value.is_null) return a->value.is_null == b->value.is_null;
+    if (a->kind != BCJ_TERM_LITERAL || a->name) return a->value.integer == b->value.integer;
+    return bcj_value_compare(bcj_type_layout(a->type), a->value, b->value) == 0;
+}
+
+bool bcj_term_equal(const bcj_term *a, const bcj_term *b) {
+    if (a == b || !a || !b) return a == b;
+    return a->kind == b->kind && a->plan_id == b->plan_id && a->distinct == b->distinct &&
+           a->ignores_nulls == b->ignores_nulls && a->descending == b->descending && a->nulls_first == b->nulls_first &&
+           same_name(a->name, b->name, a->kind == BCJ_TERM_LITERAL || a->kind == BCJ_TERM_PARAMETER) &&
+           bcj_type_equal(a->type, b->type) && same_value(a, b) && same_terms(a->args, b->args) &&
+           bcj_term_equal(a->operand, b->operand) && same_terms(a->within_group, b->within_group) &&
+           same_over(a->over, b->over) && same_query(a->query, b->query);
+}
+
 /* Not strcasecmp, which depends on the locale. */
 static int lower(char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; }
 

@@ -126,6 +126,8 @@ struct bcj_query {
     bool recursive;               /* of WITH; a definition's `limit` is its MAX RECURSION LEVEL */
     bool has_group_by;            /* of PIVOT and UNPIVOT: `group_by` holds, even if it is empty */
     bool keeps_nulls;             /* of UNPIVOT */
+    /* Those under which it and its inputs were written. NULL for those of the query around it. */
+    const bcj_sql_settings *settings;
 };
 
 bcj_term *bcj_term_new(bcj_arena *arena, bcj_term_kind kind, bcj_span span, const char *name, uint32_t n_args,
@@ -138,6 +140,8 @@ bcj_query *bcj_query_new(bcj_arena *arena, bcj_query_kind kind, bcj_span span, c
 /* Whether `term` is the operator `name`, or the unqualified name `name` in any case. */
 bool bcj_term_is_operator(const bcj_term *term, const char *name);
 bool bcj_term_is_name(const bcj_term *term, const char *name);
+/* Whether they are written alike. Either may be NULL. */
+bool bcj_term_equal(const bcj_term *a, const bcj_term *b);
 /* Whether `word` is among the space-separated `words`, in any case. */
 bool bcj_word_in(const char *word, const char *words);
 

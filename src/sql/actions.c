@@ -71,8 +71,10 @@ const bcj_term *bcj_make_cast(bcj_parser *parser, bcj_span span, const char *fun
     const char *name = bcj_word_in(function, "cast") ? "cast" : "try_cast";
     bcj_term *term = bcj_make_term(parser, BCJ_TERM_CAST, span, name, value, NULL, NULL);
     bcj_error problem;
-    if (bcj_ddl_parse_type(parser->arena, type, &term->type, &problem) != BCJ_OK)
-        bcj_error_hint(bcj_parser_fail(parser, type_span, "cannot cast: %s", problem.message), "%s", problem.hint);
+    if (bcj_ddl_parse_type(parser->arena, type, &term->type, &problem) == BCJ_OK) return term;
+    bcj_error *err = bcj_parser_fail(parser, type_span, "cannot cast: %s", problem.message);
+    bcj_error_hint(err, "%s", problem.hint);
+    if (*problem.condition) bcj_error_condition(err, problem.condition);
     return term;
 }
 

@@ -17,6 +17,9 @@ typedef enum {
     BCJ_USE_DATABASE,
     BCJ_SHOW_TABLES,
     BCJ_SHOW_DATABASES,
+    BCJ_SHOW_PARTITIONS,
+    BCJ_SHOW_COLUMNS,
+    BCJ_ANALYZE_TABLE,
     BCJ_CLEAR_CACHE,
 } bcj_catalog_verb;
 

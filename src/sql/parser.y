@@ -85,6 +85,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %token UNPIVOT USING VALUES VIEW WINDOW WITHIN
 %token CASCADE CLEAR COMMENT DATABASE DATABASES DIRECTORY EXTERNAL INSERT INTO LOCAL LOCATION MSCK OVERWRITE
 %token PARTITIONED PURGE REFRESH REPAIR RESTRICT SCHEMA SCHEMAS SHOW STORED TABLES TBLPROPERTIES TRUNCATE USE
+%token BUCKETS CLUSTERED COLUMNS COMPUTE NOSCAN PARTITIONS SORTED STATISTICS
 %token WITH
 
 %precedence SHORTER /* a rule that gives way to a longer one */
@@ -228,6 +229,11 @@ catalog_statement:
   | DROP TABLE if_exists table purge    { $$ = ON_TABLE(DROP_TABLE, $4, CLAUSES(0)); $$->if_exists = $3; }
   | REFRESH TABLE table                 { $$ = ON_TABLE(REFRESH_TABLE, $3, CLAUSES(0)); }
   | MSCK REPAIR TABLE table             { $$ = ON_TABLE(REFRESH_TABLE, $4, CLAUSES(0)); }
+  | ANALYZE TABLE table partition COMPUTE STATISTICS analyzed { $$ = ON_TABLE(ANALYZE_TABLE, $3, CLAUSES(0)); }
+  | SHOW PARTITIONS table               { $$ = ON_TABLE(SHOW_PARTITIONS, $3, CLAUSES(0)); }
+  | SHOW COLUMNS in path in_database {
+        $$ = ON_TABLE(SHOW_COLUMNS, bcj_make_table(parser, $5 ? TERM(NAME, @4, $4->name, $5, NULL, NULL) : $4), CLAUSES(0));
+    }
   | CLEAR CACHE                         { $$ = ON_TABLE(CLEAR_CACHE, NULL, CLAUSES(0)); }
   | CREATE or_replace database if_not_exists path table_clauses {
         $$ = ON_DATABASE(CREATE_DATABASE, $5, $6);
@@ -256,6 +262,7 @@ table_clause:
   | LOCATION STRING                    { $$ = CLAUSES(.location = $2.data); }
   | COMMENT STRING                     { $$ = CLAUSES(0); }
   | TBLPROPERTIES "(" option_list ")"  { $$ = CLAUSES(0); }
+  | CLUSTERED BY "(" names ")" sorted INTO NUMBER BUCKETS { $$ = CLAUSES(0); }
   ;
 insert:
     insert_head query               { $$ = $1; $$->query = $2; }
@@ -276,7 +283,10 @@ partition_values:
   | partition_values "," partition_value { $$ = $1; PUSH($$, $3); }
   ;
 partition_value: name | NAME "=" literal { $$ = TERM(NAME, @$, $1, $3, NULL, NULL); } ;
-in_database: %empty { $$ = NULL; } | IN path { $$ = $2; } | FROM path { $$ = $2; } ;
+in_database: %empty { $$ = NULL; } | in path { $$ = $2; } ;
+in: IN | FROM ;
+analyzed: %empty | NOSCAN | FOR COLUMNS names | FOR ALL COLUMNS ;
+sorted: %empty | SORTED BY "(" sort_keys ")" ;
 pattern: %empty { $$ = NULL; } | STRING { $$ = $1.data; } | LIKE STRING { $$ = $2.data; } ;
 cascade: %empty { $$ = false; } | RESTRICT { $$ = false; } | CASCADE { $$ = true; } ;
 database: DATABASE | SCHEMA ;

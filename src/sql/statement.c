@@ -112,7 +112,7 @@ void bcj_make_table_spec(bcj_parser *parser, bcj_statement *statement, const cha
 void bcj_refuse_statement(bcj_parser *parser, bcj_span span, const char *word) {
     static const char *const known[] = {"SELECT",  "WITH",   "VALUES", "EXPLAIN", "DESCRIBE", "SET", "CACHE",
                                         "UNCACHE", "CREATE", "DROP",   "RESET",   "INSERT",   "SHOW"};
-    if (bcj_word_in(word, "update delete merge alter load analyze repair grant "
+    if (bcj_word_in(word, "update delete merge alter load repair grant "
                           "revoke call declare begin add list comment execute optimize vacuum")) {
         bcj_error_hint(bcj_parser_fail(parser, span, "the %s statement is not supported", word),
                        "Tables are written whole, by CREATE TABLE and INSERT.");

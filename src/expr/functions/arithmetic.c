@@ -118,9 +118,13 @@ static bcj_status bind_binary(bcj_binding *binding) {
     BCJ_TRY(bind_text(binding, 0));
     BCJ_TRY(bind_text(binding, 1));
     bcj_type common;
-    if (!bcj_type_common(binding->context, binding->args[0]->type, binding->args[1]->type, &common) ||
-        (!bcj_type_is_number(common) && common.kind != BCJ_VOID))
-        return bcj_bind_refuse(binding);
+    bcj_type a = binding->args[0]->type, b = binding->args[1]->type;
+    if (!bcj_type_common(binding->context, a, b, &common) || (!bcj_type_is_number(common) && common.kind != BCJ_VOID)) {
+        bcj_status st = bcj_bind_refuse(binding);
+        bcj_error_condition(binding->err, a.kind == b.kind ? "DATATYPE_MISMATCH.BINARY_OP_WRONG_TYPE"
+                                                           : "DATATYPE_MISMATCH.BINARY_OP_DIFF_TYPES");
+        return st;
+    }
     if (common.kind == BCJ_DECIMAL) return bind_decimals(binding);
     if (operation == BCJ_WHOLE_DIVIDE && bcj_type_is_real(common)) return bcj_bind_refuse(binding);
     if (operation == BCJ_WHOLE_DIVIDE) common = bcj_type_of(BCJ_BIGINT);

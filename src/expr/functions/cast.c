@@ -47,7 +47,7 @@ static bcj_status cast_row(bcj_call *call, size_t row) {
     bcj_type from = bcj_arg_type(call, 0), to = call->expr->type;
     bcj_value value = bcj_arg_value(call, 0, row);
     bool is_bytes = call->layout == BCJ_LAYOUT_BYTES;
-    bcj_cast_rules rules = {call->expr->settings.is_lenient, call->expr->nulls_on_failure, call->expr->today, false};
+    bcj_cast_rules rules = {call->expr->settings.is_lenient, call->expr->nulls_on_failure, .today = call->expr->today};
     bcj_conversion outcome =
         is_bytes ? bcj_convert_bytes(rules, from, to, value, call->buffer) : bcj_convert_fixed(rules, from, to, &value);
     if (outcome != BCJ_CONVERTED) return refuse_value(call, row, outcome);
@@ -369,7 +369,7 @@ static bcj_status bind_typeof(bcj_binding *binding) {
 }
 
 static bcj_status pretty_row(bcj_call *call, size_t row) {
-    bcj_convert_bytes((bcj_cast_rules){.is_pretty = true}, bcj_arg_type(call, 0), call->expr->type,
+    bcj_convert_bytes((bcj_cast_rules){.pretty_null = {"NULL", 4}}, bcj_arg_type(call, 0), call->expr->type,
                       bcj_arg_value(call, 0, row), call->buffer);
     return bcj_put_buffer(call, row);
 }

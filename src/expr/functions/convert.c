@@ -197,35 +197,27 @@ static bool next_item(bcj_string *items, bcj_type nested, size_t index, bcj_valu
     return nested.n_fields && bcj_nested_next(items, bcj_type_layout(item_type(nested, index)), out);
 }
 
-/* Outside ANSI mode Spark writes small decimals as Java does: 1.5E-7. False if this is not one. */
-static bool print_small_decimal(bcj_type type, bcj_int128 unscaled, bcj_buffer *out) {
-    char digits[BCJ_TEXT_MAX];
-    int size = (int)(bcj_print_decimal(digits, (bcj_int128)bcj_unscaled_magnitude(unscaled), 0) - digits);
-    int exponent = size - 1 - type.scale;
-    if (exponent >= -6) return false;
-    bcj_buffer_printf(out, "%s%c%s%.*sE%d", unscaled < 0 ? "-" : "", *digits, size > 1 ? "." : "", size - 1, digits + 1,
-                      exponent);
-    return true;
-}
-
 static void print(bcj_cast_rules rules, bcj_type type, bcj_value value, bcj_buffer *out) {
+    bcj_string null = rules.pretty_null.data ? rules.pretty_null : (bcj_string){"null", 4};
     if (value.is_null) {
-        bcj_buffer_add_text(out, rules.is_pretty ? "NULL" : "null");
-    } else if (type.kind == BCJ_BINARY && rules.is_pretty) {
+        bcj_buffer_add(out, null.data, null.size);
+    } else if (type.kind == BCJ_BINARY && rules.pretty_null.data) {
         bcj_buffer_add_byte(out, '[');
         for (size_t i = 0; i < value.string.size; i++)
             bcj_buffer_printf(out, i ? " %02X" : "%02X", (uint8_t)value.string.data[i]);
         bcj_buffer_add_byte(out, ']');
     } else if (type.kind == BCJ_STRING || type.kind == BCJ_BINARY) {
         bcj_buffer_add(out, value.string.data, value.string.size);
+    } else if (type.kind == BCJ_DECIMAL && rules.is_lenient) {
+        bcj_decimal_print_java(type, value, out);
     } else if (!bcj_type_is_nested(type)) {
-        if (!rules.is_lenient || type.kind != BCJ_DECIMAL || !print_small_decimal(type, value.integer, out))
-            bcj_value_print(type, value, out);
+        bcj_value_print(type, value, out);
     } else {
         bcj_buffer_add_byte(out, type.kind == BCJ_LIST ? '[' : '{');
         bcj_value item;
         for (size_t i = 0; next_item(&value.string, type, i, &item); i++) {
-            if (i) bcj_buffer_add_text(out, type.kind == BCJ_MAP && i % 2 ? " -> " : ", ");
+            if (i) bcj_buffer_add_text(out, type.kind == BCJ_MAP && i % 2 ? " ->" : ",");
+            if (i && (!item.is_null || null.size)) bcj_buffer_add_byte(out, ' ');
             print(rules, item_type(type, i), item, out);
         }
         bcj_buffer_add_byte(out, type.kind == BCJ_LIST ? ']' : '}');

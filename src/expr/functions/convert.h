@@ -11,7 +11,8 @@ typedef struct {
     bool is_lenient;  /* integers wrap around, and their text may have a fraction */
     bool nulls_items; /* an item of a nested value that does not convert becomes NULL */
     int32_t today;    /* for text that gives only a time of day */
-    bool is_pretty;   /* text is as show() has it: NULL, and bytes as [61 62] */
+    /* If it has data, text is as show() has it, with this for NULL and bytes as [61 62]. */
+    bcj_string pretty_null;
 } bcj_cast_rules;
 
 bool bcj_can_convert(bcj_type from, bcj_type to, bool is_lenient);

@@ -146,15 +146,7 @@ static bcj_status schema_of(bcj_call *call, size_t row) {
 }
 
 static bcj_status bind_to_csv(bcj_binding *binding) {
-    bcj_type type = binding->args[0]->type;
-    if (type.kind != BCJ_STRUCT) return bcj_bind_refuse(binding);
-    type = bcj_type_struct(binding->arena, type.fields, type.n_fields);
-    for (bcj_field *field = (bcj_field *)type.fields; field < type.fields + type.n_fields; field++) {
-        if (field->type.kind == BCJ_BINARY) return bcj_bind_refuse(binding);
-        if (bcj_type_is_nested(field->type)) field->type = bcj_type_of(BCJ_STRING);
-    }
-    BCJ_TRY(bcj_bind_cast(binding, &binding->args[0], type));
-    return bind_options(binding);
+    return binding->args[0]->type.kind == BCJ_STRUCT ? bind_options(binding) : bcj_bind_refuse(binding);
 }
 
 static void add_field(const bcj_text_options *options, bcj_string text, bcj_buffer *out) {
@@ -183,7 +175,10 @@ static bcj_status to_csv(bcj_call *call, size_t row) {
         if (!value.is_null && type.kind != BCJ_STRING) {
             size_t start = out->size;
             value = bcj_nested_decode(bcj_type_layout(type), value);
-            if (type.kind >= BCJ_DATE) bcj_text_options_times(options).print(options, type, value, out);
+            bcj_cast_rules rules = {.pretty_null = options->null_text.size ? options->null_text : bcj_string_empty()};
+            if (bcj_type_layout(type) == BCJ_LAYOUT_BYTES)
+                bcj_convert_bytes(rules, type, bcj_type_of(BCJ_STRING), value, out);
+            else if (type.kind >= BCJ_DATE) bcj_text_options_times(options).print(options, type, value, out);
             else bcj_value_print(type, value, out);
             BCJ_TRY(bcj_buffer_check(out, call->err));
             value.string =

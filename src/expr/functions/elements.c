@@ -35,6 +35,21 @@ static void index_keys(bcj_item_set *set, bcj_type type, bcj_string items) {
     }
 }
 
+/* The position, from 1, of the first element with the bytes of `wanted`, which are `width` if that is not 0. Else 0. */
+BCJ_INLINE int64_t find_bytes(bcj_string items, bcj_string wanted, size_t width, bool *has_null) {
+    size_t wanted_size = width ? width : wanted.size, at = 0;
+    for (int64_t position = 1; at + sizeof(uint32_t) <= items.size; position++) {
+        uint32_t size = bcj_load32(items.data + at);
+        at += sizeof size;
+        if (BCJ_LIKELY(size == wanted_size)) {
+            if (memcmp(items.data + at, wanted.data, wanted_size) == 0) return position;
+            at += wanted_size;
+        } else if (size == BCJ_NESTED_NULL) *has_null = true;
+        else at += size;
+    }
+    return 0;
+}
+
 /* Whether the first argument has the second as an element or key. *found is then its position or raw value. */
 static bool look_up(bcj_call *call, size_t row, bcj_value *found, bool *has_null) {
     bcj_item_set *set = *call->state;
@@ -50,6 +65,12 @@ static bool look_up(bcj_call *call, size_t row, bcj_value *found, bool *has_null
     }
     set->indexed = items;
     set->n = 0;
+    if (!is_map && set->is_bytewise && !wanted.is_null) {
+        found->integer = wanted.string.size == 8   ? find_bytes(items, wanted.string, 8, has_null)
+                         : wanted.string.size == 4 ? find_bytes(items, wanted.string, 4, has_null)
+                                                   : find_bytes(items, wanted.string, 0, has_null);
+        return found->integer;
+    }
     for (int64_t position = 1; next_key(&items, is_map, &key, found); position++) {
         *has_null |= key.is_null;
         if (!bcj_items_equal(set, key, wanted)) continue;

@@ -24,7 +24,7 @@ static bcj_status refuse_field(const bcj_binding *binding, bcj_type whole, bcj_t
     for (uint32_t i = 0; type.kind == BCJ_STRUCT && i < type.n_fields; i++)
         bcj_suggestion_offer(&suggestion, type.fields[i].name);
     bcj_suggestion_hint(&suggestion, binding->err);
-    bcj_error_condition(binding->err, "FIELD_NOT_FOUND");
+    bcj_error_condition(binding->err, type.kind == BCJ_STRUCT ? "FIELD_NOT_FOUND" : "INVALID_EXTRACT_BASE_FIELD_TYPE");
     return BCJ_FAILED;
 }
 

@@ -113,6 +113,13 @@ static const bcj_expr *sum_of_reals(const bcj_aggregate_call *call, const bcj_ex
     return bcj_request(call, (bcj_aggregate){BCJ_AGGREGATE_SUM, .argument = value}, value->type);
 }
 
+/* Spark sums instants as seconds. */
+static const bcj_expr *real_addend(const bcj_aggregate_call *call) {
+    bcj_type type = call->args.items[0]->type;
+    return argument_as(call, 0, bcj_type_is_number(type) || (bcj_type_is_timestamp(type) && !type.zoneless), BCJ_DOUBLE,
+                       "a number");
+}
+
 static const bcj_expr *bind_sum(const bcj_aggregate_call *call, int tries) {
     const bcj_expr *arg = call->args.items[0];
     bool is_lenient = call->p->context.settings.is_lenient;
@@ -120,7 +127,7 @@ static const bcj_expr *bind_sum(const bcj_aggregate_call *call, int tries) {
     if (arg->type.kind == BCJ_YEAR_MONTH || arg->type.kind == BCJ_DAY_TIME) return bcj_request(call, sum, arg->type);
     if (is_lenient && !tries) sum.overflow = arg->type.kind == BCJ_DECIMAL ? BCJ_SUM_IS_NULL : BCJ_SUM_WRAPS;
     if (arg->type.kind == BCJ_DECIMAL) return bcj_request(call, sum, widened(arg->type, 10, 0));
-    if (!bcj_type_is_integer(arg->type)) return sum_of_reals(call, bcj_real_argument(call, 0));
+    if (!bcj_type_is_integer(arg->type)) return sum_of_reals(call, real_addend(call));
     /* Integers of any width are summed as BIGINT, so widening them first is wasted. */
     if (arg->op == BCJ_OP_CAST && arg->type.kind == BCJ_BIGINT && bcj_type_is_integer(arg->args[0]->type))
         sum.argument = arg->args[0];
@@ -138,11 +145,11 @@ const bcj_expr *bcj_average_of_reals(const bcj_aggregate_call *call, const bcj_e
     return bcj_per_count(call, sum_of_reals(call, value), count, 0);
 }
 
-static const bcj_expr *bind_average(const bcj_aggregate_call *call, int tries) {
+const bcj_expr *bcj_bind_average(const bcj_aggregate_call *call, int tries) {
     bcj_planner *p = call->p;
     const bcj_expr *arg = call->args.items[0];
     if (arg->type.kind != BCJ_DECIMAL && !bcj_type_is_interval(arg->type))
-        return bcj_average_of_reals(call, bcj_real_argument(call, 0));
+        return bcj_average_of_reals(call, real_addend(call));
     const bcj_expr *count = bcj_count_of(call, arg), *sum = bind_sum(call, tries), *average = sum;
     if (arg->type.kind != BCJ_DECIMAL) return bcj_per_count(call, bcj_with_all_units(call, sum), count, 0);
     bcj_expr_context context = p->context;
@@ -188,6 +195,7 @@ static const bcj_expr *bind_logical(const bcj_aggregate_call *call, int kind) {
 static const bcj_expr *bind_bits(const bcj_aggregate_call *call, int kind) {
     bcj_type type = call->args.items[0]->type;
     const bcj_expr *value = argument_as(call, 0, bcj_type_is_integer(type), BCJ_BIGINT, "an integer");
+    if (type.kind == BCJ_VOID) type = bcj_type_of(BCJ_INT);
     const bcj_expr *bits = bcj_request(call, (bcj_aggregate){(bcj_aggregate_kind)kind, .argument = value}, value->type);
     return bcj_type_is_integer(type) ? bcj_cast(call->p, call->span, bits, type) : bits;
 }
@@ -222,8 +230,8 @@ static const aggregate_function functions[] = {
     {"count_if", bind_count_if, 0, 1, 1, 1, 0},
     {"sum", bind_sum, false, 1, 1, 1, 0},
     {"try_sum", bind_sum, true, 1, 1, 1, 0},
-    {"avg mean", bind_average, false, 1, 1, 1, 0},
-    {"try_avg", bind_average, true, 1, 1, 1, 0},
+    {"avg mean", bcj_bind_average, false, 1, 1, 1, 0},
+    {"try_avg", bcj_bind_average, true, 1, 1, 1, 0},
     {"product", bind_product, BCJ_AGGREGATE_PRODUCT, 1, 1, 1, 0},
     {"min", bind_pick, BCJ_AGGREGATE_MIN, 1, 1, 1, IGNORES_DISTINCT},
     {"max", bind_pick, BCJ_AGGREGATE_MAX, 1, 1, 1, IGNORES_DISTINCT},
@@ -300,7 +308,7 @@ bool bcj_counts_rows(const bcj_term *call) {
            bcj_word_in(call->name, "count");
 }
 
-static bool any_has_aggregate(bcj_terms terms) {
+bool bcj_any_has_aggregate(bcj_terms terms) {
     for (uint32_t i = 0; i < terms.n; i++)
         if (bcj_has_aggregate(terms.items[i])) return true;
     return false;
@@ -308,9 +316,9 @@ static bool any_has_aggregate(bcj_terms terms) {
 
 bool bcj_has_aggregate(const bcj_term *term) {
     if (!term) return false;
-    if (term->over && (any_has_aggregate(term->over->partition_by) || any_has_aggregate(term->over->order_by)))
+    if (term->over && (bcj_any_has_aggregate(term->over->partition_by) || bcj_any_has_aggregate(term->over->order_by)))
         return true;
-    return bcj_is_aggregate(term) || any_has_aggregate(term->args) || any_has_aggregate(term->within_group) ||
+    return bcj_is_aggregate(term) || bcj_any_has_aggregate(term->args) || bcj_any_has_aggregate(term->within_group) ||
            bcj_has_aggregate(term->operand);
 }
 
@@ -419,7 +427,8 @@ const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const
     } else {
         bcj_error *err =
             bcj_refuse(p, term->span, "the aggregate %s() is not allowed in %s", term->name, scope->clause);
-        if (strcmp(scope->clause, "WHERE") == 0) bcj_error_hint(err, "Filter groups with HAVING.");
+        if (strcmp(scope->clause, "WHERE") == 0)
+            bcj_error_hint(bcj_with_condition(err, "INVALID_WHERE_CONDITION"), "Filter groups with HAVING.");
     }
     return p->failed ? bcj_null(p, bcj_type_of(BCJ_VOID)) : result;
 }

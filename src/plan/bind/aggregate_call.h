@@ -30,6 +30,7 @@ const bcj_expr *bcj_count_of(const bcj_aggregate_call *call, const bcj_expr *val
 /* NULL unless the count is above `least`, by which it is lessened. */
 const bcj_expr *bcj_per_count(const bcj_aggregate_call *call, const bcj_expr *total, const bcj_expr *count, int least);
 const bcj_expr *bcj_average_of_reals(const bcj_aggregate_call *call, const bcj_expr *value);
+bcj_aggregate_binder bcj_bind_average;
 /* An interval with all the units of its kind, which a value between two others needs. Any other value as it is. */
 const bcj_expr *bcj_with_all_units(const bcj_aggregate_call *call, const bcj_expr *value);
 /* Argument `index`, which must be a number or text, as a DOUBLE. */

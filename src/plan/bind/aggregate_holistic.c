@@ -1,14 +1,6 @@
 /* The aggregates that need all of a group's values: lists, percentiles, the mode and histograms. */
-#include "column/nested.h"
+#include "expr/functions/collection.h"
 #include "plan/bind/aggregate_call.h"
-
-static bcj_type nested_type(bcj_planner *p, bcj_kind kind, uint32_t n_fields, const bcj_field *fields) {
-    return (bcj_type){kind, .n_fields = n_fields, .fields = bcj_array_copy(p->arena, fields, n_fields, sizeof *fields)};
-}
-
-static bcj_type list_of(bcj_planner *p, bcj_type element) {
-    return nested_type(p, BCJ_LIST, 1, &(bcj_field){"element", element});
-}
 
 static const bcj_expr *order_key(bcj_planner *p, const bcj_expr *value, bool descending, bcj_span span) {
     if (!p->failed) bcj_planner_check(p, bcj_expr_order_key(p->arena, &value, descending, span, p->err));
@@ -34,7 +26,7 @@ static const bcj_expr *collect(const bcj_aggregate_call *call, const bcj_expr *v
     else function.by = bcj_call_position(call);
     if (function.kind == BCJ_AGGREGATE_SET && bcj_type_is_nested(value->type))
         bcj_require_order(call->p, value->type, call->span);
-    return bcj_request(call, function, list_of(call->p, value->type));
+    return bcj_request(call, function, bcj_type_list(call->p->arena, value->type));
 }
 
 const bcj_expr *bcj_bind_collect(const bcj_aggregate_call *call, int is_set) {
@@ -106,7 +98,7 @@ static const bcj_expr *fractions_of(const bcj_aggregate_call *call, const bcj_ex
         BCJ_PUSH(p->arena, fractions,
                  bcj_expr_literal(p->arena, real, fraction_of(call, bcj_expr_literal(p->arena, type, item))));
     if (fractions.n) return bcj_call_list(p, call->span, "array", fractions);
-    return bcj_expr_literal(p->arena, list_of(p, real), written->value);
+    return bcj_expr_literal(p->arena, bcj_type_list(p->arena, real), written->value);
 }
 
 static bool is_ordered_interval(bcj_type type) { return type.kind == BCJ_YEAR_MONTH || type.kind == BCJ_DAY_TIME; }
@@ -150,7 +142,7 @@ const bcj_expr *bcj_bind_percentile(const bcj_aggregate_call *call, int variant)
     if (is_list && descending)
         bcj_refuse(p, call->span, "%s() in descending order takes one percentage", call->term->name);
     if (descending) function.argument = negated(call, function.argument);
-    const bcj_expr *result = bcj_request(call, function, is_list ? list_of(p, type) : type);
+    const bcj_expr *result = bcj_request(call, function, is_list ? bcj_type_list(p->arena, type) : type);
     return descending ? negated(call, result) : result;
 }
 
@@ -159,8 +151,8 @@ const bcj_expr *bcj_bind_histogram(const bcj_aggregate_call *call, int variant) 
     bcj_planner *p = call->p;
     const bcj_expr *value = measure_argument(call), *n_bins = bcj_constant_argument(call, 1, BCJ_INT, "number of bins");
     if (n_bins->value.integer < 2) bcj_refuse(p, call->span, "%s() needs at least 2 bins", call->term->name);
-    bcj_type bin = nested_type(p, BCJ_STRUCT, 2, (bcj_field[]){{"x", value->type}, {"y", bcj_type_of(BCJ_DOUBLE)}});
+    bcj_type bin = bcj_type_struct(p->arena, (bcj_field[]){{"x", value->type}, {"y", bcj_type_of(BCJ_DOUBLE)}}, 2);
     const bcj_expr *position = call->distinct_list ? NULL : bcj_call_position(call);
     return bcj_request(call, (bcj_aggregate){BCJ_AGGREGATE_HISTOGRAM, value, position, .parameter = n_bins},
-                       list_of(p, bin));
+                       bcj_type_list(p->arena, bin));
 }

@@ -59,14 +59,22 @@ static const bcj_expr *fit_of(const pairs *of) {
                      BCJ_APPLY(call, "*", correlation, correlation));
 }
 
+/* As avg() gives it, so that of decimals is a decimal. */
+static const bcj_expr *average_of(const bcj_aggregate_call *call, uint32_t index) {
+    const bcj_expr *is_paired = BCJ_APPLY(call, "isnotnull", call->args.items[!index]);
+    bcj_aggregate_call one = *call;
+    one.args = BCJ_EXPRS(BCJ_APPLY(call, "case", is_paired, call->args.items[index]));
+    return bcj_bind_average(&one, false);
+}
+
 const bcj_expr *bcj_bind_regression(const bcj_aggregate_call *call, int variant) {
     const bcj_expr *y = bcj_real_argument(call, 0), *x = bcj_real_argument(call, 1);
     pairs of = {call, BCJ_APPLY(call, "case", BCJ_APPLY(call, "isnotnull", x), y),
                 BCJ_APPLY(call, "case", BCJ_APPLY(call, "isnotnull", y), x)};
     switch (variant) {
     case BCJ_REGR_COUNT: return bcj_count_of(call, of.x);
-    case BCJ_REGR_AVGX: return bcj_average_of_reals(call, of.x);
-    case BCJ_REGR_AVGY: return bcj_average_of_reals(call, of.y);
+    case BCJ_REGR_AVGX: return average_of(call, 1);
+    case BCJ_REGR_AVGY: return average_of(call, 0);
     case BCJ_REGR_SXX: return squares_of(&of, of.x);
     case BCJ_REGR_SYY: return squares_of(&of, of.y);
     case BCJ_REGR_SXY: return products_of(&of);

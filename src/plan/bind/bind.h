@@ -57,7 +57,7 @@ typedef struct bcj_binder {
             bcj_shared_query *shared;
         } * items;
     } views;
-    uint32_t n_recursions;
+    uint32_t n_recursions, n_drawn;
     double n_shared_parts; /* that the later uses of shared queries stand for */
     bcj_terms parameters;
     bcj_slots never_null; /* as far as the result's schema goes */
@@ -85,12 +85,12 @@ struct bcj_scope {
     const char *clause;  /* for messages */
     bcj_columns outputs; /* in ORDER BY, the select list, which comes before `columns` */
     bcj_columns columns;
-    bcj_terms items;                   /* the select items whose aliases may be used; they come after `columns`... */
-    bool keys_before_aliases;          /* ...or, in HAVING, after the grouped ones only */
-    const bcj_expr *const *item_slots; /* per item, if it must not be computed again; the array may be NULL too */
-    const bcj_reach *parameters;       /* of the lambdas around; they come first */
-    const bcj_reach *dropped;          /* these come last */
-    bcj_grouping *grouping;            /* where aggregates are allowed */
+    bcj_terms items;             /* the select items whose aliases may be used; they come after `columns`... */
+    bool keys_before_aliases;    /* ...or, in HAVING, after the grouped ones only */
+    const bcj_expr **item_slots; /* per item, once it is computed and must not be again; the array may be NULL too */
+    const bcj_reach *parameters; /* of the lambdas around; they come first */
+    const bcj_reach *dropped;    /* these come last */
+    bcj_grouping *grouping;      /* where aggregates are allowed */
     bool allows_windows;
     bcj_logical **inputs[2]; /* what a subquery is joined to: one node, none, or either side of an outer join */
 };
@@ -190,6 +190,8 @@ bcj_columns bcj_shown_columns(bcj_planner *p, bcj_columns columns);
 bcj_columns bcj_add_origin(bcj_planner *p, bcj_columns columns, bcj_origin origin);
 const bcj_reach *bcj_reach_new(bcj_planner *p, bcj_columns columns, const bcj_reach *next);
 bcj_columns bcj_fields_of(bcj_planner *p, const bcj_expr *value, bcj_span span);
+/* The value of one of the scope's items, which sees only the aliases before it. */
+const bcj_expr *bcj_bind_item(bcj_planner *p, const bcj_scope *scope, uint32_t at);
 /* The position of the item with that alias, or items.n. */
 uint32_t bcj_find_alias(bcj_planner *p, bcj_terms items, const bcj_term *name);
 /* A copy in which names are found in constant time, and which must not be changed. */
@@ -203,6 +205,8 @@ void bcj_suggest_column(bcj_columns columns, const char *qualifier, const char *
 const bcj_expr *bcj_bind_term(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
 /* Likewise a call's arguments, with stars expanded. */
 bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_term *call);
+/* A volatile value as a slot, where the scope has an input to compute it on. */
+const bcj_expr *bcj_drawn_once(bcj_planner *p, const bcj_scope *scope, const bcj_expr *value, bcj_span span);
 /* A whole expression, in terms of what the scope's input gives. */
 const bcj_expr *bcj_bind_expr(bcj_planner *p, const bcj_scope *scope, const bcj_term *term);
 /* The conjuncts; they also filter the scope's input, one by one, if `filters` is set. */
@@ -236,7 +240,8 @@ const bcj_expr *bcj_bind_subquery(bcj_planner *p, const bcj_scope *scope, const 
 void bcj_unnest(bcj_planner *p, bcj_logical **link);
 
 /* nullable.c */
-const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound);
+/* For each column and then each of its nested parts. `of_columns` gets those of the columns alone. */
+const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound, bool *of_columns);
 
 /* slots.c */
 /* Those that the tree reads but does not define: an outer query's. */

@@ -180,15 +180,22 @@ void bcj_suggest_column(bcj_columns columns, const char *qualifier, const char *
     bcj_suggestion_hint(&suggestion, err);
 }
 
-/* An alias stands for its item, which sees only the aliases before it. */
-static const bcj_expr *bind_alias(bcj_planner *p, const bcj_scope *scope, const bcj_term *name) {
+const bcj_expr *bcj_bind_item(bcj_planner *p, const bcj_scope *scope, uint32_t at) {
+    if (scope->item_slots && scope->item_slots[at]) return scope->item_slots[at];
+    const bcj_term *item = scope->items.items[at], *term = item->kind == BCJ_TERM_ALIAS ? item->args.items[0] : item;
     bcj_scope before = *scope;
-    before.items.n = bcj_find_alias(p, scope->items, name);
+    before.items.n = at;
     before.keys_before_aliases = false;
     before.parameters = NULL;
-    if (before.items.n >= scope->items.n) return NULL;
-    if (scope->item_slots && scope->item_slots[before.items.n]) return scope->item_slots[before.items.n];
-    return bcj_bind_term(p, &before, scope->items.items[before.items.n]->args.items[0]);
+    const bcj_expr *key = bcj_written_key(p, scope->grouping, term, true);
+    const bcj_expr *value = key ? key : bcj_bind_term(p, &before, term);
+    if (!value->is_volatile || !scope->item_slots || term == item) return value;
+    return scope->item_slots[at] = bcj_drawn_once(p, &before, value, term->span);
+}
+
+static const bcj_expr *bind_alias(bcj_planner *p, const bcj_scope *scope, const bcj_term *name) {
+    uint32_t at = bcj_find_alias(p, scope->items, name);
+    return at < scope->items.n ? bcj_bind_item(p, scope, at) : NULL;
 }
 
 static const bcj_column *find_grouped(bcj_planner *p, const bcj_scope *scope, wanted_column wanted) {
@@ -286,6 +293,8 @@ static void refuse_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *
     }
     const char *table = term->args.items[0]->name;
     const bcj_scope *home = scope_with(scope, (wanted_column){.qualifier = table});
+    const bcj_column *flat = home ? NULL : bcj_first_column(p, scope->columns, table);
+    if (flat) BCJ_CALL(p, term->span, "field", flat->expr, bcj_text(p, term->name));
     if (!home) refuse_table(p, scope, table, term->name, term->span);
     else
         bcj_suggest_column(

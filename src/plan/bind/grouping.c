@@ -7,12 +7,26 @@
 
 static const bcj_span nowhere = {0, 0};
 
-uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *key) {
+uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_term *term, const bcj_expr *key) {
     uint32_t at = bcj_find_equivalent(grouping->keys, key);
     if (at < grouping->keys.n) return at;
     if (at == MAX_KEYS) bcj_refuse(p, key->span, "GROUP BY has more than %d keys", MAX_KEYS);
     BCJ_PUSH(p->arena, grouping->keys, key);
+    BCJ_PUSH(p->arena, grouping->key_terms, term);
     return at;
+}
+
+const bcj_expr *bcj_written_key(bcj_planner *p, const bcj_grouping *grouping, const bcj_term *term,
+                                bool is_whole_item) {
+    if (!grouping || p->failed) return NULL;
+    bcj_count_search(p, grouping->keys.n);
+    for (uint32_t i = 0; i < grouping->keys.n; i++) {
+        const bcj_expr *key = grouping->keys.items[i];
+        /* A constant stays one, except where a grouping set makes it NULL. */
+        bool counts = key->kind == BCJ_EXPR_LITERAL ? is_whole_item && grouping->sets.n : !key->is_volatile;
+        if (counts && bcj_term_equal(grouping->key_terms.items[i], term)) return grouping->key_slots.items[i];
+    }
+    return NULL;
 }
 
 static void start_sets(bcj_planner *p, bcj_grouping *grouping) {
@@ -55,7 +69,8 @@ const bcj_expr *bcj_grouped(bcj_planner *p, const bcj_grouping *grouping, const 
     expr = bcj_match_parts(p, expr, grouping->keys, grouping->key_slots);
     const bcj_expr *loose = bcj_find_slot(expr, grouping->first_input, grouping->end_input);
     if (loose)
-        bcj_error_hint(bcj_refuse(p, span, "the column \"%s\" is neither in GROUP BY nor in an aggregate", loose->name),
+        bcj_error_hint(BCJ_REFUSE(p, grouping->keys.n ? "MISSING_AGGREGATION" : "MISSING_GROUP_BY", span,
+                                  "the column \"%s\" is neither in GROUP BY nor in an aggregate", loose->name),
                        "Add it to GROUP BY, or write any_value(%s).", loose->name);
     return expr;
 }

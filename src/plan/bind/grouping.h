@@ -25,6 +25,7 @@ typedef struct {
     bcj_logical *node;               /* gets its aggregates last, when all are known */
     bcj_slot first_input, end_input; /* the slots that must be grouped or aggregated */
     bcj_exprs keys, key_slots;       /* as written, and as they come out */
+    bcj_terms key_terms;             /* NULL for a key that has none */
     bcj_grouping_sets sets;          /* none for a plain GROUP BY */
     const bcj_expr *set_number;
     struct {
@@ -48,6 +49,7 @@ bool bcj_is_aggregate_name(const char *name);
 bool bcj_counts_rows(const bcj_term *call);
 /* Outside subqueries. */
 bool bcj_has_aggregate(const bcj_term *term);
+bool bcj_any_has_aggregate(bcj_terms terms);
 /* Over the scope's groups, or over `framing` if that is given. */
 const bcj_expr *bcj_bind_aggregate(bcj_planner *p, const bcj_scope *scope, const bcj_term *call, bcj_framing *framing);
 /* If `name` is no function, but is near one or an aggregate, makes that the hint. */
@@ -59,7 +61,10 @@ const bcj_expr *bcj_order_bytes(bcj_planner *p, const bcj_sort_key *keys, uint32
 
 /* grouping.c */
 /* Returns the key's position. */
-uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_expr *key);
+uint32_t bcj_grouping_add_key(bcj_planner *p, bcj_grouping *grouping, const bcj_term *term, const bcj_expr *key);
+/* The slot of the key that is written so, or NULL. This finds the keys that do not survive as parts of larger
+ * expressions, and those with subqueries. */
+const bcj_expr *bcj_written_key(bcj_planner *p, const bcj_grouping *grouping, const bcj_term *term, bool is_whole_item);
 /* Once the keys and the sets are known, and before any aggregate. */
 void bcj_grouping_start(bcj_planner *p, bcj_grouping *grouping);
 /* The slot with the function's result. */

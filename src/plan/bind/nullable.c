@@ -186,7 +186,7 @@ static void analyze(const analysis *a, const bcj_logical *node) {
     }
 }
 
-const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound) {
+const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound, bool *of_columns) {
     analysis a = {p, BCJ_ARENA_NEW(p->arena, bool, p->slots.n), ++p->last_tag,
                   BCJ_ARENA_NEW(p->arena, uint8_t *, p->slots.n)};
     for (uint32_t i = 0; i < p->binder->never_null.n; i++) a.is_never_null[p->binder->never_null.items[i]] = true;
@@ -198,7 +198,8 @@ const bool *bcj_find_nullable(bcj_planner *p, bcj_bound_query bound) {
     for (uint32_t i = 0; i < bound.columns.n; i++) {
         const bcj_expr *column = bound.columns.items[i].expr;
         const uint8_t *parts = a.parts[column->slot];
-        BCJ_PUSH(p->arena, is_nullable, !a.is_never_null[column->slot]);
+        of_columns[i] = !a.is_never_null[column->slot];
+        BCJ_PUSH(p->arena, is_nullable, of_columns[i]);
         for (size_t part = 0, n = count_parts(column->type, column->type.n_fields); part < n; part++)
             BCJ_PUSH(p->arena, is_nullable, !parts || parts[part] != HAS_VALUE);
     }

@@ -40,16 +40,19 @@ static bcj_bound_query bind_input(bcj_planner *p, const bcj_query *query, bcj_su
     return bcj_bind_query(p, query->inputs.n ? query->inputs.items[0] : NULL, surroundings);
 }
 
-/* A frame's filter on aggregates is the HAVING of the select below it. */
+/* A frame's filter on aggregates is the HAVING of the select below it, and so is one under a sort by aggregates. */
+static const bcj_query *as_having(bcj_planner *p, const bcj_query *filter) {
+    const bcj_query *input = filter->kind == BCJ_QUERY_FILTER && filter->inputs.n ? filter->inputs.items[0] : NULL;
+    if (!input || !input->group_by.n || input->kind != BCJ_QUERY_SELECT || input->condition) return NULL;
+    bcj_query *having = bcj_array_copy(p->arena, input, 1, sizeof *input);
+    having->condition = filter->condition;
+    return having;
+}
+
 static bcj_bound_query bind_filter(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
-    const bcj_query *input = query->inputs.n ? query->inputs.items[0] : NULL;
-    if (input && input->group_by.n && input->kind == BCJ_QUERY_SELECT && !input->condition &&
-        bcj_has_aggregate(query->condition)) {
-        bcj_query having = *input;
-        having.condition = query->condition;
-        return bcj_bind_query(p, &having, surroundings);
-    }
-    bcj_bound_query bound = bcj_bind_query(p, input, surroundings);
+    const bcj_query *having = bcj_has_aggregate(query->condition) ? as_having(p, query) : NULL;
+    if (having) return bcj_bind_query(p, having, surroundings);
+    bcj_bound_query bound = bind_input(p, query, surroundings);
     bcj_scope scope = {surroundings, "WHERE", .columns = bcj_index_columns(p, bound.columns), .dropped = bound.dropped,
                        .inputs = {&bound.node}};
     bcj_bind_condition(p, &scope, query->condition, true);
@@ -70,6 +73,8 @@ static bcj_bound_query bind_hint(bcj_planner *p, const bcj_query *query, bcj_ter
 /* ORDER BY is bound together with its SELECT, whose input it can see. */
 static bcj_bound_query bind_ordered(bcj_planner *p, const bcj_query *query, bcj_terms order,
                                     bcj_surroundings surroundings) {
+    const bcj_query *having = bcj_any_has_aggregate(order) ? as_having(p, query) : NULL;
+    if (having) query = having;
     if (query->kind == BCJ_QUERY_SELECT)
         return bcj_bind_select(p, query, bind_input(p, query, surroundings), order, surroundings);
     if (query->kind == BCJ_QUERY_HINT && !query->plan_id) return bind_hint(p, query, order, surroundings);
@@ -131,7 +136,11 @@ static bcj_bound_query bind_kind(bcj_planner *p, const bcj_query *query, bcj_sur
 
 bcj_bound_query bcj_bind_query(bcj_planner *p, const bcj_query *query, bcj_surroundings surroundings) {
     if (!query || !bcj_planner_enter(p, query->span)) return (bcj_bound_query){.node = bcj_one_row(p)};
+    bcj_sql_settings around = p->context.settings;
+    if (query->settings) p->context.settings = *query->settings;
+    p->context.settings.database = around.database;
     bcj_bound_query bound = bind_kind(p, bcj_table_of_identifier(p, query), surroundings);
+    p->context.settings = around;
     bool is_select = query->kind == BCJ_QUERY_SELECT || query->kind == BCJ_QUERY_WITH_COLUMNS; /* which sees to it */
     if (!is_select) bound.columns = bcj_add_origin(p, bound.columns, (bcj_origin){.plan_id = query->plan_id});
     p->depth--;
@@ -145,13 +154,15 @@ bcj_logical *bcj_bind_statement(bcj_planner *p, const bcj_query *query, bcj_plan
     if (bound.columns.n > BCJ_MAX_COLUMNS)
         bcj_refuse(p, query->span, "the result has more than %d columns", BCJ_MAX_COLUMNS);
     if (p->failed) return bound.node;
-    out->is_nullable = bcj_find_nullable(p, bound);
-    out->lineage = bcj_lineage_of(p, bound.columns, out->is_nullable);
+    bool *is_nullable = BCJ_ARENA_NEW(p->arena, bool, bound.columns.n);
+    out->is_nullable = bcj_find_nullable(p, bound, is_nullable);
+    out->lineage = bcj_lineage_of(p, bound.columns, is_nullable);
     bcj_unnest(p, &bound.node);
     bcj_field *fields = BCJ_ARENA_NEW(p->arena, bcj_field, bound.columns.n);
     bcj_slot *result = BCJ_ARENA_NEW(p->arena, bcj_slot, bound.columns.n);
     for (uint32_t i = 0; i < bound.columns.n; i++) {
-        fields[i] = (bcj_field){bound.columns.items[i].name, bound.columns.items[i].expr->type};
+        bcj_type type = bcj_type_in_zone(p->arena, bound.columns.items[i].expr->type, p->context.settings.zone);
+        fields[i] = (bcj_field){bound.columns.items[i].name, type};
         result[i] = bound.columns.items[i].expr->slot;
     }
     plan->schema = (bcj_schema){bound.columns.n, fields};

@@ -51,18 +51,24 @@ static void list_items(selection *s) {
     }
     if (s->items.n > BCJ_MAX_COLUMNS) bcj_refuse(p, s->query->span, "SELECT has over %d columns", BCJ_MAX_COLUMNS);
     s->key_of = BCJ_ARENA_NEW(p->arena, uint32_t, s->items.n);
+    s->scope.items = s->items;
+    s->scope.item_slots = BCJ_ARENA_NEW(p->arena, const bcj_expr *, s->items.n);
 }
 
 static const bcj_expr *bind_item(selection *s, uint32_t at) {
     const bcj_term *term = s->items.items[at];
     if (!term) return bcj_grouped(s->p, s->scope.grouping, s->columns.items[at].expr, s->query->span);
-    bcj_scope scope = s->scope;
-    scope.items = (bcj_terms){at, s->items.items};
-    return bcj_bind_expr(s->p, &scope, term->kind == BCJ_TERM_ALIAS ? term->args.items[0] : term);
+    const bcj_expr *value = bcj_bind_item(s->p, &s->scope, at);
+    bcj_planner_spend(s->p, value->n_nodes, term->span);
+    return bcj_grouped(s->p, s->scope.grouping, value, term->span);
 }
 
 static uint32_t group_by_item(selection *s, uint32_t at) {
-    if (!s->key_of[at]) s->key_of[at] = 1 + bcj_grouping_add_key(s->p, &s->grouping, bind_item(s, at));
+    if (!s->key_of[at]) {
+        const bcj_expr *key = bind_item(s, at);
+        const bcj_term *item = s->scope.item_slots[at] ? NULL : s->items.items[at];
+        s->key_of[at] = 1 + bcj_grouping_add_key(s->p, &s->grouping, item ? bcj_unaliased(item) : NULL, key);
+    }
     return s->key_of[at] - 1;
 }
 
@@ -74,7 +80,7 @@ static uint32_t group_by(selection *s, const bcj_term *term) {
              !bcj_find_column(s->p, s->scope.columns, NULL, term->name, term->span))
         item = bcj_find_alias(s->p, s->items, term);
     if (item < s->items.n) return group_by_item(s, item);
-    return bcj_grouping_add_key(s->p, &s->grouping, bcj_bind_expr(s->p, &s->scope, term));
+    return bcj_grouping_add_key(s->p, &s->grouping, term, bcj_bind_expr(s->p, &s->scope, term));
 }
 
 /* The set of a key, or of a tuple of keys. */
@@ -155,12 +161,6 @@ static void bind_keys(selection *s) {
     }
 }
 
-static bool any_aggregate(bcj_terms terms) {
-    for (uint32_t i = 0; i < terms.n; i++)
-        if (bcj_has_aggregate(terms.items[i])) return true;
-    return false;
-}
-
 static void start_grouping(selection *s) {
     bcj_planner *p = s->p;
     bcj_slot first_input = p->slots.n;
@@ -169,10 +169,11 @@ static void start_grouping(selection *s) {
     s->result.node = bcj_logical_new(p, BCJ_NODE_AGGREGATE, s->result.node);
     s->grouping = (bcj_grouping){.node = s->result.node, .first_input = first_input, .end_input = p->slots.n};
     s->scope.clause = "GROUP BY";
-    s->scope.items = s->items;
     s->scope.inputs[0] = &s->grouping.node->children[0];
     bind_keys(s);
     bcj_grouping_start(p, &s->grouping);
+    for (uint32_t i = 0; i < s->items.n && !p->failed; i++)
+        s->scope.item_slots[i] = s->key_of[i] ? s->grouping.key_slots.items[s->key_of[i] - 1] : NULL;
     s->scope.inputs[0] = &s->result.node;
     s->scope.grouping = &s->grouping;
 }
@@ -244,13 +245,8 @@ static bool is_outer_column(const selection *s, const bcj_expr *value) {
     return false;
 }
 
-/* Returns the top of the projections, whose lowest has no child yet. An item that may differ each time it is computed
- * ends its projection, so that the items after it read it by its alias. */
-static bcj_logical *bind_items(selection *s, const bcj_columns *generated) {
+static void bind_items(selection *s, const bcj_columns *generated) {
     bcj_planner *p = s->p;
-    const bcj_expr **slots = BCJ_ARENA_NEW(p->arena, const bcj_expr *, s->items.n);
-    s->scope.item_slots = slots;
-    uint32_t n_projections = 0;
     bcj_logical *project = bcj_logical_new(p, BCJ_NODE_PROJECT, NULL);
     for (uint32_t i = 0; i < s->items.n && !p->failed; i++) {
         for (uint32_t j = 0; j < generated[i].n; j++) {
@@ -267,19 +263,8 @@ static bcj_logical *bind_items(selection *s, const bcj_columns *generated) {
         if (is_vouched) BCJ_PUSH(p->arena, p->binder->never_null, column.expr->slot);
         BCJ_PUSH(p->arena, s->computed, value);
         BCJ_PUSH(p->arena, s->result.columns, column);
-        if (!value->is_volatile || !item || item->kind != BCJ_TERM_ALIAS) continue;
-        slots[i] = column.expr;
-        if (++n_projections > BCJ_MAX_NESTING)
-            bcj_refuse(p, item->span, "SELECT names over %d random values", BCJ_MAX_NESTING);
-        project = bcj_logical_new(p, BCJ_NODE_PROJECT, project);
     }
-    return project;
-}
-
-static void put_projections(selection *s, bcj_logical *project) {
-    if (project->n_children) put_projections(s, project->children[0]);
-    else bcj_logical_add_child(s->p, project, NULL);
-    project->children[0] = s->result.node;
+    bcj_logical_add_child(p, project, s->result.node);
     if (project->project.slots.n) s->result.node = project;
 }
 
@@ -359,11 +344,11 @@ bcj_bound_query bcj_bind_select(bcj_planner *p, const bcj_query *query, bcj_boun
         (bcj_scope){surroundings, "SELECT", .columns = bcj_index_columns(p, input.columns), .inputs = {&s.result.node}};
     list_items(&s);
     if (p->failed) return input;
-    if (query->group_by.n || query->condition || any_aggregate(s.items)) start_grouping(&s);
+    if (query->group_by.n || query->condition || bcj_any_has_aggregate(s.items)) start_grouping(&s);
     if (query->condition) bind_having(&s);
     s.scope.clause = "SELECT";
     s.scope.allows_windows = true;
-    put_projections(&s, bind_items(&s, bind_generators(&s)));
+    bind_items(&s, bind_generators(&s));
     if (p->failed) return input;
     if (!s.scope.grouping && !query->distinct) keep_in_reach(&s, input);
     s.result.columns = bcj_add_origin(p, s.result.columns, (bcj_origin){.plan_id = query->plan_id});

@@ -1,18 +1,13 @@
 /* UNION, INTERSECT and EXCEPT. */
+#include "column/nested_key.h"
 #include "plan/bind/bind.h"
 
 /* Copies of a row are counted off in runs, so that no list grows with their number. */
 #define MAX_RUN 1024
 
-static bool has_map(bcj_type type) {
-    for (uint32_t i = 0; i < type.n_fields; i++)
-        if (has_map(type.fields[i].type)) return true;
-    return type.kind == BCJ_MAP;
-}
-
 static void refuse_maps(bcj_planner *p, bcj_columns columns, bcj_span span) {
     for (uint32_t i = 0; i < columns.n; i++) {
-        if (!has_map(columns.items[i].expr->type)) continue;
+        if (!bcj_type_holds_maps(columns.items[i].expr->type)) continue;
         bcj_error_hint(BCJ_REFUSE(p, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", span,
                                   "the column \"%s\" holds a map, so its rows cannot be compared",
                                   columns.items[i].name),

@@ -46,11 +46,11 @@ static const bcj_expr *case_of(bcj_planner *p, bcj_span span, bcj_exprs args) {
     return bcj_call_list(p, span, "case", branches);
 }
 
-/* A value that is used twice must be the same both times. */
-static const bcj_expr *computed_once(bcj_planner *p, const bcj_scope *scope, const bcj_expr *value, bcj_span span) {
+const bcj_expr *bcj_drawn_once(bcj_planner *p, const bcj_scope *scope, const bcj_expr *value, bcj_span span) {
     if (!value->is_volatile || !scope->inputs[0] || scope->inputs[1] || scope->parameters) return value;
-    *scope->inputs[0] = bcj_logical_new(p, BCJ_NODE_PROJECT, *scope->inputs[0]);
-    return bcj_project_add(p, *scope->inputs[0], "value", bcj_grouped(p, scope->grouping, value, span));
+    if (++p->binder->n_drawn > BCJ_MAX_NESTING)
+        bcj_refuse(p, span, "the query names over %d random values", BCJ_MAX_NESTING);
+    return bcj_computed_once(p, scope->inputs[0], bcj_grouped(p, scope->grouping, value, span));
 }
 
 /* As in Spark, s['a'] is the field of a struct, or of a list of structs. */
@@ -62,12 +62,6 @@ static const bcj_expr *bind_subscript(bcj_planner *p, const bcj_scope *scope, co
     return BCJ_CALL(p, term->span, is_field ? "field" : "subscript", whole, index);
 }
 
-static const char *function_of(const bcj_term *term) {
-    if (bcj_term_is_operator(term, "<<")) return "shiftleft";
-    if (bcj_term_is_operator(term, ">>")) return "shiftright";
-    return bcj_term_is_operator(term, ">>>") ? "shiftrightunsigned" : term->name;
-}
-
 static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     bool has_only_tuples = true;
     for (uint32_t i = 0; i < term->args.n; i++) has_only_tuples &= term->args.items[i]->kind == BCJ_TERM_TUPLE;
@@ -75,9 +69,9 @@ static const bcj_expr *bind_operator(bcj_planner *p, const bcj_scope *scope, con
     if (bcj_term_is_operator(term, "subscript")) return bind_subscript(p, scope, term);
     bcj_exprs args = bind_terms(p, scope, term->args);
     if (bcj_term_is_operator(term, "case_of")) return case_of(p, term->span, args);
-    if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, function_of(term), args);
+    if (!bcj_term_is_operator(term, "between")) return bcj_call_list(p, term->span, term->name, args);
     assert(args.n == 3);
-    const bcj_expr *value = computed_once(p, scope, args.items[0], term->span);
+    const bcj_expr *value = bcj_drawn_once(p, scope, args.items[0], term->span);
     const bcj_expr *above = BCJ_CALL(p, term->span, ">=", value, args.items[1]);
     return BCJ_CALL(p, term->span, "and", above, BCJ_CALL(p, term->span, "<=", value, args.items[2]));
 }
@@ -130,7 +124,14 @@ bcj_exprs bcj_bind_arguments(bcj_planner *p, const bcj_scope *scope, const bcj_t
     return args;
 }
 
-/* A field is named by its alias or its column, or else by its position. */
+/* That of its alias, column, field or key. NULL if it has none. */
+static const char *field_name(bcj_planner *p, const bcj_term *field) {
+    if (field->kind == BCJ_TERM_ALIAS || field->kind == BCJ_TERM_NAME) return field->name;
+    const bcj_term *key = bcj_term_is_operator(field, "subscript") ? field->args.items[1] : NULL;
+    if (!key || key->kind != BCJ_TERM_LITERAL || key->type.kind != BCJ_STRING || key->value.is_null) return NULL;
+    return bcj_arena_copy(p->arena, key->value.string.data, key->value.string.size);
+}
+
 static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     bcj_exprs args = {0};
     for (uint32_t i = 0; i < term->args.n; i++) {
@@ -141,10 +142,9 @@ static const bcj_expr *bind_struct(bcj_planner *p, const bcj_scope *scope, const
                 bcj_add_exprs(p, &args, BCJ_EXPRS(bcj_text(p, columns.items[j].name), columns.items[j].expr));
             continue;
         }
-        bool is_alias = field->kind == BCJ_TERM_ALIAS, has_name = is_alias || field->kind == BCJ_TERM_NAME;
-        const char *name = has_name ? field->name : bcj_arena_printf(p->arena, "col%u", args.n / 2 + 1);
-        const bcj_expr *value = bcj_bind_term(p, scope, is_alias ? field->args.items[0] : field);
-        bcj_add_exprs(p, &args, BCJ_EXPRS(bcj_text(p, name), value));
+        const char *name = field_name(p, field);
+        if (!name) name = bcj_arena_printf(p->arena, "col%u", args.n / 2 + 1);
+        bcj_add_exprs(p, &args, BCJ_EXPRS(bcj_text(p, name), bcj_bind_term(p, scope, field)));
     }
     return bcj_call_list(p, term->span, args.n ? "named_struct" : "struct", args);
 }
@@ -157,26 +157,35 @@ static const bcj_expr *bind_row_id(bcj_planner *p, const bcj_scope *scope, const
     return nothing(p);
 }
 
-static void refuse_misplaced(bcj_planner *p, const bcj_term *call) {
+/* The number of the row's morsel. */
+static const bcj_expr *bind_partition_id(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    const bcj_expr *id =
+        BCJ_CALL(p, call->span, ">>", bind_row_id(p, scope, call), bcj_constant(p, BCJ_INT, BCJ_RUN_SHIFT));
+    return bcj_cast(p, call->span, id, bcj_type_of(BCJ_INT));
+}
+
+static void refuse_misplaced(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
     const bcj_term *first = call->args.n == 1 ? call->args.items[0] : NULL;
     if (bcj_is_generator(call->name))
         bcj_error_hint(BCJ_REFUSE(p, "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS", call->span,
                                   "%s() gives rows, so it cannot be part of an expression", call->name),
                        "Make it a whole item of SELECT, or put it in FROM with LATERAL VIEW.");
-    if (first && first->kind == BCJ_TERM_STAR && first->operand && bcj_word_in(call->name, "count"))
+    if (first && first->kind == BCJ_TERM_STAR && first->operand && bcj_word_in(call->name, "count") &&
+        !bcj_resolve_column(p, scope->columns, first->operand))
         bcj_error_hint(BCJ_REFUSE(p, "INVALID_USAGE_OF_STAR_WITH_TABLE_IDENTIFIER_IN_COUNT", call->span,
                                   "count() does not take a table's *"),
                        "Write count(*) for all rows, or name the columns that must not be NULL.");
 }
 
 static const bcj_expr *bind_call(bcj_planner *p, const bcj_scope *scope, const bcj_term *call) {
+    refuse_misplaced(p, scope, call);
     if (call->over || bcj_is_window_name(call->name)) return bcj_bind_window(p, scope, call);
-    refuse_misplaced(p, call);
     if (bcj_is_identifier_clause(call->name, call->args))
         return bcj_bind_term(p, scope, bcj_identifier(p, call->args.items[0]));
     if (bcj_is_aggregate(call)) return bcj_bind_aggregate(p, bcj_home_of(p, scope, call), call, NULL);
     if (call->within_group.n) bcj_refuse(p, call->span, "%s() takes no WITHIN GROUP", call->name);
     if (bcj_word_in(call->name, "monotonically_increasing_id")) return bind_row_id(p, scope, call);
+    if (bcj_word_in(call->name, "spark_partition_id")) return bind_partition_id(p, scope, call);
     if (bcj_word_in(call->name, "struct") && !call->distinct && !call->operand) return bind_struct(p, scope, call);
     bcj_exprs args = bcj_bind_arguments(p, scope, call);
     if (bcj_call_takes_position(call->name, args.n) && scope->inputs[0] && !scope->inputs[1])
@@ -221,9 +230,27 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     }
 }
 
+static bool is_alias(bcj_terms items, const bcj_term *name) {
+    for (uint32_t i = 0; i < items.n; i++)
+        if (items.items[i] && items.items[i]->kind == BCJ_TERM_ALIAS && bcj_term_is_name(name, items.items[i]->name))
+            return true;
+    return false;
+}
+
+/* In HAVING and ORDER BY, a name need not mean what it does in GROUP BY. */
+static bool may_name_output(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
+    if (term->kind == BCJ_TERM_NAME && !term->args.n)
+        return bcj_first_column(p, scope->outputs, term->name) ||
+               (scope->keys_before_aliases && is_alias(scope->items, term));
+    for (uint32_t i = 0; i < term->args.n; i++)
+        if (may_name_output(p, scope, term->args.items[i])) return true;
+    return term->operand && may_name_output(p, scope, term->operand);
+}
+
 const bcj_expr *bcj_bind_term(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     if (!bcj_planner_enter(p, term->span)) return nothing(p);
-    const bcj_expr *expr = bind_kind(p, scope, term);
+    const bcj_expr *expr = scope->parameters ? NULL : bcj_written_key(p, scope->grouping, term, false);
+    if (!expr || may_name_output(p, scope, term)) expr = bind_kind(p, scope, term);
     p->depth--;
     return expr;
 }

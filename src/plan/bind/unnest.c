@@ -5,6 +5,7 @@
  * Conditions on outer columns rise through the right side to become the join's own. Where an operator cannot let them
  * pass, or itself reads an outer column, its input is joined with the domain: the distinct values of the outer columns.
  * From there on the operators work on all those values at once, and keep their rows apart by them. */
+#include "column/nested_key.h"
 #include "exec/window/spec.h"
 #include "plan/bind/bind.h"
 
@@ -73,9 +74,15 @@ static void substitute(const unnesting *u, bcj_logical *node, bcj_exprs values) 
     bcj_end_replacing(u->p);
 }
 
+static const bcj_expr *comparable(bcj_planner *p, const bcj_expr *value) {
+    return bcj_type_holds_maps(value->type) ? bcj_order_bytes(p, &(bcj_sort_key){.expr = value}, 1, nowhere) : value;
+}
+
 static bcj_exprs conditions_of(const unnesting *u, correlation tie) {
     for (uint32_t i = 0; i < tie.values.n; i++)
-        BCJ_PUSH(u->p->arena, tie.conditions, BCJ_CALL(u->p, nowhere, "<=>", u->outer.items[i], tie.values.items[i]));
+        BCJ_PUSH(
+            u->p->arena, tie.conditions,
+            BCJ_CALL(u->p, nowhere, "<=>", comparable(u->p, u->outer.items[i]), comparable(u->p, tie.values.items[i])));
     return tie.conditions;
 }
 

@@ -257,6 +257,7 @@ static bcj_frame_edge edge_by_value(const window_call *call, const bcj_sort_key 
     if (p->failed) return peers;
     const bcj_expr *key = order->expr;
     bool is_number = bcj_type_is_number(key->type);
+    if (is_number && offset->type.kind == BCJ_STRING) offset = bcj_cast(p, span, offset, key->type);
     bool suits =
         is_number ? bcj_type_is_number(offset->type)
                   : key->type.kind != BCJ_STRING && (bcj_type_is_interval(offset->type) ||
@@ -264,7 +265,9 @@ static bcj_frame_edge edge_by_value(const window_call *call, const bcj_sort_key 
     if (!suits)
         bcj_refuse(p, span, "a RANGE frame ordered by %s cannot have an offset of %s", bcj_type_name(key->type).text,
                    bcj_type_name(offset->type).text);
-    if (is_number && key->type.kind != BCJ_DECIMAL)
+    if (key->type.kind == BCJ_DECIMAL && offset->type.kind == BCJ_DECIMAL && offset->type.scale > key->type.scale)
+        offset = bcj_cast(p, span, offset, bcj_type_decimal(offset->type.precision, key->type.scale));
+    else if (is_number && key->type.kind != BCJ_DECIMAL)
         offset = bcj_cast(p, span, offset, bcj_type_is_integer(key->type) ? bcj_type_of(BCJ_BIGINT) : key->type);
     else if (!is_number && bcj_type_is_integer(offset->type)) offset = bcj_cast(p, span, offset, bcj_type_of(BCJ_INT));
     bool adds = (bound->kind == BCJ_BOUND_FOLLOWING) != order->descending;
