@@ -45,6 +45,9 @@ static bcj_status run(bcj_session *session, const bcj_statement *statement, bcj_
     case BCJ_USE_DATABASE: return bcj_database_use(session, name, err);
     case BCJ_SHOW_TABLES: *answer = bcj_list_tables(session, name, clauses->pattern); break;
     case BCJ_SHOW_DATABASES: *answer = bcj_list_databases(session, clauses->pattern); break;
+    case BCJ_SHOW_PARTITIONS:
+    case BCJ_SHOW_COLUMNS:
+    case BCJ_ANALYZE_TABLE: return bcj_fail(err, "this statement is not supported");
     case BCJ_CLEAR_CACHE:
         for (bcj_df *df = session->newest_frame; df; df = df->older) bcj_action_unpersist(df);
         return BCJ_OK;

@@ -6,6 +6,7 @@
 #include "api/session.h"
 #include "api/tables.h"
 #include "api/variables.h"
+#include "base/hash.h"
 #include "base/suggest.h"
 #include "sql/sql.h"
 
@@ -39,6 +40,15 @@ static bcj_status load_script(bcj_df *script, const char *text, bcj_script *out,
     return st;
 }
 
+/* As in Spark, a view keeps the time zone and the ANSI mode in which it was made. */
+static const bcj_query *with_settings(bcj_df *df, const bcj_query *query) {
+    const bcj_settings *settings = &df->session->settings;
+    bcj_query *view = bcj_array_copy(&df->arena, query, 1, sizeof *query);
+    view->settings = bcj_array_copy(&df->arena, &settings->sql, 1, sizeof settings->sql);
+    df->fingerprint = bcj_hash_combine(df->fingerprint, bcj_settings_fingerprint(settings));
+    return view;
+}
+
 static bcj_status build_statement(bcj_df *df, const void *context, bcj_error *err) {
     (void)err;
     const bcj_statement *statement = context;
@@ -46,7 +56,8 @@ static bcj_status build_statement(bcj_df *df, const void *context, bcj_error *er
     const char *start = text->data + (statement->span.offset - text->origin);
     df->fingerprint = 0; /* the script's other statements count only if this one uses them */
     df->sql = bcj_df_keep(df, bcj_arena_copy(&df->arena, start, statement->span.length));
-    bcj_df_define(df, statement->query);
+    bcj_df_define(df, statement->kind == BCJ_STATEMENT_CREATE_VIEW ? with_settings(df, statement->query)
+                                                                   : statement->query);
     return BCJ_OK;
 }
 
