@@ -29,6 +29,7 @@ KEPT = "SELECT /*+ BROADCAST(d) */ d.k, count(id) FROM d LEFT JOIN f ON d.k = f.
 LARGE = "SELECT /*+ {}(b) */ count(*), max(a.s), min(b.s) FROM " + f"{WIDE} a FULL JOIN {WIDE} b ON a.id = b.id + 9"
 CACHED = "CACHE TABLE c AS SELECT * FROM d; " + "SELECT /*+ BROADCAST(c) */ max(name) FROM f JOIN c USING (k);" * 2
 ENRICHED = "SELECT id, name, region FROM f JOIN d USING (k)"
+ONE_REGION = "SELECT id, '' AS name, 'r1' AS region FROM range(3)"
 BY_REGION = ["-o", "t/", "--partition-by", "region"]
 DYNAMIC = ["--overwrite", "--write-option", "partitionOverwriteMode=dynamic"]
 # Each command, and the number of lines that it gives.
@@ -54,7 +55,7 @@ COMMANDS = {
     "partitions": ([*BY_REGION, "--overwrite", "-e", ENRICHED], 3000),
     "append": ([*BY_REGION, "--append", "-e", ENRICHED], 3002),
     "dynamic": ([*BY_REGION, *DYNAMIC, "-e", ENRICHED], 3001),
-    "two renames": (["-o", "on-nfs/", *BY_REGION[2:], *DYNAMIC, "-e", "SELECT id, '' name, 'r1' region FROM range(3)"], 4),
+    "two renames": (["-o", "on-nfs/", *BY_REGION[2:], *DYNAMIC, "-e", ONE_REGION], 4),
     "insert": (["-o", "t/", "--conf", "spark.sql.warehouse.dir=.", "-e", f"INSERT INTO default.t {ENRICHED}"], 3002),
     "cache": (["-e", CACHED + "UNCACHE TABLE c"], 4),
 }
