@@ -96,6 +96,8 @@ print-flags:
 
 CLEANFILES = $(BUILT_SOURCES) src/sql/parser.h bcjoin.symbols bcjoin-submit
 EXTRA_DIST = src/sql/parser.y src/sql/lexer.l $(other_files)
+# A release must build without them.
+AM_DISTCHECK_CONFIGURE_FLAGS = BISON=false FLEX=false
 dist-hook: $(BUILT_SOURCES)
 	$(MKDIR_P) $(distdir)/src/sql/generated && cp $(BUILT_SOURCES) src/sql/parser.h $(distdir)/src/sql/generated
 	chmod -R u+w $(distdir) && find $(distdir) -name __pycache__ -prune -exec rm -r {} +
