@@ -137,7 +137,10 @@ bcj_status bcj_claim_find(bcj_machine *machine, bool may_widen, bcj_claim *out, 
 
 unsigned bcj_claim_allocated_cpus(void) {
     bcj_id_set launcher;
-    if (getenv("SLURM_CPUS_ON_NODE")) return (unsigned)bcj_environment_number("SLURM_CPUS_ON_NODE");
+    /* `srun --exclusive` takes whole nodes for the job, but one CPU a task for the step unless it is told otherwise. */
+    uint64_t of_step = bcj_environment_number("SLURM_CPUS_ON_NODE");
+    uint64_t of_job = getenv("SLURM_CPUS_PER_TASK") ? 0 : bcj_environment_number("SLURM_JOB_CPUS_PER_NODE");
+    if (of_step) return (unsigned)BCJ_MAX(of_step, of_job);
     pid_t process = find_launcher();
     return process && read_mask(process, &launcher) ? bcj_id_set_count(&launcher) : 0;
 }

@@ -83,6 +83,12 @@ class Slurm(Ranks):
         metrics = self.join(options=["--memory-limit", "1t"], SLURM_CPUS_ON_NODE="1", SLURM_MEM_PER_CPU="300", **job)
         self.assertEqual((self.each(metrics, "threads"), self.each(metrics, "limit_bytes")), ([1], [300 << 20]))
 
+    def test_a_step_that_got_one_cpu_unasked_warns(self):
+        step = {"SLURM_CPUS_ON_NODE": "1", "SLURM_JOB_CPUS_PER_NODE": "128(x4)"}
+        one_cpu = ["taskset", "-c", str(CPUS[0])]
+        self.assertIn("1 of the job's 128 CPUs", str(self.join(*one_cpu, **step)["warnings"]))
+        self.assertEqual(self.join(*one_cpu, **step, SLURM_CPUS_PER_TASK="1")["warnings"], [])
+
     def test_tasks_without_an_mpi_plugin_are_refused_once(self):
         for task, n_messages in ("0", 1), ("1", 0):
             step = {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": task}
