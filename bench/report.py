@@ -16,7 +16,7 @@ TITLES = {
     "spark": "Spark",
     "bcjoin": "bcjoin",
     "mpirun": "2 ranks",
-    "library": "C API",
+    "package": "Python",
     "floor": "Floor",
 }
 TICKS = (1, 2, 3, 5, 10, 20)
@@ -37,7 +37,7 @@ def print_table(results: dict[str, Seconds]) -> None:
         print(f"| `{name}` | {' | '.join(cells)} | {speedup(seconds):.1f}× |")
     means = [
         f"{statistics.geometric_mean(min(speedup(s, engine), MEAN_CAP) for s in results.values()):.1f}×"
-        if engine in ("bcjoin", "mpirun", "library")
+        if engine in ("bcjoin", "mpirun", "package")
         else ""
         for engine in engines
     ]

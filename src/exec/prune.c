@@ -1,5 +1,6 @@
 #include "exec/prune.h"
 
+#include "exec/join/join.h"
 #include "expr/evaluator.h"
 
 typedef struct {
@@ -57,14 +58,21 @@ static bcj_status fetch(void *context, bcj_slot slot, bcj_vector *out, bcj_error
     return BCJ_OK;
 }
 
+/* Makes a batch of the next wanted files, from *file on, for which the expressions can be worked out. */
+static bool next_files(pruner *p, bcj_exprs exprs, const uint8_t *is_wanted, uint64_t *file) {
+    for (p->n_rows = 0; *file < p->n_files && p->n_rows < BCJ_BATCH_ROWS; ++*file) {
+        bool is_taken = is_wanted[*file];
+        for (uint32_t i = 0; is_taken && i < exprs.n; i++) is_taken = is_known(p->scan, exprs.items[i], *file);
+        if (is_taken) p->files[p->n_rows++] = *file;
+    }
+    bcj_arena_reset(&p->scratch);
+    return p->n_rows;
+}
+
 static bcj_status evaluate(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err) {
     bcj_evaluator *evaluator = NULL;
     bcj_status st = bcj_evaluator_new(condition, p->scratch.budget, &evaluator, err);
-    for (uint64_t file = 0; st == BCJ_OK && file < p->n_files;) {
-        for (p->n_rows = 0; file < p->n_files && p->n_rows < BCJ_BATCH_ROWS; file++)
-            if (is_wanted[file] && is_known(p->scan, condition, file)) p->files[p->n_rows++] = file;
-        if (!p->n_rows) break;
-        bcj_arena_reset(&p->scratch);
+    for (uint64_t file = 0; st == BCJ_OK && next_files(p, (bcj_exprs){1, &condition}, is_wanted, &file);) {
         uint32_t passed[BCJ_BATCH_ROWS + BCJ_PADDING], n_passed;
         st = bcj_evaluator_select(evaluator, &(bcj_input){p->n_rows, fetch, p, &p->scratch}, passed, &n_passed, err);
         for (uint32_t row = 0; st == BCJ_OK && row < p->n_rows; row++) is_wanted[p->files[row]] = false;
@@ -72,6 +80,35 @@ static bcj_status evaluate(pruner *p, const bcj_expr *condition, uint8_t *is_wan
     }
     bcj_evaluator_free(evaluator);
     return st == BCJ_FAILED ? BCJ_OK : st; /* the filter itself will fail, if a row gets that far */
+}
+
+static bcj_status look_up_batch(pruner *p, const bcj_join_run *join, bcj_evaluator **evaluators, uint8_t *is_wanted,
+                                bcj_error *err) {
+    bcj_vector *keys = BCJ_ARENA_NEW(&p->scratch, bcj_vector, join->probe_keys.n);
+    uint32_t *entries = bcj_arena_vector(&p->scratch, p->n_rows, sizeof *entries);
+    if (!keys || !entries) return bcj_fail_memory(err);
+    for (uint32_t k = 0; k < join->probe_keys.n; k++)
+        BCJ_TRY(bcj_evaluator_run(evaluators[k], &(bcj_input){p->n_rows, fetch, p, &p->scratch}, &keys[k], err));
+    if (!bcj_prober_find(join->threads->prober, 0, keys, p->n_rows, &p->scratch, entries)) return bcj_fail_memory(err);
+    for (uint32_t row = 0; row < p->n_rows; row++) is_wanted[p->files[row]] = entries[row] != BCJ_NO_ENTRY;
+    return BCJ_OK;
+}
+
+/* Looks the folders' own values up in the join's relation, if its keys are made of those alone. */
+static bcj_status look_up(pruner *p, const bcj_join_run *join, uint8_t *is_wanted, bcj_error *err) {
+    bcj_exprs keys = join->probe_keys;
+    if (!join->node->join.keys.n) return BCJ_OK;
+    for (uint32_t k = 0; k < keys.n; k++)
+        if (!reads_folders_alone(p->scan, keys.items[k])) return BCJ_OK;
+    bcj_evaluator **evaluators = BCJ_NEW(p->scratch.budget, bcj_evaluator *, keys.n);
+    bcj_status st = evaluators ? BCJ_OK : bcj_fail_memory(err);
+    for (uint32_t k = 0; st == BCJ_OK && k < keys.n; k++)
+        st = bcj_evaluator_new(keys.items[k], p->scratch.budget, &evaluators[k], err);
+    for (uint64_t file = 0; st == BCJ_OK && next_files(p, keys, is_wanted, &file);)
+        st = look_up_batch(p, join, evaluators, is_wanted, err);
+    for (uint32_t k = 0; evaluators && k < keys.n; k++) bcj_evaluator_free(evaluators[k]);
+    bcj_free((void *)evaluators);
+    return st == BCJ_FAILED ? BCJ_OK : st;
 }
 
 static bcj_status apply(pruner *p, const bcj_expr *condition, uint8_t *is_wanted, bcj_error *err);
@@ -106,11 +143,26 @@ static bool has_partitions(const bcj_node *scan) {
     return false;
 }
 
+/* Skipping a row may leave a build row unmatched that it would have matched, so the search ends at such a join. It
+ * would also change the numbers of the rows after it. */
+static const bcj_link *search_above(const bcj_link *link) {
+    return link->numbering || (link->join && link->join->marks_build_rows) ? NULL : link->above;
+}
+
+const bcj_link *bcj_next_dropping_join(const bcj_link *links, const bcj_link *after) {
+    const bcj_link *link = after ? search_above(after) : links;
+    while (link && !(link->join && bcj_join_drops_unmatched(link->join) && !link->join->warns_of_no_match))
+        link = search_above(link);
+    return link;
+}
+
 bcj_status bcj_prune_files(const bcj_node *scan, const bcj_link *links, bcj_budget *budget, uint8_t *is_wanted,
                            bcj_error *err) {
     if (!has_partitions(scan)) return BCJ_OK;
     pruner p = {scan, bcj_table_describe(scan->scan.table)->n_files, .scratch.budget = budget};
     bcj_status st = BCJ_OK;
+    for (const bcj_link *link = NULL; st == BCJ_OK && (link = bcj_next_dropping_join(links, link));)
+        st = look_up(&p, link->join, is_wanted, err);
     for (; links && (links->node->kind == BCJ_NODE_FILTER || links->node->kind == BCJ_NODE_PROJECT);
          links = links->above)
         for (uint32_t i = 0; st == BCJ_OK && links->node->kind == BCJ_NODE_FILTER && i < links->node->filter.n; i++)
@@ -131,13 +183,19 @@ uint32_t bcj_find_scanned_key(const bcj_expr *key, const bcj_node *scan, const b
     return output_of(scan, key->slot);
 }
 
+static bool is_folder_key(const bcj_expr *key, const bcj_node *scan, const bcj_link *links) {
+    return key && (is_partition(scan, bcj_find_scanned_key(key, scan, links)) || reads_folders_alone(scan, key));
+}
+
 static bool probes_by_folders(const bcj_node *scan, const bcj_link *links) {
     for (const bcj_link *link = links; link; link = link->above) {
         const bcj_join *join = &link->node->join;
         if (link->node->kind != BCJ_NODE_JOIN || link->child != join->build_left) continue;
         for (const bcj_join_key *key = join->keys.items; key < join->keys.items + join->keys.n; key++)
-            if (is_partition(scan, bcj_find_scanned_key(link->child ? key->right : key->left, scan, links)))
-                return true;
+            if (is_folder_key(link->child ? key->right : key->left, scan, links)) return true;
+        if (is_folder_key(join->interval.probe_low, scan, links) ||
+            is_folder_key(join->interval.probe_high, scan, links))
+            return true;
     }
     return false;
 }

@@ -4,9 +4,12 @@
 
 #include "exec/pipeline/pipeline.h"
 
-/* Clears the flags of the files whose rows the filters among `links` would all drop. */
+/* Clears the flags of the files whose rows the filters and joins among `links` would all drop. */
 BCJ_NODISCARD bcj_status bcj_prune_files(const bcj_node *scan, const bcj_link *links, bcj_budget *budget,
                                          uint8_t *is_wanted, bcj_error *err);
+
+/* The first link, or the next `after` one, with a join whose unmatched rows the scan may leave out; or NULL. */
+const bcj_link *bcj_next_dropping_join(const bcj_link *links, const bcj_link *after);
 
 /* The scan's output that a join's key is, through renamings and the widening of an integer; or the number of outputs.
  */

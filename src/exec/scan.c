@@ -98,30 +98,36 @@ static void free_source(bcj_source *source) {
     bcj_free(scan);
 }
 
-static void add_key_bounds(scan_source *scan, const bcj_node *node, const bcj_link *links, const bcj_join_run *join) {
-    for (uint32_t k = 0; k < join->node->join.keys.n; k++) {
-        uint32_t output = bcj_find_scanned_key(join->probe_keys.items[k], node, links);
-        int64_t low, high;
-        if (output == node->outputs.n || join->spec.null_safe[k] ||
-            !bcj_relation_key_range(join->threads[0].relation, k, &low, &high))
-            continue;
-        if (bcj_type_layout(scan->query->plan->slots[node->outputs.items[output]].type) == BCJ_LAYOUT_I32) {
-            low = BCJ_MIN(BCJ_MAX(low, INT32_MIN), INT32_MAX);
-            high = BCJ_MIN(BCJ_MAX(high, INT32_MIN), INT32_MAX);
-        }
-        bcj_bound bound = {scan->scan.columns[output], {.integer = low}, {.integer = high}};
-        bcj_buffer_add(&scan->bounds, &bound, sizeof bound);
+/* Bounds the scan's column that `probed` is by the least or the greatest value of a relation's column, or by both. */
+static void add_bound(scan_source *scan, const bcj_node *node, const bcj_link *links, const bcj_expr *probed,
+                      const bcj_relation *relation, uint32_t column, bool has_low, bool has_high) {
+    uint32_t output = bcj_find_scanned_key(probed, node, links);
+    int64_t low, high;
+    if (output == node->outputs.n || !bcj_relation_key_range(relation, column, &low, &high)) return;
+    if (bcj_type_layout(scan->query->plan->slots[node->outputs.items[output]].type) == BCJ_LAYOUT_I32) {
+        low = BCJ_MIN(BCJ_MAX(low, INT32_MIN), INT32_MAX);
+        high = BCJ_MIN(BCJ_MAX(high, INT32_MIN), INT32_MAX);
     }
+    bcj_bound bound = {
+        scan->scan.columns[output], {.is_null = !has_low, .integer = low}, {.is_null = !has_high, .integer = high}};
+    bcj_buffer_add(&scan->bounds, &bound, sizeof bound);
+}
+
+static void add_join_bounds(scan_source *scan, const bcj_node *node, const bcj_link *links, const bcj_join_run *join) {
+    const bcj_relation *relation = join->threads[0].relation;
+    const bcj_interval *interval = &join->node->join.interval;
+    for (uint32_t k = 0; k < join->node->join.keys.n; k++)
+        if (!join->spec.null_safe[k]) add_bound(scan, node, links, join->probe_keys.items[k], relation, k, true, true);
+    if (interval->probe_high)
+        add_bound(scan, node, links, interval->probe_high, relation, join->spec.low_column, true, false);
+    if (interval->probe_low)
+        add_bound(scan, node, links, interval->probe_low, relation, join->spec.high_column, false, true);
 }
 
 static void find_bounds(scan_source *scan, const bcj_node *node, const bcj_link *links) {
     bcj_buffer_add(&scan->bounds, scan->scan.bounds, scan->scan.n_bounds * sizeof(bcj_bound));
-    /* Skipping a row may leave a build row unmatched that it would have matched, so the search ends at such a join.
-     * It would also change the numbers of the rows after it. */
-    for (const bcj_link *link = links; link;
-         link = link->numbering || (link->join && link->join->marks_build_rows) ? NULL : link->above)
-        if (link->join && bcj_join_drops_unmatched(link->join) && !link->join->warns_of_no_match)
-            add_key_bounds(scan, node, links, link->join);
+    for (const bcj_link *link = NULL; (link = bcj_next_dropping_join(links, link));)
+        add_join_bounds(scan, node, links, link->join);
     scan->scan.bounds = (const bcj_bound *)scan->bounds.data;
     scan->scan.n_bounds = (uint32_t)(scan->bounds.size / sizeof(bcj_bound));
 }

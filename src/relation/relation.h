@@ -65,7 +65,7 @@ BCJ_NODISCARD bcj_status bcj_relation_open(const uint8_t *image, bool is_long_li
                                            bcj_relation **out, bcj_error *err);
 void bcj_relation_close(bcj_relation *relation);
 const bcj_relation_info *bcj_relation_describe(const bcj_relation *relation);
-/* The least and greatest value of a key column of integer layout. False for other layouts. */
+/* The least and greatest value of a column of integer layout. False for other layouts. */
 bool bcj_relation_key_range(const bcj_relation *relation, uint32_t column, int64_t *low, int64_t *high);
 
 /* A bit for each of the 64 numbers from `first`, a multiple of 64, that has a row. For a relation that lists rows. */

@@ -86,6 +86,38 @@ class Optimizer(unittest.TestCase):
         ):
             self.assertNotIn("RuntimeFilter", self.plan_of(query))
 
+    def test_a_subquerys_value_and_a_range_of_keys_bound_the_scan(self):
+        for source in (
+            "sales WHERE sale = (SELECT max(day) FROM days)",
+            "sales WHERE sale <= (SELECT max(day) FROM days) - 7",
+            "sales WHERE sale > (SELECT day FROM days WHERE week = 3 AND weekday = 'd1') * 54000",
+            "sales JOIN days d ON sale BETWEEN d.day AND d.day + 1",
+        ):
+            query = f"SELECT count(*), sum(price) FROM {source}"
+            self.same_both_ways(query, n_ranks=2)
+            plan = self.run_script(f"EXPLAIN ANALYZE {query}")
+            n_scanned = re.search(r"FileScan parquet sales .*\{rows: ([\d,]+)", plan)[1]
+            self.assertLess(int(n_scanned.replace(",", "")), 1_100_000, source)
+
+    def test_a_subquery_that_bounds_a_scan_is_still_a_value(self):
+        count = "SELECT count(*) n FROM items WHERE"
+        self.assertIn("more than one row", self.run_script(f"{count} item = (SELECT day FROM days)", status=1))
+        self.assertEqual(self.run_script(f"{count} item < (SELECT day FROM days WHERE day < 0)"), "n\n0\n")
+        guarded = f"{count} brand = (SELECT max(day) % 250 FROM days) AND 1 / (brand - 3) > 0"
+        self.assertEqual(self.run_script(guarded), "n\n20\n")
+
+    def test_keys_of_text_rule_out_folders(self):
+        table = self.folder / "by_weekday"
+        create = f"CREATE TABLE t USING parquet PARTITIONED BY (weekday) LOCATION '{table}'"
+        self.run_script(f"{create} AS SELECT * FROM days")
+        next(table.glob("weekday=d3/*.parquet")).write_text("damaged")
+        for condition, n_days in (
+            ("weekday = (SELECT max(weekday) FROM days)", 51),
+            ("upper(weekday) IN (SELECT upper(weekday) FROM days WHERE day IN (0, 5))", 103),
+        ):
+            query = f"SELECT count(day) n FROM parquet.`{table}` WHERE {condition}"
+            self.assertEqual(self.run_script(query, n_ranks=2), f"n\n{n_days}\n")
+
     def test_a_large_side_is_aggregated_before_it_meets_wide_keys(self):
         for query in (
             "SELECT name, street, sum(price), count(qty) FROM sales JOIN buyers USING (buyer) "

@@ -81,7 +81,7 @@ static bcj_match_share match_share(bcj_planner *p, const bcj_logical *node) {
         }
     }
     bcj_estimate right = node->children[1]->estimate;
-    if (!keys.n && others.n > 1) {
+    if (!keys.n && others.n > 1 && BCJ_MIN(node->children[0]->estimate.unfiltered_rows, right.unfiltered_rows) > 1) {
         double share = bcj_range_selectivity(node->children[0], node->children[1]);
         return (bcj_match_share){share, share, right.rows};
     }

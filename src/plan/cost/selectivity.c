@@ -146,6 +146,8 @@ static bcj_match_share match_one_link(const bcj_key_estimate *keys, uint32_t n_k
         distinct[side] = bcj_distinct_among(first, n_rows[side]);
     }
     int smaller = n_rows[1] <= n_rows[0];
+    /* A lone value, such as a subquery's, is one of the other side's many. */
+    if (n_rows[smaller] == 1) domains[smaller] = domains[!smaller] ? domains[!smaller] : sqrt(n_rows[!smaller]);
     if (!domains[smaller]) domains[smaller] = pow(n_rows[smaller], part);
     /* The larger table refers to some of the smaller one's values, and a filter on those is taken to pick among them.
      */

@@ -2,9 +2,13 @@
 
 #define ABOVE_THE_JOINS BCJ_UNTAGGED
 
+static bool is_cross_join(bcj_planner *p, const bcj_logical *node) {
+    return !node->is_subquery && !bcj_join_has_key(p, node);
+}
+
 static bool has_cross_join(bcj_planner *p, const bcj_logical *node) {
     return bcj_is_inner_join(node) &&
-           (!bcj_join_has_key(p, node) || has_cross_join(p, node->children[0]) || has_cross_join(p, node->children[1]));
+           (is_cross_join(p, node) || has_cross_join(p, node->children[0]) || has_cross_join(p, node->children[1]));
 }
 
 static bool is_safe_anywhere(const bcj_expr *expr) { return !expr->is_volatile && bcj_can_only_overflow(expr); }
@@ -47,7 +51,7 @@ static void gather(bcj_join_graph *graph, bcj_logical **link, const bcj_hint *hi
     } else if (node->join.type == BCJ_JOIN_INNER) {
         gather(graph, &node->children[1], node->side_hints[1]);
         add_conditions(graph, node->join.residual);
-        if (graph->tables.n <= BCJ_MAX_TAGS && !bcj_join_has_key(p, node)) graph->has_cross_join = true;
+        if (graph->tables.n <= BCJ_MAX_TAGS && is_cross_join(p, node)) graph->has_cross_join = true;
     } else {
         BCJ_PUSH(p->arena, graph->tables, {.link = &node->children[1], .join = node});
     }

@@ -33,7 +33,7 @@ typedef struct {
     bcj_planner *p;
     bcj_join *join;
     uint32_t first_tag;
-    bcj_exprs below[2], kept;
+    bcj_exprs below[2], kept, compared;
 } distribution;
 
 /* 0 or 1 if the conjunct is over that side alone, else -1. Constants go to `preferred`. */
@@ -59,6 +59,20 @@ static void distribute_condition(distribution *d, bcj_exprs conjuncts) {
     }
 }
 
+/* Whether the conjunct compares the left side with the value of a scalar subquery that uses no outer column. */
+static bool compares_with_subquery(const distribution *d, const bcj_expr *conjunct) {
+    const bcj_join_settings *settings = &d->p->options->settings;
+    if (d->join->type != BCJ_JOIN_SINGLE || d->join->keys.n || d->join->residual.n || conjunct->is_volatile ||
+        settings->threshold_bytes == BCJ_THRESHOLD_OFF || settings->fail_on_duplicate_keys ||
+        !bcj_planner_may_use(d->p, BCJ_FAST_RUNTIME_FILTERS))
+        return false;
+    if ((conjunct->op != BCJ_OP_EQUAL && !bcj_inequality_sign(conjunct)) ||
+        !bcj_compares_sides(d->p, conjunct, d->first_tag))
+        return false;
+    const bcj_expr *left = conjunct->args[bcj_tags_of(d->p, conjunct->args[0], d->first_tag) == BCJ_ON_RIGHT];
+    return bcj_can_only_overflow(left);
+}
+
 static void distribute_filter(distribution *d, bcj_exprs conjuncts) {
     bcj_join_type type = d->join->type;
     bcj_derive_from_ors(d->p, &conjuncts, d->first_tag);
@@ -66,10 +80,32 @@ static void distribute_filter(distribution *d, bcj_exprs conjuncts) {
         const bcj_expr *conjunct = conjuncts.items[i];
         int side = side_of(d, conjunct, type == BCJ_JOIN_RIGHT);
         /* To Spark a scalar subquery is a value, not a join, so a conjunct that uses one guards those after it. */
-        bool is_guarded = type == BCJ_JOIN_SINGLE && conjunct->can_fail && d->kept.n;
+        bool is_guarded = type == BCJ_JOIN_SINGLE && conjunct->can_fail && (d->kept.n || d->compared.n);
         bool goes_down = side >= 0 && !bcj_join_keeps(type, !side) && !is_guarded;
-        bcj_add_exprs(d->p, goes_down ? &d->below[side] : &d->kept, (bcj_exprs){1, &conjunct});
+        bcj_exprs *to = goes_down                                                                   ? &d->below[side]
+                        : compares_with_subquery(d, conjunct) && !(conjunct->can_fail && d->kept.n) ? &d->compared
+                                                                                                    : &d->kept;
+        bcj_add_exprs(d->p, to, (bcj_exprs){1, &conjunct});
     }
+}
+
+static bool has_one_row_at_most(const bcj_logical *node) {
+    if (node->kind == BCJ_NODE_AGGREGATE) return !node->aggregate.keys.n && !node->aggregate.sets.n;
+    if (node->kind == BCJ_NODE_SHARED) return has_one_row_at_most(node->shared.subplan->root);
+    if (node->kind == BCJ_NODE_LIMIT && node->order.limit <= 1) return true;
+    bool adds_no_row = node->kind == BCJ_NODE_LIMIT || node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT;
+    return adds_no_row && has_one_row_at_most(node->children[0]);
+}
+
+/* A comparison with a scalar subquery is an inner join with its one row, whose value then skips folders and pages as
+ * any key or range does. A subquery that could give more rows is checked for that on its own. */
+static void join_with_subquery(bcj_planner *p, bcj_logical *node, bcj_exprs conditions) {
+    if (!has_one_row_at_most(node->children[1])) {
+        node->children[1] = bcj_join_new(p, BCJ_JOIN_SINGLE, bcj_one_row(p), node->children[1], (bcj_exprs){0});
+        node->children[1]->is_subquery = true;
+    }
+    node->join.type = BCJ_JOIN_INNER;
+    node->join.residual = conditions;
 }
 
 /* A filter on a mark makes the join a semi or an anti join, and the mark a constant. NULL if there is none. */
@@ -99,6 +135,7 @@ bcj_logical *bcj_push_into_join(bcj_planner *p, bcj_logical *node, bcj_exprs con
     if (bcj_is_inner_join(node)) bcj_add_exprs(p, &condition, conjuncts);
     distribute_condition(&d, condition);
     if (!bcj_is_inner_join(node)) distribute_filter(&d, conjuncts);
+    if (d.compared.n) join_with_subquery(p, node, d.compared);
     for (int side = 0; side < 2; side++)
         if (condition_can_filter(join->type, side))
             bcj_derive_across_keys(p, join->residual, d.below[!side], &d.below[side], d.first_tag + side);
