@@ -2,6 +2,7 @@
 
 #include "api/actions.h"
 #include "api/databases.h"
+#include "api/listing.h"
 #include "api/session.h"
 #include "api/tables.h"
 #include "sql/catalog_statement.h"
@@ -33,6 +34,44 @@ static bcj_status write_no_rows(bcj_session *session, const bcj_statement *state
     return st;
 }
 
+static void add_quoted(const char *text, char quote, bcj_buffer *out) {
+    bcj_buffer_add_byte(out, (uint8_t)quote);
+    for (; *text; text++) {
+        if (*text == quote || (quote == '\'' && *text == '\\')) bcj_buffer_add_byte(out, quote == '`' ? '`' : '\\');
+        bcj_buffer_add_byte(out, (uint8_t)*text);
+    }
+    bcj_buffer_add_byte(out, (uint8_t)quote);
+}
+
+/* Those that have rows. */
+static bcj_status list_partitions(bcj_df *table, const char *name, bcj_df **out, bcj_error *err) {
+    bcj_column_names keys = table->table ? table->table->partition_by : (bcj_column_names){0};
+    if (!keys.n) return bcj_fail(err, "\"%s\" was not made with PARTITIONED BY", name);
+    bcj_buffer query = {.budget = table->arena.budget};
+    bcj_buffer_add_text(&query, "SELECT DISTINCT concat_ws('/'");
+    for (uint32_t i = 0; i < keys.n; i++) {
+        bcj_buffer_add_text(&query, ", ");
+        add_quoted(keys.items[i], '\'', &query);
+        bcj_buffer_add_text(&query, " || '=' || coalesce(string(");
+        add_quoted(keys.items[i], '`', &query);
+        bcj_buffer_add_text(&query, "), '__HIVE_DEFAULT_PARTITION__')");
+    }
+    bcj_buffer_add_text(&query, ") AS partition FROM `#0` ORDER BY 1");
+    const char *text = bcj_buffer_text(&query);
+    bcj_status st = bcj_agree(table->session->team, bcj_buffer_check(&query, err), err);
+    if (st == BCJ_OK) *out = bcj_sql_over(table->session, text, &table, 1);
+    bcj_buffer_free(&query);
+    return st;
+}
+
+static bcj_status describe_table(bcj_session *session, const bcj_statement *statement, bcj_df **out, bcj_error *err) {
+    bcj_df *table;
+    BCJ_TRY(bcj_table_find(session, statement->name, &table, err));
+    if (statement->catalog->verb == BCJ_SHOW_PARTITIONS) return list_partitions(table, statement->name, out, err);
+    *out = bcj_list_columns(table, BCJ_LIST_NAMES);
+    return BCJ_OK;
+}
+
 static bcj_status run(bcj_session *session, const bcj_statement *statement, bcj_df *rows, bcj_df **answer,
                       bcj_error *err) {
     const bcj_catalog_clauses *clauses = statement->catalog;
@@ -46,8 +85,8 @@ static bcj_status run(bcj_session *session, const bcj_statement *statement, bcj_
     case BCJ_SHOW_TABLES: *answer = bcj_list_tables(session, name, clauses->pattern); break;
     case BCJ_SHOW_DATABASES: *answer = bcj_list_databases(session, clauses->pattern); break;
     case BCJ_SHOW_PARTITIONS:
-    case BCJ_SHOW_COLUMNS:
-    case BCJ_ANALYZE_TABLE: return bcj_fail(err, "this statement is not supported");
+    case BCJ_SHOW_COLUMNS: BCJ_TRY(describe_table(session, statement, answer, err)); break;
+    case BCJ_ANALYZE_TABLE: return bcj_table_find(session, name, &(bcj_df *){NULL}, err); /* files have statistics */
     case BCJ_CLEAR_CACHE:
         for (bcj_df *df = session->newest_frame; df; df = df->older) bcj_action_unpersist(df);
         return BCJ_OK;

@@ -1,5 +1,7 @@
 #include "api/df.h"
 
+#include <inttypes.h>
+
 #include "api/session.h"
 #include "base/hash.h"
 
@@ -100,17 +102,9 @@ void bcj_df_define(bcj_df *df, const bcj_query *definition) {
     df->node = *definition;
 }
 
-static bool is_source_name(const bcj_session *session, const char *name) {
-    for (const bcj_df *df = session->newest_frame; df; df = df->older)
-        if (df->source_name && bcj_name_equal(df->source_name, name)) return true;
-    return false;
-}
-
 const bcj_query *bcj_df_name_source(bcj_df *df, const char *label) {
-    for (unsigned number = 1; !df->source_name; number++) {
-        const char *name = bcj_arena_printf(&df->arena, "%s#%u", label, number);
-        if (!is_source_name(df->session, name)) df->source_name = name;
-    }
+    if (!df->source_name)
+        df->source_name = bcj_arena_printf(&df->arena, "%s#%" PRIu64, label, ++df->session->n_sources);
     return bcj_query_table(&df->arena, df->source_name);
 }
 

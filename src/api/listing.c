@@ -104,7 +104,7 @@ static void print_type(bcj_type type, bcj_buffer *out) {
 }
 
 typedef struct {
-    bool has_details;
+    bcj_list_depth depth;
     bcj_df *rows;
 } describing;
 
@@ -130,12 +130,13 @@ static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_
     describing *work = context;
     bcj_schema schema = execution->planned.plan.schema;
     bcj_buffer details = {.budget = execution->arena.budget};
-    for (uint32_t i = 0; work->has_details && i < execution->n_tables; i++) {
+    for (uint32_t i = 0; work->depth == BCJ_LIST_DETAILS && i < execution->n_tables; i++) {
         bcj_buffer_add(&details, heading, sizeof heading);
         bcj_table_details(execution->tables[i], &details);
     }
-    uint32_t n_keys = BCJ_MIN(count_partition_columns(execution->df), schema.n_fields);
-    listing list = begin(execution->session, (const char *[]){"col_name", "data_type", "comment"}, 3,
+    bool has_types = work->depth != BCJ_LIST_NAMES;
+    uint32_t n_keys = has_types ? BCJ_MIN(count_partition_columns(execution->df), schema.n_fields) : 0;
+    listing list = begin(execution->session, (const char *[]){"col_name", "data_type", "comment"}, has_types ? 3 : 1,
                          schema.n_fields + 2 + n_keys + count_texts(&details) / 2, err);
     work->rows = list.df;
     add_columns(&list, schema.fields, schema.n_fields);
@@ -149,9 +150,9 @@ static bcj_status attempt_describe(bcj_execution *execution, void *context, bcj_
     return finish(&list, execution->session);
 }
 
-bcj_df *bcj_list_columns(bcj_df *df, bool has_details) {
+bcj_df *bcj_list_columns(bcj_df *df, bcj_list_depth depth) {
     bcj_error err;
-    describing work = {has_details, NULL};
+    describing work = {depth, NULL};
     bcj_action action = {.confirm_first = true, .attempt = attempt_describe, .context = &work};
     bcj_status st = bcj_action_perform(df, &action, &err);
     return bcj_df_or_failure(df->session, work.rows, st, &err);

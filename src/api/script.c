@@ -120,9 +120,10 @@ static bcj_status configure(bcj_session *session, const bcj_statement *statement
 
 static bcj_status inspect(bcj_df *script, const bcj_statement *statement, bcj_answer *answer, bcj_error *err) {
     bcj_df *df = frame_of(script, statement);
+    bcj_list_depth depth = statement->extended ? BCJ_LIST_DETAILS : BCJ_LIST_TYPES;
     bcj_status st;
     if (statement->kind == BCJ_STATEMENT_EXPLAIN) st = bcj_action_explain(df, statement->explain, &answer->plan, err);
-    else st = bcj_df_check(answer->rows = bcj_list_columns(df, statement->extended), err);
+    else st = bcj_df_check(answer->rows = bcj_list_columns(df, depth), err);
     bcj_df_free(df);
     return st;
 }

@@ -16,6 +16,7 @@ struct bcj_session {
     const bcj_team *team;
     bcj_settings settings;
     bcj_df *newest_frame;
+    uint64_t n_sources;                    /* that frames have named so far */
     bcj_df no_memory;                      /* the frame that a verb returns when it cannot make one */
     bcj_buffer views;                      /* catalog.c's */
     char database[BCJ_MAX_NAME_BYTES + 1]; /* the current one */

@@ -123,6 +123,11 @@ static bcj_status refuse_unknown(const char *name, bcj_error *err) {
     return st;
 }
 
+bcj_status bcj_table_find(bcj_session *session, const char *name, bcj_df **out, bcj_error *err) {
+    BCJ_TRY(bcj_table_load(session, name, err));
+    return (*out = bcj_view_find(session, name)) ? BCJ_OK : refuse_unknown(name, err);
+}
+
 /* Writing. */
 
 typedef struct {
@@ -208,9 +213,8 @@ static bcj_status insert_into(writing *work, bcj_df *df, bcj_df *place, bcj_erro
 
 bcj_status bcj_table_insert(bcj_df *df, const char *name, const bcj_write *write, bcj_error *err) {
     bcj_session *session = df->session;
-    BCJ_TRY(bcj_table_load(session, name, err));
-    bcj_df *place = bcj_view_find(session, name);
-    if (!place) return refuse_unknown(name, err);
+    bcj_df *place;
+    BCJ_TRY(bcj_table_find(session, name, &place, err));
     if (!place->files) return bcj_fail(err, "cannot INSERT into \"%s\", which is a view", name);
     writing work = begin_writing(session, write);
     if (work.write.mode != BCJ_OUTPUT_REPLACE) work.write.mode = BCJ_OUTPUT_APPEND;
@@ -332,11 +336,9 @@ bcj_status bcj_table_drop(bcj_session *session, const char *name, bool if_exists
 }
 
 bcj_status bcj_table_refresh(bcj_session *session, const char *name, bcj_error *err) {
-    BCJ_TRY(bcj_table_load(session, name, err));
-    const char *entry = bcj_view_entry(session, name);
-    if (!entry) return refuse_unknown(name, err);
-    bcj_df *df = bcj_view_named(session, entry);
+    bcj_df *df;
+    BCJ_TRY(bcj_table_find(session, name, &df, err));
     BCJ_TRY(bcj_agree(session->team, bcj_uncache_readers(session, df, err), err));
-    if (df->table && df->table->is_managed) bcj_view_drop(session, entry);
+    if (df->table && df->table->is_managed) bcj_view_drop(session, bcj_view_entry(session, name));
     return BCJ_OK;
 }

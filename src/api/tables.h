@@ -12,6 +12,8 @@ BCJ_NODISCARD bcj_status bcj_tables_load(bcj_session *session, const bcj_query *
                                          bcj_error *err);
 /* The same for one name. */
 BCJ_NODISCARD bcj_status bcj_table_load(bcj_session *session, const char *name, bcj_error *err);
+/* The table or view of that name, which must exist. */
+BCJ_NODISCARD bcj_status bcj_table_find(bcj_session *session, const char *name, bcj_df **out, bcj_error *err);
 
 /* CREATE TABLE, and Spark's saveAsTable. The mode says what happens to a table that exists. With
  * `insertion.has_no_rows`, files that lie at the target's path become the table as they are. */
