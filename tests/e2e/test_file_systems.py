@@ -33,6 +33,12 @@ class Lacking(OutputTest):
         self.assertEqual(self.run_sql("SELECT count(*) n, sum(v) s FROM t", "-t", "t=out"), "n,s\n4,2\n")
         self.assertEqual(self.names(), ["out"])
 
+    def test_the_group_keeps_its_rights_without_chown(self):
+        self.run_sql(THREE, "-o", "out/")
+        (self.folder / "out").chmod(0o770)
+        self.without(["?chown,fchownat:error=EPERM"], THREE, "-o", "out/", "--overwrite")
+        self.assertEqual((self.folder / "out").stat().st_mode & 0o777, 0o770)
+
     def kill_between_renames(self, replaced, sql, *options):
         """Kills the job at each of its renames in turn, until it leaves the folder `replaced` missing."""
         for number in itertools.count(1):

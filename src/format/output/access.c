@@ -16,13 +16,19 @@ static bool copy_attribute(const char *path, const char *earlier, const char *na
     return is_absent(errno) && (removexattr(path, name) == 0 || is_absent(errno));
 }
 
+/* Where owners are mapped, chown is refused even if it would change nothing. */
+static bool set_group(const char *path, gid_t group) {
+    struct stat status;
+    return chown(path, (uid_t)-1, group) == 0 || (stat(path, &status) == 0 && status.st_gid == group);
+}
+
 void bcj_inherit_access(const char *path, const char *earlier, mode_t owner_bits) {
     struct stat status;
     if (stat(earlier, &status) != 0) {
         if (errno != ENOENT && stat(path, &status) == 0) chmod(path, status.st_mode & S_IRWXU);
         return;
     }
-    mode_t allowed = chown(path, (uid_t)-1, status.st_gid) == 0 ? ALLPERMS : ALLPERMS & ~S_IRWXG;
+    mode_t allowed = set_group(path, status.st_gid) ? ALLPERMS : ALLPERMS & ~S_IRWXG;
     /* With an ACL, the mode's group bits are its mask, and would become the whole group's rights without it. */
     bool has_acls = copy_attribute(path, earlier, "system.posix_acl_access");
     if (S_ISDIR(status.st_mode)) {
