@@ -80,7 +80,7 @@ int main(int argc, char **argv) {
     bcj_cluster cluster = {0};
     connect_hosts(&cluster);
     unsigned n_hosts = cluster.team.n_ranks;
-    bcj_job_size job = {n_hosts, N_THREADS, RANK_MEMORY_BYTES / 4 / N_THREADS};
+    bcj_job_size job = {n_hosts, N_THREADS, RANK_MEMORY_BYTES / 4 / N_THREADS, bcj_link_message_bytes(network)};
     bcj_bytes message = {(const uint8_t *)"", bcj_layout_exchange(job, n_hosts, 4 * N_THREADS).message_bytes};
     for (int i = 1; i < argc; i++) {
         uint64_t n_messages = strtoull(argv[i], NULL, 10) * (n_hosts - 1), size_bytes = n_messages * message.size;

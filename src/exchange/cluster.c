@@ -165,6 +165,10 @@ size_t bcj_cluster_rank_memory(const bcj_cluster *cluster) { return cluster->lea
 uint64_t bcj_cluster_n_collectives(const bcj_cluster *cluster) { return cluster->wire.n_collectives; }
 unsigned bcj_cluster_total_threads(const bcj_cluster *cluster) { return cluster->total_threads; }
 
+size_t bcj_cluster_message_bytes(const bcj_cluster *cluster) {
+    return cluster->team.n_nodes > 1 ? bcj_link_message_bytes(cluster->link) : BCJ_FAST_MESSAGE_BYTES;
+}
+
 void bcj_cluster_observed_placement(bcj_cluster *cluster, bcj_id_set *cpus, bcj_id_set *numa_nodes) {
     *cpus = bcj_pool_observed_cpus(cluster->team.pool);
     if (!bcj_id_set_count(cpus)) {

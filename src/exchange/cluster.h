@@ -29,6 +29,8 @@ const bcj_team *bcj_cluster_team(const bcj_cluster *cluster);
 size_t bcj_cluster_node_memory(const bcj_cluster *cluster);
 size_t bcj_cluster_rank_memory(const bcj_cluster *cluster);
 unsigned bcj_cluster_total_threads(const bcj_cluster *cluster);
+/* The size of the messages that keep the links busiest when all ranks send to each other. */
+size_t bcj_cluster_message_bytes(const bcj_cluster *cluster);
 
 uint64_t bcj_cluster_n_collectives(const bcj_cluster *cluster); /* so far */
 

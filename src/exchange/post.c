@@ -8,6 +8,8 @@
 #define MIN_BYTES_UNDER_WAY (16 * BCJ_MIB) /* unless memory is short */
 #define BYTES_UNDER_WAY_PER_THREAD BCJ_MIB
 #define MAX_PARCELS_UNDER_WAY 32
+#define MIN_PARCELS_TO_A_PEER 4
+#define PEER_CLASSES 256 /* peers that are equal modulo this share an allowance */
 #define PIECE_BYTES (64 * BCJ_MIB)
 
 /* On the wire, a message is this, and then for each piece of it the size of a frame and the frame. */
@@ -215,18 +217,35 @@ void bcj_post_cancel(bcj_post *post) {
     bcj_post_close_inbox(post);
 }
 
-static void start_sends(bcj_post *post, bool *progressed) {
-    bcj_wire *wire = &post->cluster->wire;
-    while (post->sending.n < MAX_PARCELS_UNDER_WAY) {
-        pthread_mutex_lock(&post->lock);
+/* Each peer has an equal allowance. Otherwise the parcels for the slowest would take all the places, and its answers
+ * would wait behind them while the other links stand idle. */
+static bcj_parcel_queue choose_sends(bcj_post *post) {
+    unsigned allowance = BCJ_MAX(MAX_PARCELS_UNDER_WAY / (post->cluster->team.n_ranks - 1), MIN_PARCELS_TO_A_PEER);
+    uint8_t n_under_way[PEER_CLASSES] = {0};
+    for (const bcj_parcel *parcel = post->sending.first; parcel; parcel = parcel->next)
+        n_under_way[parcel->peer % PEER_CLASSES]++;
+    bcj_parcel_queue chosen = {0};
+    pthread_mutex_lock(&post->lock);
+    for (unsigned n = post->waiting.n; n > 0; n--) {
         bcj_parcel *parcel = pop(&post->waiting);
-        pthread_mutex_unlock(&post->lock);
-        if (!parcel) return;
+        uint8_t *count = &n_under_way[parcel->peer % PEER_CLASSES];
+        bool may_go = *count < allowance && post->sending.n + chosen.n < MAX_PARCELS_UNDER_WAY;
+        *count += may_go;
+        push(may_go ? &chosen : &post->waiting, parcel);
+    }
+    pthread_mutex_unlock(&post->lock);
+    return chosen;
+}
+
+static void start_sends(bcj_post *post, bool *progressed) {
+    if (post->sending.n == MAX_PARCELS_UNDER_WAY) return;
+    bcj_wire *wire = &post->cluster->wire;
+    for (bcj_parcel_queue chosen = choose_sends(post); chosen.first; *progressed = true) {
+        bcj_parcel *parcel = pop(&chosen);
         BCJ_MPI(wire, MPI_Issend(parcel->data, (int)(parcel->size_bytes / BCJ_UNIT_BYTES), wire->unit,
                                  (int)parcel->peer, BCJ_TAG_MESSAGE, wire->comm, &parcel->request));
         bcj_cluster_ring(post->cluster, parcel->peer);
         push(&post->sending, parcel);
-        *progressed = true;
     }
 }
 
@@ -276,7 +295,6 @@ static bcj_status start_receives(bcj_post *post, bool *progressed, bcj_error *er
     pthread_mutex_unlock(&post->lock);
     while (post->receiving.n < MAX_PARCELS_UNDER_WAY && inbox_bytes + post->receiving.size_bytes <= post->max_bytes) {
         int found;
-
         MPI_Status status;
         BCJ_MPI(wire, MPI_Iprobe(MPI_ANY_SOURCE, BCJ_TAG_MESSAGE, wire->comm, &found, &status));
         if (!found) break;

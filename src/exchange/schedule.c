@@ -163,3 +163,7 @@ bcj_schedule bcj_schedule_choose(bcj_algorithm algorithm, uint64_t block_bytes, 
 bool bcj_link_is_slower_than_lz4(bcj_wire_model link, unsigned n_threads) {
     return link.bytes_per_second < LZ4_BYTES_PER_SECOND * n_threads;
 }
+
+size_t bcj_link_message_bytes(bcj_wire_model link) {
+    return link.bytes_per_second < ETHERNET_BYTES_PER_SECOND ? MAX_EAGER_BLOCK_BYTES : BCJ_FAST_MESSAGE_BYTES;
+}

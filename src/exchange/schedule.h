@@ -46,4 +46,8 @@ const char *bcj_shape_name(bcj_broadcast_shape shape);
 /* Whether that many threads pack lz4 faster than the link takes bytes. */
 bool bcj_link_is_slower_than_lz4(bcj_wire_model link, unsigned n_threads);
 
+#define BCJ_FAST_MESSAGE_BYTES (256 * BCJ_KIB)
+/* For traffic in both directions, where a reply would wait behind the data. */
+size_t bcj_link_message_bytes(bcj_wire_model link);
+
 #endif

@@ -14,7 +14,7 @@
 typedef struct {
     uint8_t *blocks; /* NULL unless it is in memory */
     uint64_t offset;
-    uint32_t size_bytes, n_rows;
+    uint32_t size_bytes, wide_bytes, n_rows;
     uint32_t frame_bytes; /* 0 unless it is in the file */
     uint32_t partition;
 } chunk_entry;
@@ -212,8 +212,12 @@ static bcj_status make_chunk(bcj_store_writer *writer, uint32_t partition, bcj_b
     assert(partition < writer->store->n_partitions && blocks.size % 16 == 0);
     if (blocks.size > BCJ_FRAME_MAX_BYTES) return bcj_fail(err, "a row is too large to keep: the limit is about 2 GB");
     *out = (chunk_entry){.size_bytes = (uint32_t)blocks.size, .partition = partition};
-    for (size_t at = 0; at < blocks.size; at += bcj_block_size(blocks.data + at))
+    size_t wide_bytes = 0;
+    for (size_t at = 0; at < blocks.size; at += bcj_block_size(blocks.data + at)) {
         out->n_rows += bcj_block_n_rows(blocks.data + at);
+        wide_bytes += bcj_block_wide_size(blocks.data + at);
+    }
+    out->wide_bytes = (uint32_t)BCJ_MIN(wide_bytes, UINT32_MAX);
     lock_if_shared(writer);
     bcj_status st = claim_memory(writer, out, err);
     unlock_if_shared(writer);
@@ -228,7 +232,6 @@ static bcj_status list_chunks(bcj_store *store, chunk_entry *chunks, size_t n, b
     pthread_mutex_lock(&store->lock);
     for (chunk_entry *chunk = chunks; chunk < chunks + n; chunk++) {
         partition_entry *entry = &store->held.partitions[chunk->partition];
-
         if (!entry->chunks.failed) bcj_buffer_add(&entry->chunks, chunk, sizeof *chunk);
         if (entry->chunks.failed) {
             bcj_carved_free(chunk->blocks);
@@ -237,9 +240,8 @@ static bcj_status list_chunks(bcj_store *store, chunk_entry *chunks, size_t n, b
         }
         entry->size.n_chunks++;
         entry->size.n_rows += chunk->n_rows;
-        entry->size.size_bytes += chunk->size_bytes;
-
-        size_bytes += chunk->size_bytes;
+        entry->size.size_bytes += chunk->wide_bytes;
+        size_bytes += chunk->wide_bytes;
     }
     store->held.size_bytes += size_bytes;
     pthread_mutex_unlock(&store->lock);
@@ -299,7 +301,7 @@ bcj_store_size bcj_store_measure(const bcj_store *store, uint32_t partition) {
 
 bcj_store_size bcj_store_measure_chunk(const bcj_store *store, uint32_t partition, uint64_t chunk) {
     const chunk_entry *entry = chunk_at(store, partition, chunk);
-    return (bcj_store_size){1, entry->n_rows, entry->size_bytes};
+    return (bcj_store_size){1, entry->n_rows, entry->wide_bytes};
 }
 
 bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, bcj_buffer *spare, bcj_bytes *out,
@@ -362,7 +364,8 @@ bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into,
     bcj_status st = BCJ_OK;
     for (uint64_t c = 0; st == BCJ_OK && c < bcj_store_measure(store, partition).n_chunks; c++) {
         chunk_entry *chunk = chunk_at(store, partition, c),
-                    moved = {chunk->blocks, .size_bytes = chunk->size_bytes, .n_rows = chunk->n_rows};
+                    moved = {chunk->blocks, .size_bytes = chunk->size_bytes, .wide_bytes = chunk->wide_bytes,
+                             .n_rows = chunk->n_rows};
         chunk->blocks = NULL;
         bcj_bytes blocks;
         if (moved.blocks) st = list_chunks(into, &moved, 1, err);

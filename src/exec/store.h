@@ -46,7 +46,8 @@ BCJ_NODISCARD bcj_status bcj_store_writer_flush(bcj_store_writer *writer, bcj_er
 void bcj_store_writer_free(bcj_store_writer *writer);
 
 typedef struct {
-    uint64_t n_chunks, n_rows, size_bytes;
+    uint64_t n_chunks, n_rows;
+    uint64_t size_bytes; /* once read: narrow blocks count as wide ones */
 } bcj_store_size;
 
 uint32_t bcj_store_n_partitions(const bcj_store *store);

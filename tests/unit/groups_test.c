@@ -63,11 +63,11 @@ static uint32_t count_wrong_groups(size_t array_bytes) {
         uint32_t n = index % 4 ? BCJ_BATCH_ROWS : 1 + (uint32_t)(test_random(&seed) % 100);
         bcj_vector keys[N_KEYS] = {data.keys[0], data.keys[1]};
         CU_ASSERT_FATAL(bcj_groups_find(&plain, keys, NULL, n, &scratch, ids));
-        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, n, false, &scratch));
+        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, n, false, NULL, &scratch));
         CU_ASSERT_FATAL(bcj_packed_groups_find(packed, keys, n, &scratch, ids));
         for (uint32_t k = 0; k < N_KEYS; k++)
             CU_ASSERT_FATAL(bcj_vector_take(&kept->columns[k], ids, n, &scratch, &keys[k]) &&
-                            bcj_key_coder_decode(coder, k, &keys[k], n, &scratch, hashes));
+                            bcj_key_coder_decode(coder, NULL, k, &keys[k], n, &scratch, hashes));
         for (uint32_t i = 0; i < n; i++) n_wrong += !keys_equal(data.keys, i, keys, i);
         bcj_arena_reset(&scratch);
     }
@@ -94,9 +94,9 @@ TEST(groups, a_string_hashes_alike_encoded_or_not) {
     for (uint64_t index = 0, seed = 0; index < 30; index++) {
         make_batch(&data, index, &seed);
         bcj_vector keys[N_KEYS] = {data.keys[0], data.keys[1]};
-        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, BCJ_BATCH_ROWS, false, &scratch));
-        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, 1, &keys[1], BCJ_BATCH_ROWS, &scratch, hashes[0]));
-        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, 1, &data.keys[1], BCJ_BATCH_ROWS, &scratch, hashes[1]));
+        CU_ASSERT_FATAL(bcj_key_coder_encode(coder, keys, BCJ_BATCH_ROWS, false, NULL, &scratch));
+        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, NULL, 1, &keys[1], BCJ_BATCH_ROWS, &scratch, hashes[0]));
+        CU_ASSERT_FATAL(bcj_key_coder_decode(coder, NULL, 1, &data.keys[1], BCJ_BATCH_ROWS, &scratch, hashes[1]));
         bcj_arena_reset(&scratch);
     }
     CU_ASSERT(hashes[0][0] != 0 && memcmp(hashes[0], hashes[1], sizeof *hashes) == 0);

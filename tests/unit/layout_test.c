@@ -4,10 +4,12 @@
 #include "harness.h"
 
 #define BATCH 4096
+#define MESSAGE (256 * BCJ_KIB)
 
 static const bcj_job_size jobs[] = {
-    {1, 1, 256 * BCJ_KIB}, {1, 2, 512 * BCJ_MIB},    {1, 128, 512 * BCJ_MIB},    {4, 2, 512 * BCJ_MIB},
-    {3, 2, 2 * BCJ_MIB},   {64, 128, 512 * BCJ_MIB}, {1024, 128, 512 * BCJ_MIB}, {131072, 1, 512 * BCJ_MIB},
+    {1, 1, 256 * BCJ_KIB, MESSAGE},      {1, 2, 512 * BCJ_MIB, MESSAGE},      {1, 128, 512 * BCJ_MIB, MESSAGE},
+    {4, 2, 512 * BCJ_MIB, 60 * BCJ_KIB}, {3, 2, 2 * BCJ_MIB, MESSAGE},        {64, 128, 512 * BCJ_MIB, MESSAGE},
+    {1024, 128, 512 * BCJ_MIB, MESSAGE}, {131072, 1, 512 * BCJ_MIB, MESSAGE},
 };
 
 static bcj_workload rows_of_64_bytes(double n_rows) { return (bcj_workload){n_rows, 64 * n_rows, n_rows}; }
@@ -33,6 +35,7 @@ TEST(layout, buffers_grow_with_ranks_plus_threads) {
             bcj_exchange_layout layout = bcj_layout_exchange(*job, job->n_ranks, n_partitions);
             uint64_t n_outboxes = (uint64_t)layout.n_lanes * job->n_ranks;
             uint32_t fan_out = bcj_layout_fan_out(job->thread_memory_bytes);
+            CU_ASSERT(layout.message_bytes <= job->max_message_bytes);
             CU_ASSERT(n_outboxes <= job->n_ranks + job->n_threads);
             CU_ASSERT(layout.n_sender_partitions - 1 <=
                       BCJ_MAX(fan_out, job->n_ranks == 1 ? n_partitions : job->n_ranks));
@@ -40,7 +43,7 @@ TEST(layout, buffers_grow_with_ranks_plus_threads) {
             uint64_t scatters_bytes = job->n_threads * layout.scatter_bytes * (layout.n_tag_bytes ? 2 : 1);
             CU_ASSERT(scatters_bytes + n_outboxes * layout.message_bytes < job->n_threads * job->thread_memory_bytes);
         }
-    bcj_exchange_layout large = bcj_layout_exchange((bcj_job_size){1024, 128, 512 * BCJ_MIB}, 1024, 512);
+    bcj_exchange_layout large = bcj_layout_exchange((bcj_job_size){1024, 128, 512 * BCJ_MIB, MESSAGE}, 1024, 512);
     CU_ASSERT(large.message_bytes >= 128 * BCJ_KIB && large.scatter_bytes / large.n_sender_partitions >= 64 * BCJ_KIB);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     bcj_query_state *query;
     const bcj_node *node;
     bcj_partial_grouping *partial;
+    bcj_glossary *glossary;
     _Atomic bool has_sent;
     bcj_arena arena;
 } aggregation;
@@ -57,6 +58,9 @@ static bcj_status prepare(aggregation *all, bcj_error *err) {
         BCJ_ARENA_NEW(&all->arena, const bcj_expr *, spec->keys.n + 2 * (size_t)spec->n_aggregates);
     all->partial = bcj_partial_grouping_new(all->query, all->node, send_rows, all, &all->arena);
     if (!inputs || !all->partial) return bcj_fail_memory(err);
+    if (bcj_glossary_pays(all->query, spec->keys) && !(all->glossary = bcj_glossary_new(all->query, spec->keys)))
+        return bcj_fail_memory(err);
+    bcj_partial_grouping_use_glossary(all->partial, all->glossary);
     uint32_t n = 0;
     for (; n < spec->keys.n; n++) inputs[n] = spec->keys.items[n];
     for (const bcj_aggregate *aggregate = spec->aggregates; aggregate < spec->aggregates + spec->n_aggregates;
@@ -82,6 +86,11 @@ static bcj_status flush_threads(aggregation *all, bcj_error *err) {
     bcj_status st = BCJ_OK;
     if (all->node->aggregate.keys.n) {
         BCJ_TRY(bcj_cluster_reduce(all->query->cluster, BCJ_OK, BCJ_REDUCE_SUM, totals, N_TOTALS, err));
+        if (!totals[N_SENDERS] && totals[N_GROUPS] <= FEW_GROUPS) {
+            bcj_partial_grouping_use_glossary(all->partial, NULL);
+            bcj_glossary_free(all->glossary);
+            all->glossary = NULL;
+        }
         if (!totals[N_SENDERS]) st = fit_exchange(all, (double)totals[N_GROUPS], (double)totals[N_BYTES], err);
     }
     return bcj_exchange_run(all->query, st, all->sink.exchange, "exchange groups", all->query->n_threads, flush_thread,
@@ -94,9 +103,11 @@ bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_
     bcj_status st = prepare(&all, err);
     st = bcj_feed(query, st, node->children[0], &all.sink, err);
     if (st == BCJ_OK) st = flush_threads(&all, err);
-    if (st == BCJ_OK)
-        st = bcj_agree(query->team,
-                       bcj_merge_source_new(query, node, bcj_exchange_take_store(all.sink.exchange), out, err), err);
+    if (st == BCJ_OK && all.glossary) st = bcj_glossary_share(all.glossary, err);
+    if (st == BCJ_OK) {
+        st = bcj_merge_source_new(query, node, bcj_exchange_take_store(all.sink.exchange), all.glossary, out, err);
+        st = bcj_agree(query->team, st, err);
+    } else bcj_glossary_free(all.glossary);
     if (st != BCJ_OK && *out) {
         (*out)->free(*out);
         *out = NULL;

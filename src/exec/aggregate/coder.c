@@ -8,6 +8,7 @@
 typedef struct {
     bcj_groups strings;
     bcj_code_map codes;
+    bcj_buffer shared_numbers; /* in the glossary, of the first strings */
     bcj_vocabulary *vocabulary;
     bool has_many_strings;
 } string_coder;
@@ -23,7 +24,9 @@ bcj_key_coder *bcj_key_coder_new(bcj_budget *budget, bcj_exprs keys, bool takes_
     if (!coder) return NULL;
     *coder = (bcj_key_coder){keys, takes_shortcuts};
     for (uint32_t k = 0; k < keys.n; k++)
-        coder->coders[k] = (string_coder){{{1, &keys.items[k]}, .keys.budget = budget}, .codes.numbers.budget = budget};
+        coder->coders[k] = (string_coder){{{1, &keys.items[k]}, .keys.budget = budget},
+                                          .codes.numbers.budget = budget,
+                                          .shared_numbers.budget = budget};
     return coder;
 }
 
@@ -31,6 +34,7 @@ void bcj_key_coder_free(bcj_key_coder *coder) {
     for (uint32_t k = 0; coder && k < coder->keys.n; k++) {
         bcj_groups_free(&coder->coders[k].strings);
         bcj_buffer_free(&coder->coders[k].codes.numbers);
+        bcj_buffer_free(&coder->coders[k].shared_numbers);
         bcj_free(coder->coders[k].vocabulary);
     }
     bcj_free(coder);
@@ -47,6 +51,7 @@ void bcj_key_coder_clear(bcj_key_coder *coder) {
     for (string_coder *self = coder->coders; self < coder->coders + coder->keys.n; self++) {
         bcj_groups_clear(&self->strings);
         bcj_code_map_forget(&self->codes);
+        self->shared_numbers.size = 0;
     }
 }
 
@@ -90,28 +95,44 @@ static bool encode_strings(string_coder *self, bcj_vector *column, uint32_t n, b
     return is_ok;
 }
 
-bool bcj_key_coder_encode(bcj_key_coder *coder, bcj_vector *keys, uint32_t n, bool only_if_cheap, bcj_arena *scratch) {
+bool bcj_key_coder_encode(bcj_key_coder *coder, bcj_vector *keys, uint32_t n, bool only_if_cheap,
+                          const bcj_glossary *glossary, bcj_arena *scratch) {
     for (uint32_t k = 0; k < coder->keys.n; k++)
         if (keys[k].layout == BCJ_LAYOUT_BYTES &&
-            !encode_strings(&coder->coders[k], &keys[k], n, coder->takes_shortcuts, only_if_cheap, scratch))
+            !encode_strings(&coder->coders[k], &keys[k], n, coder->takes_shortcuts,
+                            only_if_cheap && !bcj_glossary_is_open(glossary, k), scratch))
             return false;
     return true;
 }
 
-bool bcj_key_coder_decode(const bcj_key_coder *coder, uint32_t key, bcj_vector *column, uint32_t n, bcj_arena *scratch,
-                          uint64_t *hashes) {
+/* Leaves the column as it is if the glossary has closed. */
+static bool renumber(string_coder *self, bcj_glossary *glossary, uint32_t key, bcj_vector *column, uint32_t n,
+                     bcj_arena *scratch, bool *is_done) {
+    const bcj_rows *strings = &self->strings.keys;
+    if (!bcj_glossary_number(glossary, key, strings->columns, strings->n_rows, &self->shared_numbers)) return false;
+    if (!(*is_done = bcj_glossary_is_open(glossary, key))) return true;
+    uint32_t *numbers = bcj_arena_vector(scratch, n, sizeof *numbers);
+    if (numbers) bcj_gather(self->shared_numbers.data, sizeof *numbers, column->values, n, numbers);
+    return (column->values = numbers);
+}
+
+bool bcj_key_coder_decode(bcj_key_coder *coder, bcj_glossary *glossary, uint32_t key, bcj_vector *column, uint32_t n,
+                          bcj_arena *scratch, uint64_t *hashes) {
     if (bcj_type_layout(coder->keys.items[key]->type) != BCJ_LAYOUT_BYTES) {
         bcj_vector_hash(column, n, false, hashes);
         return true;
     }
     const bcj_groups *strings = &coder->coders[key].strings;
+    bool is_encoded = column->layout != BCJ_LAYOUT_BYTES, is_renumbered = false;
     uint64_t own[BCJ_BATCH_ROWS];
-    if (column->layout != BCJ_LAYOUT_BYTES) {
-        bcj_gather_among(strings->hashes, strings->keys.n_rows, sizeof *own, column->values, n, own);
-        bcj_dictionary numbered = {0, strings->keys.n_rows, strings->keys.columns->values};
-        bcj_vector coded = {BCJ_LAYOUT_BYTES, column->nulls, .dictionary = &numbered, .codes = column->values};
-        if (!bcj_vector_flatten(&coded, n, scratch, column)) return false;
-    } else if (!bcj_groups_hash(strings, column, n, scratch, own)) return false;
+    if (is_encoded) bcj_gather_among(strings->hashes, strings->keys.n_rows, sizeof *own, column->values, n, own);
+    else if (!bcj_groups_hash(strings, column, n, scratch, own)) return false;
     bcj_vector_hash(&(bcj_vector){BCJ_LAYOUT_I64, column->nulls, .values = own}, n, false, hashes);
-    return true;
+    if (bcj_glossary_is_open(glossary, key) &&
+        !renumber(&coder->coders[key], glossary, key, column, n, scratch, &is_renumbered))
+        return false;
+    if (!is_encoded || is_renumbered) return true;
+    bcj_dictionary numbered = {0, strings->keys.n_rows, strings->keys.columns->values};
+    bcj_vector coded = {BCJ_LAYOUT_BYTES, column->nulls, .dictionary = &numbered, .codes = column->values};
+    return bcj_vector_flatten(&coded, n, scratch, column);
 }

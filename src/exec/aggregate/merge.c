@@ -23,8 +23,11 @@ typedef struct {
     bcj_source source;
     const bcj_query_state *query;
     const bcj_aggregation *spec;
-    bcj_exprs keys; /* with the set's number */
-    bool has_hashes;
+    bcj_exprs keys;   /* with the set's number */
+    bool has_hashes;  /* the partial rows have that column */
+    bool has_strings; /* among the keys, as they are merged */
+    bool uses_hashes;
+    bcj_glossary *glossary;
     size_t memory_bytes;
     bcj_store *store;
     bcj_arena arena;
@@ -38,12 +41,24 @@ static bool is_full(const merge_source *all, const merger *self) {
            bcj_group_table_size_bytes(self->table) > BCJ_MAX(max_bytes, MIN_TABLE_BYTES);
 }
 
+/* The rows' keys as they are merged. NULL for want of memory. */
+static const bcj_vector *unify_keys(const merge_source *all, merger *self, const bcj_batch *rows) {
+    if (!all->glossary) return rows->columns;
+    bcj_vector *keys = bcj_arena_alloc(&self->scratch, all->keys.n * sizeof *keys);
+    if (!keys) return NULL;
+    memcpy(keys, rows->columns, all->keys.n * sizeof *keys);
+    for (uint32_t k = 0; k < all->spec->keys.n; k++)
+        if (!bcj_glossary_unify(all->glossary, k, &keys[k], rows->n_rows, &self->scratch)) return NULL;
+    return keys;
+}
+
 /* Each depth deals by other bits of the hash. */
-static bcj_status deal(merger *self, const bcj_batch *rows, uint32_t n_partitions, bcj_scatter *scatter,
-                       bcj_error *err) {
+static bcj_status deal(const merge_source *all, merger *self, const bcj_batch *rows, uint32_t n_partitions,
+                       bcj_scatter *scatter, bcj_error *err) {
     uint64_t hashes[BCJ_BATCH_ROWS];
     uint32_t partitions[BCJ_BATCH_ROWS];
-    if (!bcj_groups_hash(&self->table->groups, rows->columns, rows->n_rows, &self->scratch, hashes))
+    const bcj_vector *keys = unify_keys(all, self, rows);
+    if (!keys || !bcj_groups_hash(&self->table->groups, keys, rows->n_rows, &self->scratch, hashes))
         return bcj_fail_memory(err);
     for (size_t i = 0, depth = self->splits.depth; i < rows->n_rows; i++)
         partitions[i] = bcj_hash_reduce(bcj_hash_combine(hashes[i], depth), n_partitions);
@@ -56,7 +71,7 @@ static bcj_status deal_partition(const merge_source *all, merger *self, uint32_t
         BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + self->table->n_partials + all->has_hashes,
                                             &self->scratch, &rows, err));
         if (!rows.n_rows) return bcj_scatter_flush(scatter, err);
-        BCJ_TRY(deal(self, &rows, n_partitions, scatter, err));
+        BCJ_TRY(deal(all, self, &rows, n_partitions, scatter, err));
     }
 }
 
@@ -88,14 +103,16 @@ static bcj_status merge_partition(const merge_source *all, merger *self, bcj_sto
                                             &self->scratch, &rows, err));
         if (!rows.n_rows) return bcj_group_table_settle(table, err);
         if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
-        const uint64_t *hashes = all->has_hashes ? rows.columns[rows.n_columns - 1].values : NULL;
-        BCJ_TRY(bcj_group_table_merge(table, rows.columns, hashes, rows.columns + all->keys.n, rows.n_rows,
-                                      &self->scratch, err));
+        const uint64_t *hashes = all->uses_hashes ? rows.columns[rows.n_columns - 1].values : NULL;
+        const bcj_vector *keys = unify_keys(all, self, &rows);
+        if (!keys) return bcj_fail_memory(err);
+        BCJ_TRY(
+            bcj_group_table_merge(table, keys, hashes, rows.columns + all->keys.n, rows.n_rows, &self->scratch, err));
     }
 }
 
 static bool make_table(const merge_source *all, merger *self) {
-    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !all->has_hashes && all->keys.n > 1, 0);
+    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !all->has_strings && all->keys.n > 1, 0);
     for (uint32_t s = 0; self->table && s < self->table->n_states; s++) {
         self->table->states[s].spill = all->query->spill;
         self->table->states[s].max_bytes = all->memory_bytes / 4 / self->table->n_states;
@@ -130,10 +147,14 @@ static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_
 
 static bcj_status read_column(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
                               bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
-    const merger *self = &((merge_source *)source)->mergers[worker.thread];
+    const merge_source *all = (merge_source *)source;
+    const merger *self = &all->mergers[worker.thread];
     uint32_t n_keys = self->table->groups.exprs.n;
-    if (index < n_keys) *out = bcj_vector_from(&bcj_group_table_keys(self->table)->columns[index], self->first);
-    else {
+    if (index < n_keys) {
+        *out = bcj_vector_from(&bcj_group_table_keys(self->table)->columns[index], self->first);
+        if (index < all->spec->keys.n && bcj_glossary_is_open(all->glossary, index))
+            *out = bcj_glossary_spell(all->glossary, index, out);
+    } else {
         const bcj_state *state = &self->table->states[index - n_keys];
         BCJ_TRY(state->methods->finish(state, (bcj_state_range){self->first, self->n, scratch}, out, err));
     }
@@ -149,6 +170,7 @@ static void free_source(bcj_source *source) {
         bcj_arena_free(&self->scratch);
     }
     bcj_store_free(all->store);
+    bcj_glossary_free(all->glossary);
     bcj_arena_free(&all->arena);
     bcj_free(all);
 }
@@ -166,13 +188,23 @@ static bool list_slots(merge_source *all) {
     return all->keys.items;
 }
 
-bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store, bcj_source **out,
-                                bcj_error *err) {
+/* Every row has its hash if one key has been a string in all of them. */
+static void note_strings(merge_source *all) {
+    for (uint32_t k = 0; k < all->spec->keys.n; k++) {
+        if (bcj_type_layout(all->spec->keys.items[k]->type) != BCJ_LAYOUT_BYTES) continue;
+        all->has_strings |= !bcj_glossary_is_open(all->glossary, k);
+        all->uses_hashes |= bcj_glossary_was_unused(all->glossary, k) && (!all->glossary || !all->spec->sets.n);
+    }
+}
+
+bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store,
+                                bcj_glossary *glossary, bcj_source **out, bcj_error *err) {
     bcj_budget *budget = query->team->budget;
     merge_source *all = bcj_alloc_zeroed(budget, 1, sizeof *all + query->n_threads * sizeof(merger));
     *out = (bcj_source *)all;
     if (!all) {
         bcj_store_free(store);
+        bcj_glossary_free(glossary);
         return bcj_fail_memory(err);
     }
     bcj_source source = {.sharing = BCJ_MORSELS_LOCAL,
@@ -186,9 +218,11 @@ bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *no
                           &node->aggregate,
                           .memory_bytes = bcj_query_thread_memory(query),
                           .has_hashes = bcj_partial_rows_have_hashes(&node->aggregate),
+                          .glossary = glossary,
                           .store = store,
                           .arena.budget = budget};
     for (unsigned t = 0; t < query->n_threads; t++)
         all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
+    note_strings(all);
     return list_slots(all) ? BCJ_OK : bcj_fail_memory(err);
 }

@@ -2,11 +2,12 @@
 #ifndef BCJ_EXEC_AGGREGATE_MERGE_H
 #define BCJ_EXEC_AGGREGATE_MERGE_H
 
-#include "exec/stage.h"
+#include "exec/aggregate/glossary.h"
 #include "exec/store.h"
 
-/* Takes over the store, which has this rank's partitions. If *out is set it must be freed, even on failure. */
+/* Takes over the store, which has this rank's partitions, and the glossary, if there is one. If *out is set it must be
+ * freed, even on failure. */
 BCJ_NODISCARD bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store,
-                                              bcj_source **out, bcj_error *err);
+                                              bcj_glossary *glossary, bcj_source **out, bcj_error *err);
 
 #endif

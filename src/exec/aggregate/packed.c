@@ -24,6 +24,7 @@ struct bcj_packed_groups {
     uint64_t n_slots; /* that an array would need, or UINT64_MAX */
     uint64_t n_rows, max_slots;
     bool uses_array;
+    bool is_indexed; /* else there is one key, and it has never fallen */
     bcj_buffer array;
     bcj_groups hashed;
     digit digits[];
@@ -59,6 +60,7 @@ void bcj_packed_groups_clear(bcj_packed_groups *groups, bool keeps_ranges) {
     bcj_groups_clear(&groups->hashed);
     groups->n_words = 0;
     groups->n_rows = 0;
+    groups->is_indexed = false;
     for (digit *d = groups->digits; !keeps_ranges && d < groups->digits + groups->n_digits; d++) d->n_values = 0;
 }
 
@@ -297,17 +299,72 @@ static uint32_t look_up_slots(bcj_packed_groups *groups, const uint32_t *slots, 
     return n_new;
 }
 
+BCJ_INLINE bool ascends_body(const void *values, size_t width, size_t n) {
+    unsigned falls = 0;
+    for (size_t i = 1; i < n; i++) falls |= integer_at(values, width, i) < integer_at(values, width, i - 1);
+    return !falls;
+}
+
+BCJ_CLONES static bool ascends(const void *values, size_t width, size_t n) {
+    return width == 4 ? ascends_body(values, 4, n) : ascends_body(values, 8, n);
+}
+
+static int64_t kept_key(const bcj_packed_groups *groups, size_t id) {
+    return integer_at(groups->keys.columns->values, bcj_layout_width(groups->keys.columns->layout), id);
+}
+
+/* Whether the rows go on from the groups in ascending order, so that each is in the last group or founds the next. */
+static bool continues_ascent(const bcj_packed_groups *groups, const bcj_vector *key, uint32_t n) {
+    size_t width = bcj_layout_width(key->layout), n_groups = groups->keys.n_rows;
+    if (!groups->max_slots || groups->n_digits > 1 || key->nulls || width == 1) return false;
+    return (!n_groups || integer_at(key->values, width, 0) >= kept_key(groups, n_groups - 1)) &&
+           ascends(key->values, width, n);
+}
+
+BCJ_INLINE uint32_t number_runs(const bcj_packed_groups *groups, const void *values, size_t width, uint32_t n,
+                                uint32_t *restrict ids, uint32_t *restrict founders) {
+    uint32_t first_new = groups->keys.n_rows, n_new = 0;
+    int64_t last = first_new ? kept_key(groups, first_new - 1) : ~integer_at(values, width, 0);
+    for (uint32_t i = 0; i < n; i++) {
+        int64_t value = integer_at(values, width, i);
+        founders[n_new] = i;
+        n_new += value != last;
+        ids[i] = first_new + n_new - 1;
+        last = value;
+    }
+    return n_new;
+}
+
+/* The groups that came in order have yet to widen their digit. */
+static void end_ascent(bcj_packed_groups *groups) {
+    groups->is_indexed = true;
+    if (!groups->keys.n_rows) return;
+    bcj_vector key = *groups->keys.columns;
+    key.layout = bcj_layout_width(key.layout) == 4 ? BCJ_LAYOUT_I32 : BCJ_LAYOUT_I64;
+    const uint32_t ends[] = {0, groups->keys.n_rows - 1};
+    int64_t values[BCJ_COUNT(ends)];
+    bcj_gather(key.values, bcj_layout_width(key.layout), ends, BCJ_COUNT(ends), values);
+    key.values = values;
+    widen(groups->digits, &key, BCJ_COUNT(ends));
+}
+
 bool bcj_packed_groups_find(bcj_packed_groups *groups, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                             uint32_t *ids) {
     const bcj_vector *flat = bcj_canonical_keys((bcj_exprs){groups->n_keys, NULL}, keys, n, scratch);
     const bcj_vector *integers = flat ? view_as_integers(groups, flat, 0, n, scratch) : NULL;
     void *packed = NULL;
     groups->n_rows += n;
-    if (!integers || (groups->uses_array == would_use_array(groups) && !pack(groups, integers, n, scratch, &packed)))
-        return false;
+    if (!integers) return false;
+    uint32_t founders[BCJ_BATCH_ROWS + 1], first_new = groups->keys.n_rows, n_new;
+    if (!groups->is_indexed && continues_ascent(groups, integers, n)) {
+        n_new = integers->layout == BCJ_LAYOUT_I32 ? number_runs(groups, integers->values, 4, n, ids, founders)
+                                                   : number_runs(groups, integers->values, 8, n, ids, founders);
+        return bcj_rows_append_picked(&groups->keys, flat, 1, founders, n_new);
+    }
+    if (!groups->is_indexed) end_ascent(groups);
+    if (groups->uses_array == would_use_array(groups) && !pack(groups, integers, n, scratch, &packed)) return false;
     if (!packed && (!refit(groups, integers, n) || !pack(groups, integers, n, scratch, &packed))) return false;
     assert(packed);
-    uint32_t founders[BCJ_BATCH_ROWS + 1], first_new = groups->keys.n_rows, n_new;
     if (groups->uses_array) n_new = look_up_slots(groups, packed, n, ids, founders);
     else {
         const bcj_vector *words = view_words(groups, packed, n, scratch);

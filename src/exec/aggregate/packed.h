@@ -1,7 +1,7 @@
 /* Numbers distinct keys of fixed width from 0 up, without hashing or comparing them column by column. Each key is a
  * digit (its offset in the range of values met so far, or NULL), and the digits are packed into as few words as will
  * hold them. One small word indexes an array of group numbers; any others are looked up by hash. A value outside its
- * range widens that, and the groups are indexed anew. */
+ * range widens that, and the groups are indexed anew. A lone key needs no index for as long as it ascends. */
 #ifndef BCJ_EXEC_AGGREGATE_PACKED_H
 #define BCJ_EXEC_AGGREGATE_PACKED_H
 

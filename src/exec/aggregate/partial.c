@@ -43,6 +43,7 @@ struct bcj_partial_grouping {
     const bcj_aggregation *spec;
     bcj_partial_outlet outlet;
     void *context;
+    bcj_glossary *glossary;
     double rows_per_thread;
     size_t table_bytes, array_bytes;
     bool has_hashes, keeps_values;
@@ -142,6 +143,8 @@ void bcj_partial_grouping_close(bcj_partial_grouping *all) {
     for (unsigned t = 0; all && t < all->query->n_threads; t++) bcj_key_coder_free(all->coders[t]);
 }
 
+void bcj_partial_grouping_use_glossary(bcj_partial_grouping *all, bcj_glossary *glossary) { all->glossary = glossary; }
+
 void bcj_partial_grouping_measure(const bcj_partial_grouping *all, uint64_t *n_groups, uint64_t *size_bytes) {
     for (size_t g = 0; g < (size_t)all->n_sets * all->query->n_threads; g++) {
         const bcj_group_table *table = all->groupers[g].table;
@@ -212,20 +215,24 @@ static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, b
     uint64_t *hashes = bcj_arena_vector(scratch, n, sizeof *hashes);
     if (!columns || !hashes) return bcj_fail_memory(err);
     memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
+    bool has_strings = false;
     for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
     for (uint32_t k = 0; k < spec->keys.n; k++) {
-        bcj_layout layout = bcj_type_layout(spec->keys.items[k]->type);
+        bcj_layout layout =
+            bcj_glossary_is_open(at.all->glossary, k) ? BCJ_LAYOUT_I32 : bcj_type_layout(spec->keys.items[k]->type);
         bool has_key = bcj_set_has_key(&spec->sets, at.set, k);
-        bool is_ok = has_key ? bcj_key_coder_decode(at.coder, k, &columns[k], n, scratch, hashes)
+        bool is_ok = has_key ? bcj_key_coder_decode(at.coder, at.all->glossary, k, &columns[k], n, scratch, hashes)
                              : absent[layout].values ||
                                    bcj_vector_repeat(layout, (bcj_value){.is_null = true}, n, scratch, &absent[layout]);
         if (!is_ok) return bcj_fail_memory(err);
         if (!has_key) columns[k] = absent[layout];
+        has_strings |= columns[k].layout == BCJ_LAYOUT_BYTES;
     }
     if (spec->sets.n &&
         !bcj_vector_repeat(BCJ_LAYOUT_I32, (bcj_value){.integer = at.set}, n, scratch, &columns[spec->keys.n]))
         return bcj_fail_memory(err);
-    columns[rows->n_columns] = (bcj_vector){BCJ_LAYOUT_I64, .values = hashes};
+    columns[rows->n_columns] = has_strings ? (bcj_vector){BCJ_LAYOUT_I64, .values = hashes}
+                                           : (bcj_vector){BCJ_LAYOUT_BOOL, .values = bcj_rows_zero()};
     bcj_batch partial_rows = {n, rows->n_columns + at.all->has_hashes, columns};
     BCJ_TRY(at.all->outlet(at.all->context, at.worker, &partial_rows, hashes, scratch, err));
     return add_to_sets(first_child(at), rows, scratch, err);
@@ -309,7 +316,7 @@ static bool find_groups(void *context, bcj_vector *keys, uint32_t n, bcj_arena *
     const place *at = context;
     /* A lone key's codes come here once each, so the coder need not remember them too. */
     return (at->all->spec->keys.n > 1 || bcj_vector_flatten(keys, n, scratch, keys)) &&
-           bcj_key_coder_encode(at->coder, keys, n, false, scratch) &&
+           bcj_key_coder_encode(at->coder, keys, n, false, NULL, scratch) &&
            bcj_group_table_find(grouper_at(*at)->table, keys, NULL, n, scratch, ids);
 }
 
@@ -320,7 +327,8 @@ static bcj_status add_input(place root, bcj_vector *columns, uint32_t n, bcj_are
     uint32_t n_keys = all->spec->keys.n;
     if (all->spec->sets.n || self->n_to_bypass ||
         !bcj_code_map_meet(&self->groups_by_codes, columns, n_keys, n, all->array_bytes)) {
-        if (!bcj_key_coder_encode(root.coder, columns, n, all->n_sets == 1 && self->n_to_bypass, scratch))
+        if (!bcj_key_coder_encode(root.coder, columns, n, all->n_sets == 1 && self->n_to_bypass, all->glossary,
+                                  scratch))
             return bcj_fail_memory(err);
         return add_to_sets(root, &(bcj_batch){n, all->first_partial + self->table->n_partials, columns}, scratch, err);
     }

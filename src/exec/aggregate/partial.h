@@ -5,9 +5,10 @@
 #ifndef BCJ_EXEC_AGGREGATE_PARTIAL_H
 #define BCJ_EXEC_AGGREGATE_PARTIAL_H
 
-#include "exec/stage.h"
+#include "exec/aggregate/glossary.h"
 
-/* If there are strings among the keys, a last column has the row's hash, so that they are hashed only once. */
+/* If there are strings among the keys, a last column has the row's hash, so that they are hashed only once. It is
+ * a BOOLEAN, and means nothing, where all of them are the numbers of a glossary. */
 bool bcj_partial_rows_have_hashes(const bcj_aggregation *spec);
 
 /* Equal keys have equal hashes on every thread and rank. */
@@ -20,6 +21,8 @@ typedef struct bcj_partial_grouping bcj_partial_grouping;
 bcj_partial_grouping *bcj_partial_grouping_new(const bcj_query_state *query, const bcj_node *node,
                                                bcj_partial_outlet outlet, void *context, bcj_arena *arena);
 void bcj_partial_grouping_close(bcj_partial_grouping *grouping);
+/* Between jobs. Borrows the glossary, which may be NULL, as it is at first. */
+void bcj_partial_grouping_use_glossary(bcj_partial_grouping *grouping, bcj_glossary *glossary);
 
 /* The batch has the keys, then each aggregate's argument and `by`. */
 BCJ_NODISCARD bcj_status bcj_partial_grouping_add(bcj_partial_grouping *grouping, bcj_worker worker,

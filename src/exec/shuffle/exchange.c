@@ -48,7 +48,7 @@ struct bcj_exchange {
 bcj_job_size bcj_query_job_size(const bcj_query_state *query) {
     unsigned n_ranks = query->team->n_ranks;
     return (bcj_job_size){n_ranks, (unsigned)bcj_divide_up(bcj_cluster_total_threads(query->cluster), n_ranks),
-                          bcj_query_thread_memory(query)};
+                          bcj_query_thread_memory(query), bcj_cluster_message_bytes(query->cluster)};
 }
 
 static bcj_status set_up(bcj_exchange *self, bcj_error *err) {
@@ -128,8 +128,10 @@ void bcj_exchange_list_heavy_hashes(const bcj_exchange *exchange, bcj_buffer *ou
 
 static bcj_status deal_tagged_block(exchange_thread *self, const uint8_t *block, uint32_t n_columns, bcj_error *err) {
     const bcj_exchange *all = self->exchange;
-    if (!self->receiver)
+    if (!self->receiver) {
         BCJ_TRY(bcj_scatter_new(all->store, all->layout.scatter_bytes, self->scratch.budget, &self->receiver, err));
+        bcj_scatter_narrow(self->receiver);
+    }
     bcj_batch batch;
     bcj_arena_reset(&self->scratch);
     if (!bcj_batch_of_block(block, n_columns + all->layout.n_tag_bytes, &self->scratch, &batch))
@@ -252,9 +254,11 @@ bcj_status bcj_exchange_add(bcj_exchange *exchange, bcj_worker worker, const bcj
                             const uint32_t *partitions, bcj_arena *scratch, bcj_error *err) {
     exchange_thread *self = begin_sending(exchange, worker);
     const bcj_exchange_layout *layout = &exchange->layout;
-    if (!self->sender)
+    if (!self->sender) {
         BCJ_TRY(bcj_scatter_new_into((bcj_scatter_outlet){layout->n_sender_partitions, route_chunk, self},
                                      layout->scatter_bytes, self->scratch.budget, &self->sender, err));
+        bcj_scatter_narrow(self->sender);
+    }
     bcj_batch rows = *batch;
     self->n_columns = batch->n_columns;
     if (!partitions) partitions = bcj_rows_zero();

@@ -7,7 +7,6 @@
 #define MIN_TASK_ROWS 32768
 #define PARTITIONS_PER_THREAD 4
 #define WORTH_A_SECOND_LEVEL 4 /* times the partitions that one level could fill */
-#define MAX_MESSAGE_BYTES (256 * BCJ_KIB)
 
 uint32_t bcj_layout_fan_out(size_t thread_memory_bytes) {
     return (uint32_t)BCJ_MIN(BCJ_MAX(thread_memory_bytes / MEMORY_PER_PARTITION_BYTES, MIN_FAN_OUT), MAX_FAN_OUT);
@@ -36,6 +35,6 @@ bcj_exchange_layout bcj_layout_exchange(bcj_job_size job, unsigned n_owners, uin
         layout.scatter_bytes /= 2;
     }
     size_t room_bytes = job.thread_memory_bytes * job.n_threads / 8;
-    layout.message_bytes = BCJ_MIN(room_bytes / layout.n_lanes / n_owners, MAX_MESSAGE_BYTES);
+    layout.message_bytes = BCJ_MIN(room_bytes / layout.n_lanes / n_owners, job.max_message_bytes);
     return layout;
 }

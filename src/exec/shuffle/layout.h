@@ -9,6 +9,7 @@
 typedef struct {
     unsigned n_ranks, n_threads; /* the threads of one rank */
     size_t thread_memory_bytes;
+    size_t max_message_bytes; /* that suit the network */
 } bcj_job_size;
 
 /* The most partitions that a thread can fill at once, in chunks of useful size. */

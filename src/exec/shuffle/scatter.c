@@ -16,6 +16,7 @@
 struct bcj_scatter {
     bcj_scatter_outlet outlet;
     bcj_store_writer writer; /* if that is the outlet */
+    bool narrows;
     uint32_t n_partitions;
     uint32_t stretch, longest_stretch; /* in rows; 0 while there is no buffer */
     size_t useful_bytes, max_bytes;    /* for the arrays, and again for the strings */
@@ -52,6 +53,8 @@ bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budge
     return BCJ_OK;
 }
 
+void bcj_scatter_narrow(bcj_scatter *scatter) { scatter->narrows = true; }
+
 void bcj_scatter_free(bcj_scatter *scatter) {
     if (!scatter) return;
     bcj_rows_free(&scatter->rows);
@@ -67,7 +70,8 @@ static bcj_status store_block(bcj_scatter *scatter, uint32_t partition, const bc
     if (!columns) return bcj_fail_memory(err);
     for (uint32_t c = 0; c < batch->n_columns; c++) columns[c] = bcj_vector_from(&batch->columns[c], first);
     scatter->block.size = 0;
-    bcj_block_pack(columns, batch->n_columns, NULL, batch->n_rows, &scatter->block);
+    if (scatter->narrows) bcj_block_pack_narrow(columns, batch->n_columns, batch->n_rows, &scatter->block);
+    else bcj_block_pack(columns, batch->n_columns, NULL, batch->n_rows, &scatter->block);
     BCJ_TRY(bcj_buffer_check(&scatter->block, err));
     return scatter->outlet.take(scatter->outlet.context, partition, bcj_buffer_bytes(&scatter->block), err);
 }

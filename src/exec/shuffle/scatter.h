@@ -20,6 +20,8 @@ typedef struct {
 /* The same, into any outlet. */
 BCJ_NODISCARD bcj_status bcj_scatter_new_into(bcj_scatter_outlet outlet, size_t max_bytes, bcj_budget *budget,
                                               bcj_scatter **out, bcj_error *err);
+/* Makes its blocks narrow ones: for rows that are many, and are read once. */
+void bcj_scatter_narrow(bcj_scatter *scatter);
 void bcj_scatter_free(bcj_scatter *scatter);
 
 /* `partitions` has one entry per row, or is NULL for partition 0; BCJ_NO_PARTITION drops a row. The rows of a

@@ -1,12 +1,15 @@
 /* LIMIT is a sort by position in the input, and stops the job when the rows that it has are sure to do.
  *
  * A lone rank, and the driver over an ordered source, waits until the morsels from the first on hold enough, so the
- * result is the input's first rows. Otherwise any rows do, and the first rank that has enough stops the others. */
+ * result is the input's first rows. Otherwise any rows do, and a rank that has enough stops the others. People expect
+ * the first rows even then, so the driver sees to the first morsel before it does, and the others give it time to. */
 #include <pthread.h>
 
+#include "base/units.h"
 #include "exec/sort/sort.h"
 
 #define MORSEL_BITS 36
+#define DRIVER_HEAD_START_SECONDS 1.0
 
 enum { BY_MORSEL, BY_ROW, N_KEYS };
 
@@ -23,7 +26,8 @@ typedef struct {
     bcj_sort sort;
     limit_thread *threads;
     uint64_t n_stages;
-    bool needs_first_rows, may_stop;
+    bool needs_first_rows;
+    double start_seconds; /* of the stage */
     pthread_mutex_t lock;
     uint64_t n_rows;                 /* all that this rank has met */
     uint64_t n_leading, next_morsel; /* the rows before the first unfinished morsel, and that morsel */
@@ -37,18 +41,25 @@ static bcj_status begin_stage(bcj_sink *sink, const bcj_source *source, bcj_erro
     const bcj_team *team = all->sort.query->team;
     all->n_stages++;
     all->needs_first_rows = source->is_ordered || team->n_ranks == 1;
-
-    all->may_stop = !source->is_ordered || team->rank == 0;
+    all->start_seconds = bcj_now_seconds();
     all->n_leading = all->n_rows;
     all->next_morsel = all->finished.size = 0;
     return BCJ_OK;
 }
 
-/* Under the lock. */
-static void stop_if_enough(limit *all, bcj_worker worker) {
+static bool has_enough(const limit *all, bcj_worker worker) {
+    bool is_driver = all->sort.query->team->rank == 0;
+    uint64_t n_wanted = all->sort.spec.end_row;
     uint64_t n_leading =
         all->n_leading + (worker.morsel == all->next_morsel ? all->threads[worker.thread].n_in_morsel : 0);
-    if (!all->may_stop || (all->needs_first_rows ? n_leading : all->n_rows) < all->sort.spec.end_row) return;
+    if (is_driver && n_leading >= n_wanted) return true;
+    if (all->needs_first_rows || all->n_rows < n_wanted) return false;
+    return (is_driver && all->next_morsel) || bcj_now_seconds() - all->start_seconds > DRIVER_HEAD_START_SECONDS;
+}
+
+/* Under the lock. */
+static void stop_if_enough(limit *all, bcj_worker worker) {
+    if (!has_enough(all, worker)) return;
     all->has_stopped = true;
     bcj_job_stop(worker.job);
 }
@@ -70,7 +81,7 @@ static bcj_status end_morsel(bcj_sink *sink, bcj_worker worker, bcj_error *err) 
     limit *all = (limit *)sink;
     limit_thread *self = &all->threads[worker.thread];
     pthread_mutex_lock(&all->lock);
-    if (all->needs_first_rows)
+    if (all->needs_first_rows || (!all->next_morsel && all->sort.query->team->rank == 0))
         bcj_buffer_add(&all->finished, &(morsel_count){worker.morsel, self->n_in_morsel}, sizeof(morsel_count));
     self->n_in_morsel = 0;
     advance(all);

@@ -40,8 +40,10 @@ static bool has_room(const sort_thread *self, const bcj_batch *batch, size_t max
 bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj_batch *batch, bcj_arena *scratch, bcj_error *err) {
     sort_thread *self = &sort->threads[thread];
     size_t memory_bytes = bcj_query_thread_memory(sort->query);
-    if (!self->scatter)
+    if (!self->scatter) {
         BCJ_TRY(bcj_scatter_new(sort->store, memory_bytes / 2, self->top.rows.budget, &self->scatter, err));
+        bcj_scatter_narrow(self->scatter);
+    }
     if (!self->stores_all && !has_room(self, batch, memory_bytes / 3)) {
         self->stores_all = true;
         BCJ_TRY(store_top(self, err));

@@ -63,7 +63,7 @@ static bool find_groups(bcj_top_per_group *top, const bcj_batch *batch, bcj_aren
     if (!keys) return false;
     memcpy(keys, batch->columns, batch->n_columns * sizeof *keys);
     if (!top->groups) memset(ids, 0, batch->n_rows * sizeof *ids);
-    else if (!bcj_key_coder_encode(top->coder, keys, batch->n_rows, false, scratch) ||
+    else if (!bcj_key_coder_encode(top->coder, keys, batch->n_rows, false, NULL, scratch) ||
              !bcj_packed_groups_find(top->groups, keys, batch->n_rows, scratch, ids))
         return false;
     size_t more = count_groups(top) * sizeof(uint64_t) * top->layout->window->top - top->best.size;
