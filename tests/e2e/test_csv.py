@@ -391,7 +391,10 @@ class Doubts(TableTest):
         self.refused("SELECT count(*) FROM t JOIN range(9) r ON v = r.id", "one key")
 
     def test_different_codes_in_different_files_stay_different(self):
-        for codes, sql in ((["1.1", "1.10"], "v FROM t GROUP BY v"), (["7", "007"], "* FROM t JOIN range(9) ON v = id")):
+        for codes, sql in (
+            (["1.1", "1.10"], "v FROM t GROUP BY v"),
+            (["7", "007"], "* FROM t JOIN range(9) ON v = id"),
+        ):
             for name, code in zip("ab", codes):
                 self.write(f"{name}.csv", f"k,v\n1,{code}\n")
             self.refused(f"SELECT {sql}", "one key", "columnTypes")
@@ -403,9 +406,20 @@ class Doubts(TableTest):
         self.assertEqual(self.rows("SELECT max(try_cast(week AS BIGINT)) FROM t"), [[10]])
         self.assertEqual(self.rows("SELECT min(week) FROM t", {"schema": "week STRING"}), [["10"]])
 
-    def test_the_totals_that_a_job_wrote_are_rows(self):
-        self.write("part-00000.csv", "shop,qty\nS1,9\nS2,3\n,12\n")
+    def test_all_that_a_job_wrote_is_rows(self):
+        self.write("part-00000.csv", "shop,qty\n,kg\nS1,9\n,\nshop,qty\nS2,3\nTotal,12\n")
+        self.assertEqual(self.rows("SELECT count(*) FROM t"), [[6]])
+
+    def test_a_rollup_reads_back_until_its_file_is_edited(self):
+        self.table = self.folder / "t.csv"
+        sql = "SELECT k, sum(v) v FROM VALUES ('a', 9), ('b', 3) t(k, v) GROUP BY ROLLUP (k) ORDER BY k NULLS LAST"
+        subprocess.run([os.environ["BCJOIN"], "-o", self.table, "-e", sql], check=True, capture_output=True)
+        if not os.listxattr(self.table):
+            self.skipTest("the file system has no extended attributes")
         self.assertEqual(self.rows("SELECT count(*) FROM t"), [[3]])
+        with self.table.open("a") as file:
+            file.write("Total,24\n")
+        self.refused("SELECT count(*) FROM t", "totals")
 
     def test_json_is_known_without_its_extension(self):
         for text in ('\ufeff{"a":1}\n', ' { "a":1}\n', '[{"a":1}]', '{"a":\n1}\n', gzip.compress(b'{"a":1}\n')):

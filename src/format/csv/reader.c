@@ -1,6 +1,7 @@
 /* CSV files as a table. */
 #include "format/csv/head.h"
 #include "format/csv/state.h"
+#include "format/output/receipt.h"
 
 #define MOST_FILES_JUDGED_APART 16 /* among more, one that starts as the first does is taken to be like it */
 
@@ -20,17 +21,36 @@ static bool leave_out_corrupt(bcj_read_options *options, bcj_arena *arena) {
     return fields;
 }
 
+/* Spark's and bcjoin's parts are known by their names, and bcjoin's single files by their receipts. */
+static bool is_job_output(const bcj_table *table, const bcj_input_file *input) {
+    const char *name = basename(input->path);
+    if (strncmp(name, "part-", 5) == 0 && strspn(name + 5, "0123456789") >= 5) return true;
+    bcj_receipt receipt;
+    return table->all.n_files <= MOST_FILES_JUDGED_APART && bcj_receipt_read(input->path, false, &receipt) &&
+           receipt.size_bytes == input->size_bytes;
+}
+
+/* A job writes no titles, units or totals but those that its query made. */
+static void stop_guessing(bcj_read_options *options) {
+    options->finds_titles = false;
+    options->n_header_rows = BCJ_MAX(options->n_header_rows, 1);
+    if (options->repeated_header == BCJ_HEADERS_JUDGED) options->repeated_header = BCJ_HEADERS_KEPT;
+}
+
 static bcj_status inspect(const bcj_table *table, bcj_table_file *file, int fd, const bcj_findings *first,
                           bcj_arena *arena, bcj_findings *out, bcj_error *err) {
     BCJ_TRY(bcj_text_inspect(table, file, fd, err));
     bcj_read_options options = table->options;
     bcj_csv_head *head = BCJ_ARENA_NEW(arena, bcj_csv_head, 1);
     if (!head || !leave_out_corrupt(&options, arena)) return bcj_fail_memory(err);
+    bool is_written_by_job = is_job_output(table, &file->input);
+    if (is_written_by_job) stop_guessing(&options);
     const bcj_csv_head *like = first && table->all.n_files > MOST_FILES_JUDGED_APART ? first->model : NULL;
     BCJ_TRY(bcj_csv_head_read((bcj_csv_file){bcj_table_text_file(table, file, fd), .options = &options}, like, arena,
                               head, err));
     bcj_csv_details *details = file->details;
     details->layout = head->layout;
+    details->layout.is_job_output = is_written_by_job;
     details->text.has_rows = head->layout.n_fields;
     details->text.data_offset = head->layout.data_offset;
     *out =

@@ -104,7 +104,7 @@ static void split_by_vectors(bcj_csv_rows *rows, uint32_t limit, bool *is_ascii)
 
 static bcj_status fail_malformed(const bcj_csv_rows *rows, bcj_csv_row row, bcj_error *err) {
     const bcj_csv_file *file = &rows->file;
-    uint32_t n_columns = file->layout.n_fields - file->layout.has_closing_separator;
+    uint32_t n_columns = bcj_csv_n_columns(&file->layout);
     if (row.is_broken) {
         (void)bcj_fail(err, "a quoted field goes on after its closing quote");
         bcj_error_hint(err, "Set the option escape=\\ if quotes are written as \\\", quote= (empty) if they are plain "
@@ -158,7 +158,7 @@ static bcj_status split_one_by_one(bcj_csv_rows *rows, uint32_t limit, bcj_error
         bool is_full = row.n_fields == n_fields && n_fields > 1;
         bool is_blank = row.is_blank || (is_full && is_all_empty_quotes(rows, window->at, ends));
         if (is_blank && (row.n_fields < 2 || (!is_full && !file->options->is_sparks))) continue;
-        if (is_blank && !file->options->keeps_blank_rows) {
+        if (is_blank && !file->options->keeps_blank_rows && !file->layout.is_job_output) {
             rows->n_odd[BCJ_ROW_BLANK]++;
             continue;
         }

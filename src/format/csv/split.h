@@ -23,9 +23,14 @@ typedef struct {
     bool quotes_needlessly;     /* so "" is how it spells a missing value */
     bool escapes_quotes;        /* with a backslash, as Spark does */
     bool has_evident_header;    /* names above numbers or dates */
+    bool is_job_output;         /* so every line below the header is a row */
     uint64_t header_line;       /* 0 if there is no header */
     bcj_csv_header_key header_key;
 } bcj_csv_layout;
+
+BCJ_INLINE uint32_t bcj_csv_n_columns(const bcj_csv_layout *layout) {
+    return layout->n_fields - layout->has_closing_separator;
+}
 
 /* An open file. All of it is borrowed. */
 typedef struct {
