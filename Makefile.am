@@ -45,7 +45,7 @@ BUILT_SOURCES = src/sql/parser.c src/sql/lexer.c
 lib_LTLIBRARIES = libbcjoin.la
 libbcjoin_la_SOURCES =
 libbcjoin_la_LIBADD = libengine.la
-libbcjoin_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -no-undefined -export-symbols bcjoin.symbols
+libbcjoin_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:1 -no-undefined -export-symbols bcjoin.symbols
 EXTRA_libbcjoin_la_DEPENDENCIES = bcjoin.symbols
 bcjoin.symbols: include/bcjoin/bcjoin.h
 	$(AM_V_GEN)$(SED) -n 's/^BCJ_API [^(]*\(bcj_[a-z_]*\)(.*/\1/p' $(srcdir)/include/bcjoin/bcjoin.h >$@
