@@ -67,6 +67,12 @@ BCJ_CLONES static bool change_ascii(uint8_t *bytes, size_t n, uint8_t first_chan
     return bits < 0x80;
 }
 
+/* `lower` is `text` in lower case. */
+static void capitalize_ascii(char *restrict lower, bcj_string text) {
+    for (size_t i = 0; i < text.size; i++)
+        lower[i] ^= (i == 0 || text.data[i - 1] == ' ') & ((uint8_t)(lower[i] - 'a') < 26) ? 'a' - 'A' : 0;
+}
+
 /* Changes a copy of the whole batch as ASCII, and then does again the rows that are not. */
 static bcj_status change(bcj_call *call) {
     const bcj_string *texts = call->args[0].values;
@@ -77,8 +83,11 @@ static bcj_status change(bcj_call *call) {
         bcj_string_copy(at, texts[i]);
         bcj_put_string(call, i, (bcj_string){at, texts[i].size});
     }
-    if (change_ascii((uint8_t *)copy, size, call->variant == UPPER ? 'a' : 'A')) return BCJ_OK;
-    for (size_t i = 0; i < call->n_rows; i++)
+    bool is_ascii = change_ascii((uint8_t *)copy, size, call->variant == UPPER ? 'a' : 'A');
+    at = copy;
+    for (size_t i = 0; call->variant == TITLE && i < call->n_rows; at += texts[i++].size)
+        capitalize_ascii(at, texts[i]);
+    for (size_t i = 0; !is_ascii && i < call->n_rows; i++)
         if (!bcj_is_ascii(texts[i])) BCJ_TRY(change_row(call, i));
     return BCJ_OK;
 }
@@ -154,7 +163,7 @@ static const bcj_function rows[] = {
     {"lower", "lower(s)", "In lower case.", .aliases = {"lcase"}, .takes = "s", .kernel = change, .variant = LOWER},
     {"upper", "upper(s)", "In upper case.", .aliases = {"ucase"}, .takes = "s", .kernel = change, .variant = UPPER},
     {"initcap", "initcap(s)", "In lower case, with a capital at the start and after each space.",
-     .takes = "s", .row = change_row, .variant = TITLE},
+     .takes = "s", .kernel = change, .variant = TITLE},
     {"ascii", "ascii(s)", "The first character's code point; 0 for the empty string.",
      .takes = "s", .gives = BCJ_INT, .row = first_code},
     {"chr", "chr(n)", "The character whose code point is `n` modulo 256.",

@@ -147,9 +147,36 @@ static bcj_status find_in_set(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, 0);
 }
 
+/* What each byte becomes, and whether it stays at all, if both alphabets are constant and ASCII. */
+typedef struct {
+    bool is_usable;
+    uint8_t to[256], is_kept[256];
+} byte_map;
+
+static const byte_map *byte_map_of(bcj_call *call, bcj_string from, bcj_string to) {
+    if (*call->state) return *call->state;
+    byte_map *map = *call->state = BCJ_ARENA_NEW(call->lasting, byte_map, 1);
+    map->is_usable = bcj_expr_is_value(call->expr->args[1]) && bcj_expr_is_value(call->expr->args[2]) &&
+                     bcj_is_ascii(from) && bcj_is_ascii(to);
+    for (size_t byte = 0; byte < sizeof map->to; byte++) {
+        const char *found = memchr(from.data, (int)byte, from.size);
+        map->is_kept[byte] = !found || (size_t)(found - from.data) < to.size;
+        map->to[byte] = found && map->is_kept[byte] ? (uint8_t)to.data[found - from.data] : (uint8_t)byte;
+    }
+    return map;
+}
+
 static bcj_status translate(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row), from = bcj_arg_string(call, 1, row);
     bcj_string to = bcj_arg_string(call, 2, row);
+    const byte_map *map = byte_map_of(call, from, to);
+    if (map->is_usable) {
+        char *out = bcj_put_new_string(call, row, text.size);
+        size_t size = 0;
+        for (size_t at = 0; at < text.size; size += map->is_kept[(uint8_t)text.data[at++]])
+            out[size] = (char)map->to[(uint8_t)text.data[at]];
+        return bcj_put_string(call, row, (bcj_string){out, size});
+    }
     for (size_t at = 0; at < text.size; at = bcj_char_end(text, at)) {
         bcj_string character = bcj_char_at(text, at);
         int64_t position = position_of(from, character, 1);

@@ -1,6 +1,7 @@
 /* The names that Spark gives to select items without an alias, such as count(1) and (a + 1). */
 #include <inttypes.h>
 
+#include "column/ddl.h"
 #include "column/text.h"
 #include "plan/bind/bind.h"
 
@@ -351,6 +352,13 @@ static void print_term(const namer *n, const bcj_term *term) {
     }
 }
 
+static bool spells_map(bcj_planner *p, const bcj_term *schema) {
+    if (schema->kind != BCJ_TERM_LITERAL || schema->type.kind != BCJ_STRING || schema->value.is_null) return false;
+    const char *text = bcj_arena_copy(p->arena, schema->value.string.data, schema->value.string.size);
+    bcj_type type;
+    return bcj_ddl_parse_type(p->arena, text, &type, &(bcj_error){0}) == BCJ_OK && type.kind == BCJ_MAP;
+}
+
 const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
     const bcj_term *inner = term->kind == BCJ_TERM_CAST ? term->args.items[0] : term;
     if (bcj_term_is_name(inner, "grouping__id") || inner->kind == BCJ_TERM_ALIAS || inner->kind == BCJ_TERM_ALIASES)
@@ -358,6 +366,9 @@ const char *bcj_term_name(bcj_planner *p, const bcj_scope *scope, const bcj_term
     if (inner->kind == BCJ_TERM_NAME &&
         (inner->args.n ? inner->args.items[0]->kind == BCJ_TERM_NAME : !bcj_function_without_brackets(inner)))
         return inner->name;
+    if (term->kind == BCJ_TERM_CALL && bcj_word_in(term->name, "from_json") && term->args.n > 1 &&
+        spells_map(p, term->args.items[1]))
+        return "entries";
     print_term(&(namer){.p = p, .columns = scope->columns}, inner->kind == BCJ_TERM_COLUMN ? inner : term);
     return bcj_planner_take_text(p);
 }

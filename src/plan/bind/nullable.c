@@ -29,6 +29,9 @@ static const char strict[] =
     "weekofyear hour minute second date_add date_sub datediff add_months last_day make_date make_timestamp "
     "timestamp_seconds timestamp_millis timestamp_micros date_from_unix_date";
 
+/* These have only items of those arguments that are of their own type. */
+static const char keeps_items[] = "coalesce sort_array array_sort array_distinct slice filter";
+
 static bool is_never_null(const analysis *a, const bcj_expr *expr);
 
 static bool all_never_null(const analysis *a, const bcj_expr *call, uint32_t first, uint32_t step) {
@@ -87,6 +90,9 @@ static void observe(const analysis *a, const bcj_expr *expr, uint8_t *parts) {
             *part |= is_never_null(a, expr->args[i]) ? HAS_VALUE : HAS_NULL;
             observe(a, expr->args[i], part + 1);
         }
+    } else if (expr->kind == BCJ_EXPR_CALL && bcj_word_in(expr->function->name, keeps_items)) {
+        for (uint32_t i = 0; i < expr->n_args; i++)
+            if (bcj_type_equal(expr->args[i]->type, type)) observe(a, expr->args[i], parts);
     } else {
         const uint8_t *known = expr->kind == BCJ_EXPR_SLOT ? a->parts[expr->slot] : NULL;
         bool is_whole = bcj_expr_is_call(expr, "split") || bcj_expr_is_call(expr, "sequence");
@@ -149,14 +155,34 @@ static void analyze_union(const analysis *a, const bcj_logical *node) {
     }
 }
 
+static void analyze_keys(const analysis *a, const bcj_aggregation *groups) {
+    define(a, groups->key_slots, groups->keys);
+    for (uint32_t set = 0; set < groups->sets.n; set++)
+        for (uint32_t k = 0; k < groups->sets.n_keys; k++)
+            a->is_never_null[groups->key_slots.items[k]] &= bcj_set_has_key(&groups->sets, set, k);
+}
+
+static void analyze_aggregate(const analysis *a, const bcj_aggregate *function) {
+    bool is_list = function->kind == BCJ_AGGREGATE_LIST || function->kind == BCJ_AGGREGATE_SET;
+    a->is_never_null[function->slot] = is_list || function->kind == BCJ_AGGREGATE_COUNT;
+    if (!is_list) return;
+    uint8_t *parts = BCJ_ARENA_NEW(a->p->arena, uint8_t, count_parts(bcj_slot_expr(a->p, function->slot)->type, 1));
+    parts[0] = HAS_VALUE;
+    observe(a, function->argument, parts + 1);
+    a->parts[function->slot] = parts;
+}
+
 static void analyze(const analysis *a, const bcj_logical *node);
 
 static void analyze_shared(const analysis *a, const bcj_logical *node) {
     bcj_subplan *subplan = node->shared.subplan;
     if (subplan->visit != a->visit) analyze(a, subplan->root);
     subplan->visit = a->visit;
-    for (uint32_t i = 0; i < node->outputs.n; i++)
-        a->is_never_null[node->outputs.items[i]] = a->is_never_null[subplan->columns.items[node->shared.columns[i]]];
+    for (uint32_t i = 0; i < node->outputs.n; i++) {
+        bcj_slot inner = subplan->columns.items[node->shared.columns[i]];
+        a->is_never_null[node->outputs.items[i]] = a->is_never_null[inner];
+        a->parts[node->outputs.items[i]] = a->parts[inner];
+    }
 }
 
 static void analyze(const analysis *a, const bcj_logical *node) {
@@ -171,16 +197,16 @@ static void analyze(const analysis *a, const bcj_logical *node) {
     case BCJ_NODE_JOIN: analyze_join(a, node); break;
     case BCJ_NODE_UNION: analyze_union(a, node); break;
     case BCJ_NODE_AGGREGATE:
-        if (!node->aggregate.sets.n) define(a, node->aggregate.key_slots, node->aggregate.keys);
+        analyze_keys(a, &node->aggregate);
         for (uint32_t i = 0; i < node->aggregate.n_aggregates; i++)
-            a->is_never_null[node->aggregate.aggregates[i].slot] =
-                node->aggregate.aggregates[i].kind == BCJ_AGGREGATE_COUNT;
+            analyze_aggregate(a, &node->aggregate.aggregates[i]);
         break;
     case BCJ_NODE_WINDOW:
         for (const bcj_window_function *f = node->window->functions;
-             f < node->window->functions + node->window->n_functions; f++)
-            a->is_never_null[f->call.slot] =
-                f->kind == BCJ_WINDOW_AGGREGATE ? f->call.kind == BCJ_AGGREGATE_COUNT : f->kind != BCJ_WINDOW_NTH_VALUE;
+             f < node->window->functions + node->window->n_functions; f++) {
+            if (f->kind == BCJ_WINDOW_AGGREGATE) analyze_aggregate(a, &f->call);
+            else a->is_never_null[f->call.slot] = f->kind != BCJ_WINDOW_NTH_VALUE;
+        }
         break;
     default: break;
     }
