@@ -94,8 +94,8 @@ bcj_status bcj_action_cache(bcj_df *df, const char *name, bcj_error *err) {
     df->is_cached = st == BCJ_OK;
     df->session->has_cached |= df->is_cached;
     work.recall->terms = df->lineage;
-    df->node = df->is_cached ? *work.reference : *df->definition;
-    df->node.plan_id = df->definition->plan_id;
+    df->recall = work.reference;
+    bcj_df_use_cache(df, df->is_cached);
     return st;
 }
 
@@ -117,7 +117,7 @@ void bcj_action_unpersist(bcj_df *df) {
     bcj_dataset_free(df->dataset);
     df->dataset = NULL;
     df->is_cached = false;
-    df->node = *df->definition;
+    bcj_df_use_cache(df, false);
 }
 
 bcj_code bcj_df_unpersist(bcj_df *df) {

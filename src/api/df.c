@@ -102,6 +102,11 @@ void bcj_df_define(bcj_df *df, const bcj_query *definition) {
     df->node = *definition;
 }
 
+void bcj_df_use_cache(bcj_df *df, bool is_used) {
+    df->node = is_used ? *df->recall : *df->definition;
+    df->node.plan_id = df->definition->plan_id;
+}
+
 const bcj_query *bcj_df_name_source(bcj_df *df, const char *label) {
     if (!df->source_name)
         df->source_name = bcj_arena_printf(&df->arena, "%s#%" PRIu64, label, ++df->session->n_sources);

@@ -30,6 +30,7 @@ struct bcj_df {
     const bcj_query *definition;
     /* What other trees point to: a copy of `definition`, or while the frame is cached a reference to its rows. */
     bcj_query node;
+    const bcj_query *recall;  /* that reference */
     const char *alias, *hint; /* that apply to the whole frame, and so outlast caching */
     const char *sql;          /* of a statement, for the metrics */
     const char *database;     /* of a view that names tables without theirs: the one in use when it was made */
@@ -67,6 +68,8 @@ BCJ_NODISCARD bcj_status bcj_df_add_text(bcj_df *df, const char *text, bcj_place
 /* A copy that counts in the fingerprint. */
 const char *bcj_df_keep(bcj_df *df, const char *text);
 void bcj_df_define(bcj_df *df, const bcj_query *definition);
+/* Makes `node` the reference to the cached rows, or the definition again. */
+void bcj_df_use_cache(bcj_df *df, bool is_used);
 void bcj_df_define_files(bcj_df *df, const bcj_table_spec *given);
 /* Gives the frame a `source_name` that shows `label` in plans, and returns the tree that refers to it. */
 const bcj_query *bcj_df_name_source(bcj_df *df, const char *label);

@@ -53,11 +53,12 @@ static bool find_and_fingerprint(void *context, const char *name, bcj_format for
     return find_source(context, name, format, out);
 }
 
-static void begin(bcj_execution *execution, bcj_df *df) {
+static void begin(bcj_execution *execution, bcj_df *df, const bcj_action *action) {
     bcj_session *session = df->session;
     *execution = (bcj_execution){
         .session = session,
         .df = df,
+        .action = action,
         .arena.budget = session->team->budget,
         .catalog = {execution, find_source, source_name_at},
         .input_paths.budget = session->team->budget,
@@ -348,12 +349,35 @@ static bcj_status attempt_until_sure(bcj_execution *execution, bcj_error *err) {
     return st;
 }
 
+static bool lacks_column(const bcj_error *failure) {
+    return !strcmp(failure->condition, "CANNOT_RESOLVE_DATAFRAME_COLUMN") ||
+           !strncmp(failure->condition, "UNRESOLVED_COLUMN", strlen("UNRESOLVED_COLUMN"));
+}
+
+static void use_caches(bcj_session *session, bool are_used) {
+    for (bcj_df *df = session->newest_frame; df; df = df->older)
+        if (df->is_cached) bcj_df_use_cache(df, are_used);
+}
+
+/* Collective. A verb may reach a column that a projection dropped or USING hid, which cached rows do not have. As in
+ * Spark, the frames are then computed again. If their tables have gone, the first failure stands. */
+static bcj_status attempt_without_caches(bcj_execution *execution, bcj_error *err) {
+    const bcj_action *action = execution->action;
+    bcj_error unopened;
+    end(execution, BCJ_FAILED);
+    begin(execution, execution->df, action);
+    use_caches(execution->session, false);
+    bcj_status st = open_tables(execution, &unopened) == BCJ_OK ? attempt_until_sure(execution, err) : BCJ_FAILED;
+    use_caches(execution->session, true);
+    return st;
+}
+
 bcj_status bcj_df_perform(bcj_df *df, const bcj_action *action, bcj_error *err) {
     bcj_execution execution;
-    begin(&execution, df);
-    execution.action = action;
+    begin(&execution, df, action);
     bcj_status st = open_tables(&execution, err);
     if (st == BCJ_OK) st = attempt_until_sure(&execution, err);
+    if (st == BCJ_FAILED && df->session->has_cached && lacks_column(err)) st = attempt_without_caches(&execution, err);
     if (st == BCJ_OK && action->will_run && !df->is_unmetered) bcj_history_add_query(&df->session->history, &execution);
     if (st != BCJ_OK && action->will_run) bcj_history_add_failure(&df->session->history, &execution, err);
     end(&execution, st);
@@ -376,7 +400,7 @@ static bool find_proposed(void *context, const char *name, bcj_format format, bc
 bcj_status bcj_df_check_references(bcj_df *df, const char *name, bcj_error *err) {
     BCJ_TRY(bcj_df_check(df, err));
     proposal view = {.name = name, .query = &df->node};
-    begin(&view.execution, df);
+    begin(&view.execution, df, NULL);
     bcj_references unused;
     bcj_catalog catalog = {&view, find_proposed, source_name_at};
     bcj_status st = bcj_query_references(&view.execution.arena, &df->node, &catalog, &unused, err);

@@ -72,6 +72,12 @@ class Package(unittest.TestCase):
         self.assertEqual(joined.with_columns("paid * 2 AS twice").columns, ["store", "paid", "region", "twice"])
         self.assertIn("BroadcastHashJoin", joined.explain())
 
+    def test_a_filter_reaches_a_column_that_a_cached_frame_dropped(self):
+        stores = self.session.from_arrow(pa.table(SALES)).select("store").cache()
+        self.assertEqual(stores.filter("price > 15").to_arrow().to_pydict(), {"store": [2]})
+        self.assertRaisesRegex(bcjoin.QueryError, "absent", stores.filter("absent > 1").to_arrow)
+        self.assertIn("cached", stores.filter("store > 1").explain())
+
     def test_writes_and_statements(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()), "out")
         sales = self.session.from_arrow(pa.table(SALES))
