@@ -76,7 +76,8 @@ BCJ_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev], [utf8proc-devel], [lib
 BCJ_LIBRARY([JANSSON], [jansson], [libjansson-dev], [jansson-devel], [jansson])
 BCJ_LIBRARY([PCRE2], [libpcre2-8 >= 10.30], [libpcre2-dev], [pcre2-devel], [pcre2])
 BCJ_LIBRARY([MD], [libmd], [libmd-dev], [libmd-devel], [libmd])
-BCJ_LIBRARY([SIMDJSON], [simdjson >= 3], [libsimdjson-dev], [simdjson-devel], [simdjson])
+dnl Its index of tokens is no promised interface, so a new major version must be tried first.
+BCJ_LIBRARY([SIMDJSON], [simdjson >= 3 simdjson < 5], [libsimdjson-dev], [simdjson-devel], [simdjson])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [BCJ_MISSING([libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel], [xxhash])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [cunit=yes], [cunit="no: install CUnit to run the unit tests"])
 
