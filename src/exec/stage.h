@@ -101,6 +101,9 @@ typedef struct {
     void (*cancel)(bcj_sink *sink, bcj_worker worker);
 } bcj_chunk_copying;
 
+typedef bcj_status (*bcj_screen_fn)(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n,
+                                    bcj_arena *scratch, uint8_t *wanted, bcj_error *err);
+
 /* A sink may be fed by several stages in turn (a union; a join's unmatched rows), or by none. */
 struct bcj_sink {
     const char *phase; /* for progress and the timeline, such as "aggregate" */
@@ -111,9 +114,10 @@ struct bcj_sink {
     /* The rest are optional. */
     /* Flags the rows that are wanted, judging by the first `n_screened` inputs alone, so that the others are fetched
      * for no more. */
-    bcj_status (*screen)(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
-                         uint8_t *wanted, bcj_error *err);
-    uint32_t n_screened;                                                                 /* 0 means 1 */
+    bcj_screen_fn screen;
+    uint32_t n_screened; /* 0 means 1 */
+    /* The same for rows that filters and joins may yet drop, so it judges each row by itself. */
+    bcj_screen_fn prescreen;
     bcj_status (*begin_stage)(bcj_sink *sink, const bcj_source *source, bcj_error *err); /* on the calling thread */
     bcj_status (*end_morsel)(bcj_sink *sink, bcj_worker worker, bcj_error *err);         /* rows or none */
     bcj_status (*end_thread)(bcj_sink *sink, bcj_worker worker, bcj_error *err); /* after a stage's last morsel */

@@ -118,6 +118,15 @@ class Optimizer(unittest.TestCase):
             query = f"SELECT count(day) n FROM parquet.`{table}` WHERE {condition}"
             self.assertEqual(self.run_script(query, n_ranks=2), f"n\n{n_days}\n")
 
+    def test_the_best_rows_so_far_screen_the_rows_before_the_joins(self):
+        for order in ("price DESC, sale", "sale DESC", "name, sale", "qty, hash(sale)"):
+            query = (
+                "SELECT sale, name FROM sales s JOIN buyers b USING (buyer) LEFT JOIN days USING (day) "
+                f"WHERE b.land = 3 AND item % 5 = 0 ORDER BY {order} LIMIT 7 OFFSET 2"
+            )
+            in_order = self.run_script(f"SET bcjoin.fastPaths.disabled=stepReorder; {query}")
+            self.assertEqual(self.run_script(query), in_order, query)
+
     def test_a_large_side_is_aggregated_before_it_meets_wide_keys(self):
         for query in (
             "SELECT name, street, sum(price), count(qty) FROM sales JOIN buyers USING (buyer) "

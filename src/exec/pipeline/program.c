@@ -56,7 +56,6 @@ static void add_filter(bcj_program *program, const bcj_node *node, const bcj_exp
     bcj_variable total = {.cost = 1};
     add_formula(program, condition, &total);
     step->is_movable = !total.can_fail;
-
     step->needs = total.needs;
     step->cost = total.cost;
     program->max_depth++;
@@ -150,6 +149,22 @@ void bcj_compile_union(bcj_program *program, const bcj_link *link) {
             program->variable_of_slot[node->union_inputs[link->child].items[i]];
 }
 
+/* As a step, the sink's test can go before the joins and filters that would spend more on the rows that it drops. */
+static void add_prescreen(bcj_program *program) {
+    const bcj_sink *sink = program->sink;
+    if (!sink->prescreen || !program->n_steps || !program->steps[program->n_steps - 1].is_movable) return;
+    bcj_variable total = {.cost = 2};
+    for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++) weigh(program, sink->inputs.items[i], &total);
+    if (total.can_fail) return;
+    program->steps[program->n_steps++] = (bcj_step){.run = bcj_prescreen,
+                                                    .account = BCJ_SINK_ACCOUNT,
+                                                    .is_movable = true,
+                                                    .is_optional = true,
+                                                    .needs = total.needs,
+                                                    .cost = total.cost};
+    program->max_depth++;
+}
+
 static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
     if (!program->sink->copying || !program->source->parquet) return;
     for (uint32_t s = 0; s < program->n_steps; s++) {
@@ -192,6 +207,7 @@ void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj
     program->first_input = program->n_formulas;
     for (uint32_t i = 0; i < sink->inputs.n; i++) add_formula(program, sink->inputs.items[i], NULL);
     find_copy_sources(program, arena);
+    add_prescreen(program);
 }
 
 static double cost_per_dropped_row(const bcj_step *step, bcj_step_counts counts) {

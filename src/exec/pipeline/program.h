@@ -31,7 +31,7 @@ typedef struct {
 } bcj_variable;
 
 typedef struct {
-    const bcj_node *node;
+    const bcj_node *node; /* NULL for the sink's own */
     bcj_step_fn run;
     uint32_t account;
     bcj_join_run *join;

@@ -97,14 +97,18 @@ bcj_status bcj_define(bcj_runner *runner, uint32_t position, bcj_frame **frame, 
                            &(bcj_vector){0}, err);
 }
 
-static bcj_status screen(bcj_runner *runner, bcj_frame **frame, bcj_error *err) {
+static bcj_status screen(bcj_runner *runner, bcj_screen_fn judge, bcj_frame **frame, bcj_error *err) {
     bcj_sink *sink = runner->context.program->sink;
     uint8_t wanted[BCJ_BATCH_ROWS + BCJ_PADDING];
     for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++)
         BCJ_TRY(bcj_frame_evaluate(*frame, runner->context.program->first_input + i, &runner->inputs[i], err));
-    BCJ_TRY(
-        sink->screen(sink, runner->context.worker, runner->inputs, (*frame)->n_rows, (*frame)->scratch, wanted, err));
+    BCJ_TRY(judge(sink, runner->context.worker, runner->inputs, (*frame)->n_rows, (*frame)->scratch, wanted, err));
     return bcj_frame_keep(frame, wanted, true, err);
+}
+
+bcj_status bcj_prescreen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    (void)position;
+    return screen(runner, runner->context.program->sink->prescreen, frame, err);
 }
 
 /* At least what the rows' strings take. A dictionary's longest is found once that costs less than its rows have. */
@@ -165,7 +169,7 @@ bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *fra
     uint32_t pusher = runner->clock.account;
     for (; frame && position < program->n_steps; position++) BCJ_TRY(run_step(runner, position, &frame, err));
     if (frame) bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
-    if (frame && program->sink->screen) BCJ_TRY(screen(runner, &frame, err));
+    if (frame && program->sink->screen) BCJ_TRY(screen(runner, program->sink->screen, &frame, err));
     if (frame) BCJ_TRY(bcj_frame_run_bounded(frame, deliver, runner, err));
     bcj_clock_charge(&runner->clock, pusher);
     return BCJ_OK;
