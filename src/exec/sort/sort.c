@@ -146,13 +146,21 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return bcj_sort_add(sort, worker.thread, &(bcj_batch){batch->n_rows, batch->n_columns, columns}, scratch, err);
 }
 
+static bool flag_candidates(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bool will_all_come,
+                            bcj_arena *scratch, uint8_t *wanted) {
+    bcj_vector key;
+    return bcj_nested_order_keys(sink->inputs.items[0]->type, first, n, scratch, &key) &&
+           bcj_top_screen(&((bcj_sort *)sink)->threads[worker.thread].top, &key, n, will_all_come, scratch, wanted);
+}
+
 static bcj_status screen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
                          uint8_t *wanted, bcj_error *err) {
-    const bcj_top *top = &((bcj_sort *)sink)->threads[worker.thread].top;
-    bcj_vector key;
-    bool is_ok = bcj_nested_order_keys(sink->inputs.items[0]->type, first, n, scratch, &key) &&
-                 bcj_top_screen(top, &key, n, scratch, wanted);
-    return is_ok ? BCJ_OK : bcj_fail_memory(err);
+    return flag_candidates(sink, worker, first, n, true, scratch, wanted) ? BCJ_OK : bcj_fail_memory(err);
+}
+
+static bcj_status prescreen(bcj_sink *sink, bcj_worker worker, const bcj_vector *first, uint32_t n, bcj_arena *scratch,
+                            uint8_t *wanted, bcj_error *err) {
+    return flag_candidates(sink, worker, first, n, false, scratch, wanted) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement, bcj_source **out,
@@ -162,7 +170,7 @@ bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order
                      query,
                      node,
                      .spec.layout.order = {node->order.n_keys, node->order.keys}};
-    if (node->order.limit != BCJ_NO_LIMIT) sort.sink.screen = screen;
+    if (node->order.limit != BCJ_NO_LIMIT) sort.sink.screen = screen, sort.sink.prescreen = prescreen;
     bcj_status st = bcj_sort_feed(&sort, bcj_sort_prepare(&sort, err), err);
     return bcj_sort_finish(&sort, st, placement, out, err);
 }

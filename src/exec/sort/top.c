@@ -34,7 +34,7 @@ BCJ_CLONES static void flag_candidates(const uint64_t *words, size_t n, uint64_t
     for (size_t i = 0; i < n; i++) flags[i] = words[i] <= bound;
 }
 
-bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bcj_arena *scratch,
+bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bool will_all_come, bcj_arena *scratch,
                     uint8_t *is_candidate) {
     uint64_t words[BCJ_BATCH_ROWS], bound = UINT64_MAX;
     bcj_vector flat;
@@ -44,7 +44,7 @@ bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n,
     }
     if (!bcj_vector_flatten(first_key, n, scratch, &flat)) return false;
     bcj_order_words(top->order.keys, &flat, BCJ_FIRST_PIECE, n, words);
-    flag_candidates(words, n, bound, top->n_wanted, is_candidate);
+    flag_candidates(words, n, bound, will_all_come ? top->n_wanted : n, is_candidate);
     return true;
 }
 
@@ -72,7 +72,7 @@ static bool drop_beaten(const bcj_top *top, const bcj_batch *batch, bcj_arena *s
 
 bool bcj_top_add(bcj_top *top, const bcj_batch *batch, bcj_arena *scratch) {
     uint8_t is_candidate[BCJ_BATCH_ROWS + BCJ_PADDING];
-    if (!bcj_top_screen(top, batch->columns, batch->n_rows, scratch, is_candidate)) return false;
+    if (!bcj_top_screen(top, batch->columns, batch->n_rows, true, scratch, is_candidate)) return false;
     uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING], n = bcj_select(is_candidate, batch->n_rows, true, rows);
     if (n && top->has_threshold && !drop_beaten(top, batch, scratch, rows, &n)) return false;
     if (!bcj_rows_append_picked(&top->rows, batch->columns, batch->n_columns, rows, n)) return false;

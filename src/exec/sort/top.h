@@ -15,9 +15,10 @@ typedef struct {
 
 /* These return false for want of memory. */
 
-/* Flags the rows that the first word of their first key does not rule out. */
-BCJ_NODISCARD bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bcj_arena *scratch,
-                                  uint8_t *is_candidate);
+/* Flags the rows that the first word of their first key does not rule out. If they `will_all_come`, they can rule
+ * each other out. */
+BCJ_NODISCARD bool bcj_top_screen(const bcj_top *top, const bcj_vector *first_key, uint32_t n, bool will_all_come,
+                                  bcj_arena *scratch, uint8_t *is_candidate);
 BCJ_NODISCARD bool bcj_top_add(bcj_top *top, const bcj_batch *batch, bcj_arena *scratch);
 /* Keeps only the wanted rows. */
 BCJ_NODISCARD bool bcj_top_trim(bcj_top *top);
