@@ -111,6 +111,13 @@ static bcj_status read_members(reader *r, bcj_kind kind, bcj_type *out) {
 static bcj_status read_flat(reader *r, bcj_type *out) {
     bcj_string text = peek_word(r);
     if (!text.size) return expect(r, "a type");
+    reader ahead = *r;
+    if (take_word(&ahead, "timestamp") && take_word(&ahead, "without") && take_word(&ahead, "time") &&
+        take_word(&ahead, "zone")) {
+        *r = ahead;
+        *out = bcj_type_timestamp_ntz();
+        return BCJ_OK;
+    }
     for (bcj_string word = text; word.size && !is_word(word, "not") && !is_word(word, "comment"); word = peek_word(r)) {
         r->at += word.size;
         text.size = (size_t)(r->at - text.data);

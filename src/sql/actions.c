@@ -150,6 +150,57 @@ const bcj_term *bcj_make_parameter(bcj_parser *parser, bcj_span span, const char
     return parameter;
 }
 
+#define MAX_PARAMETERS 5
+
+static const struct signature {
+    const char *functions, *parameters[MAX_PARAMETERS], *defaults[MAX_PARAMETERS];
+} signatures[] = {
+    {"explode explode_outer posexplode posexplode_outer", {"collection"}, {NULL}},
+    {"inline inline_outer", {"input"}, {NULL}},
+    {"mask", {"str", "upperChar", "lowerChar", "digitChar", "otherChar"}, {NULL, "X", "x", "n"}},
+};
+
+static const struct signature *signature_of(const char *function) {
+    for (size_t i = 0; i < BCJ_COUNT(signatures); i++)
+        if (bcj_word_in(function, signatures[i].functions)) return &signatures[i];
+    return NULL;
+}
+
+/* MAX_PARAMETERS if there is none. */
+static uint32_t place_of(const struct signature *signature, const char *name) {
+    for (uint32_t i = 0; signature && i < MAX_PARAMETERS && signature->parameters[i]; i++)
+        if (strcmp(name, signature->parameters[i]) == 0) return i;
+    return MAX_PARAMETERS;
+}
+
+bcj_terms bcj_place_arguments(bcj_parser *parser, const char *function, bcj_terms args) {
+    if (!args.n || args.items[args.n - 1]->kind != BCJ_TERM_HINT) return args;
+    const struct signature *signature = signature_of(function);
+    const bcj_term *given[MAX_PARAMETERS] = {NULL};
+    bcj_span span = args.items[args.n - 1]->span;
+    uint32_t n = 0;
+    for (uint32_t i = 0; i < args.n; i++) {
+        const bcj_term *arg = args.items[i];
+        bool is_named = arg->kind == BCJ_TERM_HINT;
+        uint32_t at = is_named ? place_of(signature, arg->name) : i;
+        if (at >= MAX_PARAMETERS || given[at]) {
+            bcj_parser_fail(parser, arg->span, "%s() does not take this argument by name, or has it already", function);
+            return (bcj_terms){0};
+        }
+        given[at] = is_named ? arg->args.items[0] : arg;
+        n = BCJ_MAX(n, at + 1);
+    }
+    bcj_terms placed = {0};
+    for (uint32_t i = 0; i < n; i++) {
+        const char *text = signature->defaults[i];
+        if (!given[i] && !text) bcj_parser_fail(parser, span, "%s() needs %s", function, signature->parameters[i]);
+        else
+            BCJ_PUSH(parser->arena, placed,
+                     given[i] ? given[i] : bcj_make_string(parser, span, (bcj_string){text, strlen(text)}));
+    }
+    return placed;
+}
+
 const bcj_term *bcj_finish_call(bcj_parser *parser, const bcj_term *call) {
     bool is_cast = bcj_word_in(call->name, "cast try_cast");
     for (uint32_t i = 0; i < call->args.n && !bcj_word_in(call->name, "struct"); i++) {

@@ -127,6 +127,8 @@ bcj_terms bcj_make_members(bcj_parser *parser, const bcj_term *term);
 const bcj_term *bcj_make_lambda(bcj_parser *parser, bcj_span span, const bcj_term *names, const bcj_term *body);
 const bcj_term *bcj_make_aliases(bcj_parser *parser, bcj_span span, const bcj_term *generator, bcj_terms names);
 const bcj_term *bcj_make_parameter(bcj_parser *parser, bcj_span span, const char *name);
+/* Puts the arguments that are given by name, which come last and are held as hints, in their places. */
+bcj_terms bcj_place_arguments(bcj_parser *parser, const char *function, bcj_terms args);
 /* cast(x AS type) has been read as a call. */
 const bcj_term *bcj_finish_call(bcj_parser *parser, const bcj_term *call);
 

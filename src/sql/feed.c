@@ -46,6 +46,7 @@ static bool acts_as_keyword(int keyword, bcj_token next) {
     case TOKEN_UNPIVOT: return after == TOKEN_OPEN || after == TOKEN_INCLUDE || after == TOKEN_EXCLUDE;
     case TOKEN_WITHIN: return after == TOKEN_GROUP;
     case TOKEN_COLLATE: return after == TOKEN_NAME;
+    case TOKEN_QUERY: return after == TOKEN_OPEN || next.kind == TOKEN_WORD;
     case TOKEN_STREAM: return after == TOKEN_OPEN;
     case TOKEN_PARTITION:
     case TOKEN_GROUP:
@@ -121,13 +122,15 @@ static bcj_token signed_number(bcj_parser *parser, bcj_token minus, bcj_token nu
     return number;
 }
 
-/* A nested or an interval type is one token, for bcj_ddl_parse_type to read. */
+/* A type that is nested or has several words is one token, for bcj_ddl_parse_type to read. */
 static bool starts_long_type(const bcj_parser *parser, bcj_token word, bcj_token next) {
     bool is_nested =
         bcj_word_in(word.text.data, "array map struct") && (next.kind == TOKEN_LESS || next.kind == TOKEN_UNEQUAL);
     bool is_interval =
         bcj_word_in(word.text.data, "interval") && next.kind == TOKEN_WORD && bcj_is_interval_unit(next.text.data);
-    return (is_nested || is_interval) && expected(parser).accepts[TOKEN_TYPE];
+    bool is_zoneless =
+        bcj_word_in(word.text.data, "timestamp") && next.kind == TOKEN_WORD && bcj_word_in(next.text.data, "without");
+    return (is_nested || is_interval || is_zoneless) && expected(parser).accepts[TOKEN_TYPE];
 }
 
 static bcj_token long_type(bcj_parser *parser, bcj_token word, bcj_token *next) {
@@ -140,7 +143,8 @@ static bcj_token long_type(bcj_parser *parser, bcj_token word, bcj_token *next) 
         else if (last.kind == TOKEN_GREATER || last.kind == TOKEN_SHIFT_RIGHT || last.kind == TOKEN_SHIFT_UNSIGNED)
             depth -= (int)last.span.length;
     } while (next->kind != TOKEN_END_OF_TEXT &&
-             (depth > 0 || keyword_of(last) == TOKEN_TO || keyword_of(*next) == TOKEN_TO));
+             (depth > 0 || keyword_of(last) == TOKEN_TO || keyword_of(*next) == TOKEN_TO ||
+              bcj_word_in(last.text.data, "without time")));
     bcj_span span = {word.span.offset, last.span.offset + last.span.length - word.span.offset};
     return (bcj_token){TOKEN_TYPE, span, {bcj_parser_text(parser, span), span.length}};
 }

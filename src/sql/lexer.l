@@ -90,7 +90,7 @@ letter   [A-Za-z0-9_]|\xc2[\xa1-\xbf]|[\xc3-\xf4][\x80-\xbf]+
 "^"       { return TOKEN_CARET; }
 "~"       { return TOKEN_TILDE; }
 "!"       { return TOKEN_NOT; }
-"=>"      { bcj_parser_refuse(yyextra, span_from(yyextra, yyextra->position - 2), "an argument by name, with =>,"); }
+"=>"      { return TOKEN_BY_NAME; }
 "|>"      { bcj_parser_refuse(yyextra, span_from(yyextra, yyextra->position - 2), "the pipe operator |>"); }
 .         { return TOKEN_BCJ_GRAMMAR_UNDEF; }
 

@@ -71,7 +71,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %token OPEN "(" CLOSE ")" OPEN_BRACKET "[" CLOSE_BRACKET "]" COMMA "," DOT "." SEMICOLON ";" COLONS "::" ARROW "->"
 %token EQUAL "=" UNEQUAL "<>" SAME "<=>" LESS "<" AT_MOST "<=" GREATER ">" AT_LEAST ">=" SHIFT_LEFT "<<"
 %token SHIFT_RIGHT ">>" PLUS "+" DASH "-" STAR "*" SLASH "/" MODULO "%" AMPERSAND "&" BAR "|" BARS "||" CARET "^"
-%token SHIFT_UNSIGNED ">>>" COLON ":" QUESTION "?" TILDE "~" HINT_OPEN "/*+" HINT_CLOSE "*/"
+%token SHIFT_UNSIGNED ">>>" COLON ":" QUESTION "?" TILDE "~" BY_NAME "=>" HINT_OPEN "/*+" HINT_CLOSE "*/"
 
 /* These are names only after AS or a dot. */
 %token AND AS DISTINCT ELSE FALSE FROM HAVING JOIN NOT NULL ON OR SELECT THEN TRUE UNION WHEN WHERE
@@ -125,7 +125,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <bcj_named_windows> windows window_list
 %type <bcj_sample> sample portion
 %type <const bcj_term *> argument view_names max_level seed path length
-%type <bcj_terms> argument_list partition_by window_order within_group sort_by
+%type <bcj_terms> call_arguments named_arguments argument_list partition_by window_order within_group sort_by
 %type <bool> lateral recursive outer include_nulls described frame_unit
 %type <bcj_queries> named_queries
 %type <bcj_join_words> join join_type
@@ -507,10 +507,10 @@ relation:
   | STREAM                      { $$ = NULL; REFUSE(@1, "streaming"); }
   ;
 function:
-    NAME "(" arguments ")" {
+    NAME "(" call_arguments ")" {
         bcj_query *function = QUERY(FUNCTION, @$, NULL);
         function->name = $1;
-        function->terms = $3;
+        function->terms = bcj_place_arguments(parser, $1, $3);
         $$ = function;
     } ;
 sample: %empty { $$ = (bcj_sample){0}; } | TABLESAMPLE "(" portion ")" seed { $$ = $3; $$.span = @$; $$.seed = $5; } ;
@@ -541,6 +541,11 @@ argument:
     expression
   | expression AS type         { $$ = TERM(ALIAS, @3, $3, $1, NULL, NULL); } /* a field's name, or a cast's type */
   | expression AS type COLLATE { $$ = NULL; REFUSE(@4, "COLLATE, like collations as a whole,"); }
+  ;
+call_arguments: arguments | named_arguments | argument_list "," named_arguments { $$ = $1; for (uint32_t i = 0; i < $3.n; i++) PUSH($$, $3.items[i]); } ;
+named_arguments:
+    NAME "=>" expression                     { $$ = NO_TERMS; PUSH($$, TERM(HINT, @1, $1, $3, NULL, NULL)); }
+  | named_arguments "," NAME "=>" expression { $$ = $1; PUSH($$, TERM(HINT, @3, $3, $5, NULL, NULL)); }
   ;
 optional_expression: %empty { $$ = NULL; } | expression ;
 
@@ -644,7 +649,7 @@ primary:
 modified_call:
     call within_group filter ignore_nulls { $$ = $1; $$->within_group = $2; $$->operand = $3; $$->ignores_nulls |= $4; } ;
 call:
-    NAME "(" arguments ")"                { $$ = LIST(CALL, @$, $1, NULL, $3); }
+    NAME "(" call_arguments ")"           { $$ = LIST(CALL, @$, $1, NULL, bcj_place_arguments(parser, $1, $3)); }
   | NAME "(" ALL expressions ")"          { $$ = LIST(CALL, @$, $1, NULL, $4); }
   | NAME "(" DISTINCT expressions ")"     { $$ = LIST(CALL, @$, $1, NULL, $4); $$->distinct = true; }
   | NAME "(" argument_list IGNORE NULLS ")"  { $$ = LIST(CALL, @$, $1, NULL, $3); $$->ignores_nulls = true; }

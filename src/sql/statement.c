@@ -1,4 +1,6 @@
 /* The grammar's actions for statements. */
+#include <stdlib.h>
+
 #include "base/suggest.h"
 #include "sql/catalog_statement.h"
 
@@ -36,6 +38,18 @@ static bool take_word(bcj_parser *parser, const char **text, const char *word) {
     return found;
 }
 
+/* An INTERVAL stands for that offset. */
+static const char *zone_of(bcj_parser *parser, const char *text) {
+    const bcj_term *offset;
+    if (!take_word(parser, &(const char *){text}, "interval") ||
+        bcj_sql_parse_expression(parser->arena, text, 0, &offset, &(bcj_error){0}) != BCJ_OK ||
+        offset->kind != BCJ_TERM_LITERAL || offset->type.kind != BCJ_DAY_TIME || offset->value.integer % 60000000)
+        return text;
+    long long minutes = llabs((long long)(offset->value.integer / 60000000));
+    return bcj_arena_printf(parser->arena, "%c%02lld:%02lld", offset->value.integer < 0 ? '-' : '+', minutes / 60,
+                            minutes % 60);
+}
+
 bcj_statement *bcj_make_setting(bcj_parser *parser, bcj_statement_kind kind, bcj_span span, const char *text) {
     uint32_t indent = (uint32_t)strspn(text, SPACES);
     span = (bcj_span){span.offset + indent, span.length - indent};
@@ -43,7 +57,7 @@ bcj_statement *bcj_make_setting(bcj_parser *parser, bcj_statement_kind kind, bcj
     const char *rest = text;
     if (take_word(parser, &rest, "time") && take_word(parser, &rest, "zone")) {
         statement->name = "spark.sql.session.timeZone";
-        statement->value = stripped(parser, rest, strlen(rest), QUOTES);
+        statement->value = zone_of(parser, stripped(parser, rest, strlen(rest), QUOTES));
         return statement;
     }
     size_t key_size = strcspn(text, "=");

@@ -230,18 +230,9 @@ static const bcj_expr *bind_kind(bcj_planner *p, const bcj_scope *scope, const b
     }
 }
 
-static bool is_alias(bcj_terms items, const bcj_term *name) {
-    for (uint32_t i = 0; i < items.n; i++)
-        if (items.items[i] && items.items[i]->kind == BCJ_TERM_ALIAS && bcj_term_is_name(name, items.items[i]->name))
-            return true;
-    return false;
-}
-
-/* In HAVING and ORDER BY, a name need not mean what it does in GROUP BY. */
+/* In ORDER BY such a name does not mean what it does in GROUP BY. In HAVING, as in Spark, a whole key comes first. */
 static bool may_name_output(bcj_planner *p, const bcj_scope *scope, const bcj_term *term) {
-    if (term->kind == BCJ_TERM_NAME && !term->args.n)
-        return bcj_first_column(p, scope->outputs, term->name) ||
-               (scope->keys_before_aliases && is_alias(scope->items, term));
+    if (term->kind == BCJ_TERM_NAME && !term->args.n) return bcj_first_column(p, scope->outputs, term->name);
     for (uint32_t i = 0; i < term->args.n; i++)
         if (may_name_output(p, scope, term->args.items[i])) return true;
     return term->operand && may_name_output(p, scope, term->operand);
