@@ -65,10 +65,13 @@ BCJ_CLONES static void locate_records(const bcj_image_header *header, const uint
     for (size_t i = 0; i < n; i++) offsets[i] = bcj_image_row_offset(&form, 0, rows[i]);
 }
 
+/* Records that are not far have just been looked up. A batch has more pages than the processor remembers the addresses
+ * of, so the latest go first. */
 BCJ_INLINE void fetch_body(const uint8_t *fields, const size_t *offsets, size_t width, bool is_far, uint32_t n,
                            uint8_t *restrict out) {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < n; i++) {
+    for (size_t step = 0; step < n; step++) {
+        size_t i = is_far ? step : n - 1 - step;
         if (is_far) BCJ_PREFETCH(fields + offsets[i + BCJ_PREFETCH_ROWS]);
         memcpy(out + i * width, fields + offsets[i], width);
     }
@@ -83,7 +86,7 @@ static void *fetch(const bcj_image_header *header, uint64_t offset, size_t width
     size_t offsets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     locate_records(header, rows, n, offsets);
     memset(offsets + n, 0, BCJ_PREFETCH_ROWS * sizeof *offsets);
-    bool is_far = !header->group_shift; /* else the lookup has just loaded their buckets */
+    bool is_far = !header->group_shift;
     switch (width) {
     case 1: fetch_body(values, offsets, 1, is_far, n, out); break;
     case 2: fetch_body(values, offsets, 2, is_far, n, out); break;
