@@ -31,9 +31,10 @@ __attribute__((constructor)) static void fill_positions(void) {
             if (byte >> bit & 1) positions[byte][n++] = (uint8_t)bit;
 }
 
-BCJ_CLONES static uint32_t select_by_table(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *restrict out) {
+/* For the rows from `first` on. */
+static uint32_t select_portable(const uint8_t *flags, uint32_t first, uint32_t n, bool wanted, uint32_t *restrict out) {
     const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint32_t count = 0, i = 0;
+    uint32_t count = 0, i = first;
     for (; i + 8 <= n; i += 8) {
         uint64_t bytes = bcj_load64(flags + i) ^ (wanted ? 0 : ones);
         const uint8_t *set = positions[bytes * UINT64_C(0x0102040810204080) >> 56];
@@ -47,11 +48,42 @@ BCJ_CLONES static uint32_t select_by_table(const uint8_t *flags, uint32_t n, boo
     return count;
 }
 
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
+#define FEW_ROWS 6
+
+AVX2 BCJ_INLINE uint64_t mask_of(const uint8_t *flags, bool wanted) {
+    __m256i bytes = _mm256_loadu_si256((const __m256i_u *)flags);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(wanted)));
+}
+
+/* Takes 64 rows at a time: bit by bit if few are wanted, as they have been so far, and otherwise byte by byte. */
+AVX2 static uint32_t select_avx2(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *restrict out) {
+    uint32_t *at = out, i = 0;
+    for (; i + 64 <= n; i += 64) {
+        uint64_t mask = mask_of(flags + i, wanted) | mask_of(flags + i + 32, wanted) << 32;
+        uint32_t count = (uint32_t)__builtin_popcountll(mask);
+        if (count <= FEW_ROWS && (size_t)(at - out) <= i / 16) {
+            for (size_t j = 0; j < FEW_ROWS; j++, mask &= mask - 1) at[j] = i + (uint32_t)_tzcnt_u64(mask);
+            at += count;
+            continue;
+        }
+        for (uint32_t first = i; first < i + 64; first += 8, mask >>= 8) {
+            __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i_u *)positions[(uint8_t)mask]));
+            _mm256_storeu_si256((__m256i_u *)at, _mm256_add_epi32(places, _mm256_set1_epi32((int)first)));
+            at += __builtin_popcount((uint8_t)mask);
+        }
+    }
+    return (uint32_t)(at - out) + select_portable(flags, i, n, wanted, at);
+}
+#endif
+
 uint32_t bcj_select(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *out) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw")) return select_avx512(flags, n, wanted, out);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) return select_avx2(flags, n, wanted, out);
 #endif
-    return select_by_table(flags, n, wanted, out);
+    return select_portable(flags, 0, n, wanted, out);
 }
 
 /* Sums of bytes stay bytes for as long as they cannot overflow: widening each flag would take most of the time. */

@@ -192,7 +192,8 @@ static bcj_status note_matches(const probing *run, bcj_frame *branch, bcj_frame 
             return bcj_fail(err, "a subquery that is used as a value returned more than one row");
     for (size_t i = 0; i < n; i++) is_matched[probe_rows[pairs[i]]] = 1;
     if (!run->join->marks_build_rows) return BCJ_OK;
-    uint32_t matched[BCJ_BATCH_ROWS];
+    uint32_t *matched = bcj_arena_vector(branch->scratch, n, sizeof *matched);
+    if (!matched) return bcj_fail_memory(err);
     bcj_gather(build_rows, sizeof *build_rows, pairs, n, matched);
     bcj_marks_set(&run->thread->marks, matched, n);
     return BCJ_OK;
