@@ -8,10 +8,6 @@
 #define BITMAP_WORDS_PER_ROW 64
 #define CACHED_BITMAP_WORDS (UINT64_C(1) << 22)
 
-static bool may_be_direct(const bcj_relation_spec *spec) {
-    return spec->n_key_sets == 1 && !bcj_spec_has_intervals(spec);
-}
-
 static void plan_indexes(bcj_builder *builder) {
     uint64_t n_rows = builder->plan->n_rows;
     uint64_t most_words = BCJ_MAX(BITMAP_WORDS_PER_ROW * n_rows, BCJ_MIN(4096 * (n_rows + 1), CACHED_BITMAP_WORDS));
@@ -90,7 +86,8 @@ static bcj_status draft_indexes(bcj_builder *builder, bcj_error *err) {
     }
     bool rows_are_alike = builder->spec->tests_membership && !first->is_hashed;
     bool has_entry_per_row = builder->spec->lists_rows ? first->n_distinct == plan->n_rows : !plan->n_duplicates;
-    plan->is_direct = may_be_direct(builder->spec) && (has_entry_per_row || rows_are_alike);
+    /* Where a key has one row, there are no intervals to choose among. */
+    plan->is_direct = plan->n_indexes == 1 && (has_entry_per_row || rows_are_alike);
     return BCJ_OK;
 }
 
@@ -144,7 +141,8 @@ static bcj_status build(bcj_builder *builder, bcj_error *err) {
     if (builder->plan->n_rows > BCJ_RELATION_MAX_ROWS) return bcj_fail_memory(err);
     for (;; builder->plan->seed++) {
         plan_indexes(builder);
-        builder->assumes_unique = builder->plan->seed == 0 && may_be_direct(builder->spec) &&
+        builder->assumes_unique = builder->plan->seed == 0 && builder->plan->n_indexes == 1 &&
+                                  !bcj_spec_has_intervals(builder->spec) &&
                                   bcj_image_indexes(builder->plan)->kind == BCJ_INDEX_TABLE;
         builder->must_restart = false;
         bcj_status st = attempt(builder, err);

@@ -82,12 +82,15 @@ BCJ_CLONES void bcj_keys_order(const bcj_vector *flat, uint32_t n, int64_t *rest
         for (size_t i = 0; i < n; i++) out[i] = order_at(layout, values, i);
 }
 
-void bcj_keys_bounds(const bcj_vector *flat, int64_t open, uint32_t n, int64_t *out) {
-    if (flat) bcj_keys_order(flat, n, out);
-    for (size_t i = 0; i < n; i++) {
-        if (!flat) out[i] = open;
-        else if (flat->nulls && flat->nulls[i]) out[i] = ~open;
+BCJ_CLONES void bcj_keys_bounds(const bcj_vector *flat, int64_t open, uint32_t n, int64_t *restrict out) {
+    if (!flat) {
+        for (size_t i = 0; i < n; i++) out[i] = open;
+        return;
     }
+    bcj_keys_order(flat, n, out);
+    const uint8_t *nulls = flat->nulls;
+    if (nulls)
+        for (size_t i = 0; i < n; i++) out[i] ^= (out[i] ^ ~open) & -(int64_t)nulls[i];
 }
 
 /* Adds the key's digit to the words. The constant arguments make a vector loop of each case. */

@@ -153,7 +153,7 @@ static bcj_status match_rows(const probing *run, uint32_t *n_matched, bcj_error 
         return BCJ_OK;
     }
     BCJ_TRY(find_entries(run, err));
-    if (run->join->probes_points) BCJ_TRY(pick_intervals(run, err));
+    if (bcj_relation_describe(run->thread->relation)->has_disjoint_intervals) BCJ_TRY(pick_intervals(run, err));
     if (run->plan->residual.n && run->plan->type != BCJ_JOIN_INNER) BCJ_TRY(withdraw_by_residual(run, err));
     *n_matched = bcj_entries_flag(run->entries[0], run->frame->n_rows, run->is_matched);
     return BCJ_OK;
@@ -180,6 +180,12 @@ static bcj_status join_by_lookup(const probing *run, bcj_frame **frame, bcj_erro
     return BCJ_OK;
 }
 
+/* Whether any row with an entry has a match, and nothing more needs to be learnt of it from its pairs. */
+static bool do_keys_decide(const probing *run) {
+    return run->join->emits_pairs && !run->plan->residual.n && run->plan->type != BCJ_JOIN_SINGLE &&
+           !run->thread->matched_earlier;
+}
+
 /* Notes the pairs of `branch` that are left in `survivors`. */
 static bcj_status note_matches(const probing *run, bcj_frame *branch, bcj_frame *survivors, const uint32_t *build_rows,
                                bcj_error *err) {
@@ -190,7 +196,8 @@ static bcj_status note_matches(const probing *run, bcj_frame *branch, bcj_frame 
     for (size_t i = 0; run->plan->type == BCJ_JOIN_SINGLE && i < n; i++)
         if (is_matched[probe_rows[pairs[i]]]++)
             return bcj_fail(err, "a subquery that is used as a value returned more than one row");
-    for (size_t i = 0; i < n; i++) is_matched[probe_rows[pairs[i]]] = 1;
+    if (!do_keys_decide(run))
+        for (size_t i = 0; i < n; i++) is_matched[probe_rows[pairs[i]]] = 1;
     if (!run->join->marks_build_rows) return BCJ_OK;
     uint32_t *matched = bcj_arena_vector(branch->scratch, n, sizeof *matched);
     if (!matched) return bcj_fail_memory(err);
@@ -275,6 +282,7 @@ static bcj_status join_by_walk(probing *run, bcj_frame **frame, bcj_error *err) 
             bcj_gather(run->entries[0], sizeof(uint32_t), run->frame->rows, n_found, run->entries[0]);
         memset(run->is_matched, 0, n_found);
     }
+    if (do_keys_decide(run)) bcj_entries_flag(run->entries[0], n_found, run->is_matched);
     if (n_found) BCJ_TRY(walk_pairs(run, err));
     if (run->thread->has_more_rounds) {
         *frame = NULL;
