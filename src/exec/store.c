@@ -8,6 +8,7 @@
 #include "exec/spill_file.h"
 
 #define UNSPILLED_BYTES (32 * BCJ_KIB) /* a store this small is never worth a file */
+#define PREFETCHED_BYTES (2 * BCJ_KIB)
 #define MIN_EXTENT_BYTES (16 * BCJ_KIB)
 #define MAX_EXTENT_BYTES (4 * BCJ_MIB)
 
@@ -101,7 +102,11 @@ void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk) {
 void bcj_store_clear(bcj_store *store) {
     contents *held = &store->held;
     for (uint32_t p = 0; p < store->n_partitions; p++) {
-        for (uint64_t c = 0; c < held->partitions[p].size.n_chunks; c++) bcj_store_release(store, p, c);
+        for (uint64_t c = 0, n = held->partitions[p].size.n_chunks; c < n; c++) {
+            const uint8_t *coming = chunk_at(store, p, BCJ_MIN(c + 8, n - 1))->blocks;
+            if (coming) BCJ_PREFETCH(coming - 1); /* where a carved piece names its slab */
+            bcj_store_release(store, p, c);
+        }
         bcj_buffer_free(&held->partitions[p].chunks);
         held->partitions[p].size = (bcj_store_size){0};
     }
@@ -332,7 +337,7 @@ void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t 
 /* A partition's chunks are small and far apart, so the hardware cannot foresee the next. */
 static void prefetch_chunk(const chunk_entry *chunk) {
     if (!chunk->blocks) return;
-    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, 512); at += 64) BCJ_PREFETCH(chunk->blocks + at);
+    for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, PREFETCHED_BYTES); at += 64) BCJ_PREFETCH(chunk->blocks + at);
 }
 
 bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err) {

@@ -111,6 +111,8 @@ typedef struct {
 BCJ_INLINE void take_slots(bcj_groups *groups, probe *restrict rows, bool is_first, uint32_t *restrict ids) {
     uint32_t *restrict directory = groups->directory;
     uint32_t mask = groups->n_slots - 1, first_new = groups->keys.n_rows, n_founders = rows->n_founders;
+    for (uint32_t i = 0; is_first && i < BCJ_MIN(rows->n_waiting, BCJ_PREFETCH_ROWS); i++)
+        BCJ_PREFETCH(&directory[rows->hashes[i] & mask]);
     for (uint32_t i = 0, n = rows->n_waiting; i < n; i++) {
         uint32_t row = is_first ? i : rows->waiting[i];
         if (is_first) BCJ_PREFETCH(&directory[rows->hashes[row + BCJ_PREFETCH_ROWS] & mask]);

@@ -8,6 +8,9 @@
 
 #define MIN_TABLE_BYTES (256 * BCJ_KIB)
 #define MAX_TABLE_BYTES (16 * BCJ_MIB) /* past the cache, one more split costs less than the misses */
+#define SMALL_BLOCK_ROWS 512           /* too few for the misses in a table to overlap */
+#define GATHERED_ROWS 2048
+#define MAX_GATHERED_COLUMNS 8
 #define MIN_FAN_OUT 8
 #define FEW_GROUPS 64 /* these are large because of their values, and splitting is for memory alone */
 
@@ -16,6 +19,7 @@ typedef struct {
     uint32_t first, n; /* the groups of the current batch */
     bcj_splits splits;
     bcj_store_cursor cursor;
+    bcj_rows gathered; /* from small blocks */
     bcj_arena scratch;
 } merger;
 
@@ -89,11 +93,45 @@ static bcj_status split(const merge_source *all, merger *self, double share, bcj
     return st;
 }
 
+static bcj_status merge_rows(const merge_source *all, merger *self, const bcj_batch *rows, bcj_error *err) {
+    const uint64_t *hashes = all->uses_hashes ? rows->columns[rows->n_columns - 1].values : NULL;
+    const bcj_vector *keys = unify_keys(all, self, rows);
+    if (!keys) return bcj_fail_memory(err);
+    return bcj_group_table_merge(self->table, keys, hashes, rows->columns + all->keys.n, rows->n_rows, &self->scratch,
+                                 err);
+}
+
+static bcj_status merge_gathered(const merge_source *all, merger *self, bcj_error *err) {
+    bcj_batch rows = {self->gathered.n_rows, self->gathered.n_columns, self->gathered.columns};
+    bcj_rows_clear(&self->gathered);
+    return rows.n_rows ? merge_rows(all, self, &rows, err) : BCJ_OK;
+}
+
+/* Many threads make small blocks. Those without strings are cheap to put together. */
+static bool should_gather(const merger *self, const bcj_batch *rows) {
+    if (rows->n_rows >= SMALL_BLOCK_ROWS || rows->n_columns > MAX_GATHERED_COLUMNS) return false;
+    for (uint32_t c = 0; c < rows->n_columns; c++)
+        if (rows->columns[c].layout == BCJ_LAYOUT_BYTES ||
+            (self->gathered.columns && self->gathered.columns[c].layout != rows->columns[c].layout))
+            return false;
+    return true;
+}
+
+static bcj_status merge_block(const merge_source *all, merger *self, const bcj_batch *rows, bcj_error *err) {
+    if (!should_gather(self, rows)) {
+        BCJ_TRY(merge_gathered(all, self, err));
+        return merge_rows(all, self, rows, err);
+    }
+    if (!bcj_rows_append(&self->gathered, rows)) return bcj_fail_memory(err);
+    return self->gathered.n_rows < GATHERED_ROWS ? BCJ_OK : merge_gathered(all, self, err);
+}
+
 /* Leaves the partition's groups in the table, or the table empty and the partition split. */
 static bcj_status merge_partition(const merge_source *all, merger *self, bcj_store *store, uint32_t partition,
                                   bcj_error *err) {
     bcj_group_table *table = self->table;
     bcj_group_table_clear(table, true);
+    bcj_rows_clear(&self->gathered);
     self->first = self->n = 0;
     bcj_store_cursor_seek(&self->cursor, store, partition, 0, UINT64_MAX);
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
@@ -101,14 +139,12 @@ static bcj_status merge_partition(const merge_source *all, merger *self, bcj_sto
     for (uint64_t n_merged = 0;; n_merged += rows.n_rows) {
         BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, all->keys.n + table->n_partials + all->has_hashes,
                                             &self->scratch, &rows, err));
-        if (!rows.n_rows) return bcj_group_table_settle(table, err);
+        if (!rows.n_rows) break;
         if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
-        const uint64_t *hashes = all->uses_hashes ? rows.columns[rows.n_columns - 1].values : NULL;
-        const bcj_vector *keys = unify_keys(all, self, &rows);
-        if (!keys) return bcj_fail_memory(err);
-        BCJ_TRY(
-            bcj_group_table_merge(table, keys, hashes, rows.columns + all->keys.n, rows.n_rows, &self->scratch, err));
+        BCJ_TRY(merge_block(all, self, &rows, err));
     }
+    BCJ_TRY(merge_gathered(all, self, err));
+    return bcj_group_table_settle(table, err);
 }
 
 static bool make_table(const merge_source *all, merger *self) {
@@ -165,6 +201,7 @@ static void free_source(bcj_source *source) {
     merge_source *all = (merge_source *)source;
     for (merger *self = all->mergers; self < all->mergers + all->query->n_threads; self++) {
         bcj_group_table_free(self->table);
+        bcj_rows_free(&self->gathered);
         bcj_splits_clear(&self->splits);
         bcj_buffer_free(&self->cursor.spare);
         bcj_arena_free(&self->scratch);
@@ -222,7 +259,7 @@ bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *no
                           .store = store,
                           .arena.budget = budget};
     for (unsigned t = 0; t < query->n_threads; t++)
-        all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
+        all->mergers[t].gathered.budget = all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
     note_strings(all);
     return list_slots(all) ? BCJ_OK : bcj_fail_memory(err);
 }
