@@ -2,8 +2,8 @@
 """Time bcjoin beside DuckDB on tables of 10,000 small Parquet files, and count the files that a pruned query opens.
 
 The tables are made once under --data. They are read through --mount, a view of that folder on a file system whose
-requests wait, such as NFS. Engines take turns, and the best of --runs counts. Fails if an answer differs, if a query on one
-folder opens a file of another, or if bcjoin is less than --least times as fast. Counting needs strace.
+requests wait, such as NFS. Engines take turns, and the best of --runs counts. Fails if an answer differs, if a query
+on one folder opens a file of another, or if bcjoin is less than --least times as fast. Counting needs strace.
 """
 
 import argparse

@@ -74,20 +74,14 @@ typedef struct {
     uint32_t head, tail;
 } edges;
 
-typedef struct {
-    const char *text;
-    bcj_field_extents extents;
-} cell_finder;
-
-static cell_finder cells_of(const bcj_csv_rows *rows, uint32_t field) {
-    return (cell_finder){rows->window.text, bcj_csv_extents_of(rows, field)};
-}
-
-BCJ_INLINE edges edges_of(cell_finder cells, uint32_t row) {
-    bcj_field_extent extent = bcj_field_extent_at(cells.extents, row);
-    const char *start = cells.text + extent.start, *end = cells.text + extent.end;
+BCJ_INLINE edges edges_between(const char *start, const char *end) {
     size_t is_quoted = end[-1] == '"';
     return (edges){bcj_load32(start + is_quoted) | LOWER_CASE, bcj_load32(end - is_quoted - 4) | LOWER_CASE};
+}
+
+BCJ_INLINE edges edges_of(const bcj_csv_rows *rows, bcj_field_extents cells, uint32_t row) {
+    bcj_field_extent extent = bcj_field_extent_at(cells, row);
+    return edges_between(rows->window.text + extent.start, rows->window.text + extent.end);
 }
 
 BCJ_INLINE bool may_be_label(edges cell) {
@@ -95,11 +89,32 @@ BCJ_INLINE bool may_be_label(edges cell) {
            (cell.tail == bcj_load32("umme"));
 }
 
+/* Most batches have nothing to look at. One loop fetches the edges, and another compares them as vectors. */
+BCJ_CLONES static bool may_have_asides(const bcj_csv_rows *rows) {
+    const char *text = rows->window.text;
+    const uint32_t *starts = rows->starts, *ends = rows->ends;
+    size_t n = rows->n_rows, n_fields = rows->file.layout.n_fields;
+    bcj_csv_header_key key = rows->file.layout.header_key;
+    if (key.field) return true;
+    edges firsts[BCJ_BATCH_ROWS];
+    if (rows->has_quotes)
+        for (size_t i = 0; i < n; i++) firsts[i] = edges_between(text + starts[i], text + ends[i * n_fields]);
+    else
+        for (size_t i = 0; i < n; i++)
+            firsts[i] = (edges){bcj_load32(text + starts[i]), bcj_load32(text + ends[i * n_fields] - 4)};
+    uint32_t mask = key.hash ? key.mask : 0, tail = key.hash ? key.tail : 1, n_found = 0;
+    for (size_t i = 0; i < n; i++) {
+        edges first = {firsts[i].head | LOWER_CASE, firsts[i].tail | LOWER_CASE};
+        n_found += may_be_label(first) | ((first.tail & mask) == tail);
+    }
+    return n_found;
+}
+
 /* Checks the first few rows before `end` whose cell in that field may be a label. */
 static bcj_status check_labelled(const bcj_csv_rows *rows, uint32_t field, uint32_t end, bcj_error *err) {
-    cell_finder cells = cells_of(rows, field);
+    bcj_field_extents cells = bcj_csv_extents_of(rows, field);
     for (uint32_t row = 0, n_checked = 0; row < end && n_checked < MOST_SUSPECTS; row++) {
-        if (BCJ_LIKELY(!may_be_label(edges_of(cells, row)))) continue;
+        if (BCJ_LIKELY(!may_be_label(edges_of(rows, cells, row)))) continue;
         BCJ_TRY(check_row(rows, row, err));
         n_checked++;
     }
@@ -118,7 +133,7 @@ static bcj_status check_body(const bcj_csv_rows *rows, uint32_t end, bcj_error *
     return BCJ_OK;
 }
 
-bcj_status bcj_csv_check_asides(const bcj_csv_rows *rows, bool is_last, bcj_error *err) {
+static bcj_status check_asides(const bcj_csv_rows *rows, bool is_last, bcj_error *err) {
     const bcj_read_options *options = rows->file.options;
     if ((options->skipped_pattern && !*options->skipped_pattern) || rows->file.layout.is_job_output) return BCJ_OK;
     footer found = is_last && !options->n_footer_lines ? find_footer(rows) : (footer){rows->n_rows, false};
@@ -152,14 +167,14 @@ bcj_csv_header_key bcj_csv_header_key_of(const bcj_csv_layout *layout, bcj_strin
     return key;
 }
 
-bcj_status bcj_csv_drop_headers(bcj_csv_rows *rows, bcj_error *err) {
+static bcj_status drop_headers(bcj_csv_rows *rows, bcj_error *err) {
     const bcj_csv_layout *layout = &rows->file.layout;
     bcj_csv_header_key key = layout->header_key;
-    cell_finder cells = cells_of(rows, key.field);
+    bcj_field_extents cells = bcj_csv_extents_of(rows, key.field);
     uint8_t is_header[BCJ_BATCH_ROWS] = {0};
     uint32_t n_headers = 0;
     for (uint32_t row = 0, n = key.hash ? rows->n_rows : 0; row < n; row++) {
-        if (BCJ_LIKELY((edges_of(cells, row).tail & key.mask) != key.tail)) continue;
+        if (BCJ_LIKELY((edges_of(rows, cells, row).tail & key.mask) != key.tail)) continue;
         if (bcj_csv_hash_header(layout, bcj_csv_row_text(rows, row)) != key.hash) continue;
         if (row && layout->header_line > 1 && !rows->file.options->skipped_pattern) { /* its titles may come too */
             bcj_csv_suspect above = bcj_csv_examine(rows, row - 1);
@@ -177,4 +192,10 @@ bcj_status bcj_csv_drop_headers(bcj_csv_rows *rows, bcj_error *err) {
     rows->n_odd[BCJ_ROW_HEADER] += n_headers;
     if (n_headers) bcj_csv_rows_remove(rows, is_header);
     return BCJ_OK;
+}
+
+bcj_status bcj_csv_sift(bcj_csv_rows *rows, bool is_last, bcj_error *err) {
+    if (!rows->is_first && !is_last && !may_have_asides(rows)) return BCJ_OK;
+    BCJ_TRY(drop_headers(rows, err));
+    return check_asides(rows, is_last, err);
 }

@@ -119,7 +119,8 @@ static bool take_start(bcj_string *text, const char *word) {
 
 static bool take_end(bcj_string *text, const char *word) {
     size_t size = strlen(word);
-    bool found = text->size >= size && memcmp(text->data + text->size - size, word, size) == 0;
+    bool found = text->size >= size && text->data[text->size - size] == *word &&
+                 memcmp(text->data + text->size - size, word, size) == 0;
     if (found) text->size -= size;
     return found;
 }
@@ -185,6 +186,7 @@ static bcj_string undress(bcj_string text, bool *is_negated) {
     *is_negated = false;
     for (size_t size = 0; size != text.size;) {
         size = (text = bcj_csv_trim(text)).size;
+        if (!size || (bcj_is_digit(*text.data) && bcj_is_digit(text.data[size - 1]))) break;
         for (size_t i = 0; i < BCJ_COUNT(signs); i++)
             if (!take_start(&text, signs[i])) take_end(&text, signs[i]);
         if (*is_negated || text.size < 2) continue;

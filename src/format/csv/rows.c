@@ -229,11 +229,11 @@ bcj_status bcj_csv_rows_next(bcj_csv_rows *rows, bcj_error *err) {
     while (!rows->n_rows && !bcj_text_window_is_done(window)) {
         BCJ_TRY(bcj_text_window_top_up(window, err));
         BCJ_TRY(split(rows, err));
-        BCJ_TRY(bcj_csv_drop_headers(rows, err));
+        bool is_last = rows->reaches_end && bcj_text_window_is_done(window);
+        rows->is_all = rows->is_first && is_last;
+        BCJ_TRY(bcj_csv_sift(rows, is_last, err));
     }
-    bool is_last = rows->reaches_end && bcj_text_window_is_done(window);
-    rows->is_all = rows->is_first && is_last;
-    return bcj_csv_check_asides(rows, is_last, err);
+    return BCJ_OK;
 }
 
 void bcj_csv_rows_remove(bcj_csv_rows *rows, const uint8_t *flags) {

@@ -46,11 +46,15 @@ static bcj_csv_label label_of(bcj_string text) {
 
 static bool read_amount(const bcj_csv_rows *rows, uint32_t row, uint32_t field, double *amount) {
     bcj_traits mark = rows->file.layout.separator[0] == ';' ? BCJ_READS_COMMA : BCJ_READS_POINT;
+    bcj_string text = cell(rows, row, field);
+    bcj_digits digits = bcj_number_digits(text);
     bcj_value value;
-    bool is_read = bcj_spelling_cast(rows->file.options, bcj_type_of(BCJ_DOUBLE), mark, cell(rows, row, field),
-                                     &value) == BCJ_SPELLING_READ;
-    *amount = is_read && !value.is_null ? value.real : 0;
-    return is_read && !value.is_null;
+    bool is_read =
+        digits.n_whole + digits.scale > 0 &&
+        bcj_spelling_cast(rows->file.options, bcj_type_of(BCJ_DOUBLE), mark, text, &value) == BCJ_SPELLING_READ &&
+        !value.is_null;
+    *amount = is_read ? value.real : 0;
+    return is_read;
 }
 
 static uint32_t first_model(uint32_t row) { return row - BCJ_MIN(row, MODEL_ROWS); }
@@ -66,7 +70,8 @@ bcj_csv_suspect bcj_csv_examine(const bcj_csv_rows *rows, uint32_t row) {
         s.n_filled++;
         bcj_csv_label found = {0};
         if (read_amount(rows, row, field, &(double){0})) s.n_amounts++;
-        else if (!(found = label_of(text)).kind)
+        else if (!bcj_is_digit(*text.data)) found = label_of(text);
+        else if (memchr(text.data, ' ', text.size) && !(found = label_of(text)).kind) /* "2 shops" */
             s.n_amounts += !!(bcj_likeness(rows->file.options, text) & BCJ_LIKE_NUMBER);
         if (found.kind <= s.label.kind) continue;
         s.label = found;
@@ -93,7 +98,7 @@ static uint32_t count_addends(const bcj_csv_suspect *s, uint32_t field, double t
     const bcj_csv_rows *rows = s->rows;
     bool is_marked = s->label.kind || s->n_gaps, is_at_label = false;
     bool is_telling = s->label.kind && count_significant_digits(cell(rows, s->row, field)) >= (rows->is_first ? 3 : 5);
-    double sum = 0, amount, tolerance = fabs(total) * 1e-9;
+    double sum = 0, amount, tolerance = fabs(total) * (s->label.kind > BCJ_LABEL_VAGUE ? 1e-4 : 1e-9); /* rounding */
     uint32_t n = 0;
     for (uint32_t row = s->row; row--;) {
         if ((is_at_label = s->label.kind && label_of(cell(rows, row, s->label_field)).kind)) break;

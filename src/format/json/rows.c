@@ -207,6 +207,7 @@ static void skip_to_row(bcj_json_rows *rows) {
 /* Takes the row at window.at, unless the window ends within it. */
 static bcj_status take_slowly(bcj_json_rows *rows, bool *is_taken, bcj_error *err) {
     bcj_text_window *window = &rows->window;
+    uint32_t before = window->at;
     skip_to_row(rows);
     uint32_t start = window->at;
     bool is_cut_short = rows->is_in_array && bcj_text_window_is_done(window);
@@ -226,6 +227,7 @@ static bcj_status take_slowly(bcj_json_rows *rows, bool *is_taken, bcj_error *er
     if (is_malformed) {
         if (rows->options->dialect.mode == BCJ_MODE_FAILFAST) return bcj_json_rows_fail_malformed(rows, text, err);
         while (window->at < window->size && !bcj_is_line_end(window->text[window->at])) window->at++;
+        start -= start > before && window->text[start - 1] == '['; /* which is part of the corrupt record */
         rows->is_in_array &= rows->spans_lines && !is_cut_short;
         rows->n_odd[BCJ_ROW_MALFORMED]++;
         if (rows->options->dialect.mode == BCJ_MODE_DROPMALFORMED) return BCJ_OK;
