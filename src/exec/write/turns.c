@@ -2,12 +2,13 @@
 
 #include <time.h>
 
-#define POLL_NANOSECONDS 20000000
+#define POLL_NANOSECONDS 100000000
 #define NANOSECONDS 1000000000
 
 void bcj_turns_start(bcj_turns *turns, const bcj_team *team, const bcj_source *source) {
     *turns = (bcj_turns){team, source->is_ordered && source->placement == BCJ_ORDER_IN_TURNS,
-                         .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+                         .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < BCJ_TURN_SIGNALS; i++) turns->reached[i] = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 }
 
 static bool is_called_on(const bcj_turns *turns) { return turns->spans_ranks && turns->team->rank; }
@@ -25,7 +26,7 @@ static bcj_status wait_for(bcj_turns *turns, const _Atomic uint64_t *count, uint
         until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) / NANOSECONDS;
         until.tv_nsec = (until.tv_nsec + POLL_NANOSECONDS) % NANOSECONDS;
         pthread_mutex_lock(&turns->lock);
-        if (*count < wanted) pthread_cond_timedwait(&turns->changed, &turns->lock, &until);
+        if (*count < wanted) pthread_cond_timedwait(&turns->reached[wanted % BCJ_TURN_SIGNALS], &turns->lock, &until);
         pthread_mutex_unlock(&turns->lock);
     }
     return BCJ_OK;
@@ -33,8 +34,7 @@ static bcj_status wait_for(bcj_turns *turns, const _Atomic uint64_t *count, uint
 
 static void advance(bcj_turns *turns, _Atomic uint64_t *count) {
     pthread_mutex_lock(&turns->lock);
-    ++*count;
-    pthread_cond_broadcast(&turns->changed);
+    pthread_cond_broadcast(&turns->reached[++*count % BCJ_TURN_SIGNALS]);
     pthread_mutex_unlock(&turns->lock);
 }
 

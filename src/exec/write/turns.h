@@ -9,13 +9,14 @@
 #include "exec/stage.h"
 
 #define BCJ_TURN_LABEL 1 /* of the messages for bcj_turns_receive */
+#define BCJ_TURN_SIGNALS 256
 
 typedef struct {
     const bcj_team *team;
     bool spans_ranks;
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    _Atomic uint64_t n_ended;    /* of this rank's morsels */
+    pthread_cond_t reached[BCJ_TURN_SIGNALS]; /* by count, so that a turn wakes the thread whose turn it is */
+    _Atomic uint64_t n_ended;                 /* of this rank's morsels */
     _Atomic uint64_t n_received; /* calls from the driver or, on it, the ends of the other ranks' morsels */
 } bcj_turns;
 
