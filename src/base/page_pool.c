@@ -121,7 +121,11 @@ bcj_pages bcj_pages_take(bcj_page_pool *pool, size_t size_bytes, bool wants_fres
     size_t idle_bytes = pool->idle_bytes, mapped_bytes = bcj_align_up(size_bytes, BCJ_HUGE_PAGE);
     if (size_bytes >= LARGE_BYTES) bcj_page_pool_trim(pool, idle_bytes - BCJ_MIN(idle_bytes, size_bytes));
     if (!(pages.data = map(mapped_bytes))) bcj_page_pool_trim(pool, 0);
-    else if (mapped_bytes > size_bytes) add_idle(pool, list, (run){pages.data + size_bytes, mapped_bytes - size_bytes});
+    else if (mapped_bytes > size_bytes) {
+        /* Threads that touch a new huge page together would each have the kernel clear one. */
+        *(volatile uint8_t *)(pages.data + size_bytes) = 0;
+        add_idle(pool, list, (run){pages.data + size_bytes, mapped_bytes - size_bytes});
+    }
     return pages;
 }
 
