@@ -3,7 +3,7 @@
 
 bcjoin and the floor are timed as whole processes. A peer, and the package, is timed inside an interpreter that is
 already running, from opening the files to the last row; Polars gets the better of its two engines. Engines take turns,
-the best of --runs counts, and the page cache is warm. Under mpirun, the time of an empty MPI program is subtracted.
+the best of --runs counts, and the page cache is warm. Under mpirun, the time of the launch itself is subtracted.
 The mean counts no speed-up above 20, so that one peer's time-out cannot carry it.
 
 Needs the Python packages duckdb, polars and pyarrow, and pyspark for Spark or for the tables that it writes.
@@ -21,6 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from pathlib import Path
@@ -76,16 +77,22 @@ def measure(job: Job, runs: list[tuple[str, Run]], n_runs: int) -> dict[str, flo
     return best
 
 
-def launch_seconds(mpirun: list[str]) -> float:
+def least_seconds(command: list[str]) -> float:
+    run = functools.partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+    return min(timeit.repeat(run, repeat=7, number=1))
+
+
+def empty_program_seconds(mpirun: list[str]) -> float:
     source = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }"
-    times = []
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["mpicc", "-x", "c", "-", "-o", f"{folder}/empty"], input=source, text=True, check=True)
-        for _ in range(7):
-            start = time.perf_counter()
-            subprocess.run([*mpirun, f"{folder}/empty"], check=True)
-            times.append(time.perf_counter() - start)
-    return min(times)
+        return least_seconds([*mpirun, f"{folder}/empty"])
+
+
+def launch_seconds(mpirun: list[str], bcjoin: str) -> float:
+    """bcjoin can leave MPI sooner than an empty program does, which must not count towards its queries."""
+    trivial = [bcjoin, "-e", "SELECT 1"]
+    return min(empty_program_seconds(mpirun), least_seconds([*mpirun, *trivial]) - least_seconds(trivial))
 
 
 def same_value(ours: Any, theirs: Any) -> bool:
@@ -178,7 +185,7 @@ def main() -> int:
     launches, start_up = {"bcjoin": [args.bcjoin]}, 0.0
     if args.ranks:
         mpirun = ["mpirun", "--mca", "pml", "ob1", "-n", str(args.ranks)]  # ob1 starts quickly and steadily
-        launches["mpirun"], start_up = [*mpirun, args.bcjoin], launch_seconds(mpirun)
+        launches["mpirun"], start_up = [*mpirun, args.bcjoin], launch_seconds(mpirun, args.bcjoin)
     runs: list[tuple[str, Run]] = [(name, run) for name in peers for run in PEERS[name]]
     runs += [(name, functools.partial(run_command, launch)) for name, launch in launches.items()]
     runs += [("package", run_package)] if args.package else []

@@ -15,7 +15,7 @@ from typing import Any
 
 import duckdb
 import pyarrow.parquet as pq
-from compare import clear, launch_seconds, make_job
+from compare import clear, empty_program_seconds, launch_seconds, make_job
 from engines import Job, deliver, run_command
 from tables import load_suite
 
@@ -54,7 +54,7 @@ def best(args: argparse.Namespace, *runs: Callable[[], object]) -> list[float]:
 
 
 def cores(args: argparse.Namespace) -> None:
-    start_up = launch_seconds(MPIRUN)
+    start_up = launch_seconds(MPIRUN, args.bcjoin)
     for name in ("star-profit", "star-all-rows", "enrich-filtered", "csv-report", "string-key", "big-dimension"):
         job = make_job(SUITE, name, args, args.target)
         launches = [["taskset", "-c", "0", args.bcjoin], [args.bcjoin], [*MPIRUN, args.bcjoin]]
@@ -72,7 +72,7 @@ def start(args: argparse.Namespace) -> None:
     command = [args.bcjoin, *tables, "-e", "SELECT * FROM a JOIN b USING (k)"]
     run = functools.partial(subprocess.run, stdout=subprocess.DEVNULL, check=True)
     alone, launched = best(args, lambda: run(command), lambda: run([*MPIRUN, *command]))
-    empty = launch_seconds(MPIRUN)
+    empty = empty_program_seconds(MPIRUN)
     print(
         f"alone {alone * 1e3:.1f} ms; on two ranks {launched * 1e3:.0f} ms, an empty MPI program {empty * 1e3:.0f} ms"
     )
