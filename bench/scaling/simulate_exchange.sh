@@ -2,7 +2,8 @@
 # Simulates an exchange among 100 Gbit/s hosts and prints CSV. Needs SimGrid (libsimgrid-dev), and 8 GB for 256 hosts.
 #
 # usage: simulate_exchange.sh [HOSTS...]     default: 16 64 256
-# MESSAGES lists how many messages each host sends to each other one.
+# MESSAGES lists how many messages each host sends to each other one. A test of one request takes TEST_SECONDS and a
+# probe PROBE_SECONDS; quicker ones make the simulation slower.
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "$0")")
@@ -20,5 +21,6 @@ cd "$work"
 # Each poll takes a fixed time, and does not grow slower while nothing comes.
 for hosts; do
     smpirun -np "$hosts" -platform "$here/cluster.xml" --cfg=smpi/privatization:no --cfg=smpi/grow-injected-times:no \
-        --cfg=smpi/test:2e-6 --cfg=smpi/iprobe:1e-5 --log=root.thres:warning ./simulate "${messages[@]}"
+        --cfg=smpi/test:"${TEST_SECONDS:-2e-6}" --cfg=smpi/iprobe:"${PROBE_SECONDS:-1e-5}" \
+        --log=root.thres:warning ./simulate "${messages[@]}"
 done
