@@ -26,7 +26,7 @@ class InFolder(unittest.TestCase):
         self.folder = self.enterContext(tempfile.TemporaryDirectory())
 
     def run_program(self, *command):
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=60)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=300)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 

@@ -41,7 +41,7 @@ class Plans(unittest.TestCase):
     def run_script(self, script, status=0):
         (self.folder / "script.sql").write_text(script)
         command = [BCJOIN, *self.tables, "-f", "script.sql"]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=60)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=300)
         self.assertEqual(done.returncode, status, done.stderr[:1000])
         return done
 

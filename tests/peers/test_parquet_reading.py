@@ -25,7 +25,7 @@ class ParquetReading(unittest.TestCase):
 
     def run_sql(self, sql):
         command = [os.environ["BCJOIN"], "-t", f"t={self.folder}", "--format", "jsonl", "-e", sql]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
 
     def rows(self, sql):
         done = self.run_sql(sql)

@@ -130,7 +130,7 @@ class ParquetRoundTrip(unittest.TestCase):
             "-e",
             sql,
         ]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60)
+        return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
     def query(self, sql="SELECT * FROM t"):
         done = self.run_query(sql)

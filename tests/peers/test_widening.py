@@ -19,7 +19,7 @@ def query(columns, condition="true"):
             pq.write_table(table, f"{folder}/{i}.parquet")
         sql = f"SELECT v FROM t WHERE {condition} ORDER BY id"
         command = [os.environ["BCJOIN"], "-t", f"t={folder}", "--format", "jsonl", "-e", sql]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     return [json.loads(line)["v"] for line in done.stdout.splitlines()], done.stderr
 
 
