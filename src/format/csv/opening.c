@@ -83,14 +83,27 @@ static bool is_period(bcj_string text) {
     return text.size == 4 ? number >= 1900 && number < 2100 : text.size == 2 && *text.data == '0';
 }
 
-/* Such as "Town" and "shop_id". Where all is text, little else tells a header from a title or a row. */
-static bool ends_in_common_name(bcj_string text) {
+static bcj_string last_word(bcj_string text) {
     size_t size = 0;
     while (size < text.size && isalpha((uint8_t)text.data[text.size - 1 - size])) size++;
-    return bcj_word_is_among((bcj_string){text.data + text.size - size, size},
+    return (bcj_string){text.data + text.size - size, size};
+}
+
+/* Where all is text, little but its wording tells a header from a title or a row. */
+static bool reads_as_name(bcj_string text) {
+    return bcj_word_is_among(last_word(text),
                              "id|key|code|name|type|kind|label|description|category|status|date|day|time|year|city|"
                              "town|region|country|state|address|zip|email|phone|item|product|sku|customer|shop|store|"
                              "qty|quantity|amount|price|value|note|comment|number|department|manager|owner");
+}
+
+/* "Staff list", "Source: IATA", "compiled by Jo" or "Shops 2024". */
+static bool reads_as_title(bcj_string text) {
+    const char *space = memrchr(text.data, ' ', text.size), *end = text.data + text.size;
+    if (!space) return false;
+    if (memmem(text.data, text.size, ": ", 2) || memmem(text.data, text.size, " by ", 4)) return true;
+    return (end - space == 5 && is_period((bcj_string){space + 1, 4})) ||
+           bcj_word_is_among(last_word(text), "list|report|directory|register|overview|export|ltd|inc|gmbh");
 }
 
 /* What the codes of one series share: "S1" with "S2", and "AB-12" with "CD-345". */
@@ -144,7 +157,10 @@ static void judge_line(const bcj_csv_opening *h, bcj_csv_line *l) {
     }
     if (!(l->numbers | l->moments)) l->hash = bcj_csv_hash_header(&h->file.layout, bcj_csv_opening_text(h, l));
     bool may_be_header = l - h->best.lines < BCJ_CSV_TOP_LINES || (l[-1].numbers && !l->numbers);
-    for (uint32_t i = 0; may_be_header && i < n; i++) l->names |= (uint64_t)ends_in_common_name(texts[i]) << i;
+    for (uint32_t i = 0; may_be_header && i < n; i++) {
+        l->names |= (uint64_t)reads_as_name(texts[i]) << i;
+        l->has_title_words |= reads_as_title(texts[i]);
+    }
 }
 
 static void adopt(bcj_csv_opening *h, const bcj_csv_reading *r) {

@@ -13,10 +13,11 @@ typedef struct {
     uint32_t start;
     bcj_csv_row row;
     bool follows_blank;
-    bool is_prose;                   /* its first cell is more like a title than a name or a key */
-    uint64_t hash;                   /* as of a header; 0 if it has numbers or dates */
-    uint64_t series;                 /* of that cell, in case it is a code */
-    bool is_labelled;                /* its first cell ends in a colon */
+    bool is_prose;    /* its first cell is more like a title than a name or a key */
+    uint64_t hash;    /* as of a header; 0 if it has numbers or dates */
+    uint64_t series;  /* of that cell, in case it is a code */
+    bool is_labelled; /* its first cell ends in a colon */
+    bool has_title_words;
     bool has_padding, lacks_padding; /* a field after the first starts with a space; with neither that nor a quote */
     uint64_t filled, missing;
     uint64_t coded, spaced, capitalised; /* with a digit or @, a space, a capital */

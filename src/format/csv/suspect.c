@@ -111,7 +111,9 @@ static uint32_t count_addends(const bcj_csv_suspect *s, uint32_t field, double t
     if (is_at_label && s->label.kind == BCJ_LABEL_VAGUE) return 0;
     if (rows->is_first) return fabs(sum - total) <= tolerance ? n : 0;
     bool outweighs = fabs(total) >= fabs(sum) * (n < LONG_RUN ? 1000 : 1);
-    return !is_at_label && outweighs && (s->label.kind || (s->n_gaps && !cell(rows, s->row, 0).size)) ? n : 0;
+    bool stands_out =
+        s->label.kind || (s->n_gaps && !cell(rows, s->row, 0).size) || (s->row + 1 == rows->n_rows && n >= LONG_RUN);
+    return !is_at_label && outweighs && stands_out ? n : 0;
 }
 
 /* "ALL" below "AAA" and "BBB" is a key like them, to which a join may well refer. */

@@ -36,7 +36,7 @@ static columns columns_below(const bcj_csv_opening *h, uint32_t at) {
         below.coded &= l->coded;
         below.capitalised &= l->capitalised;
         below.spaced |= l->spaced;
-        below.names |= bare_names_of(l);
+        below.names |= l->names;
         words |= l->words & ~l->placeholders;
         below.n_rows++;
     }
@@ -199,6 +199,8 @@ static bool rivals_header(const bcj_csv_line *first, const bcj_csv_line *l, colu
     if (l->words != l->filled || n_cells(l) < BCJ_MAX(n_cells(first), 2) || !below.n_rows) return false;
     unsigned n_names = count_bits(bare_names_of(l) & ~below.names);
     if (2 * n_names >= n_cells(l) && n_names > count_bits(first->names)) return true;
+    if (!first->names && (first->has_title_words ? !l->has_title_words : l->names == l->filled && !below.names))
+        return true;
     bool is_above_codes = below.n_rows > 1 && (below.coded & ~l->coded & l->words & ~l->placeholders);
     bool is_only_in_lower_case = below.n_rows > 1 && !l->capitalised && (below.capitalised | below.coded) == l->filled;
     bool is_title =
@@ -238,7 +240,8 @@ static bcj_status refuse_second_header(const bcj_csv_opening *h, uint32_t header
     snprintf(to_names, sizeof to_names, "skipRows=%" PRIu64 " if the table starts there",
              bcj_csv_opening_line_number(h, l->start) - 1);
     snprintf(to_units, sizeof to_units, "headerRows=%u to skip down to it", at - header + 1);
-    bool is_header = is_below_data || count_bits(bare_names_of(l)) > count_bits(bare_names_of(first));
+    bool is_header =
+        is_below_data || first->has_title_words || count_bits(bare_names_of(l)) > count_bits(bare_names_of(first));
     (void)bcj_fail(err, "the row looks like %s, not like data", is_header ? "a header" : "units or a second header");
     bcj_error_hint(err, "Set the option %s, %s, or headerRows=1 if it is data.", is_header ? to_names : to_units,
                    is_below_data ? "skipFooter=N to leave out the last N lines"
