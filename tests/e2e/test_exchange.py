@@ -77,7 +77,7 @@ class ExchangeTest(unittest.TestCase):
         query = "SELECT count(*) FROM range(3000) a JOIN range(3000) b ON (a.id + b.id) % 3 = 0"
         rows, metrics = self.run_sql(query, ranks=2)
         self.assertEqual(rows, [[3_000_000]])
-        self.assertGreater(metrics["queries"][0]["joins"][0]["shuffled_bytes"], 8 * 3000 // 3)
+        self.assertGreater(metrics["queries"][0]["joins"][0]["shuffled_bytes"], 2 * 3000 // 3)  # two bytes a row
 
     def test_a_build_side_far_larger_than_expected_is_swapped(self):
         large = f"(SELECT id k FROM range({N}) WHERE {' AND '.join(f'id * 0 + {i} = {i}' for i in range(6))})"

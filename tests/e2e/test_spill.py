@@ -62,9 +62,10 @@ class SpillTest(unittest.TestCase):
 
     def test_groups_of_changing_density(self):
         sizes = collections.Counter(map(skewed_key, range(2 * N_ROWS)))
-        inner = f"SELECT {SKEWED_KEY} AS k, count(*) AS n, min(id) AS m FROM range({2 * N_ROWS}) GROUP BY k"
+        wide = "min(xxhash64(id)) AS m, max(xxhash64(id)) AS x"
+        inner = f"SELECT {SKEWED_KEY} AS k, count(*) AS n, {wide} FROM range({2 * N_ROWS}) GROUP BY k"
         expected = collections.Counter(sizes.values()).items()
-        self.check(f"SELECT n, count(m) FROM ({inner}) GROUP BY n", expected, ordered=False)
+        self.check(f"SELECT n, count_if(m <= x) FROM ({inner}) GROUP BY n", expected, ordered=False)
 
     def test_count_distinct(self):
         sql = f"SELECT count(DISTINCT 'a long prefix of every value ' || {KEY}) FROM range({N_ROWS})"
@@ -80,8 +81,9 @@ class SpillTest(unittest.TestCase):
         self.check(sql, expected, ordered=True)
 
     def test_far_offset(self):
-        expected = sorted((key(i), i) for i in range(2 * N_ROWS))[1_000_000:1_000_005]
-        sql = f"SELECT {KEY} AS k, id FROM range({2 * N_ROWS}) ORDER BY k, id LIMIT 5 OFFSET 1000000"
+        expected = sorted((key(i) << 40, i << 40) for i in range(2 * N_ROWS))[1_000_000:1_000_005]
+        wide = f"{KEY} * {1 << 40} AS k, id * {1 << 40} AS i"
+        sql = f"SELECT {wide} FROM range({2 * N_ROWS}) ORDER BY k, i LIMIT 5 OFFSET 1000000"
         self.check(sql, expected, ordered=True)
 
     def test_top_rows_need_no_spill(self):

@@ -142,7 +142,7 @@ static bool learn_section(const bcj_team *team, section *self, unsigned rank, co
         is_ok = bcj_block_column(*packed, 0, scratch, &strings) &&
                 find_places(self, &strings, 0, bcj_block_n_rows(*packed), &found);
     }
-    for (size_t i = 0; is_ok && i < head.n_strings; i++)
+    for (size_t i = 0; is_ok && i < found.size / sizeof(uint32_t); i++)
         ((uint32_t *)self->places.data)[i * team->n_ranks + rank] = ((const uint32_t *)found.data)[i];
     bcj_buffer_free(&found);
     return is_ok;

@@ -94,6 +94,7 @@ static bcj_status split(const merge_source *all, merger *self, double share, bcj
 }
 
 static bcj_status merge_rows(const merge_source *all, merger *self, const bcj_batch *rows, bcj_error *err) {
+    assert(rows->columns);
     const uint64_t *hashes = all->uses_hashes ? rows->columns[rows->n_columns - 1].values : NULL;
     const bcj_vector *keys = unify_keys(all, self, rows);
     if (!keys) return bcj_fail_memory(err);
