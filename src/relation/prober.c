@@ -193,6 +193,7 @@ BCJ_CLONES static uint32_t find_search_ranges(const bcj_image_header *header, co
  * take each step of the binary search together, so that their cache misses overlap. Vector code would be slower. */
 static void search_lows(const bcj_image_header *header, const uint32_t *entries, const int64_t *highs, size_t n,
                         uint32_t *restrict positions) {
+    if (!n) return;
     const int64_t *lows = bcj_image_at(header, bcj_image_indexes(header)->lows);
     uint32_t lasts[BCJ_BATCH_ROWS], distances = find_search_ranges(header, entries, highs, n, positions, lasts);
     bool is_far = header->n_rows * sizeof *lows > BCJ_CACHED_BYTES / 2;
