@@ -18,6 +18,10 @@
 
 /* Refusals. They are final even where the rows are tentative, as another division into batches might not see them. */
 
+void bcj_csv_fail_aside(const char *likeness, bcj_error *err) {
+    (void)bcj_fail(err, "the row looks like %s, not like data", likeness);
+}
+
 static bcj_status refuse(const bcj_csv_rows *rows, uint32_t row, bcj_error *err) {
     const bcj_text_window *window = &rows->window;
     return bcj_text_locate(&rows->file.text, window->offset + rows->starts[row], window->source.budget, err);
@@ -45,7 +49,7 @@ static bcj_status refuse_in_body(const bcj_csv_suspect *s, const char *likeness,
     bcj_string line = bcj_csv_row_text(rows, s->row);
     uint32_t first_end = rows->ends[(size_t)s->row * rows->file.layout.n_fields] - rows->starts[s->row];
     bcj_string shown = s->label.kind ? s->label.word : (bcj_string){line.data, BCJ_MIN(first_end + 1, line.size)};
-    (void)bcj_fail(err, "the row looks like %s, not like data", likeness);
+    bcj_csv_fail_aside(likeness, err);
     bcj_error_hint(err,
                    "Set the option skipMatching='%s%.*s*' to leave out such lines, or skipMatching= (empty) if "
                    "they are data.",
@@ -62,7 +66,7 @@ static bcj_status check_row(const bcj_csv_rows *rows, uint32_t row, bcj_error *e
     if (!rows->file.layout.header_line || rows->file.options->n_header_rows || rows->n_rows < 3 ||
         !bcj_csv_is_totals(&s, true))
         return BCJ_OK;
-    (void)bcj_fail(err, "the row looks like totals, not like data");
+    bcj_csv_fail_aside("totals", err);
     bcj_error_hint(err, "Set the option headerRows=2 to leave it out, or headerRows=1 if it is data.");
     return refuse(rows, row, err);
 }
@@ -135,11 +139,12 @@ static bcj_status check_body(const bcj_csv_rows *rows, uint32_t end, bcj_error *
 
 static bcj_status check_asides(const bcj_csv_rows *rows, bool is_last, bcj_error *err) {
     const bcj_read_options *options = rows->file.options;
-    if ((options->skipped_pattern && !*options->skipped_pattern) || rows->file.layout.is_job_output) return BCJ_OK;
+    bcj_csv_asides asides = bcj_csv_asides_of(options);
+    if (asides == BCJ_ASIDES_KEPT || rows->file.layout.is_job_output) return BCJ_OK;
     footer found = is_last && !options->n_footer_lines ? find_footer(rows) : (footer){rows->n_rows, false};
-    if (!options->skipped_pattern) BCJ_TRY(check_body(rows, found.first_row, err));
+    if (asides == BCJ_ASIDES_REFUSED) BCJ_TRY(check_body(rows, found.first_row, err));
     if (found.first_row == rows->n_rows || options->is_footer_stated) return BCJ_OK;
-    (void)bcj_fail(err, "the row looks like %s, not like data", found.starts_with_note ? "a note" : "totals");
+    bcj_csv_fail_aside(found.starts_with_note ? "a note" : "totals", err);
     bcj_error_hint(err, "Set the option skipFooter=%u to leave it out, or skipFooter=0 if it is data.",
                    rows->n_rows - found.first_row);
     return refuse(rows, found.first_row, err);
@@ -176,7 +181,8 @@ static bcj_status drop_headers(bcj_csv_rows *rows, bcj_error *err) {
     for (uint32_t row = 0, n = key.hash ? rows->n_rows : 0; row < n; row++) {
         if (BCJ_LIKELY((edges_of(rows, cells, row).tail & key.mask) != key.tail)) continue;
         if (bcj_csv_hash_header(layout, bcj_csv_row_text(rows, row)) != key.hash) continue;
-        if (row && layout->header_line > 1 && !rows->file.options->skipped_pattern) { /* its titles may come too */
+        /* Its titles may come too. */
+        if (row && layout->header_line > 1 && bcj_csv_asides_of(rows->file.options) == BCJ_ASIDES_REFUSED) {
             bcj_csv_suspect above = bcj_csv_examine(rows, row - 1);
             if (above.n_filled == 1 && bcj_csv_n_columns(&rows->file.layout) > 1)
                 return refuse_in_body(&above, "a title", err);

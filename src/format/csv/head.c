@@ -153,7 +153,7 @@ static bcj_status describe(void *context, bcj_error *err) {
     bool has_header;
     BCJ_TRY(decide_on_header(h, at, &has_header, err));
     bool is_checked = has_header && !options->n_header_rows && !options->n_footer_lines && !options->schema.n_fields &&
-                      !options->skipped_pattern;
+                      bcj_csv_asides_of(options) == BCJ_ASIDES_REFUSED;
     if (is_checked) BCJ_TRY(bcj_csv_check_second_header(h, at, err));
 
     bcj_csv_head *head = h->out;

@@ -17,8 +17,6 @@ typedef struct {
     unsigned n_months, n_words; /* not counting those that go with any date */
 } outline;
 
-static bool is_letter(char c) { return isalpha((uint8_t)c) || (uint8_t)c > 127; }
-
 static bcj_string take_while(bcj_string *text, bool (*is_wanted)(char), bool wanted) {
     bcj_string taken = {text->data, 0};
     while (taken.size < text->size && is_wanted(text->data[taken.size]) == wanted) taken.size++;
@@ -27,17 +25,16 @@ static bcj_string take_while(bcj_string *text, bool (*is_wanted)(char), bool wan
 }
 
 static void count_words(bcj_string gap, outline *out) {
-    static const char months[] =
-        "jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|january|february|march|april|june|july|august|september|"
-        "october|november|december|januar|februar|mär|mrz|märz|mai|juni|juli|okt|oktober|dez|dezember|janv|janvier|"
-        "févr|février|mars|avr|avril|juin|juil|juillet|août|septembre|octobre|novembre|déc|décembre|ene|enero|febrero|"
-        "marzo|abr|abril|mayo|junio|julio|ago|agosto|septiembre|octubre|noviembre|dic|diciembre";
+    static const char unread_months[] =
+        "sept|januar|februar|mär|mrz|märz|mai|juni|juli|okt|oktober|dez|dezember|janv|janvier|févr|février|mars|avr|"
+        "avril|juin|juil|juillet|août|septembre|octobre|novembre|déc|décembre|ene|enero|febrero|marzo|abr|abril|mayo|"
+        "junio|julio|ago|agosto|septiembre|octubre|noviembre|dic|diciembre";
     static const char fillers[] = "st|nd|rd|th|of|de|at|t|z|am|pm|mon|tue|wed|thu|fri|sat|sun|monday|tuesday|wednesday|"
                                   "thursday|friday|saturday|sunday|q|w|年|月|日|년|월|일";
-    for (take_while(&gap, is_letter, false); gap.size; take_while(&gap, is_letter, false)) {
-        bcj_string word = take_while(&gap, is_letter, true);
+    for (take_while(&gap, bcj_is_letter, false); gap.size; take_while(&gap, bcj_is_letter, false)) {
+        bcj_string word = take_while(&gap, bcj_is_letter, true);
         if (out->n_words > 1 || bcj_word_is_among(word, fillers)) continue;
-        ++*(bcj_word_is_among(word, months) ? &out->n_months : &out->n_words);
+        ++*(bcj_is_month_name(word) || bcj_word_is_among(word, unread_months) ? &out->n_months : &out->n_words);
     }
 }
 
@@ -74,7 +71,7 @@ static bcj_traits date_likeness(bcj_string text, const outline *o) {
     if (o->n_months) return first.size <= 2 || is_year(first) ? traits : 0;
     if (o->n_numbers < 2) return 0;
     if (!o->gaps[0].size && is_year(first) && second.size <= 2 && o->numbers[2].size <= 2)
-        return traits | (is_letter(text.data[text.size - 1]) && has_clock ? 0 : BCJ_SORTS_AS_TEXT);
+        return traits | (bcj_is_letter(text.data[text.size - 1]) && has_clock ? 0 : BCJ_SORTS_AS_TEXT);
     bool is_quarter = bcj_word_is_among(o->gaps[0], "q|w") && o->n_numbers == 2 && is_year(second);
     return is_quarter || starts_with_day_or_month(o) ? traits : 0;
 }
@@ -103,7 +100,7 @@ static bool is_unit(bcj_string after, bool follows_fraction) {
     if (follows_fraction || !has_ascii_letter(unit)) return true;
     if (unit.size < after.size) return unit.size <= 3 || !isupper((uint8_t)*unit.data);
     if (unit.size == 1) return strchr("kKmMgsh", *unit.data);
-    return unit.size <= 4 && is_letter(*unit.data) && !bcj_word_is_among(unit, "st|nd|rd|th");
+    return unit.size <= 4 && bcj_is_letter(*unit.data) && !bcj_word_is_among(unit, "st|nd|rd|th");
 }
 
 /* A number with a sign before it, such as "<" or "–", or with a unit after it. */

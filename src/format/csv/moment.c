@@ -40,6 +40,11 @@ static bool take_month_name(scanner *in, int32_t *month) {
     return false;
 }
 
+bool bcj_is_month_name(bcj_string word) {
+    scanner in = {word.data, word.data + word.size};
+    return take_month_name(&in, &(int32_t){0}) && in.at == in.end;
+}
+
 /* *other is the date with day and month exchanged where the spelling allows that, else the same date. */
 static bool take_date(scanner *in, bcj_civil *date, bcj_civil *other) {
     bool may_swap = false;

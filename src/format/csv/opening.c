@@ -120,7 +120,7 @@ static void judge_cell(const bcj_read_options *options, bcj_string text, uint64_
     bool has_letter = false;
     for (size_t i = 0; i < text.size; i++) {
         uint8_t c = (uint8_t)text.data[i];
-        has_letter |= c > 127 || isalpha(c);
+        has_letter |= bcj_is_letter(text.data[i]);
         l->coded |= isdigit(c) || c == '@' ? bit : 0;
         l->spaced |= c == ' ' ? bit : 0;
         l->capitalised |= isupper(c) ? bit : 0;

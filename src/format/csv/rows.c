@@ -75,17 +75,13 @@ static bool find_starts(bcj_csv_rows *rows, uint32_t n_rows) {
     return true;
 }
 
-static bool skips_by_pattern(const bcj_csv_file *file) {
-    return file->options->skipped_pattern && *file->options->skipped_pattern;
-}
-
 /* Takes no rows unless all that it sees are regular. */
 static void split_by_vectors(bcj_csv_rows *rows, uint32_t limit, bool *is_ascii) {
     const bcj_csv_file *file = &rows->file;
     bcj_text_window *window = &rows->window;
     uint32_t size = (uint32_t)BCJ_MIN(limit, window->at + BCJ_WINDOW_BYTES), n_fields = file->layout.n_fields;
-    if (file->layout.separator_size > 1 || skips_by_pattern(file) || holds_byte(window, size, bcj_csv_escape(file)) ||
-        holds_byte(window, size, file->options->dialect.comment))
+    if (file->layout.separator_size > 1 || bcj_csv_asides_of(file->options) == BCJ_ASIDES_MATCHED ||
+        holds_byte(window, size, bcj_csv_escape(file)) || holds_byte(window, size, file->options->dialect.comment))
         return;
     while (size > window->at && !bcj_is_line_end(window->text[size - 1])) size--;
     uint32_t wanted = BCJ_MIN(rows->ends_capacity, n_fields * BCJ_BATCH_ROWS);
@@ -162,7 +158,7 @@ static bcj_status split_one_by_one(bcj_csv_rows *rows, uint32_t limit, bcj_error
             rows->n_odd[BCJ_ROW_BLANK]++;
             continue;
         }
-        if (skips_by_pattern(file) && matches_pattern(rows, row)) {
+        if (bcj_csv_asides_of(file->options) == BCJ_ASIDES_MATCHED && matches_pattern(rows, row)) {
             rows->n_odd[BCJ_ROW_MATCHING]++;
             continue;
         }

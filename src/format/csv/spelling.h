@@ -3,6 +3,8 @@
 #ifndef BCJ_FORMAT_CSV_SPELLING_H
 #define BCJ_FORMAT_CSV_SPELLING_H
 
+#include <ctype.h>
+
 #include "format/read_options.h"
 
 typedef uint32_t bcj_traits;
@@ -100,6 +102,8 @@ typedef struct {
 } bcj_moment;
 
 bcj_traits bcj_spelling_moment(const bcj_read_options *options, bcj_string text, bcj_moment *out);
+/* In English, in full or in three letters. */
+bool bcj_is_month_name(bcj_string word);
 /* "9:30" or "1:05:30 PM". */
 bool bcj_spelling_clock(bcj_string text, int64_t *micros);
 /* As a DATE or a timestamp. False if it is out of range. */
@@ -124,6 +128,8 @@ BCJ_INLINE bool bcj_is_word(bcj_string text, const char *word) {
 }
 
 BCJ_INLINE bool bcj_is_digit(char c) { return c >= '0' && c <= '9'; }
+/* Any byte beyond ASCII counts as one. */
+BCJ_INLINE bool bcj_is_letter(char c) { return isalpha((uint8_t)c) || (uint8_t)c > 127; }
 bool bcj_spelling_boolean(bcj_string text, bcj_value *out);
 
 #endif

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "format/csv/asides.h"
 #include "format/csv/opening.h"
 
 static unsigned count_bits(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
@@ -242,7 +243,7 @@ static bcj_status refuse_second_header(const bcj_csv_opening *h, uint32_t header
     snprintf(to_units, sizeof to_units, "headerRows=%u to skip down to it", at - header + 1);
     bool is_header =
         is_below_data || first->has_title_words || count_bits(bare_names_of(l)) > count_bits(bare_names_of(first));
-    (void)bcj_fail(err, "the row looks like %s, not like data", is_header ? "a header" : "units or a second header");
+    bcj_csv_fail_aside(is_header ? "a header" : "units or a second header", err);
     bcj_error_hint(err, "Set the option %s, %s, or headerRows=1 if it is data.", is_header ? to_names : to_units,
                    is_below_data ? "skipFooter=N to leave out the last N lines"
                    : is_header   ? to_units
