@@ -36,7 +36,8 @@ bool bcj_plan_is_resumable(const bcj_plan *plan) {
     X(n_files)                                                                                                         \
     X(n_bytes)                                                                                                         \
     X(join.probe_rows)                                                                                                 \
-    X(join.unmatched_probe_rows) X(join.output_rows) X(join.duplicate_build_keys) X(join.shuffled_bytes)
+    X(join.unmatched_probe_rows)                                                                                       \
+    X(join.output_rows) X(join.duplicate_build_keys) X(join.shuffled_bytes) X(join.split_partitions)
 #define APPEND(share) bcj_buffer_add_u64(&list, node->share);
 #define REPLACE(share) node->share = bcj_cursor_u64(&totals);
 

@@ -37,6 +37,53 @@ class ExchangeTest(unittest.TestCase):
         for query in metrics["queries"]:
             self.assertTrue(query["joins"][0]["heavy_keys"], query["sql"])
 
+    def test_a_heavy_key_is_spread_when_build_rows_are_kept(self):
+        """Each build row of the heavy key matches one probe row or none, so marks must come from every slice."""
+        n_built, step = 40_000, 14_983
+        probe = f"(SELECT id, if(id % 4 > 0, 4, id) k FROM range({N})) a"
+        build = f"(SELECT id, if(id % 500 = 0, 4, id + 5) k, id DIV 500 * {step} twin FROM range({n_built})) b"
+        twins = {i // 500 * step for i in range(0, n_built, 500)}
+        matches = {i: i // 500 * step for i in range(0, n_built, 500) if i // 500 * step % 4 and i // 500 * step < N}
+        matches |= {i: i + 5 for i in range(n_built) if i % 500 and (i + 5) % 4 == 0}
+        self.assertLess(len(twins & set(matches.values())), len(twins))
+        total, matched = sum(range(n_built)), sum(matches)
+        expected = {
+            "LEFT": [n_built, total],
+            "FULL": [n_built + N - len(matches), total],
+            "SEMI": [len(matches), matched],
+            "ANTI": [n_built - len(matches), total - matched],
+        }
+        keys = ["'k' || a.k = 'k' || b.k", "nullif(a.k, 4) <=> nullif(b.k, 4)"]
+        queries = [
+            f"SELECT /*+ {hint}(b) */ count(*), sum(b.id) FROM {build} {kind} JOIN {probe} "
+            f"ON {key} AND (a.k <> 4 OR a.id - b.twin = 0)"
+            for hint, key in zip(("SHUFFLE_HASH", "MERGE"), keys)
+            for kind in expected
+        ]
+        for ranks, limit in (1, "1GB"), (3, "1GB"), (2, "16MB"):
+            rows, metrics = self.run_sql(*queries, ranks=ranks, limit=limit)
+            self.assertEqual(rows, 2 * list(expected.values()))
+            for query in metrics["queries"][: len(expected)]:
+                join = query["joins"][0]
+                self.assertEqual((join["build_side"], join["heavy_keys"]), ("left", ranks > 1))
+                self.assertGreaterEqual(join["split_partitions"], ranks)
+
+    def test_kept_build_rows_without_keys_are_marked_by_every_rank(self):
+        build = "(SELECT id, repeat('x', 100) || id s FROM range(70000)) b"
+        query = f"SELECT /*+ SHUFFLE_REPLICATE_NL(b) */ count(*), count(a.id), sum(length(s)) FROM {build} FULL JOIN "
+        query += "range(300) a ON b.id % 1000 + a.id = 2 * a.id + 900"
+        rows, metrics = self.run_sql("SET bcjoin.broadcast.maxRows=1", query, ranks=3, limit="24MB")
+        self.assertEqual(rows[-1], [70_200, 7200, sum(100 + len(str(i)) for i in range(70000))])
+        self.assertEqual(metrics["queries"][-1]["joins"][0]["operator"], "CartesianProduct")
+
+    def test_narrowed_integers_change_the_bytes_alone(self):
+        side = f"(SELECT id, nullif(id % 200 - 100, 7) v, id - 9223372036854775807 w FROM range({N}))"
+        query = f"SELECT /*+ SHUFFLE_HASH(b) */ sum(a.v * b.v), count(b.v), max(b.w) FROM {side} a JOIN {side} b USING (id)"
+        rows, metrics = self.run_sql(query, "SET bcjoin.fastPaths.disabled=narrowBlocks", query, ranks=2)
+        self.assertEqual(rows[0], rows[-1])
+        narrow, wide = (query["joins"][0]["shuffled_bytes"] for query in metrics["queries"])
+        self.assertLess(narrow * 1.5, wide)
+
     def test_many_partitions_are_split_at_the_receiver(self):
         join = f"range({N}) a JOIN (SELECT id k, 'v' || id v FROM range({N})) b ON a.id = k"
         query = f"SELECT /*+ SHUFFLE_HASH(b) */ count(*), sum(k), count_if(v = 'v' || a.id) FROM {join}"

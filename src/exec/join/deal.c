@@ -89,7 +89,9 @@ static bcj_status deal_build_batch(const build_dealing *all, bcj_worker worker, 
     bool has_nulls = flag_matchable(join, batch.columns, batch.n_rows, flags);
     if (join->spec.tests_membership)
         unflag_repeats(&(bcj_batch){batch.n_rows, join->probe_keys.n, batch.columns}, hashes, flags);
-    if (join->marks_build_rows && has_nulls) scatter_unmatchable(flags, batch.n_rows, worker.morsel << 32, hashes);
+    if (join->marks_build_rows && has_nulls)
+        scatter_unmatchable(flags, batch.n_rows, bcj_hash_word((uint64_t)join->query->team->rank << 32 | worker.morsel),
+                            hashes);
     if (!join->marks_build_rows && !keep_flagged(flags, &batch, hashes, scratch)) return bcj_fail_memory(err);
     if (!batch.n_rows) return BCJ_OK;
     if (all->sides->filter.n_cells)
@@ -143,7 +145,7 @@ bcj_status bcj_join_exchange_build_rows(bcj_partitioned *sides, bcj_status mine,
     bcj_buffer tasks = {.budget = join->query->team->budget};
     list_tasks(join->staged, 0, &tasks);
     BCJ_TRY(run_dealing(&(build_dealing){sides, .deal = deal_build_batch}, mine, "shuffle build side", spec, &tasks,
-                        &sides->build, err));
+                        join->node->join.keys.n ? &sides->build : &sides->replicated, err));
     bcj_store_free(join->staged);
     join->staged = NULL;
     if (!sides->filter.n_cells) return BCJ_OK;
@@ -169,6 +171,19 @@ static size_t sort_hashes(bcj_buffer *buffer) {
     return n_distinct;
 }
 
+static bcj_status keep_remainder(const build_dealing *all, uint32_t partition, const bcj_batch *batch,
+                                 const uint32_t *destinations, bcj_error *err) {
+    uint32_t rows[BCJ_BATCH_ROWS + BCJ_PADDING] = {0}, n = 0;
+    for (uint32_t i = 0; i < batch->n_rows; i++)
+        if (destinations[i] == BCJ_NO_PARTITION) rows[n++] = i;
+    bcj_buffer block = {.budget = all->sides->join->query->team->budget};
+    if (n) bcj_block_pack(batch->columns, batch->n_columns, rows, n, &block);
+    bcj_status st = bcj_buffer_check(&block, err);
+    if (st == BCJ_OK) st = bcj_store_add(all->sides->remainders, partition, bcj_buffer_bytes(&block), err);
+    bcj_buffer_free(&block);
+    return st;
+}
+
 static bcj_status deal_heavy_batch(const build_dealing *all, bcj_worker worker, bcj_batch batch, bcj_arena *scratch,
                                    bcj_error *err) {
     uint64_t hashes[BCJ_BATCH_ROWS];
@@ -178,6 +193,8 @@ static bcj_status deal_heavy_batch(const build_dealing *all, bcj_worker worker, 
         partitions[i] = bsearch(&hashes[i], all->heavy_hashes, all->n_heavy_hashes, sizeof *hashes, compare_hashes)
                             ? 0
                             : BCJ_NO_PARTITION;
+    if (all->sides->remainders)
+        BCJ_TRY(keep_remainder(all, all->tasks[worker.morsel].partition, &batch, partitions, err));
     return bcj_exchange_add(all->exchange, worker, &batch, partitions, scratch, err);
 }
 
@@ -191,8 +208,15 @@ static void list_heavy_tasks(const build_dealing *all, bcj_buffer *tasks) {
                  partition = number % n_partitions;
         if (number / n_partitions != team->rank || is_listed[partition]) continue;
         is_listed[partition] = true;
+        if (all->sides->remainders) all->sides->is_remainder[partition] = true;
         list_tasks(all->sides->build, partition, tasks);
     }
+}
+
+static bcj_status open_remainders(bcj_partitioned *sides, bcj_error *err) {
+    uint32_t n_partitions = bcj_store_n_partitions(sides->build);
+    if (!(sides->is_remainder = BCJ_ARENA_NEW(&sides->join->arena, bool, n_partitions))) return bcj_fail_memory(err);
+    return bcj_store_new(sides->join->query->spill, n_partitions, &sides->remainders, err);
 }
 
 bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *hashes, bcj_error *err) {
@@ -207,8 +231,10 @@ bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *has
     build_dealing all = {sides, .deal = deal_heavy_batch, .heavy_hashes = (const uint64_t *)hashes->data,
                          .n_heavy_hashes = sort_hashes(hashes)};
     bcj_buffer tasks = {.budget = team->budget};
+    st = bcj_buffer_check(hashes, err);
+    if (st == BCJ_OK && sides->join->marks_build_rows) st = open_remainders(sides, err);
     list_heavy_tasks(&all, &tasks);
-    return run_dealing(&all, bcj_buffer_check(hashes, err), "replicate heavy keys",
+    return run_dealing(&all, st, "replicate heavy keys",
                        &(bcj_exchange_spec){BCJ_EXCHANGE_REPLICATE, .n_partitions = 1}, &tasks, &sides->replicated,
                        err);
 }

@@ -19,9 +19,14 @@ BCJ_INLINE size_t bcj_marks_length(const bcj_relation *relation) {
 }
 
 /* Returns whether this thread could see the row marked already. */
-bool bcj_marks_test_and_set(bcj_marks *marks, uint32_t row);
+bool bcj_marks_test_and_set(bcj_marks *marks, uint64_t row);
 void bcj_marks_set(bcj_marks *marks, const uint32_t *rows, size_t n);
 /* Adds the thread's own marks to the common ones, and returns to those. Threads may do so at the same time. */
 void bcj_marks_merge(bcj_marks *marks);
+
+/* Relations built without a pool from the same chunks number their rows alike, so they can pass marks to each other.
+ * In `pooled` the rows have consecutive bits from `first` on, since how many numbers they take is not known before. */
+void bcj_marks_export(const bcj_marks *marks, const bcj_relation *relation, uint64_t *pooled, uint64_t first);
+void bcj_marks_import(bcj_marks *marks, const bcj_relation *relation, const uint64_t *pooled, uint64_t first);
 
 #endif

@@ -1,5 +1,8 @@
 /* The first half of a shuffle join: both sides go through an exchange by their keys' hash. The probe rows of a heavy
- * key stay where they are, and its build rows go to every rank. Without keys, that holds for all the build rows. */
+ * key stay where they are, and its build rows go to every rank. Without keys, that holds for all the build rows.
+ *
+ * A partition with much work is divided into slices. If the join marks its build rows, the slices of all threads and
+ * ranks pool their marks, and a second job lists the build rows that come out on their own. */
 #include "exec/join/partitioned.h"
 
 #define FILTER_BITS_PER_KEY 8
@@ -35,19 +38,12 @@ static uint32_t count_filter_cells(const bcj_join_run *join) {
     return pays && fits ? (uint32_t)(size_bytes / sizeof(uint64_t)) + 1 : 0;
 }
 
-/* Marks are made where a key's owner is. They stay complete if the rows that reached it before the key turned heavy
- * are as good as the rest, which takes equal hashes to mean equal keys, and keys alone to decide. */
-static bool may_keep_heavy_keys(const bcj_join_run *join) {
-    if (join->query->team->n_ranks == 1) return false;
-    bool has_exact_hash =
-        join->probe_keys.n == 1 && !join->spec.null_safe[0] && bcj_type_is_integer(join->probe_keys.items[0]->type);
-    return !join->marks_build_rows || (has_exact_hash && !join->node->join.residual.n);
-}
-
 typedef struct {
     bcj_partitioned sides;
     uint32_t n_partitions;
-    bcj_buffer heavy_hashes, slices;
+    bcj_buffer heavy_hashes;
+    bcj_buffer slices, listings; /* of bcj_join_slice, for the two jobs */
+    uint64_t n_pooled_marks;
 } shuffling;
 
 static bcj_status exchange_by_hash(shuffling *run, bcj_error *err) {
@@ -62,7 +58,7 @@ static bcj_status exchange_by_hash(shuffling *run, bcj_error *err) {
     filter->cells = BCJ_NEW(join->query->team->budget, uint64_t, filter->n_cells);
     bcj_status st =
         bcj_join_exchange_build_rows(&run->sides, filter->cells ? BCJ_OK : bcj_fail_memory(err), &spec, err);
-    spec.keeps_heavy_keys = may_keep_heavy_keys(join);
+    spec.keeps_heavy_keys = join->query->team->n_ranks > 1;
     if (st == BCJ_OK) st = bcj_join_exchange_probe_rows(&run->sides, &spec, true, &run->heavy_hashes, err);
     bcj_free(filter->cells);
     return st == BCJ_OK && join->stats->has_heavy_keys
@@ -70,33 +66,40 @@ static bcj_status exchange_by_hash(shuffling *run, bcj_error *err) {
                : st;
 }
 
-/* Marks are made by one thread, so a join that needs them runs in one place. */
 static bcj_status exchange_without_keys(shuffling *run, bcj_error *err) {
-    bool is_gathered = run->sides.join->marks_build_rows;
-    bcj_exchange_spec spec = {is_gathered ? BCJ_EXCHANGE_GATHER : BCJ_EXCHANGE_REPLICATE, .n_partitions = 1};
+    bcj_exchange_spec spec = {BCJ_EXCHANGE_REPLICATE, .n_partitions = 1};
     BCJ_TRY(bcj_join_exchange_build_rows(&run->sides, BCJ_OK, &spec, err));
-    if (!is_gathered)
-        spec =
-            (bcj_exchange_spec){BCJ_EXCHANGE_SPREAD, .n_partitions = bcj_join_count_even_partitions(run->sides.join)};
-    run->n_partitions = spec.n_partitions;
+    run->n_partitions = bcj_join_count_even_partitions(run->sides.join);
+    spec = (bcj_exchange_spec){BCJ_EXCHANGE_SPREAD, .n_partitions = run->n_partitions};
     return bcj_join_exchange_probe_rows(&run->sides, &spec, false, NULL, err);
 }
 
-static bcj_chunks whole_partition(bcj_store *store, uint32_t partition) {
-    return (bcj_chunks){store, partition, 0, bcj_store_measure(store, partition).n_chunks};
+/* Gives the build rows pooled marks, and returns the first. `n_listers` ranks have the rows, and share the listing. */
+static uint64_t pool_marks(shuffling *run, bcj_chunks rest, unsigned n_listers) {
+    const bcj_join_run *join = run->sides.join;
+    uint64_t first_mark = run->n_pooled_marks;
+    for (uint64_t round = 0, n_rows; rest.first_chunk < rest.end_chunk; round++, run->n_pooled_marks += n_rows) {
+        bcj_join_slice listing = {bcj_join_take_round(join, &rest, &n_rows),
+                                  {.store = run->sides.probe},
+                                  run->n_pooled_marks,
+                                  .answers_for_build_rows = true};
+        if (round % n_listers == join->query->team->rank % n_listers)
+            bcj_buffer_add(&run->listings, &listing, sizeof listing);
+    }
+    return first_mark;
 }
 
 static void add_slices(shuffling *run, bcj_join_slice slice, uint64_t most_rows) {
     bcj_chunks *probe = &slice.probe;
-    uint64_t n_chunks = probe->end_chunk;
-    probe->end_chunk = 0;
-    do {
+    uint64_t n_chunks = probe->end_chunk, n_slices = 0;
+    for (probe->end_chunk = 0; probe->end_chunk < n_chunks || slice.answers_for_build_rows; n_slices++) {
         probe->first_chunk = probe->end_chunk;
         for (uint64_t n_rows = 0; probe->end_chunk < n_chunks && n_rows < most_rows; probe->end_chunk++)
             n_rows += bcj_store_measure_chunk(probe->store, probe->partition, probe->end_chunk).n_rows;
         bcj_buffer_add(&run->slices, &slice, sizeof slice);
         slice.answers_for_build_rows = false;
-    } while (probe->end_chunk < n_chunks);
+    }
+    run->sides.join->stats->split_partitions += n_slices > 1;
 }
 
 /* Each slice builds the relation again, which must not outweigh its probing. `n_pairs` is a guess for one row. */
@@ -110,55 +113,86 @@ static uint64_t rows_per_slice(const bcj_join_run *join, bcj_join_slice slice, u
     return n_probing > 2 * most ? most : UINT64_MAX;
 }
 
-static void list_slices(shuffling *run) {
+static void slice_replicated_rows(shuffling *run, uint64_t n_rank_rows) {
     const bcj_partitioned *sides = &run->sides;
     const bcj_join_run *join = sides->join;
-    const bcj_team *team = join->query->team;
-    uint64_t n_rank_rows = 0, usual_built = join->n_build_rows / team->n_ranks / run->n_partitions;
-    for (uint32_t p = 0; p < bcj_store_n_partitions(sides->probe); p++)
-        n_rank_rows += bcj_store_measure(sides->probe, p).n_rows;
-    if (sides->replicated) {
-        bcj_join_slice heavy = {whole_partition(sides->replicated, 0), whole_partition(sides->probe, run->n_partitions),
-                                false};
-        uint64_t n_pairs =
-            bcj_store_measure(sides->replicated, 0).n_rows / BCJ_MAX(run->heavy_hashes.size / sizeof(uint64_t), 1);
-        add_slices(run, heavy, rows_per_slice(join, heavy, n_rank_rows, n_pairs));
+    bcj_join_slice slice = {bcj_whole_partition(sides->replicated, 0), .first_mark = BCJ_OWN_MARKS};
+    if (join->marks_build_rows) slice.first_mark = pool_marks(run, slice.build, join->query->team->n_ranks);
+    if (sides->build) {
+        uint64_t n_keys = BCJ_MAX(run->heavy_hashes.size / sizeof(uint64_t), 1);
+        uint64_t n_pairs = bcj_store_measure(sides->replicated, 0).n_rows / n_keys;
+        slice.probe = bcj_whole_partition(sides->probe, run->n_partitions);
+        add_slices(run, slice, rows_per_slice(join, slice, n_rank_rows, n_pairs));
+        return;
     }
-    bool has_keys = join->node->join.keys.n;
     for (uint32_t p = 0; p < run->n_partitions; p++) {
-        bcj_join_slice slice = {whole_partition(sides->build, has_keys ? p : 0), whole_partition(sides->probe, p),
-                                true};
-        /* Build rows beyond the usual number most likely share a key. */
-        uint64_t n_built = bcj_store_measure(sides->build, slice.build.partition).n_rows;
-        uint64_t n_pairs = n_built - BCJ_MIN(n_built, usual_built + usual_built / 2);
-        add_slices(run, slice,
-                   join->marks_build_rows || !has_keys ? UINT64_MAX
-                                                       : rows_per_slice(join, slice, n_rank_rows, n_pairs));
+        slice.probe = bcj_whole_partition(sides->probe, p);
+        add_slices(run, slice, UINT64_MAX);
     }
 }
 
+static void slice_partition(shuffling *run, uint32_t partition, uint64_t n_rank_rows) {
+    const bcj_partitioned *sides = &run->sides;
+    const bcj_join_run *join = sides->join;
+    bcj_join_slice slice = {bcj_whole_partition(sides->build, partition), bcj_whole_partition(sides->probe, partition),
+                            BCJ_OWN_MARKS, .answers_for_build_rows = true};
+    /* Build rows beyond the usual number most likely share a key. */
+    uint64_t n_usual = join->n_build_rows / join->query->team->n_ranks / run->n_partitions;
+    uint64_t n_built = bcj_store_measure(sides->build, partition).n_rows;
+    uint64_t most_rows = rows_per_slice(join, slice, n_rank_rows, n_built - BCJ_MIN(n_built, n_usual + n_usual / 2));
+    /* Some probe rows of a heavy key came here before it was known to be one. */
+    slice.meets_replicated = sides->remainders && sides->is_remainder[partition];
+    if (slice.meets_replicated) slice.build = bcj_whole_partition(sides->remainders, partition);
+    bool is_divided = most_rows < bcj_store_measure(sides->probe, partition).n_rows;
+    if (join->marks_build_rows && (is_divided || slice.meets_replicated)) {
+        slice.first_mark = pool_marks(run, slice.build, 1);
+        slice.answers_for_build_rows = false;
+    }
+    add_slices(run, slice, most_rows);
+}
+
+static bcj_status list_slices(shuffling *run, bcj_error *err) {
+    bcj_partitioned *sides = &run->sides;
+    uint64_t n_rank_rows = 0;
+    for (uint32_t p = 0; p < bcj_store_n_partitions(sides->probe); p++)
+        n_rank_rows += bcj_store_measure(sides->probe, p).n_rows;
+    if (sides->replicated && sides->join->marks_build_rows)
+        BCJ_TRY(bcj_store_order_by_content(sides->replicated, 0, err));
+    if (sides->replicated) slice_replicated_rows(run, n_rank_rows);
+    run->n_pooled_marks = bcj_align_up(run->n_pooled_marks, 64); /* the rest are this rank's alone */
+    for (uint32_t p = 0; sides->build && p < run->n_partitions; p++) slice_partition(run, p, n_rank_rows);
+    sides->pooled_marks = BCJ_ARENA_NEW(&sides->join->arena, uint64_t, run->n_pooled_marks / 64 + 1);
+    return sides->pooled_marks ? BCJ_OK : bcj_fail_memory(err);
+}
+
 static bcj_status join_slices(shuffling *run, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    bcj_query_state *query = run->sides.join->query;
-    list_slices(run);
-    run->sides.slices = (bcj_join_slice *)run->slices.data;
-    run->sides.n_slices = run->slices.size / sizeof(bcj_join_slice);
-    bcj_status st = bcj_buffer_check(&run->slices, err);
+    const bcj_partitioned *sides = &run->sides;
+    bcj_query_state *query = sides->join->query;
+    bcj_status st = list_slices(run, err);
     /* The relations, and a sink such as an aggregate, each need a thread's working memory. */
     if (st == BCJ_OK)
         st = bcj_spill_make_room(query->spill, 3 * bcj_query_thread_memory(query) * query->n_threads, err);
-    return bcj_partitioned_feed(&run->sides, st, link, sink, err);
+    BCJ_TRY(bcj_partitioned_feed(sides, st, &run->slices, link, sink, err));
+    if (!sides->join->marks_build_rows) return BCJ_OK;
+    if (sides->replicated)
+        BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, sides->pooled_marks,
+                                   bcj_divide_up(bcj_store_measure(sides->replicated, 0).n_rows, 64), err));
+    return bcj_partitioned_feed(sides, BCJ_OK, &run->listings, link, sink, err);
 }
 
 bcj_status bcj_join_feed_partitioned(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
     bcj_budget *budget = join->query->team->budget;
-    shuffling run = {.sides.join = join, .heavy_hashes.budget = budget, .slices.budget = budget};
+    shuffling run = {
+        .sides.join = join, .heavy_hashes.budget = budget, .slices.budget = budget, .listings.budget = budget};
     join->spec.merges = join->stats->strategy == BCJ_SORT_MERGE_JOIN;
     bcj_status st = (join->node->join.keys.n ? exchange_by_hash : exchange_without_keys)(&run, err);
     if (st == BCJ_OK) st = join_slices(&run, link, sink, err);
     bcj_store_free(run.sides.build);
     bcj_store_free(run.sides.probe);
     bcj_store_free(run.sides.replicated);
+    bcj_store_free(run.sides.remainders);
     bcj_buffer_free(&run.heavy_hashes);
     bcj_buffer_free(&run.slices);
+    bcj_buffer_free(&run.listings);
     return st;
 }

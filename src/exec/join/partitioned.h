@@ -6,22 +6,37 @@
 #include "exec/shuffle/exchange.h"
 #include "relation/bloom.h"
 
+#define BCJ_OWN_MARKS UINT64_MAX
+
 /* Probe rows to be joined with all of some build rows. A heavy partition has several slices. */
 typedef struct {
     bcj_chunks build, probe;
+    /* Where its build rows begin among the pooled marks; or BCJ_OWN_MARKS, if no other slice marks them. */
+    uint64_t first_mark;
+    bool meets_replicated;       /* its probe rows are joined with those build rows too */
     bool answers_for_build_rows; /* it counts their duplicates, and lists those that come out on their own */
 } bcj_join_slice;
 
 typedef struct {
     bcj_join_run *join;
     bcj_store *build, *probe;
-    bcj_store *replicated; /* the build rows of heavy keys, which every rank has */
-    bcj_bloom filter;      /* of the build keys' hashes, if it has cells */
+    /* The build rows that every rank has: those of heavy keys, or all if there are no keys. */
+    bcj_store *replicated;
+    /* If build rows are marked, each must be in one place. So a partition with heavy keys moves here without them. */
+    bcj_store *remainders;
+    bool *is_remainder;     /* by partition */
+    uint64_t *pooled_marks; /* a bit for each row that several slices mark, the replicated ones first */
+    bcj_bloom filter;       /* of the build keys' hashes, if it has cells */
     uint32_t n_probe_columns;
     uint32_t *probe_columns; /* where each of the probe side's outputs lies among those; keys come first, if stored */
-    uint64_t n_slices;
-    bcj_join_slice *slices;
 } bcj_partitioned;
+
+BCJ_INLINE bcj_chunks bcj_whole_partition(bcj_store *store, uint32_t partition) {
+    return (bcj_chunks){store, partition, 0, bcj_store_measure(store, partition).n_chunks};
+}
+
+/* Takes from `rest` the first chunks, as many as a thread can build at once. The same on every rank. */
+bcj_chunks bcj_join_take_round(const bcj_join_run *join, bcj_chunks *rest, uint64_t *n_rows);
 
 /* The memory that building a relation from these rows may take. */
 BCJ_INLINE uint64_t bcj_join_build_memory(uint64_t n_rows, uint64_t size_bytes) {
@@ -35,7 +50,7 @@ uint32_t bcj_join_count_even_partitions(const bcj_join_run *join);
 
 /* The rest are collective, with an agreed status. */
 
-/* Takes the staged rows to sides->build: by hash, if the join has keys. Fills the filter. */
+/* Takes the staged rows to sides->build by hash, and fills the filter; or, without keys, to sides->replicated. */
 BCJ_NODISCARD bcj_status bcj_join_exchange_build_rows(bcj_partitioned *sides, bcj_status mine,
                                                       const bcj_exchange_spec *spec, bcj_error *err);
 /* Runs the probe side into sides->probe: by hash or evenly. Appends the hashes that this rank found heavy. */
@@ -43,8 +58,8 @@ BCJ_NODISCARD bcj_status bcj_join_exchange_probe_rows(bcj_partitioned *sides, co
                                                       bool by_hash, bcj_buffer *heavy_hashes, bcj_error *err);
 /* Adds the other ranks' heavy hashes to these, and fills sides->replicated with the build rows that have any. */
 BCJ_NODISCARD bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *hashes, bcj_error *err);
-/* Joins the slices, and feeds the rows on. */
-BCJ_NODISCARD bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_link *link,
-                                              bcj_sink *sink, bcj_error *err);
+/* Joins a buffer of slices, and feeds the rows on. */
+BCJ_NODISCARD bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_buffer *slices,
+                                              const bcj_link *link, bcj_sink *sink, bcj_error *err);
 
 #endif

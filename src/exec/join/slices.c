@@ -8,8 +8,10 @@
 typedef struct {
     _Alignas(64) uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING]; /* the listed build rows, or the sorted probe rows */
     const bcj_join_slice *slice;
-    bcj_chunks round;
-    uint64_t n_build_chunks;
+    bcj_chunks rest;        /* the build rows for later rounds, */
+    bool awaits_replicated; /* and after those the replicated ones */
+    bool is_first_round;
+    uint64_t first_mark, n_round_rows;
     bcj_buffer image, marks, matched;
     bcj_relation *relation;
     uint64_t n_probed, n_listed, n_duplicates;
@@ -26,6 +28,7 @@ typedef struct {
 typedef struct {
     bcj_source base;
     const bcj_partitioned *sides;
+    const bcj_join_slice *slices;
     slice_thread *threads;
 } slice_source;
 
@@ -46,28 +49,44 @@ static void close_relation(slice_thread *thread, bcj_join_thread *probe) {
     probe->prober = NULL;
 }
 
-static void choose_round(const bcj_join_run *join, slice_thread *thread) {
-    bcj_chunks *round = &thread->round;
-    round->first_chunk = round->end_chunk;
-    for (uint64_t needed = 0; round->end_chunk < thread->n_build_chunks; round->end_chunk++) {
-        bcj_store_size size = bcj_store_measure_chunk(round->store, round->partition, round->end_chunk);
+bcj_chunks bcj_join_take_round(const bcj_join_run *join, bcj_chunks *rest, uint64_t *n_rows) {
+    uint64_t first = rest->first_chunk, most = BCJ_MIN(bcj_query_thread_memory(join->query), 32 * BCJ_GIB);
+    *n_rows = 0;
+    for (uint64_t needed = 0; rest->first_chunk < rest->end_chunk; rest->first_chunk++) {
+        bcj_store_size size = bcj_store_measure_chunk(rest->store, rest->partition, rest->first_chunk);
         needed += bcj_join_build_memory(size.n_rows, size.size_bytes);
-        if (round->end_chunk > round->first_chunk &&
-            needed > BCJ_MIN(bcj_query_thread_memory(join->query), 32 * BCJ_GIB))
-            break;
+        if (rest->first_chunk > first && needed > most) break;
+        *n_rows += size.n_rows;
     }
+    return (bcj_chunks){rest->store, rest->partition, first, rest->first_chunk};
 }
 
-static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bcj_join_thread *probe, bcj_error *err) {
+static bcj_chunks choose_round(const bcj_partitioned *sides, slice_thread *thread) {
+    const bcj_join_run *join = sides->join;
+    thread->first_mark += thread->n_round_rows;
+    if (!thread->is_first_round && thread->rest.first_chunk == thread->rest.end_chunk) {
+        thread->rest = bcj_whole_partition(sides->replicated, 0);
+        thread->first_mark = 0;
+        thread->awaits_replicated = false;
+    }
+    bcj_chunks round = bcj_join_take_round(join, &thread->rest, &thread->n_round_rows);
+    /* Once every probe row is known to match, one more pass gives the answers. */
+    if (!join->emits_pairs && !join->marks_build_rows && !thread->is_first_round &&
+        (!thread->matched.size || !memchr(thread->matched.data, 0, thread->matched.size)))
+        thread->rest.end_chunk = thread->rest.first_chunk;
+    return round;
+}
+
+static bool pools_marks(const slice_thread *thread) { return thread->slice->first_mark != BCJ_OWN_MARKS; }
+
+static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread, bcj_join_thread *probe,
+                              bcj_error *err) {
+    const bcj_join_run *join = sides->join;
     bcj_budget *budget = join->query->team->budget;
     close_relation(thread, probe);
-    choose_round(join, thread);
-    /* Once every probe row is known to match, one more pass gives the answers. */
-    if (!join->emits_pairs && !join->marks_build_rows && thread->round.first_chunk &&
-        (!thread->matched.size || !memchr(thread->matched.data, 0, thread->matched.size)))
-        thread->n_build_chunks = thread->round.end_chunk;
-    BCJ_TRY(bcj_join_build(join, thread->round, NULL, allocate_image, &thread->image, err));
-    BCJ_TRY(bcj_join_check_duplicates(join, thread->round, thread->image.data, err));
+    bcj_chunks round = choose_round(sides, thread);
+    BCJ_TRY(bcj_join_build(join, round, NULL, allocate_image, &thread->image, err));
+    BCJ_TRY(bcj_join_check_duplicates(join, round, thread->image.data, err));
     BCJ_TRY(bcj_relation_open(thread->image.data, false, budget, &thread->relation, err));
     BCJ_TRY(bcj_prober_new(thread->relation, budget, &probe->prober, err));
     const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
@@ -75,11 +94,14 @@ static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bc
         thread->n_duplicates += relation->n_duplicates;
     if (!(probe->marks.bits = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks.bits)))
         return bcj_fail_memory(err);
-    probe->has_more_rounds = thread->round.end_chunk < thread->n_build_chunks;
+    assert(!pools_marks(thread) || relation->n_rows == thread->n_round_rows);
+    if (pools_marks(thread) && thread->slice->answers_for_build_rows)
+        bcj_marks_import(&probe->marks, thread->relation, sides->pooled_marks, thread->first_mark);
+    probe->has_more_rounds = thread->rest.first_chunk < thread->rest.end_chunk || thread->awaits_replicated;
     probe->listed_rows = NULL;
     probe->matched_earlier = NULL;
     /* Between rounds a probe row is known by its place, so they must come in one order. */
-    thread->is_sorting = join->spec.merges && !probe->has_more_rounds && !thread->round.first_chunk;
+    thread->is_sorting = join->spec.merges && !probe->has_more_rounds && thread->is_first_round;
     thread->n_probed = thread->n_listed = thread->n_run_rows_given = 0;
     bcj_rows_clear(&thread->run);
     const bcj_chunks *rows = &thread->slice->probe;
@@ -90,12 +112,13 @@ static bcj_status begin_round(const bcj_join_run *join, slice_thread *thread, bc
 static bcj_status start(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
     const bcj_partitioned *sides = ((slice_source *)source)->sides;
     slice_thread *thread = &((slice_source *)source)->threads[worker.thread];
-    thread->slice = &sides->slices[morsel];
-    thread->round = thread->slice->build;
-    thread->n_build_chunks = thread->round.end_chunk;
-    thread->round.end_chunk = 0;
-    thread->matched.size = 0;
-    return begin_round(sides->join, thread, &sides->join->threads[worker.thread], err);
+    thread->slice = &((slice_source *)source)->slices[morsel];
+    thread->rest = thread->slice->build;
+    thread->awaits_replicated = thread->slice->meets_replicated;
+    thread->first_mark = thread->slice->first_mark;
+    thread->is_first_round = true;
+    thread->n_round_rows = thread->matched.size = 0;
+    return begin_round(sides, thread, &sides->join->threads[worker.thread], err);
 }
 
 static bool add_sort_pairs(const bcj_partitioned *sides, slice_thread *thread, const bcj_prober *prober,
@@ -148,8 +171,8 @@ static bcj_status next_probe_rows(const bcj_partitioned *sides, slice_thread *th
     }
     BCJ_TRY(bcj_store_cursor_next(&thread->cursor, &thread->block, err));
     *n_rows = thread->block ? bcj_block_n_rows(thread->block) : 0;
-    if (!probe->has_more_rounds && !thread->round.first_chunk) return BCJ_OK;
-    if (!thread->round.first_chunk) bcj_buffer_add(&thread->matched, bcj_rows_zero(), *n_rows);
+    if (!probe->has_more_rounds && thread->is_first_round) return BCJ_OK;
+    if (thread->is_first_round) bcj_buffer_add(&thread->matched, bcj_rows_zero(), *n_rows);
     BCJ_TRY(bcj_buffer_check(&thread->matched, err));
     probe->matched_earlier = thread->matched.data + thread->n_probed;
     thread->n_probed += *n_rows;
@@ -169,8 +192,12 @@ static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, 
             *n_rows = bcj_join_list_build_rows(join, probe, &thread->n_listed, end, thread->picked);
             probe->listed_rows = thread->picked;
         }
-        if (*n_rows || !probe->has_more_rounds) return BCJ_OK;
-        BCJ_TRY(begin_round(join, thread, probe, err));
+        if (*n_rows) return BCJ_OK;
+        if (pools_marks(thread) && !thread->slice->answers_for_build_rows)
+            bcj_marks_export(&probe->marks, thread->relation, sides->pooled_marks, thread->first_mark);
+        if (!probe->has_more_rounds) return BCJ_OK;
+        thread->is_first_round = false;
+        BCJ_TRY(begin_round(sides, thread, probe, err));
     }
 }
 
@@ -189,17 +216,18 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 
-bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_link *link, bcj_sink *sink,
-                                bcj_error *err) {
+bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_buffer *slices,
+                                const bcj_link *link, bcj_sink *sink, bcj_error *err) {
     bcj_join_run *join = sides->join;
     bcj_budget *budget = join->query->team->budget;
     slice_source source = {.base = {.slots = bcj_join_probe_child(join->node)->outputs,
                                     .sharing = BCJ_MORSELS_LOCAL,
-                                    .n_morsels = sides->n_slices,
+                                    .n_morsels = slices->size / sizeof(bcj_join_slice),
                                     .start = start,
                                     .next = next,
                                     .column = column},
                            .sides = sides,
+                           .slices = (const bcj_join_slice *)slices->data,
                            .threads = BCJ_ARENA_NEW(&join->arena, slice_thread, join->query->n_threads)};
     unsigned n_threads = source.threads ? join->query->n_threads : 0;
     for (unsigned t = 0; t < n_threads; t++) {
@@ -207,7 +235,7 @@ bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, c
         thread->image.budget = thread->marks.budget = thread->matched.budget = thread->pairs.budget = budget;
         thread->cursor.spare.budget = thread->run.budget = thread->scratch.budget = budget;
     }
-    if (mine == BCJ_OK && !source.threads) mine = bcj_fail_memory(err);
+    if (mine == BCJ_OK && (!source.threads || slices->failed)) mine = bcj_fail_memory(err);
     bcj_status st = bcj_pipelines_run(join->query, mine, &(bcj_pipeline){NULL, &source.base, link, sink}, 1, err);
     for (unsigned t = 0; t < n_threads; t++) {
         slice_thread *thread = &source.threads[t];
