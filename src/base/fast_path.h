@@ -19,6 +19,7 @@ typedef enum {
     BCJ_FAST_TOP_PER_GROUP,
     BCJ_FAST_CHUNK_COPY,
     BCJ_FAST_READ_AHEAD,
+    BCJ_FAST_NARROW_BLOCKS,
     BCJ_N_FAST_PATHS,
 } bcj_fast_path;
 

@@ -2,8 +2,11 @@
  * store is freed. */
 #include "exec/store.h"
 
+#include <stdlib.h>
+
 #include "base/file.h"
 #include "base/frame.h"
+#include "base/hash.h"
 #include "exec/rows.h"
 #include "exec/spill_file.h"
 
@@ -384,4 +387,25 @@ bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into,
     entry->size = (bcj_store_size){0};
     entry->chunks.size = 0;
     return BCJ_OK;
+}
+
+typedef struct {
+    XXH128_hash_t digest;
+    chunk_entry chunk;
+} digested_chunk;
+
+bcj_status bcj_store_order_by_content(bcj_store *store, uint32_t partition, bcj_error *err) {
+    uint64_t n = bcj_store_measure(store, partition).n_chunks;
+    digested_chunk *chunks = BCJ_NEW(store->budget, digested_chunk, n);
+    if (!chunks) return bcj_fail_memory(err);
+    bcj_buffer spare = {.budget = store->budget};
+    bcj_status st = BCJ_OK;
+    bcj_bytes blocks;
+    for (uint64_t c = 0; c < n && (st = bcj_store_read(store, partition, c, &spare, &blocks, err)) == BCJ_OK; c++)
+        chunks[c] = (digested_chunk){XXH3_128bits(blocks.data, blocks.size), *chunk_at(store, partition, c)};
+    if (st == BCJ_OK) qsort(chunks, n, sizeof *chunks, XXH128_cmp);
+    for (uint64_t c = 0; st == BCJ_OK && c < n; c++) *chunk_at(store, partition, c) = chunks[c].chunk;
+    bcj_buffer_free(&spare);
+    bcj_free(chunks);
+    return st;
 }

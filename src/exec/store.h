@@ -82,6 +82,9 @@ BCJ_NODISCARD bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, u
 
 /* While neither is in use. Moves a partition's chunks to the end of the first partition of `into`. */
 BCJ_NODISCARD bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into, bcj_error *err);
+/* Between jobs. Puts a partition's chunks in an order that depends on their bytes alone, so that ranks with the same
+ * chunks have the same rows in the same places. */
+BCJ_NODISCARD bcj_status bcj_store_order_by_content(bcj_store *store, uint32_t partition, bcj_error *err);
 /* Between jobs. Leaves the store empty. */
 void bcj_store_clear(bcj_store *store);
 
