@@ -18,6 +18,9 @@ typedef struct {
 
 #define BASE_BYTES 16
 #define MIN_NARROWED_ROWS 32
+#define SMALL_BLOCK_ROWS 512 /* too few for the misses in a table to overlap; more are not worth copying */
+#define MAX_JOINED_ROWS 2048
+#define MAX_JOINED_BYTES (256 * BCJ_KIB)
 
 static size_t padded(size_t size_bytes) { return bcj_align_up(size_bytes, 16); }
 
@@ -175,34 +178,83 @@ size_t bcj_block_wide_size(const uint8_t *block) {
 size_t bcj_block_size(const uint8_t *block) { return ((const header *)block)->size_bytes; }
 uint32_t bcj_block_n_rows(const uint8_t *block) { return ((const header *)block)->n_rows; }
 
-bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch, bcj_vector *out) {
+static descriptor describe(const uint8_t *block, uint32_t column) {
     assert(column < ((const header *)block)->n_columns);
-    descriptor packed = ((const descriptor *)(block + sizeof(header)))[column];
-    size_t n = bcj_block_n_rows(block);
-    const uint8_t *nulls = block + packed.offset, *values = nulls + (packed.has_nulls ? padded(n) : 0);
-    *out = (bcj_vector){.layout = packed.layout, .nulls = packed.has_nulls ? nulls : NULL, .values = values};
-    if (packed.difference_width) {
-        size_t width = bcj_layout_width(packed.layout);
-        void *wide = bcj_arena_vector(scratch, n, width);
-        if (wide) widen(values + BASE_BYTES, packed.difference_width, bcj_load64(values), n, width, wide);
-        return (out->values = wide);
+    return ((const descriptor *)(block + sizeof(header)))[column];
+}
+
+static const uint8_t *values_in(const uint8_t *block, descriptor packed) {
+    return block + packed.offset + (packed.has_nulls ? padded(bcj_block_n_rows(block)) : 0);
+}
+
+static void unpack_values(const uint8_t *block, descriptor packed, void *out) {
+    size_t n = bcj_block_n_rows(block), width = bcj_layout_width(packed.layout);
+    const uint8_t *values = values_in(block, packed);
+    if (packed.difference_width) widen(values + BASE_BYTES, packed.difference_width, bcj_load64(values), n, width, out);
+    else if (packed.layout != BCJ_LAYOUT_BYTES) memcpy(out, values, n * width);
+    else {
+        const char *bytes = (const char *)values + padded(n * packed.end_width);
+        for (size_t i = 0, start = 0; i < n; i++) {
+            size_t end = packed.end_width == 4 ? ((const uint32_t *)values)[i] : ((const uint64_t *)values)[i];
+            ((bcj_string *)out)[i] = (bcj_string){bytes + start, end - start};
+            start = end;
+        }
     }
-    if (packed.layout != BCJ_LAYOUT_BYTES) return true;
-    bcj_string *strings = bcj_arena_vector(scratch, n, sizeof *strings);
-    if (!strings) return false;
-    const char *bytes = (const char *)values + padded(n * packed.end_width);
-    for (size_t i = 0, start = 0; i < n; i++) {
-        size_t end = packed.end_width == 4 ? ((const uint32_t *)values)[i] : ((const uint64_t *)values)[i];
-        strings[i] = (bcj_string){bytes + start, end - start};
-        start = end;
-    }
-    out->values = strings;
+}
+
+bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch, bcj_vector *out) {
+    descriptor packed = describe(block, column);
+    *out = (bcj_vector){.layout = packed.layout,
+                        .nulls = packed.has_nulls ? block + packed.offset : NULL,
+                        .values = values_in(block, packed)};
+    if (!packed.difference_width && packed.layout != BCJ_LAYOUT_BYTES) return true;
+    void *values = bcj_arena_vector(scratch, bcj_block_n_rows(block), bcj_layout_width(packed.layout));
+    if (values) unpack_values(block, packed, values);
+    return (out->values = values);
+}
+
+bool bcj_joined_blocks_have_room(const bcj_joined_blocks *joined, uint32_t n_rows, size_t size_bytes) {
+    if (!joined->n_blocks) return true;
+    return joined->n_blocks < BCJ_MAX_JOINED_BLOCKS && n_rows < SMALL_BLOCK_ROWS &&
+           bcj_block_n_rows(joined->blocks[0]) < SMALL_BLOCK_ROWS && joined->n_rows + n_rows <= MAX_JOINED_ROWS &&
+           joined->size_bytes + size_bytes <= MAX_JOINED_BYTES;
+}
+
+static bool have_same_layouts(const uint8_t *block, const uint8_t *other) {
+    uint32_t n_columns = ((const header *)block)->n_columns;
+    if (n_columns != ((const header *)other)->n_columns) return false;
+    for (uint32_t c = 0; c < n_columns; c++)
+        if (describe(block, c).layout != describe(other, c).layout) return false;
     return true;
 }
 
-bcj_vector *bcj_block_columns(const uint8_t *block, uint32_t n, bcj_arena *scratch) {
-    bcj_vector *columns = bcj_arena_alloc(scratch, n * sizeof *columns);
-    for (uint32_t c = 0; columns && c < n; c++)
-        if (!bcj_block_column(block, c, scratch, &columns[c])) return NULL;
-    return columns;
+bool bcj_joined_blocks_add(bcj_joined_blocks *joined, const uint8_t *block) {
+    if (!bcj_joined_blocks_have_room(joined, bcj_block_n_rows(block), bcj_block_size(block)) ||
+        (joined->n_blocks && !have_same_layouts(joined->blocks[0], block)))
+        return false;
+    joined->blocks[joined->n_blocks++] = block;
+    joined->n_rows += bcj_block_n_rows(block);
+    joined->size_bytes += bcj_block_size(block);
+    return true;
+}
+
+bool bcj_joined_blocks_column(const bcj_joined_blocks *joined, uint32_t column, bcj_arena *scratch, bcj_vector *out) {
+    if (joined->n_blocks == 1) return bcj_block_column(joined->blocks[0], column, scratch, out);
+    bcj_layout layout = describe(joined->blocks[0], column).layout;
+    size_t width = bcj_layout_width(layout);
+    uint8_t *values = bcj_arena_vector(scratch, joined->n_rows, width), *nulls = NULL;
+    if (!values) return false;
+    for (size_t b = 0, row = 0; b < joined->n_blocks; row += bcj_block_n_rows(joined->blocks[b++])) {
+        const uint8_t *block = joined->blocks[b];
+        descriptor packed = describe(block, column);
+        unpack_values(block, packed, values + row * width);
+        if (!packed.has_nulls) continue;
+        if (!nulls) {
+            if (!(nulls = bcj_arena_vector(scratch, joined->n_rows, 1))) return false;
+            memset(nulls, 0, joined->n_rows);
+        }
+        memcpy(nulls + row, block + packed.offset, bcj_block_n_rows(block));
+    }
+    *out = (bcj_vector){.layout = layout, .nulls = nulls, .values = values};
+    return true;
 }

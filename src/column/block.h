@@ -18,7 +18,23 @@ uint32_t bcj_block_n_rows(const uint8_t *block);
 /* A flat view of one column, pointing into the block, which is aligned to 16 bytes and followed by BCJ_PADDING.
  * Only strings and narrowed integers take memory from `scratch`; false if that fails. */
 BCJ_NODISCARD bool bcj_block_column(const uint8_t *block, uint32_t column, bcj_arena *scratch, bcj_vector *out);
-/* The same for the first `n` columns, in an array in `scratch`; NULL if that fails. */
-bcj_vector *bcj_block_columns(const uint8_t *block, uint32_t n, bcj_arena *scratch);
+
+#define BCJ_MAX_JOINED_BLOCKS 32
+
+/* Blocks that are read as one batch. Many threads that each fill many partitions make blocks too small to be worked on
+ * one by one. */
+typedef struct {
+    uint32_t n_rows, n_blocks;
+    size_t size_bytes;
+    const uint8_t *blocks[BCJ_MAX_JOINED_BLOCKS];
+} bcj_joined_blocks;
+
+/* Whether a block of that size may still be added. The first always may. */
+bool bcj_joined_blocks_have_room(const bcj_joined_blocks *joined, uint32_t n_rows, size_t size_bytes);
+/* False, and adds nothing, if there is no room or the block's columns have other layouts. */
+bool bcj_joined_blocks_add(bcj_joined_blocks *joined, const uint8_t *block);
+/* As bcj_block_column. Strings still point into their blocks. */
+BCJ_NODISCARD bool bcj_joined_blocks_column(const bcj_joined_blocks *joined, uint32_t column, bcj_arena *scratch,
+                                            bcj_vector *out);
 
 #endif

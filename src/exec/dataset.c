@@ -144,12 +144,8 @@ bcj_status bcj_dataset_cursor_new(bcj_dataset *dataset, bcj_dataset_cursor **out
 
 bcj_status bcj_dataset_cursor_next(bcj_dataset_cursor *cursor, bcj_batch *out, bcj_error *err) {
     assert(!cursor->dataset->lent);
-    *out = (bcj_batch){0};
-    const uint8_t *block;
-    BCJ_TRY(bcj_store_cursor_next(&cursor->stored, &block, err));
-    bcj_arena_reset(&cursor->scratch);
-    uint32_t n_columns = cursor->dataset->info.schema.n_fields;
-    return !block || bcj_batch_of_block(block, n_columns, &cursor->scratch, out) ? BCJ_OK : bcj_fail_memory(err);
+    return bcj_store_cursor_next_batch(&cursor->stored, cursor->dataset->info.schema.n_fields, &cursor->scratch, out,
+                                       err);
 }
 
 void bcj_dataset_cursor_free(bcj_dataset_cursor *cursor) {

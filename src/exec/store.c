@@ -343,28 +343,44 @@ static void prefetch_chunk(const chunk_entry *chunk) {
     for (size_t at = 0; at < BCJ_MIN(chunk->size_bytes, PREFETCHED_BYTES); at += 64) BCJ_PREFETCH(chunk->blocks + at);
 }
 
-bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err) {
-    *block = NULL;
-    if (cursor->unread.size == 0) {
-        if (cursor->next_chunk >= cursor->end_chunk) return BCJ_OK;
-        BCJ_TRY(bcj_store_read(cursor->store, cursor->partition, cursor->next_chunk++, &cursor->spare, &cursor->unread,
-                               err));
-        if (cursor->next_chunk < cursor->end_chunk)
-            prefetch_chunk(chunk_at(cursor->store, cursor->partition, cursor->next_chunk));
+/* A chunk from the file would overwrite the last one's blocks, so it begins a batch. */
+static bool may_read_on(const bcj_store_cursor *cursor) {
+    if (cursor->next_chunk >= cursor->end_chunk) return false;
+    const chunk_entry *chunk = chunk_at(cursor->store, cursor->partition, cursor->next_chunk);
+    return !cursor->batch.n_blocks ||
+           (chunk->blocks && bcj_joined_blocks_have_room(&cursor->batch, chunk->n_rows, chunk->size_bytes));
+}
+
+bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, bcj_error *err) {
+    bcj_joined_blocks *batch = &cursor->batch;
+    cursor->first_row += batch->n_rows;
+    batch->n_rows = batch->n_blocks = batch->size_bytes = 0;
+    while (cursor->unread.size || may_read_on(cursor)) {
+        if (!cursor->unread.size) {
+            BCJ_TRY(bcj_store_read(cursor->store, cursor->partition, cursor->next_chunk++, &cursor->spare,
+                                   &cursor->unread, err));
+            if (cursor->next_chunk < cursor->end_chunk)
+                prefetch_chunk(chunk_at(cursor->store, cursor->partition, cursor->next_chunk));
+        }
+        if (!bcj_joined_blocks_add(batch, cursor->unread.data)) break;
+        size_t size = bcj_block_size(cursor->unread.data);
+        cursor->unread = (bcj_bytes){cursor->unread.data + size, cursor->unread.size - size};
     }
-    *block = cursor->unread.data;
-    size_t size = bcj_block_size(*block);
-    cursor->unread = (bcj_bytes){*block + size, cursor->unread.size - size};
     return BCJ_OK;
 }
 
 bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out,
                                        bcj_error *err) {
-    const uint8_t *block;
     *out = (bcj_batch){0};
     bcj_arena_reset(scratch);
-    BCJ_TRY(bcj_store_cursor_next(cursor, &block, err));
-    return !block || bcj_batch_of_block(block, n_columns, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
+    BCJ_TRY(bcj_store_cursor_next(cursor, err));
+    if (!cursor->batch.n_rows) return BCJ_OK;
+    bcj_vector *columns = bcj_arena_alloc(scratch, n_columns * sizeof *columns);
+    if (!columns) return bcj_fail_memory(err);
+    for (uint32_t c = 0; c < n_columns; c++)
+        if (!bcj_joined_blocks_column(&cursor->batch, c, scratch, &columns[c])) return bcj_fail_memory(err);
+    *out = (bcj_batch){cursor->batch.n_rows, n_columns, columns};
+    return BCJ_OK;
 }
 
 bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into, bcj_error *err) {

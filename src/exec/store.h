@@ -61,22 +61,24 @@ BCJ_NODISCARD bcj_status bcj_store_read(bcj_store *store, uint32_t partition, ui
 /* Thread-safe. The chunk will not be read again. Memory comes back when its neighbours in time are released too. */
 void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk);
 
-/* Walks the blocks of some chunks. Start one as `(bcj_store_cursor){.spare.budget = budget}`, and free `spare`. */
+/* Walks the rows of some chunks. Start one as `(bcj_store_cursor){.spare.budget = budget}`, and free `spare`. */
 typedef struct {
     bcj_store *store;
     uint32_t partition;
     uint64_t next_chunk, end_chunk;
     bcj_bytes unread;
     bcj_buffer spare;
+    bcj_joined_blocks batch;
+    uint64_t first_row; /* of the batch, since the start of the walk */
 } bcj_store_cursor;
 
 /* The walk ends before chunk `end`, or with the partition. */
 void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t partition, uint64_t first,
                            uint64_t end);
-/* *block lasts until the next call, and is NULL at the end. */
-BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, const uint8_t **block, bcj_error *err);
+/* Moves `batch` on. It has no rows at the end. */
+BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, bcj_error *err);
 
-/* The same as a view of the first `n_columns` columns, with no rows at the end. Resets `scratch`. */
+/* The same, with a view of the first `n_columns` columns. Resets `scratch`. */
 BCJ_NODISCARD bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_columns, bcj_arena *scratch,
                                                      bcj_batch *out, bcj_error *err);
 

@@ -12,7 +12,6 @@ typedef struct {
 
 typedef struct {
     _Alignas(64) bcj_store_cursor cursor;
-    const uint8_t *block;
 } reader;
 
 typedef struct {
@@ -33,9 +32,9 @@ static bcj_status start_morsel(bcj_source *source, bcj_worker worker, uint64_t m
 }
 
 static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_rows, bcj_error *err) {
-    reader *mine = &((store_source *)source)->readers[worker.thread];
-    BCJ_TRY(bcj_store_cursor_next(&mine->cursor, &mine->block, err));
-    *n_rows = mine->block ? bcj_block_n_rows(mine->block) : 0;
+    bcj_store_cursor *cursor = &((store_source *)source)->readers[worker.thread].cursor;
+    BCJ_TRY(bcj_store_cursor_next(cursor, err));
+    *n_rows = cursor->batch.n_rows;
     return BCJ_OK;
 }
 
@@ -43,7 +42,8 @@ static bcj_status read_column(bcj_source *source, bcj_worker worker, uint32_t in
                               bcj_arena *scratch, bcj_vector *out, bcj_error *err) {
     const store_source *self = (store_source *)source;
     uint32_t column = self->columns ? self->columns[index] : index;
-    if (!bcj_block_column(self->readers[worker.thread].block, column, scratch, out)) return bcj_fail_memory(err);
+    if (!bcj_joined_blocks_column(&self->readers[worker.thread].cursor.batch, column, scratch, out))
+        return bcj_fail_memory(err);
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 

@@ -116,19 +116,21 @@ TEST(sort, rows_fall_between_their_splitters) {
         example e;
         bcj_error err;
         make_example(&e, seed);
-        bcj_rows splitters = {.budget = &e.budget};
-        ASSERT_OK(bcj_splitters_choose(e.order, &e.rows, (uint32_t)seed + 2, 1, &splitters, &err), &err);
-        uint32_t lows[N_ROWS], highs[N_ROWS], n_wrong = 0;
+        bcj_splitters splitters = {.rows.budget = &e.budget};
+        ASSERT_OK(bcj_splitters_choose(e.order, &e.rows, (uint32_t)seed + 1, 1, &splitters, &err), &err);
+        uint32_t lows[N_ROWS], highs[N_ROWS], ranges[N_ROWS], n_wrong = 0, n = splitters.rows.n_rows;
         bcj_batch batch = {300, N_KEYS, e.rows.columns};
-        CU_ASSERT_FATAL(
-            bcj_splitters_locate(e.order, splitters.columns, splitters.n_rows, &batch, &e.arena, lows, highs));
-        for (uint32_t i = 0; i < batch.n_rows; i++)
-            for (uint32_t s = 0; s < splitters.n_rows; s++) {
-                int sign = compare(e.order, &splitters, s, &e.rows, i);
+        CU_ASSERT_FATAL(bcj_splitters_assign(e.order, &splitters, &batch, seed, &e.arena, ranges));
+        CU_ASSERT_FATAL(!n || bcj_splitters_locate(e.order, splitters.rows.columns, n, &batch, &e.arena, lows, highs));
+        for (uint32_t i = 0; i < batch.n_rows; i++) {
+            n_wrong += n ? ranges[i] < lows[i] || ranges[i] > highs[i] : ranges[i] != 0;
+            for (uint32_t s = 0; s < n; s++) {
+                int sign = compare(e.order, &splitters.rows, s, &e.rows, i);
                 n_wrong += (sign < 0) != (s < lows[i]) || (sign <= 0) != (s < highs[i]);
             }
+        }
         CU_ASSERT(n_wrong == 0);
-        bcj_rows_free(&splitters);
+        bcj_splitters_free(&splitters);
         free_example(&e);
     }
 }

@@ -40,17 +40,22 @@ static bcj_status fill(bcj_store *store, bcj_budget *budget, bcj_error *err) {
     return st;
 }
 
-static void check_partition(bcj_store *store, uint32_t partition) {
+static void check_partition(bcj_store *store, uint32_t partition, bool is_in_memory) {
     bcj_error err;
     bcj_budget budget = {0};
     bcj_rows rows = {.budget = &budget};
-    bcj_buffer spare = {.budget = &budget};
+    bcj_store_cursor cursor = {.spare.budget = &budget};
     bcj_arena scratch = {.budget = &budget};
-    for (uint64_t c = 0; c < bcj_store_measure(store, partition).n_chunks; c++) {
-        bcj_bytes blocks;
-        ASSERT_OK(bcj_store_read(store, partition, c, &spare, &blocks, &err), &err);
-        CU_ASSERT_FATAL(bcj_rows_append_blocks(&rows, blocks, 2, &scratch));
+    bcj_store_cursor_seek(&cursor, store, partition, 0, UINT64_MAX);
+    uint64_t n_batches = 0;
+    for (bcj_batch batch;; n_batches++) {
+        ASSERT_OK(bcj_store_cursor_next_batch(&cursor, 2, &scratch, &batch, &err), &err);
+        CU_ASSERT(cursor.first_row == rows.n_rows);
+        if (!batch.n_rows) break;
+        CU_ASSERT_FATAL(bcj_rows_append(&rows, &batch));
     }
+    /* The scatter has room for small blocks only. */
+    if (is_in_memory) CU_ASSERT(n_batches <= bcj_store_measure(store, partition).n_chunks / 4);
     uint32_t row = 0, n_wrong = 0;
     for (int64_t id = 0; id < (int64_t)N_BATCHES * BCJ_BATCH_ROWS; id++) {
         if (partition_of(id) != partition) continue;
@@ -61,7 +66,7 @@ static void check_partition(bcj_store *store, uint32_t partition) {
     }
     CU_ASSERT(n_wrong == 0 && row == rows.n_rows && row == bcj_store_measure(store, partition).n_rows);
     bcj_rows_free(&rows);
-    bcj_buffer_free(&spare);
+    bcj_buffer_free(&cursor.spare);
     bcj_arena_free(&scratch);
 }
 
@@ -74,7 +79,7 @@ static bcj_status round_trip(bcj_budget *budget, const char *folder, size_t room
     if (st == BCJ_OK) st = bcj_store_new(spill, N_PARTITIONS, &store, err);
     if (st == BCJ_OK) st = fill(store, budget, err);
     if (st == BCJ_OK) st = bcj_spill_make_room(spill, room_bytes, err);
-    for (uint32_t p = 0; st == BCJ_OK && p < N_PARTITIONS; p++) check_partition(store, p);
+    for (uint32_t p = 0; st == BCJ_OK && p < N_PARTITIONS; p++) check_partition(store, p, !budget->spilled_bytes);
     bcj_store_free(store);
     bcj_spill_free(spill);
     CU_ASSERT(budget->used_bytes == 0);

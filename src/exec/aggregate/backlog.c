@@ -80,7 +80,8 @@ bool bcj_backlog_deal(bcj_backlog *backlog, uintptr_t *places, uint32_t n_groups
                       void *context) {
     size_t n_rows = bcj_backlog_n_rows(backlog);
     if (!n_rows) return true;
-    uint32_t *listed = (uint32_t *)bcj_buffer_reserve(&backlog->rows, BCJ_MIN(n_rows, n_groups) * sizeof *listed);
+    size_t most_listed = BCJ_MIN(n_rows, n_groups) + 1; /* the scan writes a group before it knows to list it */
+    uint32_t *listed = (uint32_t *)bcj_buffer_reserve(&backlog->rows, most_listed * sizeof *listed);
     if (!listed) return false;
     const bcj_backlog_row *rows = (const bcj_backlog_row *)backlog->rows.data;
     uint32_t n_listed = measure_groups(rows, n_rows, places, n_groups, listed);

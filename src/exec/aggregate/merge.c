@@ -8,9 +8,6 @@
 
 #define MIN_TABLE_BYTES (256 * BCJ_KIB)
 #define MAX_TABLE_BYTES (16 * BCJ_MIB) /* past the cache, one more split costs less than the misses */
-#define SMALL_BLOCK_ROWS 512           /* too few for the misses in a table to overlap */
-#define GATHERED_ROWS 2048
-#define MAX_GATHERED_COLUMNS 8
 #define MIN_FAN_OUT 8
 #define FEW_GROUPS 64 /* these are large because of their values, and splitting is for memory alone */
 
@@ -19,7 +16,6 @@ typedef struct {
     uint32_t first, n; /* the groups of the current batch */
     bcj_splits splits;
     bcj_store_cursor cursor;
-    bcj_rows gathered; /* from small blocks */
     bcj_arena scratch;
 } merger;
 
@@ -27,9 +23,8 @@ typedef struct {
     bcj_source source;
     const bcj_query_state *query;
     const bcj_aggregation *spec;
-    bcj_exprs keys;   /* with the set's number */
-    bool has_hashes;  /* the partial rows have that column */
-    bool has_strings; /* among the keys, as they are merged */
+    bcj_exprs keys;  /* with the set's number */
+    bool has_hashes; /* the partial rows have that column */
     bool uses_hashes;
     bcj_glossary *glossary;
     size_t memory_bytes;
@@ -102,37 +97,11 @@ static bcj_status merge_rows(const merge_source *all, merger *self, const bcj_ba
                                  err);
 }
 
-static bcj_status merge_gathered(const merge_source *all, merger *self, bcj_error *err) {
-    bcj_batch rows = {self->gathered.n_rows, self->gathered.n_columns, self->gathered.columns};
-    bcj_rows_clear(&self->gathered);
-    return rows.n_rows ? merge_rows(all, self, &rows, err) : BCJ_OK;
-}
-
-/* Many threads make small blocks. Those without strings are cheap to put together. */
-static bool should_gather(const merger *self, const bcj_batch *rows) {
-    if (rows->n_rows >= SMALL_BLOCK_ROWS || rows->n_columns > MAX_GATHERED_COLUMNS) return false;
-    for (uint32_t c = 0; c < rows->n_columns; c++)
-        if (rows->columns[c].layout == BCJ_LAYOUT_BYTES ||
-            (self->gathered.columns && self->gathered.columns[c].layout != rows->columns[c].layout))
-            return false;
-    return true;
-}
-
-static bcj_status merge_block(const merge_source *all, merger *self, const bcj_batch *rows, bcj_error *err) {
-    if (!should_gather(self, rows)) {
-        BCJ_TRY(merge_gathered(all, self, err));
-        return merge_rows(all, self, rows, err);
-    }
-    if (!bcj_rows_append(&self->gathered, rows)) return bcj_fail_memory(err);
-    return self->gathered.n_rows < GATHERED_ROWS ? BCJ_OK : merge_gathered(all, self, err);
-}
-
 /* Leaves the partition's groups in the table, or the table empty and the partition split. */
 static bcj_status merge_partition(const merge_source *all, merger *self, bcj_store *store, uint32_t partition,
                                   bcj_error *err) {
     bcj_group_table *table = self->table;
     bcj_group_table_clear(table, true);
-    bcj_rows_clear(&self->gathered);
     self->first = self->n = 0;
     bcj_store_cursor_seek(&self->cursor, store, partition, 0, UINT64_MAX);
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
@@ -142,14 +111,21 @@ static bcj_status merge_partition(const merge_source *all, merger *self, bcj_sto
                                             &self->scratch, &rows, err));
         if (!rows.n_rows) break;
         if (is_full(all, self)) return split(all, self, (double)n_merged / n_rows, err);
-        BCJ_TRY(merge_block(all, self, &rows, err));
+        BCJ_TRY(merge_rows(all, self, &rows, err));
     }
-    BCJ_TRY(merge_gathered(all, self, err));
     return bcj_group_table_settle(table, err);
 }
 
+static bool merges_string_keys(const merge_source *all) {
+    for (uint32_t k = 0; k < all->spec->keys.n; k++)
+        if (bcj_type_layout(all->spec->keys.items[k]->type) == BCJ_LAYOUT_BYTES &&
+            !bcj_glossary_is_open(all->glossary, k))
+            return true;
+    return false;
+}
+
 static bool make_table(const merge_source *all, merger *self) {
-    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !all->has_strings && all->keys.n > 1, 0);
+    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !merges_string_keys(all) && all->keys.n > 1, 0);
     for (uint32_t s = 0; self->table && s < self->table->n_states; s++) {
         self->table->states[s].spill = all->query->spill;
         self->table->states[s].max_bytes = all->memory_bytes / 4 / self->table->n_states;
@@ -202,7 +178,6 @@ static void free_source(bcj_source *source) {
     merge_source *all = (merge_source *)source;
     for (merger *self = all->mergers; self < all->mergers + all->query->n_threads; self++) {
         bcj_group_table_free(self->table);
-        bcj_rows_free(&self->gathered);
         bcj_splits_clear(&self->splits);
         bcj_buffer_free(&self->cursor.spare);
         bcj_arena_free(&self->scratch);
@@ -227,12 +202,13 @@ static bool list_slots(merge_source *all) {
 }
 
 /* Every row has its hash if one key has been a string in all of them. */
-static void note_strings(merge_source *all) {
-    for (uint32_t k = 0; k < all->spec->keys.n; k++) {
-        if (bcj_type_layout(all->spec->keys.items[k]->type) != BCJ_LAYOUT_BYTES) continue;
-        all->has_strings |= !bcj_glossary_is_open(all->glossary, k);
-        all->uses_hashes |= bcj_glossary_was_unused(all->glossary, k) && (!all->glossary || !all->spec->sets.n);
-    }
+static bool all_rows_have_hashes(const merge_source *all) {
+    if (all->glossary && all->spec->sets.n) return false;
+    for (uint32_t k = 0; k < all->spec->keys.n; k++)
+        if (bcj_type_layout(all->spec->keys.items[k]->type) == BCJ_LAYOUT_BYTES &&
+            bcj_glossary_was_unused(all->glossary, k))
+            return true;
+    return false;
 }
 
 bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *node, bcj_store *store,
@@ -260,7 +236,7 @@ bcj_status bcj_merge_source_new(const bcj_query_state *query, const bcj_node *no
                           .store = store,
                           .arena.budget = budget};
     for (unsigned t = 0; t < query->n_threads; t++)
-        all->mergers[t].gathered.budget = all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
-    note_strings(all);
+        all->mergers[t].cursor.spare.budget = all->mergers[t].scratch.budget = budget;
+    all->uses_hashes = all_rows_have_hashes(all);
     return list_slots(all) ? BCJ_OK : bcj_fail_memory(err);
 }

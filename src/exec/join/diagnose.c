@@ -47,12 +47,11 @@ static bcj_status print_staged_key(const bcj_join_run *join, bcj_chunks chunks, 
     bcj_store_cursor cursor = {.spare.budget = out->budget};
     bcj_arena scratch = {.budget = out->budget};
     bcj_store_cursor_seek(&cursor, chunks.store, chunks.partition, chunks.first_chunk, chunks.end_chunk);
-    const uint8_t *block;
+    bcj_batch keys;
     bcj_status st;
-    while ((st = bcj_store_cursor_next(&cursor, &block, err)) == BCJ_OK && row >= bcj_block_n_rows(block))
-        row -= bcj_block_n_rows(block);
-    const bcj_vector *keys = st == BCJ_OK ? bcj_block_columns(block, join->probe_keys.n, &scratch) : NULL;
-    if (keys) print_key(join, join->build_inputs, keys, (uint32_t)row, false, out);
+    do st = bcj_store_cursor_next_batch(&cursor, join->probe_keys.n, &scratch, &keys, err);
+    while (keys.n_rows && row >= cursor.first_row + keys.n_rows);
+    if (keys.n_rows) print_key(join, join->build_inputs, keys.columns, (uint32_t)(row - cursor.first_row), false, out);
     bcj_buffer_free(&cursor.spare);
     bcj_arena_free(&scratch);
     return st;

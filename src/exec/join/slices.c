@@ -14,10 +14,9 @@ typedef struct {
     uint64_t first_mark, n_round_rows;
     bcj_buffer image, marks, matched;
     bcj_relation *relation;
-    uint64_t n_probed, n_listed, n_duplicates;
+    uint64_t n_listed, n_duplicates;
 
     bcj_store_cursor cursor;
-    const uint8_t *block;
     bool is_sorting;
     bcj_rows run; /* of probe rows being sorted */
     bcj_buffer pairs;
@@ -102,7 +101,7 @@ static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread
     probe->matched_earlier = NULL;
     /* Between rounds a probe row is known by its place, so they must come in one order. */
     thread->is_sorting = join->spec.merges && !probe->has_more_rounds && thread->is_first_round;
-    thread->n_probed = thread->n_listed = thread->n_run_rows_given = 0;
+    thread->n_listed = thread->n_run_rows_given = 0;
     bcj_rows_clear(&thread->run);
     const bcj_chunks *rows = &thread->slice->probe;
     bcj_store_cursor_seek(&thread->cursor, rows->store, rows->partition, rows->first_chunk, rows->end_chunk);
@@ -143,12 +142,10 @@ static bcj_status sort_run(const bcj_partitioned *sides, slice_thread *thread, c
     bcj_rows_clear(&thread->run);
     thread->n_run_rows_given = 0;
     while (bcj_rows_size_bytes(&thread->run) < most_bytes) {
-        const uint8_t *block;
-        BCJ_TRY(bcj_store_cursor_next(&thread->cursor, &block, err));
-        if (!block) break;
-        bcj_bytes bytes = {block, bcj_block_size(block)};
-        if (!bcj_rows_append_blocks(&thread->run, bytes, sides->n_probe_columns, &thread->scratch))
-            return bcj_fail_memory(err);
+        bcj_batch batch;
+        BCJ_TRY(bcj_store_cursor_next_batch(&thread->cursor, sides->n_probe_columns, &thread->scratch, &batch, err));
+        if (!batch.n_rows) break;
+        if (!bcj_rows_append(&thread->run, &batch)) return bcj_fail_memory(err);
     }
     uint32_t n = thread->run.n_rows;
     bcj_sort_pair *pairs = (bcj_sort_pair *)bcj_buffer_reserve(&thread->pairs, 2 * (size_t)n * sizeof *pairs);
@@ -169,13 +166,12 @@ static bcj_status next_probe_rows(const bcj_partitioned *sides, slice_thread *th
         thread->n_run_rows_given += *n_rows;
         return BCJ_OK;
     }
-    BCJ_TRY(bcj_store_cursor_next(&thread->cursor, &thread->block, err));
-    *n_rows = thread->block ? bcj_block_n_rows(thread->block) : 0;
+    BCJ_TRY(bcj_store_cursor_next(&thread->cursor, err));
+    *n_rows = thread->cursor.batch.n_rows;
     if (!probe->has_more_rounds && thread->is_first_round) return BCJ_OK;
     if (thread->is_first_round) bcj_buffer_add(&thread->matched, bcj_rows_zero(), *n_rows);
     BCJ_TRY(bcj_buffer_check(&thread->matched, err));
-    probe->matched_earlier = thread->matched.data + thread->n_probed;
-    thread->n_probed += *n_rows;
+    probe->matched_earlier = thread->matched.data + thread->cursor.first_row;
     return BCJ_OK;
 }
 
@@ -212,7 +208,7 @@ static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, 
         if (rows) bcj_gather(thread->picked, sizeof *picked, rows, n, picked);
         rows = rows ? picked : thread->picked;
         *out = thread->run.columns[index];
-    } else if (!bcj_block_column(thread->block, index, scratch, out)) return bcj_fail_memory(err);
+    } else if (!bcj_joined_blocks_column(&thread->cursor.batch, index, scratch, out)) return bcj_fail_memory(err);
     return !rows || bcj_vector_take(out, rows, n, scratch, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 

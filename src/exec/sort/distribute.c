@@ -23,7 +23,7 @@ typedef struct {
     bcj_store_size total;
     double wanted_share; /* of the order, from its start */
     uint32_t n_ranges;
-    bcj_rows splitters;
+    bcj_splitters splitters;
     uint64_t *counts;     /* by range; NULL unless some rows are unwanted */
     uint32_t *partitions; /* by range, in the exchange */
 } dealing;
@@ -70,10 +70,10 @@ static bcj_status choose_splitters(dealing *all, bcj_status mine, bcj_error *err
 }
 
 /* Without an exchange, only counts. Either way a row gets the same range. */
-static bcj_status deal_batch(const dealing *all, bcj_worker worker, const bcj_batch *batch, uint64_t seed,
+static bcj_status deal_batch(const dealing *all, bcj_worker worker, const bcj_batch *batch, uint64_t first_row,
                              bcj_arena *scratch, bcj_error *err) {
     uint32_t ranges[BCJ_BATCH_ROWS + BCJ_PADDING], partitions[BCJ_BATCH_ROWS + BCJ_PADDING];
-    if (!bcj_splitters_assign(all->spec->layout.order, &all->splitters, batch, seed, scratch, ranges))
+    if (!bcj_splitters_assign(all->spec->layout.order, &all->splitters, batch, first_row, scratch, ranges))
         return bcj_fail_memory(err);
     if (all->exchange) {
         bcj_gather(all->partitions, sizeof *partitions, ranges, batch->n_rows, partitions);
@@ -98,7 +98,8 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
     while ((st = bcj_store_cursor_next_batch(&cursor, all->exchange ? layout->n_columns : layout->order.n_keys, scratch,
                                              &batch, err)) == BCJ_OK &&
            batch.n_rows)
-        if ((st = deal_batch(all, worker, &batch, cursor.next_chunk, scratch, err)) != BCJ_OK) break;
+        if ((st = deal_batch(all, worker, &batch, first * BCJ_BATCH_ROWS + cursor.first_row, scratch, err)) != BCJ_OK)
+            break;
     for (uint64_t c = first; all->exchange && c < cursor.end_chunk; c++) bcj_store_release(all->unsorted, 0, c);
     bcj_buffer_free(&cursor.spare);
     return st;
@@ -132,7 +133,7 @@ static bcj_status deal_ranges(dealing *all, bool counts_first, bcj_arena *arena,
     uint32_t n_partitions = all->exchange_spec.n_partitions;
     all->n_ranges = n_partitions * (is_spread ? query->team->n_ranks : 1);
     all->unsorted = ranges->store;
-    all->splitters.budget = query->team->budget;
+    all->splitters.rows.budget = query->team->budget;
     all->partitions = BCJ_ARENA_NEW(arena, uint32_t, all->n_ranges + BCJ_PADDING);
     uint64_t *counts = BCJ_ARENA_NEW(arena, uint64_t, all->n_ranges);
     ranges->first_rows = BCJ_ARENA_NEW(arena, uint64_t, n_partitions);
@@ -148,7 +149,7 @@ static bcj_status deal_ranges(dealing *all, bool counts_first, bcj_arena *arena,
         if (st == BCJ_OK) st = bcj_exchange_new(query, &all->exchange_spec, &all->exchange, err);
         st = run_pass(all, st, "sort into ranges", err);
     }
-    bcj_rows_free(&all->splitters);
+    bcj_splitters_free(&all->splitters);
     if (st == BCJ_OK) {
         bcj_store_free(ranges->store);
         ranges->store = bcj_exchange_take_store(all->exchange);

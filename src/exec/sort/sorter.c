@@ -42,13 +42,13 @@ static bool is_too_large(const bcj_sorter *self, bcj_store_size size) {
     return size.n_rows > 1 && self->splits.depth < BCJ_MAX_SPLITS && bytes_to_sort(&self->layout, size) > max_bytes;
 }
 
-static bcj_status deal(bcj_sorter *self, const bcj_rows *splitters, bcj_scatter *scatter, bcj_error *err) {
+static bcj_status deal(bcj_sorter *self, const bcj_splitters *splitters, bcj_scatter *scatter, bcj_error *err) {
     for (;;) {
         bcj_batch batch;
         uint32_t ranges[BCJ_BATCH_ROWS];
         BCJ_TRY(bcj_store_cursor_next_batch(&self->cursor, self->layout.n_columns, &self->scratch, &batch, err));
         if (!batch.n_rows) return bcj_scatter_flush(scatter, err);
-        if (!bcj_splitters_assign(self->layout.order, splitters, &batch, self->cursor.next_chunk, &self->scratch,
+        if (!bcj_splitters_assign(self->layout.order, splitters, &batch, self->cursor.first_row, &self->scratch,
                                   ranges))
             return bcj_fail_memory(err);
         BCJ_TRY(bcj_scatter_add(scatter, &batch, ranges, &self->scratch, err));
@@ -65,7 +65,8 @@ static bcj_status split(bcj_sorter *self, bcj_store *store, uint32_t partition, 
     uint32_t n_ranges =
         (uint32_t)BCJ_MIN(bcj_sort_ranges_needed(self->query, &self->layout, size), bcj_layout_fan_out(memory_bytes));
     double share = (double)bcj_splitters_sample_size(size, n_ranges, memory_bytes / 4) / (double)size.n_rows;
-    bcj_rows sample = {.budget = budget}, splitters = {.budget = budget};
+    bcj_rows sample = {.budget = budget};
+    bcj_splitters splitters = {.rows.budget = budget};
     bcj_store *parts = NULL;
     bcj_scatter *scatter = NULL;
     bcj_status st = bcj_splitters_sample(order, store, partition, share, &sample, err);
@@ -75,7 +76,7 @@ static bcj_status split(bcj_sorter *self, bcj_store *store, uint32_t partition, 
     if (st == BCJ_OK) st = bcj_scatter_new(parts, memory_bytes / 2, budget, &scatter, err);
     if (st == BCJ_OK) st = deal(self, &splitters, scatter, err);
     bcj_scatter_free(scatter);
-    bcj_rows_free(&splitters);
+    bcj_splitters_free(&splitters);
     return st;
 }
 

@@ -3,8 +3,8 @@
 #include "base/hash.h"
 
 #define SAMPLES_PER_READ 4 /* at least, so that sampling reads a small part of a large spill file */
-#define GUESS_BITS 11
-#define GUESS_MIN_SPLITTERS 16
+#define BUCKET_BITS_PER_SPLITTER 4
+#define MAX_GUIDE_BITS 16
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
@@ -41,16 +41,45 @@ bcj_status bcj_splitters_sample(bcj_order order, bcj_store *store, uint32_t part
     return st;
 }
 
+/* The first bucket is for the words below the least splitter's, and the last for those past the greatest's bucket. */
+BCJ_INLINE size_t bucket_of(const bcj_splitters *splitters, uint64_t word) {
+    uint64_t bucket = BCJ_MIN((word - splitters->least_word) >> splitters->shift, splitters->n_buckets - 2) + 1;
+    return word < splitters->least_word ? 0 : bucket;
+}
+
+static bool make_guide(bcj_order order, bcj_splitters *splitters) {
+    uint32_t n = splitters->rows.n_rows;
+    uint64_t *words = BCJ_NEW(splitters->rows.budget, uint64_t, n + 1);
+    if (!words) return false;
+    if (n) bcj_order_words(order.keys, splitters->rows.columns, BCJ_FIRST_PIECE, n, words);
+    unsigned n_bits = BCJ_MIN(bcj_bit_width(n) + BUCKET_BITS_PER_SPLITTER, MAX_GUIDE_BITS);
+    uint64_t span = n ? words[n - 1] - words[0] : 0;
+    splitters->least_word = words[0];
+    splitters->shift = BCJ_MAX(bcj_bit_width(span), n_bits) - n_bits;
+    splitters->n_buckets = (span >> splitters->shift) + 3;
+    uint32_t *guide = splitters->guide = BCJ_NEW(splitters->rows.budget, uint32_t, splitters->n_buckets + 1);
+    for (uint32_t i = 0; guide && i < n; i++) guide[bucket_of(splitters, words[i]) + 1]++;
+    for (size_t bucket = 0; guide && bucket < splitters->n_buckets; bucket++) guide[bucket + 1] += guide[bucket];
+    bcj_free(words);
+    return guide;
+}
+
+void bcj_splitters_free(bcj_splitters *splitters) {
+    bcj_rows_free(&splitters->rows);
+    bcj_free(splitters->guide);
+    splitters->guide = NULL;
+}
+
 bcj_status bcj_splitters_choose(bcj_order order, const bcj_rows *sample, uint32_t n_ranges, double share,
-                                bcj_rows *splitters, bcj_error *err) {
+                                bcj_splitters *out, bcj_error *err) {
     bcj_buffer space = {.budget = sample->budget};
     const uint32_t *sorted = bcj_order_sort(order, sample, &space);
     bool is_ok = sorted;
     uint64_t n_cut = (uint64_t)(sample->n_rows * BCJ_MIN(share, 1));
     for (uint64_t i = 1; is_ok && i < n_ranges; i++)
-        is_ok = bcj_rows_append_picked(splitters, sample->columns, order.n_keys, &sorted[i * n_cut / n_ranges], 1);
+        is_ok = bcj_rows_append_picked(&out->rows, sample->columns, order.n_keys, &sorted[i * n_cut / n_ranges], 1);
     bcj_buffer_free(&space);
-    return is_ok ? BCJ_OK : bcj_fail_memory(err);
+    return is_ok && make_guide(order, out) ? BCJ_OK : bcj_fail_memory(err);
 }
 
 /* The rows that tie with some splitters so far, which are those from lows[row] to highs[row]. */
@@ -60,7 +89,6 @@ typedef struct {
     uint32_t *lows, *highs;
     uint64_t *words; /* the splitters' current piece */
     uint32_t *ends;  /* of the run of equal words that each splitter is in */
-    bool is_fresh;
 } search;
 
 static void advance_bases(const uint64_t *words, const bcj_sort_pair *tied, const uint32_t *lasts, size_t n,
@@ -92,28 +120,10 @@ static void raise_lows(const search *self) {
         self->lows[self->tied[i].row] = words[lasts[i]] < self->tied[i].key ? lasts[i] + 1 : bases[i];
 }
 
-/* Before any piece is settled, a table on the words' leading bits leaves each row a splitter or two to search. */
-static void guess_bounds(const search *self) {
-    uint32_t starts[(1 << GUESS_BITS) + 1], n = self->n_splitters;
-    uint64_t least = self->words[0], span = self->words[n - 1] - least;
-    unsigned shift = BCJ_MAX(bcj_bit_width(span), GUESS_BITS) - GUESS_BITS;
-    uint64_t bucket = 0;
-    for (uint32_t i = 0; i < n; i++)
-        while (bucket <= (self->words[i] - least) >> shift) starts[bucket++] = i;
-    starts[bucket] = n - 1;
-    for (uint32_t row = 0; row < self->n_tied; row++) {
-        bucket = BCJ_MIN(BCJ_MAX(self->tied[row].key, least) - least, span) >> shift;
-        self->lows[row] = starts[bucket];
-        self->highs[row] = starts[bucket + 1] + 1;
-    }
-}
-
 static void narrow(search *self, const bcj_sort_key *key, const bcj_vector *splitters, const bcj_vector *column,
                    size_t piece) {
     load_piece(self, key, splitters, piece);
     bcj_order_pairs(key, column, piece, self->tied, self->n_tied);
-    if (self->is_fresh && self->n_splitters >= GUESS_MIN_SPLITTERS) guess_bounds(self);
-    self->is_fresh = false;
     raise_lows(self);
     uint32_t n_left = 0;
     for (uint32_t i = 0, n = self->n_tied; i < n; i++) {
@@ -133,40 +143,64 @@ static bool any_continues(const search *self, const bcj_vector *column, size_t p
     return false;
 }
 
+static bool start_search(search *self, uint32_t n_rows, bcj_arena *scratch) {
+    self->tied = bcj_arena_vector(scratch, n_rows, sizeof *self->tied);
+    self->words = bcj_arena_vector(scratch, self->n_splitters, sizeof *self->words);
+    self->ends = bcj_arena_vector(scratch, self->n_splitters, sizeof *self->ends);
+    return self->tied && self->words && self->ends;
+}
+
+/* The first word comes before the NULL piece: it settles most rows, and puts NULLs at the right end already. */
+static void settle_ties(search *self, bcj_order order, const bcj_vector *splitters, const bcj_batch *batch) {
+    for (uint32_t k = 0; k < order.n_keys && self->n_tied; k++) {
+        const bcj_vector *column = &batch->columns[k];
+        narrow(self, &order.keys[k], &splitters[k], column, BCJ_FIRST_PIECE);
+        if (self->n_tied && (column->nulls || splitters[k].nulls))
+            narrow(self, &order.keys[k], &splitters[k], column, BCJ_NULL_PIECE);
+        for (size_t piece = BCJ_FIRST_PIECE; any_continues(self, column, piece); piece++)
+            narrow(self, &order.keys[k], &splitters[k], column, piece + 1);
+    }
+}
+
 bool bcj_splitters_locate(bcj_order order, const bcj_vector *splitters, uint32_t n_splitters, const bcj_batch *batch,
                           bcj_arena *scratch, uint32_t *lows, uint32_t *highs) {
-    search self = {bcj_arena_vector(scratch, batch->n_rows, sizeof(bcj_sort_pair)),
-                   batch->n_rows,
-                   n_splitters,
-                   lows,
-                   highs,
-                   bcj_arena_vector(scratch, n_splitters, sizeof(uint64_t)),
-                   bcj_arena_vector(scratch, n_splitters, sizeof(uint32_t)),
-                   true};
-    if (!self.tied || !self.words || !self.ends) return false;
+    search self = {.n_tied = batch->n_rows, .n_splitters = n_splitters, .lows = lows, .highs = highs};
+    if (!start_search(&self, batch->n_rows, scratch)) return false;
     for (uint32_t i = 0; i < batch->n_rows; i++) {
         self.tied[i].row = i;
         lows[i] = 0;
         highs[i] = n_splitters;
     }
-    /* The first word comes before the NULL piece: it settles most rows, and puts NULLs at the right end already. */
-    for (uint32_t k = 0; k < order.n_keys && self.n_tied; k++) {
-        const bcj_vector *column = &batch->columns[k];
-        narrow(&self, &order.keys[k], &splitters[k], column, BCJ_FIRST_PIECE);
-        if (self.n_tied && (column->nulls || splitters[k].nulls))
-            narrow(&self, &order.keys[k], &splitters[k], column, BCJ_NULL_PIECE);
-        for (size_t piece = BCJ_FIRST_PIECE; any_continues(&self, column, piece); piece++)
-            narrow(&self, &order.keys[k], &splitters[k], column, piece + 1);
-    }
+    settle_ties(&self, order, splitters, batch);
     return true;
 }
 
-bool bcj_splitters_assign(bcj_order order, const bcj_rows *splitters, const bcj_batch *batch, uint64_t seed,
+/* Lists the rows whose buckets hold splitters. */
+BCJ_CLONES static uint32_t consult_guide(bcj_splitters splitters, const uint64_t *words, uint32_t n,
+                                         uint32_t *restrict lows, uint32_t *restrict highs,
+                                         uint32_t *restrict unsettled) {
+    uint32_t n_unsettled = 0;
+    for (uint32_t i = 0; i < n; i++) {
+        const uint32_t *bounds = splitters.guide + bucket_of(&splitters, words[i]);
+        lows[i] = bounds[0];
+        highs[i] = bounds[1];
+        unsettled[n_unsettled] = i;
+        n_unsettled += bounds[0] != bounds[1];
+    }
+    return n_unsettled;
+}
+
+bool bcj_splitters_assign(bcj_order order, const bcj_splitters *splitters, const bcj_batch *batch, uint64_t first_row,
                           bcj_arena *scratch, uint32_t *ranges) {
-    uint32_t highs[BCJ_BATCH_ROWS];
-    if (!bcj_splitters_locate(order, splitters->columns, splitters->n_rows, batch, scratch, ranges, highs))
-        return false;
-    uint64_t lot = bcj_hash_word(seed);
-    for (size_t i = 0; i < batch->n_rows; i++) ranges[i] += bcj_hash_reduce(lot + i * GOLDEN, highs[i] - ranges[i] + 1);
+    uint64_t words[BCJ_BATCH_ROWS];
+    uint32_t highs[BCJ_BATCH_ROWS], unsettled[BCJ_BATCH_ROWS];
+    bcj_order_words(order.keys, batch->columns, BCJ_FIRST_PIECE, batch->n_rows, words);
+    uint32_t n_unsettled = consult_guide(*splitters, words, batch->n_rows, ranges, highs, unsettled);
+    search self = {.n_tied = n_unsettled, .n_splitters = splitters->rows.n_rows, .lows = ranges, .highs = highs};
+    if (!start_search(&self, n_unsettled, scratch)) return false;
+    for (uint32_t i = 0; i < n_unsettled; i++) self.tied[i].row = unsettled[i];
+    settle_ties(&self, order, splitters->rows.columns, batch);
+    for (const uint32_t *row = unsettled; row < unsettled + n_unsettled; row++)
+        ranges[*row] += bcj_hash_reduce((first_row + *row) * GOLDEN, highs[*row] - ranges[*row] + 1);
     return true;
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t partition, first_range, n_ranges;
-    bcj_rows splitters;
+    bcj_splitters splitters;
 } large_partition;
 
 typedef struct {
@@ -50,7 +50,7 @@ static bcj_status plan_ranges(sorting *all, bcj_error *err) {
         uint64_t needed = bcj_sort_ranges_needed(query, &all->layout->rows, bcj_store_measure(all->store, p));
         large_partition *large = &all->large[all->n_large++];
         *large = (large_partition){p, all->n_ranges, (uint32_t)BCJ_MIN(needed, BCJ_MAX(most / n_large, 1)),
-                                   .splitters.budget = query->team->budget};
+                                   .splitters.rows.budget = query->team->budget};
         all->n_ranges += large->n_ranges;
         list_dealings(all, large);
         BCJ_TRY(bcj_tape_start(&all->sequences[p]->rows, query->team->budget, query->spill, large->n_ranges, err));
@@ -86,8 +86,9 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
         BCJ_TRY(bcj_store_cursor_next_batch(cursor, all->layout->rows.n_columns, scratch, &batch, err));
         if (!batch.n_rows) break;
         uint32_t ranges[BCJ_BATCH_ROWS] = {0};
-        if (large->n_ranges > 1 && !bcj_splitters_assign(all->layout->rows.order, &large->splitters, &batch,
-                                                         cursor->next_chunk, scratch, ranges))
+        if (large->n_ranges > 1 &&
+            !bcj_splitters_assign(all->layout->rows.order, &large->splitters, &batch,
+                                  task.first_chunk * BCJ_BATCH_ROWS + cursor->first_row, scratch, ranges))
             return bcj_fail_memory(err);
         for (size_t i = 0; i < batch.n_rows; i++) ranges[i] += large->first_range;
         BCJ_TRY(bcj_exchange_add(all->exchange, worker, &batch, ranges, scratch, err));
@@ -140,7 +141,7 @@ bcj_status bcj_sort_large_partitions(bcj_query_state *query, const bcj_window_la
     bcj_exchange_free(all.exchange);
     if (st == BCJ_OK) st = bcj_exchange_run(query, st, NULL, "sort window", all.n_ranges, sort_range, &all, err);
     for (unsigned t = 0; all.sorters && t < query->n_threads; t++) bcj_sorter_free(&all.sorters[t]);
-    for (uint32_t i = 0; i < all.n_large; i++) bcj_rows_free(&all.large[i].splitters);
+    for (uint32_t i = 0; i < all.n_large; i++) bcj_splitters_free(&all.large[i].splitters);
     bcj_store_free(all.ranges);
     bcj_buffer_free(&all.dealings);
     bcj_free(all.sorters);
