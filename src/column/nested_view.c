@@ -97,16 +97,52 @@ static const uint32_t *count_entries(bcj_type type, const bcj_vector *packed, ui
     return total <= UINT32_MAX ? offsets : NULL;
 }
 
+/* Takes every element to be `width` bytes and not NULL, as it mostly is. Sizes then give the offsets, and one loop runs
+ * through all rows, with no branch to mispredict at each one's end. False if that was wrong, or memory is short. */
+BCJ_INLINE bool unpack_even_lists(const bcj_vector *packed, size_t width, bcj_arena *scratch, bcj_nested_view *view) {
+    size_t n_rows = view->n_rows, stride = HEADER_BYTES + width, n = 0, misfit = 0;
+    uint32_t *offsets = width ? bcj_arena_vector(scratch, n_rows + 1, sizeof *offsets) : NULL;
+    if (!offsets) return false;
+    for (size_t row = 0; row < n_rows; row++) {
+        size_t size = row_of(packed, row).size;
+        offsets[row] = (uint32_t)n;
+        n += size / stride;
+        misfit |= size % stride;
+    }
+    offsets[n_rows] = (uint32_t)n;
+    if (misfit || n > UINT32_MAX) return false;
+    ptrdiff_t *jumps = BCJ_ARENA_NEW(scratch, ptrdiff_t, n + 1); /* before each element */
+    char *values = bcj_arena_vector(scratch, n, width);
+    if (!jumps || !values) return false;
+    const char *at = bcj_string_empty().data, *end = at;
+    for (size_t row = 0; row < n_rows; row++) {
+        bcj_string items = row_of(packed, row);
+        jumps[offsets[row]] += (intptr_t)items.data - (intptr_t)end;
+        end = items.data + items.size;
+    }
+    for (size_t i = 0; i < n; i++, at += stride) {
+        at += jumps[i];
+        misfit |= bcj_load32(at) ^ width;
+        memcpy(values + i * width, at + HEADER_BYTES, width);
+    }
+    view->offsets = offsets;
+    view->children->values = values;
+    return !misfit;
+}
+
 bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, uint32_t n_rows, bcj_arena *scratch,
                        bcj_nested_view *out) {
     assert(bcj_type_is_nested(type));
     *out = (bcj_nested_view){.n_rows = n_rows, .nulls = packed->nulls, .n_children = type.n_fields};
-    if (type.kind != BCJ_STRUCT && !(out->offsets = count_entries(type, packed, n_rows, scratch))) return false;
     if (!(out->children = BCJ_ARENA_NEW(scratch, bcj_vector, type.n_fields))) return false;
+    for (uint32_t i = 0; i < type.n_fields; i++) out->children[i].layout = bcj_type_layout(type.fields[i].type);
+#define IF_EVEN(width)                                                                                                 \
+    if (unpack_even_lists(packed, width, scratch, out)) return true
+    if (type.kind == BCJ_LIST) WITH_WIDTH(out->children->layout, IF_EVEN)
+    if (type.kind != BCJ_STRUCT && !(out->offsets = count_entries(type, packed, n_rows, scratch))) return false;
     size_t n_entries = bcj_nested_n_entries(out);
     for (uint32_t i = 0; i < type.n_fields; i++) {
         bcj_vector *child = &out->children[i];
-        child->layout = bcj_type_layout(type.fields[i].type);
         child->nulls = bcj_arena_vector(scratch, n_entries, 1);
         child->values = bcj_arena_vector(scratch, n_entries, bcj_layout_width(child->layout));
         if (!child->nulls || !child->values) return false;
@@ -130,20 +166,37 @@ BCJ_INLINE char *put_item(const bcj_vector *flat, size_t width, size_t entry, ch
     return at + HEADER_BYTES + size;
 }
 
-static char *put_entries(const bcj_vector *children, uint32_t n_children, size_t first, size_t end, char *at) {
-    if (n_children == 1) {
-        bcj_vector only = *children;
+/* A child that has values, and the number of those before it that have none. */
+typedef struct {
+    bcj_vector flat;
+    size_t n_absent;
+} part;
+
+/* Writes up to 32 bytes past them. */
+BCJ_INLINE char *put_nulls(size_t n, char *at) {
+    for (size_t done = 0; done < n * HEADER_BYTES; done += 32) memset(at + done, 0xff, 32);
+    return at + n * HEADER_BYTES;
+}
+
+/* All entries lie end to end, whichever rows they belong to. `starts` gets one more than there are. */
+static void put_entries(const part *parts, size_t n_parts, size_t n_absent_last, size_t n, char *at, char **starts) {
+    if (n_parts == 1) {
+        part only = *parts;
 #define EACH_ITEM(width)                                                                                               \
-    for (size_t i = first; i < end; i++) at = put_item(&only, width, i, at)
-        WITH_WIDTH(only.layout, EACH_ITEM)
-        return at;
-    }
-    for (size_t i = first; i < end; i++)
-        for (const bcj_vector *child = children; child < children + n_children; child++) {
-#define ONE_ITEM(width) at = put_item(child, width, i, at)
-            WITH_WIDTH(child->layout, ONE_ITEM)
+    for (size_t i = 0; i < n; i++)                                                                                     \
+    at = put_nulls(n_absent_last, put_item(&only.flat, width, i, put_nulls(only.n_absent, starts[i] = at)))
+        WITH_WIDTH(only.flat.layout, EACH_ITEM)
+    } else {
+        for (size_t i = 0; i < n; i++) {
+            starts[i] = at;
+            for (const part *child = parts; child < parts + n_parts; child++) {
+#define ONE_ITEM(width) at = put_item(&child->flat, width, i, put_nulls(child->n_absent, at))
+                WITH_WIDTH(child->flat.layout, ONE_ITEM)
+            }
+            at = put_nulls(n_absent_last, at);
         }
-    return at;
+    }
+    starts[n] = at;
 }
 
 static size_t most_bytes(const bcj_vector *flat, size_t n) {
@@ -154,21 +207,28 @@ static size_t most_bytes(const bcj_vector *flat, size_t n) {
 }
 
 bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector *out) {
-    bcj_vector *children = BCJ_ARENA_NEW(scratch, bcj_vector, view->n_children);
+    uint32_t n = bcj_nested_n_entries(view);
+    part *parts = BCJ_ARENA_NEW(scratch, part, (size_t)view->n_children + 1), *last = parts;
     bcj_string *rows = bcj_arena_vector(scratch, view->n_rows, sizeof *rows);
-    if (!children || !rows) return false;
+    char **starts = (char **)bcj_arena_vector(scratch, (size_t)n + 1, sizeof *starts);
+    if (!parts || !rows || !starts) return false;
     size_t size = 0;
-    for (uint32_t i = 0, n = bcj_nested_n_entries(view); i < view->n_children; i++) {
-        if (!bcj_vector_flatten(&view->children[i], n, scratch, &children[i])) return false;
-        size += most_bytes(&children[i], n);
+    for (const bcj_vector *child = view->children; child < view->children + view->n_children; child++) {
+        if (child->values || child->dictionary) {
+            if (!bcj_vector_flatten(child, n, scratch, &last->flat)) return false;
+            size += most_bytes(&last++->flat, n);
+        } else {
+            last->n_absent++;
+            size += n * HEADER_BYTES;
+        }
     }
-    char *at = bcj_arena_vector(scratch, size, 1);
-    if (!at) return false;
-    for (uint32_t row = 0; row < view->n_rows; row++) {
+    char *bytes = bcj_arena_vector(scratch, size, 1);
+    if (!bytes) return false;
+    put_entries(parts, (size_t)(last - parts), last->n_absent, n, bytes, starts);
+    for (size_t row = 0; row < view->n_rows; row++) {
         size_t first = view->offsets ? view->offsets[row] : row, end = view->offsets ? view->offsets[row + 1] : row + 1;
-        char *start = at;
-        if (!view->nulls || !view->nulls[row]) at = put_entries(children, view->n_children, first, end, at);
-        rows[row] = (bcj_string){start, (size_t)(at - start)};
+        bool has_value = !view->nulls || !view->nulls[row];
+        rows[row] = (bcj_string){starts[first], (size_t)(starts[end] - starts[first]) * has_value};
         if (rows[row].size >= BCJ_NESTED_NULL) return false;
     }
     *out = (bcj_vector){.layout = BCJ_LAYOUT_BYTES, .nulls = view->nulls, .values = rows};

@@ -33,7 +33,7 @@ BCJ_INLINE bcj_vector bcj_vector_from(bcj_vector vector, size_t first) {
  * the fields of a NULL struct are NULL. */
 BCJ_NODISCARD bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, uint32_t n_rows, bcj_arena *scratch,
                                      bcj_nested_view *out);
-/* The children may be coded. `out` is flat. */
+/* The children may be coded, and one with neither values nor codes is NULL throughout. `out` is flat. */
 BCJ_NODISCARD bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector *out);
 
 /* The number of entries of one list or map. */

@@ -11,7 +11,7 @@
 /* Rows whose value is NULL or outside [low, high] will be dropped by the caller, so the reader may skip any of them.
  * The values have the column's type; a NULL one is no limit. */
 typedef struct {
-    uint32_t column; /* in the table's schema */
+    uint32_t column; /* among the table's members.all */
     bcj_value low, high;
 } bcj_bound;
 
@@ -31,10 +31,10 @@ BCJ_INLINE const bcj_field_use *bcj_field_use_find(const bcj_field_use *parent, 
 
 typedef struct {
     uint32_t n_columns;
-    const uint32_t *columns; /* in the table's schema, each once */
+    const uint32_t *columns; /* among the table's members.all, each once */
     uint32_t n_bounds;
     const bcj_bound *bounds;
-    const bcj_field_use *uses; /* for each of the table's columns; or NULL, if all are read whole */
+    const bcj_field_use *uses; /* for each of members.all; or NULL, if all are read whole */
 } bcj_scan;
 
 /* Clears the flags of the files in which a bounded column has one value throughout, and that outside the bounds. */

@@ -4,6 +4,7 @@
 
 #include "column/vector.h"
 #include "format/format.h"
+#include "format/members.h"
 #include "topo/team.h"
 
 typedef struct {
@@ -44,6 +45,7 @@ typedef struct {
     const char *name;
     bcj_format format;
     bcj_schema schema;
+    bcj_members members; /* what a scan can read. Only Parquet adds to the schema. */
     bool is_local;
     bool has_indexed_rows; /* so threads can share a morsel */
     bool is_guessed;       /* types or row boundaries rest on samples */

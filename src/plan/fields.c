@@ -20,17 +20,32 @@ typedef struct {
     } tables;
 } finder;
 
-static void use(bcj_field_use *part, bool needs_values) {
-    if (part) part->is_whole |= needs_values;
+static void use(bcj_field_use *part, bool is_whole) {
+    if (part) part->is_whole |= is_whole;
+}
+
+static bool is_among(const bcj_expr *expr, const char *const *names) {
+    while (*names && !bcj_expr_is_call(expr, *names)) names++;
+    return *names;
+}
+
+/* What is used of such an element is used of all the list's. */
+static bool is_element(const bcj_expr *expr) {
+    return is_among(expr, (const char *[]){"subscript", "element_at", "try_element_at", "get", NULL}) &&
+           expr->args[0]->type.kind == BCJ_LIST;
+}
+
+static bool needs_values(const bcj_expr *expr) {
+    return expr->op != BCJ_OP_IS_NULL && expr->op != BCJ_OP_IS_NOT_NULL &&
+           !is_among(expr, (const char *[]){"size", "array_size", NULL});
 }
 
 /* The part of a column that the expression is, or NULL. Any part that it needs otherwise is needed whole. */
 static bcj_field_use *follow(finder *f, const bcj_expr *expr) {
     if (expr->kind == BCJ_EXPR_SLOT) return f->of_slots[expr->slot];
     if (!bcj_expr_is_call(expr, "field")) {
-        bool needs_values = expr->op != BCJ_OP_IS_NULL && expr->op != BCJ_OP_IS_NOT_NULL;
-        for (uint32_t i = 0; i < expr->n_args; i++) use(follow(f, expr->args[i]), needs_values);
-        return NULL;
+        for (uint32_t i = is_element(expr); i < expr->n_args; i++) use(follow(f, expr->args[i]), needs_values(expr));
+        return is_element(expr) ? follow(f, expr->args[0]) : NULL;
     }
     bcj_field_use *parent = follow(f, expr->args[0]);
     if (!parent) return NULL;
@@ -59,7 +74,7 @@ static void see_expr(bcj_visitor *visitor, const bcj_expr **expr) {
 
 static void see_scan(finder *f, bcj_node *node) {
     bcj_arena *arena = f->visitor.p->arena;
-    bcj_schema schema = bcj_table_describe(node->scan.table)->schema;
+    bcj_schema schema = bcj_table_describe(node->scan.table)->members.all;
     bcj_scan *scan = &node->scan.scan;
     uint32_t at = 0;
     while (at < f->tables.n && f->tables.items[at].table != node->scan.table) at++;
@@ -86,6 +101,10 @@ static void walk(finder *f, bcj_node *node) {
     if (node->kind == BCJ_NODE_PROJECT) {
         for (uint32_t i = 0; i < node->project.slots.n; i++)
             f->of_slots[node->project.slots.items[i]] = follow(f, node->project.exprs.items[i]);
+        return;
+    }
+    if (node->kind == BCJ_NODE_GENERATE && node->generate.collection->type.kind == BCJ_LIST) {
+        f->of_slots[node->generate.items.items[0]] = follow(f, node->generate.collection);
         return;
     }
     f->node = node->origin;

@@ -45,6 +45,7 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     for_each_subplan(p, statement, move_hints);
     if (p->options->keep_logical_plans) p->notes->analyzed = bcj_explain_logical(p, statement);
 
+    for_each_subplan(p, statement, bcj_scan_members);
     bcj_push_filters(p, statement);
     prune_and_estimate(p, statement);
     for_each_subplan(p, statement, bcj_order_joins);

@@ -192,6 +192,8 @@ void bcj_map_node(bcj_planner *p, bcj_logical *node, bcj_mapper map, void *conte
 /* These two need replacements that are slots. */
 bcj_slots bcj_replaced_slots(bcj_planner *p, bcj_slots slots);
 void bcj_replace_in_node(bcj_planner *p, bcj_logical *node);
+/* If the node is a projection, replaces each slot that merely renames another by that one. */
+void bcj_replace_renamed(bcj_planner *p, const bcj_logical *node);
 /* A copy, before pruning, with new slots, which are left in force as the old ones' replacements. */
 bcj_logical *bcj_logical_clone(bcj_planner *p, const bcj_logical *node);
 
@@ -223,6 +225,8 @@ void bcj_apply_hints(bcj_planner *p, bcj_terms hints, uint32_t first_named, bcj_
 void bcj_move_hints_to_joins(bcj_planner *p, bcj_logical *root);
 /* Says in EXPLAIN why a hint was not applied, and with `advice` warns of it too. */
 void bcj_hint_unused(bcj_planner *p, const char *hint, const char *why, const char *advice);
+/* Reads the fields of scanned structs as columns of their own. */
+void bcj_scan_members(bcj_planner *p, bcj_subplan *subplan);
 void bcj_push_filters(bcj_planner *p, bcj_subplan *statement);
 bcj_logical *bcj_push_into_join(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts, const bcj_applied_later *later);
 /* Adds the conjuncts that ORs among them imply, so that those may become keys or filter one side. */

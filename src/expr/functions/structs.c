@@ -1,4 +1,6 @@
 /* Making structs, reading their fields and changing them. */
+#include "expr/functions/structs.h"
+
 #include "base/suggest.h"
 #include "expr/functions/collection.h"
 
@@ -50,9 +52,14 @@ BCJ_INLINE bcj_value raw_field(bcj_string fields, size_t index) {
     return item;
 }
 
+uint32_t bcj_expr_field_index(const bcj_expr *call, bcj_arena *arena) {
+    bcj_type whole = call->args[0]->type, type = whole.kind == BCJ_LIST ? bcj_part_type(whole, 0) : whole;
+    return (uint32_t)find_field(type, word_of(call->args[1], arena));
+}
+
 static bcj_status field(bcj_call *call) {
-    bcj_type whole = bcj_arg_type(call, 0), type = whole.kind == BCJ_LIST ? bcj_part_type(whole, 0) : whole;
-    size_t index = (size_t)find_field(type, word_of(call->expr->args[1], call->scratch));
+    bcj_type whole = bcj_arg_type(call, 0);
+    size_t index = bcj_expr_field_index(call->expr, call->scratch);
     for (size_t row = 0; row < call->n_rows; row++) {
         bcj_string items = bcj_arg_is_null(call, 0, row) ? bcj_string_empty() : bcj_arg_string(call, 0, row);
         if (whole.kind == BCJ_STRUCT) {

@@ -135,7 +135,10 @@ static bool add_page(bcj_copier *copier, const bcj_parquet_page *page, uint64_t 
     if (bcj_page_has_data(page)) {
         out->summary.pages.n_values += page->n_values;
         if (!copier->decoder.leaf->max_definition) return add_with_levels(copier, *page, out);
-        if (page->kind == BCJ_PAGE_DATA && page->definition_encoding != BCJ_ENCODING_RLE) return false;
+        if (page->kind == BCJ_PAGE_DATA &&
+            (page->definition_encoding != BCJ_ENCODING_RLE ||
+             (copier->decoder.leaf->max_repetition && page->repetition_encoding != BCJ_ENCODING_RLE)))
+            return false;
     } else out->summary.pages.dictionary_bytes = header_bytes + page->body.size;
     out->summary.pages.raw_bytes += header_bytes + page->raw_bytes;
     add_range(copier, (bcj_parquet_range){offset, header_bytes + page->body.size}, out);
@@ -162,18 +165,15 @@ static bool add_pages(bcj_copier *copier, const bcj_parquet_chunk *chunk, bcj_co
     return !n_unused && out->summary.pages.n_values == chunk->n_values && !copier->extents.failed;
 }
 
-void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uint32_t index,
-                     const bcj_parquet_leaf *target, bcj_copied_chunk *out) {
+static bool plan_chunk(bcj_copier *copier, const bcj_parquet_request *request, uint32_t index,
+                       const bcj_parquet_leaf *target, bcj_copied_chunk *out) {
     *out = (bcj_copied_chunk){.first_extent = copier->extents.size / sizeof(bcj_extent)};
-    if (request->scan.columns[index] == BCJ_PARQUET_ABSENT) return;
-    const bcj_parquet_node *column = &request->footer->tree.columns[request->scan.columns[index]];
-    if (column->refusal || bcj_type_is_nested(column->type)) return;
     const bcj_parquet_group *group = &request->footer->groups[request->slice.row_group];
-    const bcj_parquet_leaf *leaf = &request->footer->tree.leaves[column->first_leaf];
-    const bcj_parquet_chunk *chunk = &group->chunks[column->first_leaf];
+    const bcj_parquet_leaf *leaf = &request->footer->tree.leaves[index];
+    const bcj_parquet_chunk *chunk = &group->chunks[index];
     if (chunk->refusal || !is_stored_alike(leaf, target) || chunk->codec > BCJ_CODEC_LZ4_RAW ||
         !(copier->codecs >> chunk->codec & 1))
-        return;
+        return false;
     copier->source.fd = request->fd;
     copier->source.path = request->path;
     copier->input = request->input;
@@ -182,5 +182,27 @@ void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uin
                                        .statistics = chunk->statistics};
     /* Most writers leave NaN out of the extremes, and Spark would then skip it. */
     out->summary.statistics.is_inexact |= bcj_type_is_real(leaf->type);
-    if (!add_pages(copier, chunk, out)) out->n_extents = 0;
+    if (leaf->depth > 1) out->summary.statistics.n_nulls = -1; /* writers disagree on what counts */
+    return add_pages(copier, chunk, out) && out->n_extents;
+}
+
+/* Whether levels mean the same in both. */
+static bool has_same_levels(const bcj_parquet_node *a, const bcj_parquet_node *b) {
+    if (a->definition != b->definition) return false;
+    for (uint32_t i = 0; i < a->type.n_fields; i++)
+        if (!has_same_levels(&a->children[i], &b->children[i])) return false;
+    return true;
+}
+
+void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uint32_t index,
+                     const bcj_parquet_tree *result, const bcj_parquet_node *target, bcj_copied_chunk *out) {
+    if (request->scan.columns[index] == BCJ_PARQUET_ABSENT) return;
+    const bcj_parquet_node *column = &request->footer->tree.columns[request->scan.columns[index]];
+    if (column->refusal || !bcj_type_equal(column->type, target->type)) return;
+    bool is_required = !bcj_type_is_nested(column->type) && !column->definition; /* its levels are added */
+    bool is_whole = is_required || has_same_levels(column, target);
+    for (uint32_t i = 0; is_whole && i < target->n_leaves; i++)
+        is_whole =
+            plan_chunk(copier, request, column->first_leaf + i, &result->leaves[target->first_leaf + i], &out[i]);
+    for (uint32_t i = 0; !is_whole && i < target->n_leaves; i++) out[i].n_extents = 0;
 }

@@ -296,6 +296,7 @@ static bcj_status parse(void *context, bcj_error *err) {
         vet_groups(p, err))
         return bcj_error_prefix(err, "\"%s\": ", p->path);
     if (!bcj_parquet_apply_spark_types(p->spark_types, &p->footer->tree)) return bcj_fail_memory(err);
+    bcj_parquet_tree_add_members(&p->footer->tree, p->arena);
     cut_slices(p->footer, p->arena);
     return BCJ_OK;
 }
@@ -322,11 +323,12 @@ static bool is_used(const bcj_parquet_node *node, const bcj_field_use *use, uint
     return !has_wanted && leaf == node->first_leaf;
 }
 
-/* Arrow before version 6 counted no NULLs in strings that it was given as a dictionary. */
+/* Arrow before version 6 counted no NULLs in strings that it was given as a dictionary, and missed those of
+ * the structs around a leaf. */
 static bool has_no_nulls(const bcj_parquet_request *request, uint32_t leaf) {
     const bcj_parquet_leaf *column = &request->footer->tree.leaves[leaf];
     const bcj_parquet_chunk *chunk = &request->footer->groups[request->slice.row_group].chunks[leaf];
-    bool is_trusted = !request->ignores_statistics && (column->width || !chunk->dictionary_bytes);
+    bool is_trusted = !request->ignores_statistics && column->depth == 1 && (column->width || !chunk->dictionary_bytes);
     return !column->max_definition || (is_trusted && chunk->statistics.n_nulls == 0);
 }
 

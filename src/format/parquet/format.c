@@ -115,8 +115,11 @@ static bool describe(const held_footer *footer, bcj_arena *arena, bcj_findings *
         morsels[i] = (bcj_morsel){0, slices[i].first_row, slices[i].n_rows, slices[i].row_group, true};
     out->morsels = morsels;
     out->schema = bcj_parquet_schema(footer->parsed);
+    out->summarized = footer->parsed->tree.members.all;
     out->summaries = bcj_parquet_summarize(footer->parsed, arena);
-    return morsels && out->summaries && (footer->is_cached || copy_schema(out->schema, arena, &out->schema));
+    if (!morsels || !out->summaries) return false;
+    if (footer->is_cached) return true;
+    return copy_schema(out->schema, arena, &out->schema) && copy_schema(out->summarized, arena, &out->summarized);
 }
 
 static bcj_status inspect(const bcj_table *table, bcj_table_file *file, int fd, const bcj_findings *first,
@@ -142,7 +145,7 @@ static uint32_t translate_bounds(const bcj_table *table, const bcj_scan *scan, c
         bcj_type wide = table->fields[bound.column].type;
         bound.column = shape->fields[bound.column];
         if (bound.column == BCJ_ABSENT) continue;
-        bcj_type own = shape->schema.fields[bound.column].type;
+        bcj_type own = shape->members.all.fields[bound.column].type;
         if (bcj_widen_is_needless(own, wide)) out[n++] = bound;
         else if (bcj_type_is_integer(own) && wide.kind == BCJ_BIGINT)
             out[n++] = (bcj_bound){bound.column, clamp_to_int(bound.low), clamp_to_int(bound.high)};
@@ -242,7 +245,7 @@ static bcj_status column(void *context, uint32_t index, const uint32_t *rows, ui
                          bcj_vector *out, bcj_error *err) {
     parquet_cursor *cursor = context;
     const bcj_field *wide = &cursor->table->fields[cursor->scan->columns[index]];
-    bcj_type own = bcj_parquet_schema(cursor->request.footer).fields[cursor->request.scan.columns[index]].type;
+    bcj_type own = cursor->request.footer->tree.members.all.fields[cursor->request.scan.columns[index]].type;
     BCJ_TRY(explain(cursor, bcj_parquet_reader_column(cursor->reader, index, rows, n, scratch, out, err), err));
     if (bcj_widen_is_needless(own, wide->type)) return BCJ_OK;
     if (bcj_widen_vector(own, wide->type, n, scratch, out, err) == BCJ_OK) return BCJ_OK;

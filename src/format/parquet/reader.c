@@ -12,7 +12,6 @@ typedef struct {
     uint32_t row_group, column;
     uint32_t n_streams;
     bcj_parquet_stream *streams;
-    bcj_buffer nested_bytes;
 } column_reader;
 
 struct bcj_parquet_reader {
@@ -31,15 +30,11 @@ bcj_status bcj_parquet_reader_new(uint32_t n_columns, bcj_budget *budget, bcj_pa
     if (!reader) return bcj_fail_memory(err);
     reader->budget = reader->source.staging.budget = reader->source.held.budget = reader->gaps.budget = budget;
     reader->n_columns = n_columns;
-    for (uint32_t i = 0; i < n_columns; i++) reader->columns[i].nested_bytes.budget = budget;
     return BCJ_OK;
 }
 
 static void free_streams(column_reader *column) {
-    for (uint32_t i = 0; i < column->n_streams; i++) {
-        bcj_parquet_decoder_release(&column->streams[i].decoder);
-        bcj_arena_free(&column->streams[i].memory);
-    }
+    for (uint32_t i = 0; i < column->n_streams; i++) bcj_parquet_stream_release(&column->streams[i]);
     bcj_free(column->streams);
     column->streams = NULL;
     column->n_streams = 0;
@@ -47,10 +42,7 @@ static void free_streams(column_reader *column) {
 
 void bcj_parquet_reader_free(bcj_parquet_reader *reader) {
     if (!reader) return;
-    for (uint32_t i = 0; i < reader->n_columns; i++) {
-        free_streams(&reader->columns[i]);
-        bcj_buffer_free(&reader->columns[i].nested_bytes);
-    }
+    for (uint32_t i = 0; i < reader->n_columns; i++) free_streams(&reader->columns[i]);
     bcj_buffer_free(&reader->source.staging);
     bcj_page_cache_release_all(&reader->source.held);
     bcj_codecs_free(&reader->source.codecs);
@@ -111,10 +103,8 @@ static bcj_status start_streams(bcj_parquet_reader *reader, uint32_t index, cons
         column->streams = BCJ_NEW(reader->budget, bcj_parquet_stream, node->n_leaves);
         if (!column->streams) return bcj_fail_memory(err);
         column->n_streams = node->n_leaves;
-        for (uint32_t i = 0; i < node->n_leaves; i++) {
-            bcj_parquet_decoder_init(&column->streams[i].decoder, &reader->source, reader->budget);
-            column->streams[i].memory.budget = reader->budget;
-        }
+        for (uint32_t i = 0; i < node->n_leaves; i++)
+            bcj_parquet_stream_init(&column->streams[i], &reader->source, reader->budget);
     }
     for (uint32_t i = node->n_leaves, n_unused = 0; i--;) {
         bcj_parquet_stream *stream = &column->streams[i];
@@ -123,9 +113,8 @@ static bcj_status start_streams(bcj_parquet_reader *reader, uint32_t index, cons
             bcj_parquet_uses_leaf(&reader->request, index, node->first_leaf + i) ? 0 : n_unused + 1;
         if (n_unused) continue;
         if (chunk->refusal) return bcj_fail(err, "%s", chunk->refusal);
-        bcj_parquet_decoder_start(&stream->decoder, &reader->request.footer->tree.leaves[node->first_leaf + i], chunk,
-                                  group->n_rows);
-        stream->row = stream->at = stream->n_levels = 0;
+        bcj_parquet_stream_start(stream, &reader->request.footer->tree.leaves[node->first_leaf + i], chunk,
+                                 group->n_rows, bcj_type_is_nested(node->type));
     }
     return BCJ_OK;
 }
@@ -143,7 +132,7 @@ static bcj_status read_column(bcj_parquet_reader *reader, uint32_t index, bcj_pa
         column->column = request->scan.columns[index];
     }
     if (bcj_type_is_nested(node->type))
-        return bcj_parquet_read_nested(node, column->streams, wanted, &column->nested_bytes, scratch, out, err);
+        return bcj_parquet_read_nested(node, column->streams, wanted, scratch, out, err);
     bool is_void = node->type.kind == BCJ_VOID;
     if (!is_void && !column->streams->n_unused)
         return bcj_parquet_read_flat(&column->streams->decoder, wanted, scratch, out, err);
@@ -161,7 +150,7 @@ bcj_status bcj_parquet_reader_column(bcj_parquet_reader *reader, uint32_t index,
     if (st == BCJ_OK) return st;
     reader->columns[index].footer_id = 0;
     bcj_error_prefix(err, "\"%s\", row group %u, column \"%s\": ", request->path, request->slice.row_group,
-                     request->footer->tree.schema.fields[request->scan.columns[index]].name);
+                     request->footer->tree.members.all.fields[request->scan.columns[index]].name);
     return st;
 }
 

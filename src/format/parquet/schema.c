@@ -139,6 +139,17 @@ bcj_status bcj_parquet_tree_of_file(const bcj_parquet_element *elements, uint32_
         columns[i] = field_node(&b, (place){0});
         fields[i].type = columns[i].refusal ? bcj_type_of(BCJ_BINARY) : columns[i].type;
     }
-    *out = (bcj_parquet_tree){{n_columns, fields}, columns, b.n_leaves, b.leaves, n_elements, elements};
+    *out = (bcj_parquet_tree){{n_columns, fields},   columns, b.n_leaves, b.leaves, n_elements, elements,
+                              .members.firsts = NULL};
     return BCJ_OK;
+}
+
+void bcj_parquet_tree_add_members(bcj_parquet_tree *tree, bcj_arena *arena) {
+    bcj_members members = tree->members = bcj_members_list(tree->schema, arena);
+    if (!members.firsts) return;
+    bcj_parquet_node *nodes = BCJ_ARENA_NEW(arena, bcj_parquet_node, members.all.n_fields);
+    tree->columns = memcpy(nodes, tree->columns, tree->schema.n_fields * sizeof *nodes);
+    for (uint32_t i = 0; i < members.all.n_fields; i++)
+        for (uint32_t k = 0; k < bcj_members_count(members, i); k++)
+            nodes[members.firsts[i] + k] = nodes[i].children[k];
 }

@@ -3,6 +3,7 @@
 #define BCJ_FORMAT_PARQUET_SCHEMA_H
 
 #include "column/vector.h"
+#include "format/members.h"
 #include "format/parquet/thrift.h"
 
 typedef enum {
@@ -122,6 +123,7 @@ typedef struct {
     const bcj_parquet_leaf *leaves;
     uint32_t n_elements;
     const bcj_parquet_element *elements;
+    bcj_members members; /* once they are added; `columns` then has a node for each too */
 } bcj_parquet_tree;
 
 /* Both build the tree in `arena`: from a file's elements, under the caller's guard, or as a result is to be written. */
@@ -130,6 +132,9 @@ BCJ_NODISCARD bcj_status bcj_parquet_tree_of_file(const bcj_parquet_element *ele
                                                   bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_parquet_tree_of_result(bcj_schema schema, bcj_arena *arena, bcj_parquet_tree *out,
                                                     bcj_error *err);
+
+/* For reading, when the types are final. `arena` is guarded. */
+void bcj_parquet_tree_add_members(bcj_parquet_tree *tree, bcj_arena *arena);
 
 /* Sets how the leaf is stored and what it means. Returns why it cannot be read, or NULL. */
 const char *bcj_parquet_leaf_interpret(const bcj_parquet_element *element, bcj_calendars calendars,

@@ -38,8 +38,8 @@ static uint64_t count_distinct(const bcj_parquet_leaf *leaf, const bcj_parquet_c
 
 bcj_summary *bcj_parquet_summarize(const bcj_parquet_footer *footer, bcj_arena *arena) {
     const bcj_parquet_tree *tree = &footer->tree;
-    bcj_summary *summaries = BCJ_ARENA_NEW(arena, bcj_summary, tree->schema.n_fields);
-    for (uint32_t i = 0; summaries && i < tree->schema.n_fields; i++) {
+    bcj_summary *summaries = BCJ_ARENA_NEW(arena, bcj_summary, tree->members.all.n_fields);
+    for (uint32_t i = 0; summaries && i < tree->members.all.n_fields; i++) {
         const bcj_parquet_node *column = &tree->columns[i];
         if (column->refusal || bcj_type_is_nested(column->type) || column->type.kind == BCJ_VOID) continue;
         const bcj_parquet_leaf *leaf = &tree->leaves[column->first_leaf];

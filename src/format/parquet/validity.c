@@ -62,6 +62,21 @@ BCJ_CLONES bool bcj_validity_decode(bcj_runs levels, uint32_t n, uint8_t *bits) 
     return true;
 }
 
+bool bcj_validity_decode_deep(bcj_runs levels, uint32_t n, uint32_t present, uint8_t *bits) {
+    uint32_t decoded[BCJ_BATCH_ROWS + BCJ_PADDING];
+    uint8_t nulls[BCJ_BATCH_ROWS + BCJ_PADDING];
+    for (size_t from = 0; from < n; from += BCJ_BATCH_ROWS) {
+        uint32_t step = (uint32_t)BCJ_MIN(n - from, BCJ_BATCH_ROWS);
+        if (!bcj_runs_read(&levels, step, decoded) || bcj_bits_largest(decoded, step) > present) return false;
+        bcj_levels_to_nulls(decoded, step, present, nulls);
+        memset(nulls + step, 1, 8);
+        for (size_t i = 0; i < step; i += 8)
+            *bits++ = (uint8_t) ~(bcj_load64(nulls + i) * UINT64_C(0x0102040810204080) >> 56);
+    }
+    memset(bits, 0, 2 * sizeof(uint64_t));
+    return true;
+}
+
 /* The bits of `n` (at most WORD_ROWS) rows from `row` on, even past the last. */
 BCJ_INLINE uint64_t bits_at(bcj_validity rows, size_t row, unsigned n) {
     return bcj_bits_at(rows.bits, rows.first + row, n);

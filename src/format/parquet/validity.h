@@ -8,6 +8,9 @@
  * few levels, or one is above 1. */
 BCJ_NODISCARD bool bcj_validity_decode(bcj_runs levels, uint32_t n, uint8_t *bits);
 
+/* Likewise for levels of any width, which go up to `present`. */
+BCJ_NODISCARD bool bcj_validity_decode_deep(bcj_runs levels, uint32_t n, uint32_t present, uint8_t *bits);
+
 /* Some rows of a page. */
 typedef struct {
     const uint8_t *bits;

@@ -38,9 +38,11 @@ BCJ_INLINE bool bcj_file_is_unlisted(const bcj_table_file *file) {
 typedef struct {
     bcj_schema schema;
     uint64_t first_file;
-    void *details;          /* the format's, for each field */
-    bcj_summary *summaries; /* of each field, or NULL */
-    uint32_t *fields;       /* for each of the table's columns, its field or BCJ_ABSENT */
+    void *details; /* the format's, for each field */
+    bcj_members members;
+    uint32_t n_summaries; /* 0, or one for each of members.all */
+    bcj_summary *summaries;
+    uint32_t *fields; /* for each of the table's members.all, which of the shape's it is, or BCJ_ABSENT */
 } bcj_shape;
 
 typedef struct {
@@ -95,7 +97,7 @@ struct bcj_table {
     uint32_t n_partitions;
     bcj_partition *partitions;
     bcj_table_column *columns;
-    bcj_field *fields; /* of info.schema */
+    bcj_field *fields; /* of info.schema and info.members */
 
     const struct bcj_format_methods *methods; /* of info.format; NULL until that is known */
     void *format_state;

@@ -83,11 +83,13 @@ static bcj_status keep(inspection *in, size_t index, const bcj_findings *found, 
     BCJ_TRY(find_group(in, schema_hash, packed_schema, &g, err));
     bcj_shape *shape = &g->shape;
     file->shape = (uint32_t)(g - (group *)in->groups.data);
-    uint32_t n_summaries = found->summaries ? found->schema.n_fields : 0;
+    uint32_t n_summaries = found->summarized.n_fields;
     if (n_summaries && !shape->summaries && !(shape->summaries = BCJ_ARENA_NEW(&in->kept, bcj_summary, n_summaries)))
         return bcj_fail_memory(err);
+    shape->n_summaries = n_summaries;
     for (uint32_t i = 0; i < n_summaries; i++)
-        bcj_summary_merge(&shape->summaries[i], bcj_type_layout(found->schema.fields[i].type), &found->summaries[i]);
+        bcj_summary_merge(&shape->summaries[i], bcj_type_layout(found->summarized.fields[i].type),
+                          &found->summaries[i]);
     bcj_morsel *morsels = BCJ_ARENA_NEW(&in->kept, bcj_morsel, found->n_morsels);
     if (!morsels) return bcj_fail_memory(err);
     for (size_t i = 0; i < found->n_morsels; i++) morsels[i] = found->morsels[i];

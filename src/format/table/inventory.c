@@ -49,8 +49,7 @@ void bcj_inventory_pack(const bcj_table *table, const bcj_inventory *inventory, 
         bcj_buffer_add_u64(out, inventory->files[shape->first_file].index);
         bcj_schema_pack(shape->schema, out);
         bcj_buffer_add(out, shape->details, shape_details_size(table, shape));
-        bcj_buffer_add_sized(out, shape->summaries,
-                             shape->summaries ? shape->schema.n_fields * sizeof *shape->summaries : 0);
+        bcj_buffer_add_sized(out, shape->summaries, shape->n_summaries * sizeof *shape->summaries);
     }
 }
 
@@ -67,6 +66,7 @@ static bcj_status append_shape(bcj_table *table, bcj_cursor *cursor, bcj_error *
     size_t size = shape_details_size(table, shape);
     shape->details = copy_into(&table->arena, bcj_cursor_take(cursor, size), size, size);
     bcj_bytes summaries = bcj_cursor_sized(cursor);
+    shape->n_summaries = (uint32_t)(summaries.size / sizeof *shape->summaries);
     if (summaries.size) shape->summaries = copy_into(&table->arena, summaries.data, summaries.size, summaries.size);
     return BCJ_OK;
 }

@@ -9,8 +9,9 @@ typedef struct {
     bcj_schema schema;
     const bcj_morsel *morsels; /* unless `sample` cuts them; their `file` is filled in later */
     size_t n_morsels;
-    const bcj_summary *summaries; /* of each field, or NULL */
-    const void *model;            /* whatever makes the next files quicker to inspect */
+    bcj_schema summarized; /* the fields and their members, or nothing */
+    const bcj_summary *summaries;
+    const void *model; /* whatever makes the next files quicker to inspect */
 } bcj_findings;
 
 /* A morsel that a cursor is to read. All of it is borrowed until the next start. */

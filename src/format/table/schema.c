@@ -115,19 +115,47 @@ static bcj_status add_partition(merger *m, const bcj_partition *partition, bcj_e
     return BCJ_OK;
 }
 
+/* Files that state their types, as Parquet's do, also store the fields of their structs apart. */
+static bcj_members members_of(bcj_table *table, bcj_schema schema) {
+    return table->info.has_indexed_rows ? bcj_members_list(schema, &table->arena) : (bcj_members){schema, NULL};
+}
+
+static void add_members(bcj_table *table, uint32_t n_columns) {
+    bcj_members members = table->info.members = members_of(table, (bcj_schema){n_columns, table->fields});
+    table->fields = (bcj_field *)members.all.fields;
+    table->info.schema = (bcj_schema){n_columns, table->fields};
+    if (!members.firsts) return;
+    bcj_table_column *columns = BCJ_ARENA_NEW(&table->arena, bcj_table_column, members.all.n_fields);
+    table->columns = memcpy(columns, table->columns, n_columns * sizeof *columns);
+}
+
+/* A member comes after its struct, so one pass finds those of any depth. */
+static void match_members(bcj_members wide, bcj_shape *shape) {
+    for (uint32_t i = 0; i < wide.all.n_fields; i++) {
+        uint32_t own = shape->fields[i], n_own = own == BCJ_ABSENT ? 0 : bcj_members_count(shape->members, own);
+        for (uint32_t k = 0; n_own && k < bcj_members_count(wide, i); k++) {
+            const char *name = wide.all.fields[i].type.fields[k].name;
+            uint32_t at = bcj_widen_find_field(shape->members.all.fields[own].type, name, k);
+            if (at < n_own) shape->fields[wide.firsts[i] + k] = shape->members.firsts[own] + at;
+        }
+    }
+}
+
 static void turn_round(merger *m, bcj_shape *shape) {
-    uint32_t *fields = BCJ_ARENA_NEW(&m->table->arena, uint32_t, m->n_columns);
-    for (uint32_t i = 0; i < m->n_columns; i++) fields[i] = BCJ_ABSENT;
+    uint32_t n = m->table->info.members.all.n_fields, *fields = BCJ_ARENA_NEW(&m->table->arena, uint32_t, n);
+    for (uint32_t i = 0; i < n; i++) fields[i] = BCJ_ABSENT;
     for (uint32_t i = 0; i < shape->schema.n_fields; i++)
         if (shape->fields[i] != BCJ_ABSENT && !m->table->columns[shape->fields[i]].partition)
             fields[shape->fields[i]] = i;
     shape->fields = fields;
+    shape->members = members_of(m->table, shape->schema);
+    match_members(m->table->info.members, shape);
 }
 
 static void add_summaries(bcj_table *table, const bcj_shape *shape) {
-    for (uint32_t i = 0; shape->summaries && i < table->info.schema.n_fields; i++) {
+    for (uint32_t i = 0; shape->summaries && i < table->info.members.all.n_fields; i++) {
         if (shape->fields[i] == BCJ_ABSENT) continue;
-        bcj_type own = shape->schema.fields[shape->fields[i]].type, wide = table->fields[i].type;
+        bcj_type own = shape->members.all.fields[shape->fields[i]].type, wide = table->fields[i].type;
         if (bcj_widen_is_needless(own, wide) || (bcj_type_is_integer(own) && bcj_type_is_integer(wide)))
             bcj_summary_merge(&table->columns[i].summary, bcj_type_layout(wide), &shape->summaries[shape->fields[i]]);
     }
@@ -145,6 +173,7 @@ bcj_status bcj_table_derive_columns(bcj_table *table, bcj_error *err) {
                 BCJ_ARENA_NEW(&table->arena, origin, most),
                 declared.n_fields && table->info.has_indexed_rows};
     table->info.schema = (bcj_schema){0};
+    table->info.members = (bcj_members){0};
     table->fields = BCJ_ARENA_NEW(&table->arena, bcj_field, most);
     for (; (m.is_declared || !table->all.n_morsels) && m.n_columns < BCJ_MIN(declared.n_fields, m.capacity);
          m.n_columns++) {
@@ -154,7 +183,7 @@ bcj_status bcj_table_derive_columns(bcj_table *table, bcj_error *err) {
     BCJ_TRY(add_shapes(&m, err));
     table->columns = BCJ_ARENA_NEW(&table->arena, bcj_table_column, m.n_columns + table->n_partitions);
     for (uint32_t i = 0; i < table->n_partitions; i++) BCJ_TRY(add_partition(&m, &table->partitions[i], err));
-    table->info.schema = (bcj_schema){m.n_columns, table->fields};
+    add_members(table, m.n_columns);
     for (uint64_t i = 0; i < table->all.n_shapes; i++) {
         turn_round(&m, &table->all.shapes[i]);
         add_summaries(table, &table->all.shapes[i]);

@@ -28,8 +28,7 @@ static bool widen_numbers(bcj_type a, bcj_type b, bcj_type *out) {
     return precision <= BCJ_MAX_PRECISION;
 }
 
-/* Tries the same position first. n_fields if there is none. */
-static uint32_t find_field(bcj_type type, const char *name, uint32_t position) {
+uint32_t bcj_widen_find_field(bcj_type type, const char *name, uint32_t position) {
     if (type.kind != BCJ_STRUCT || (position < type.n_fields && bcj_name_equal(type.fields[position].name, name)))
         return position;
     for (position = 0; position < type.n_fields; position++)
@@ -42,7 +41,7 @@ static bool widen_fields(bcj_type a, bcj_type b, bcj_arena *arena, bcj_type *out
     for (uint32_t i = 0; i < a.n_fields; i++) fields[i] = a.fields[i];
     bcj_type wide = {.kind = a.kind, .n_fields = a.n_fields, .fields = fields};
     for (uint32_t i = 0; i < b.n_fields; i++) {
-        uint32_t at = find_field(a, b.fields[i].name, i);
+        uint32_t at = bcj_widen_find_field(a, b.fields[i].name, i);
         if (at == a.n_fields) fields[wide.n_fields++] = b.fields[i];
         else if (!bcj_widen_types(fields[at].type, b.fields[i].type, arena, &fields[at].type)) return false;
     }
@@ -102,7 +101,7 @@ static bool widen_items(bcj_type from, bcj_type to, bcj_string items, bcj_buffer
         return true;
     }
     for (uint32_t i = 0; i < to.n_fields; i++) {
-        uint32_t at = find_field(from, to.fields[i].name, i);
+        uint32_t at = bcj_widen_find_field(from, to.fields[i].name, i);
         bcj_string rest = items;
         item.is_null = true;
         for (uint32_t k = 0; at < from.n_fields && k <= at; k++)

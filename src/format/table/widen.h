@@ -7,6 +7,9 @@
 /* False if no type holds the values of both. Struct fields are matched by name. `arena` is guarded. */
 BCJ_NODISCARD bool bcj_widen_types(bcj_type a, bcj_type b, bcj_arena *arena, bcj_type *out);
 
+/* The field of a file's type that is the wide type's at `position`, where it is tried first. n_fields if none is. */
+uint32_t bcj_widen_find_field(bcj_type type, const char *name, uint32_t position);
+
 /* Whether a value of `from` is, as it lies in memory, the same value of the wider type `to`. */
 bool bcj_widen_is_needless(bcj_type from, bcj_type to);
 

@@ -50,7 +50,7 @@ static bcj_estimate estimate_scan(bcj_planner *p, const bcj_logical *node, bcj_e
         uint32_t column = node->scan.scan.columns[i];
         bcj_set_column(p, node->outputs.items[i],
                        estimate_column(bcj_table_column_statistics(node->scan.table, column),
-                                       table->schema.fields[column].type, (double)table->n_rows));
+                                       table->members.all.fields[column].type, (double)table->n_rows));
     }
     double factor = p->options->settings.file_compression_factor;
     return bcj_estimate_stored(table->n_rows, (double)table->size_bytes * factor, table->schema);
@@ -64,7 +64,7 @@ static void explain_scan(const bcj_printer *pr, const bcj_logical *node) {
     if (scan->n_bounds) bcj_print_text(pr, ", PushedFilters: [");
     for (uint32_t i = 0; bcj_print_next(pr, i, scan->n_bounds, ", "); i++) {
         const bcj_bound *bound = &scan->bounds[i];
-        const bcj_field *field = &table->schema.fields[bound->column];
+        const bcj_field *field = &table->members.all.fields[bound->column];
         if (!bound->low.is_null) bcj_value_print(field->type, bound->low, pr->out);
         bcj_print_text(pr, "%s%s%s", bound->low.is_null ? "" : " <= ", field->name, bound->high.is_null ? "" : " <= ");
         if (!bound->high.is_null) bcj_value_print(field->type, bound->high, pr->out);

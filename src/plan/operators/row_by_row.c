@@ -45,6 +45,12 @@ const bcj_expr *bcj_project_add(bcj_planner *p, bcj_logical *project, const char
     return slot;
 }
 
+void bcj_replace_renamed(bcj_planner *p, const bcj_logical *node) {
+    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
+        if (node->project.exprs.items[i]->kind == BCJ_EXPR_SLOT)
+            bcj_replace(p, node->project.slots.items[i], node->project.exprs.items[i]);
+}
+
 static void visit_project(bcj_visitor *v, bcj_logical *node) {
     bcj_visit_exprs(v, &node->project.exprs);
     bcj_visit_all_defined(v, &node->project.slots);

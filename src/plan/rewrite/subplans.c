@@ -99,9 +99,7 @@ static void inline_under(bcj_planner *p, bcj_logical *node) {
 static void drop_renamings(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) drop_renamings(p, node->children[i]);
     if (p->replaced.n) bcj_replace_in_node(p, node);
-    for (uint32_t i = 0; node->kind == BCJ_NODE_PROJECT && i < node->project.slots.n; i++)
-        if (node->project.exprs.items[i]->kind == BCJ_EXPR_SLOT)
-            bcj_replace(p, node->project.slots.items[i], node->project.exprs.items[i]);
+    bcj_replace_renamed(p, node);
 }
 
 void bcj_inline_subplans(bcj_planner *p, bcj_subplan *statement) {
