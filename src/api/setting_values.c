@@ -17,7 +17,8 @@ static const char *const fast_path_names[] = {
     [BCJ_FAST_RELATION_REUSE] = "relationReuse",   [BCJ_FAST_KEY_AFFIXES] = "keyAffixes",
     [BCJ_FAST_PARTITION_REUSE] = "partitionReuse", [BCJ_FAST_DIRECT_GROUPS] = "directGroups",
     [BCJ_FAST_TOP_PER_GROUP] = "topPerGroup",      [BCJ_FAST_CHUNK_COPY] = "chunkCopy",
-    [BCJ_FAST_READ_AHEAD] = "readAhead",           [BCJ_FAST_NARROW_BLOCKS] = "narrowBlocks",
+    [BCJ_FAST_READ_AHEAD] = "readAhead",           [BCJ_FAST_STRUCT_FIELDS] = "structFields",
+    [BCJ_FAST_NARROW_BLOCKS] = "narrowBlocks",
 };
 static_assert(BCJ_COUNT(fast_path_names) == BCJ_N_FAST_PATHS, "one name per fast path");
 

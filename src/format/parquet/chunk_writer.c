@@ -18,7 +18,7 @@
 void bcj_chunk_writer_init(bcj_chunk_writer *writer, const bcj_parquet_leaf *leaf, bcj_page_scratch *page) {
     bcj_buffer empty = {.budget = page->raw.budget};
     *writer = (bcj_chunk_writer){.leaf = leaf, .page = page, .extremes = {empty, empty, false}};
-    writer->repetitions = writer->definitions = writer->codes = writer->values = writer->staged = empty;
+    writer->repetitions = writer->definitions = writer->codes = writer->values = empty;
     writer->dictionary_page = writer->data_pages = empty;
     bcj_interner_init(&writer->dictionary, leaf->layout, empty.budget);
     bcj_chunk_writer_clear(writer);
@@ -29,7 +29,6 @@ void bcj_chunk_writer_release(bcj_chunk_writer *writer) {
     bcj_buffer_free(&writer->definitions);
     bcj_buffer_free(&writer->codes);
     bcj_buffer_free(&writer->values);
-    bcj_buffer_free(&writer->staged);
     bcj_buffer_free(&writer->extremes.min);
     bcj_buffer_free(&writer->extremes.max);
     bcj_buffer_free(&writer->dictionary_page);

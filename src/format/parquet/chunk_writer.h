@@ -23,7 +23,6 @@ typedef struct {
     /* The page being filled. Levels and codes take 32 bits; a flat leaf has no levels until it has a NULL. */
     size_t n_levels, n_values;
     bcj_buffer repetitions, definitions, codes, values;
-    bcj_buffer staged; /* a nested batch's values */
 
     bool is_coding, came_coded, has_chosen, prefers_delta;
     bool coding_was_futile; /* in an earlier chunk, whose dictionary grew large and saved nothing */

@@ -34,9 +34,10 @@ typedef struct {
     bcj_chunk_summary summary;
 } bcj_copied_chunk;
 
-/* Plans column `index` of the request's scan as a chunk of `target`. On any obstacle, a fault of the input included,
- * *out has no extents: the column is then decoded, which reports what there is to report. */
+/* Plans column `index` of the request's scan as the chunks of `target`, a column of `result`. `out` has one for each
+ * of its leaves, and starts without extents. On any obstacle, a fault of the input included, it stays so: the column is
+ * then decoded, which reports what there is to report. */
 void bcj_copier_plan(bcj_copier *copier, const bcj_parquet_request *request, uint32_t index,
-                     const bcj_parquet_leaf *target, bcj_copied_chunk *out);
+                     const bcj_parquet_tree *result, const bcj_parquet_node *target, bcj_copied_chunk *out);
 
 #endif

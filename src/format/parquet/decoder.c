@@ -157,7 +157,11 @@ static bcj_status count_present(const bcj_parquet_decoder *decoder, bcj_runs *de
 static bcj_status read_validity(bcj_parquet_decoder *decoder, bcj_error *err) {
     decoder->validity = bcj_arena_vector(&decoder->page_memory, decoder->n_levels / 8, 1);
     if (!decoder->validity) return bcj_fail_memory(err);
-    if (bcj_validity_decode(decoder->definitions, decoder->n_levels, decoder->validity)) return BCJ_OK;
+    if (decoder->leaf->max_definition == 1
+            ? bcj_validity_decode(decoder->definitions, decoder->n_levels, decoder->validity)
+            : bcj_validity_decode_deep(decoder->definitions, decoder->n_levels, decoder->leaf->max_definition,
+                                       decoder->validity))
+        return BCJ_OK;
     return bcj_fail(err, "a page is corrupt: its levels end early or are too high");
 }
 
@@ -172,7 +176,7 @@ bcj_status bcj_parquet_decoder_load(bcj_parquet_decoder *decoder, const bcj_parq
     decoder->n_levels = decoder->left = page->n_values;
     decoder->has_nulls = !bcj_runs_repeat(decoder->definitions, page->n_values, leaf->max_definition);
     decoder->validity = NULL;
-    if (decoder->has_nulls && leaf->depth == 1 && !leaf->max_repetition) BCJ_TRY(read_validity(decoder, err));
+    if (decoder->has_nulls && !decoder->gives_levels) BCJ_TRY(read_validity(decoder, err));
     decoder->is_coded = bcj_page_is_coded(page);
     bool is_ready =
         decoder->is_coded || (page->encoding == BCJ_ENCODING_PLAIN && leaf->physical != BCJ_PHYSICAL_BOOLEAN);

@@ -17,6 +17,7 @@ typedef struct {
 
     uint32_t n_levels, left; /* of the current page */
     bool is_coded, has_nulls;
+    bool gives_levels; /* its user wants them, and so no validity */
     bcj_runs repetitions, definitions, codes;
     uint8_t *validity; /* in place of the definitions, if a flat column's page has NULLs */
     bcj_cursor plain;
@@ -69,6 +70,8 @@ typedef struct {
     uint32_t n;
 } bcj_parquet_rows;
 
+/* Moves the bytes of strings, whose page is about to go, into `scratch`. */
+BCJ_NODISCARD bool bcj_parquet_copy_strings(bcj_string *strings, uint32_t n, bcj_arena *scratch);
 /* Reads a column that is not nested. */
 BCJ_NODISCARD bcj_status bcj_parquet_read_flat(bcj_parquet_decoder *decoder, bcj_parquet_rows wanted,
                                                bcj_arena *scratch, bcj_vector *out, bcj_error *err);

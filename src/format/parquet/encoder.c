@@ -110,9 +110,9 @@ uint64_t bcj_parquet_encoder_begin_copy(bcj_parquet_encoder *encoder, struct bcj
     for (uint32_t i = 0; i < encoder->tree.schema.n_fields; i++) {
         const bcj_parquet_node *column = &encoder->tree.columns[i];
         bcj_copied_chunk *copy = &encoder->copies[column->first_leaf];
-        copy->n_extents = 0;
-        if (request && sources[i] != BCJ_NOT_COPIED && !bcj_type_is_nested(column->type))
-            bcj_copier_plan(&encoder->copier, request, sources[i], &encoder->tree.leaves[column->first_leaf], copy);
+        for (uint32_t leaf = 0; leaf < column->n_leaves; leaf++) copy[leaf].n_extents = 0;
+        if (request && sources[i] != BCJ_NOT_COPIED)
+            bcj_copier_plan(&encoder->copier, request, sources[i], &encoder->tree, column, copy);
         if (request && copy->n_extents) encoder->n_copied_rows = request->slice.n_rows;
         else sources[i] = BCJ_NOT_COPIED;
     }

@@ -102,7 +102,7 @@ typedef struct {
     uint32_t *codes;
 } joined;
 
-static bool copy_strings(bcj_string *strings, uint32_t n, bcj_arena *scratch) {
+bool bcj_parquet_copy_strings(bcj_string *strings, uint32_t n, bcj_arena *scratch) {
     size_t size = 0;
     for (size_t i = 0; i < n; i++) size += strings[i].size;
     char *at = bcj_arena_vector(scratch, size, 1);
@@ -138,7 +138,7 @@ static bool join_values(joined *all, const bcj_dictionary *dictionary, const bcj
     if (piece->dictionary) bcj_gather(dictionary->entries, width, piece->codes, n, at);
     else memcpy(at, piece->values, n * width);
     bool loses_its_page = !piece->dictionary && piece->layout == BCJ_LAYOUT_BYTES && all->n + n < all->capacity;
-    return !loses_its_page || copy_strings(at, n, scratch);
+    return !loses_its_page || bcj_parquet_copy_strings(at, n, scratch);
 }
 
 bcj_status bcj_parquet_read_flat(bcj_parquet_decoder *decoder, bcj_parquet_rows wanted, bcj_arena *scratch,
