@@ -5,7 +5,7 @@
 #include "format/io/read_ahead.h"
 
 #define MIN_SHARE_ROWS 50000
-#define SHARES_PER_THREAD 2
+#define SHARES_PER_THREAD 4
 
 typedef struct {
     bcj_source base;

@@ -15,16 +15,22 @@ void bcj_parquet_decoder_init(bcj_parquet_decoder *decoder, bcj_parquet_source *
                                      .dictionary_memory.budget = budget};
 }
 
+void bcj_parquet_decoder_drop_dictionary(bcj_parquet_decoder *decoder) {
+    bcj_page_cache_release(decoder->shared_dictionary);
+    decoder->shared_dictionary = NULL;
+    bcj_buffer_free(&decoder->dictionary_body);
+    bcj_arena_free(&decoder->dictionary_memory);
+    decoder->dictionary.id = 0;
+}
+
 void bcj_parquet_decoder_release(bcj_parquet_decoder *decoder) {
     bcj_buffer_free(&decoder->pages.window);
     bcj_page_cache_release(decoder->shared_body);
-    bcj_page_cache_release(decoder->shared_dictionary);
-    decoder->shared_body = decoder->shared_dictionary = NULL;
+    decoder->shared_body = NULL;
     bcj_buffer_free(&decoder->marks);
     bcj_buffer_free(&decoder->body);
     bcj_arena_free(&decoder->page_memory);
-    bcj_buffer_free(&decoder->dictionary_body);
-    bcj_arena_free(&decoder->dictionary_memory);
+    bcj_parquet_decoder_drop_dictionary(decoder);
 }
 
 void bcj_parquet_decoder_start(bcj_parquet_decoder *decoder, const bcj_parquet_leaf *leaf,

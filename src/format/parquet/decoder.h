@@ -34,6 +34,8 @@ typedef struct {
 
 void bcj_parquet_decoder_init(bcj_parquet_decoder *decoder, bcj_parquet_source *source, bcj_budget *budget);
 void bcj_parquet_decoder_release(bcj_parquet_decoder *decoder);
+/* A coded page that is entered later loads it again. */
+void bcj_parquet_decoder_drop_dictionary(bcj_parquet_decoder *decoder);
 void bcj_parquet_decoder_start(bcj_parquet_decoder *decoder, const bcj_parquet_leaf *leaf,
                                const bcj_parquet_chunk *chunk, uint64_t n_rows);
 

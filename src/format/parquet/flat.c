@@ -141,8 +141,15 @@ static bool join_values(joined *all, const bcj_dictionary *dictionary, const bcj
     return !loses_its_page || bcj_parquet_copy_strings(at, n, scratch);
 }
 
+/* Writers turn to plain pages once a dictionary is large. No vector of a batch that begins in one points into it. */
+static bool is_past_dictionary(const bcj_parquet_decoder *decoder, uint64_t first_row) {
+    return decoder->dictionary.id && !decoder->is_coded && decoder->left &&
+           first_row >= decoder->next.first_row - decoder->n_levels;
+}
+
 bcj_status bcj_parquet_read_flat(bcj_parquet_decoder *decoder, bcj_parquet_rows wanted, bcj_arena *scratch,
                                  bcj_vector *out, bcj_error *err) {
+    if (is_past_dictionary(decoder, wanted.first_row)) bcj_parquet_decoder_drop_dictionary(decoder);
     joined all = {.capacity = wanted.n};
     while (all.n < wanted.n) {
         uint32_t n;

@@ -10,8 +10,9 @@
 typedef struct {
     int fd;
     const char *path;
-    bcj_buffer staging; /* compressed bytes on their way to a column's buffer */
-    bcj_buffer held;    /* pointers to the shared pages of the current slice: see page_cache.h */
+    bcj_buffer staging;                 /* compressed bytes on their way to a column's buffer */
+    bcj_buffer held;                    /* pointers to the shared pages of the current slice: see page_cache.h */
+    const bcj_parquet_request *divided; /* the current request, if other threads may be in its row group */
     bcj_codecs codecs;
 } bcj_parquet_source;
 

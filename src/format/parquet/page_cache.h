@@ -1,4 +1,5 @@
-/* Huge pages, which the threads that read slices of one row group load once and share. DuckDB's reach 100 MB.
+/* The threads that read slices of one row group load its large dictionaries once and share them, and likewise the pages
+ * that span slices. DuckDB's reach 100 MB.
  *
  * A thread that begins a slice reserves its huge pages, and the next of each column. It loads those that no other has
  * reserved yet. So threads load different columns side by side, and one loads ahead while the others go on reading. */
@@ -15,7 +16,7 @@ void bcj_page_cache_reserve(bcj_parquet_source *source, const bcj_parquet_reques
 /* Lets go of them all, and frees `held`. */
 void bcj_page_cache_release_all(bcj_buffer *held);
 
-/* As bcj_parquet_page_load, but waits for and uses the shared copy if the source holds one. *share replaces the
+/* As bcj_parquet_page_load, but with a shared copy if the page is worth one. *share replaces the
  * caller's earlier hold, and is NULL if the page is in `into`. */
 BCJ_NODISCARD bcj_status bcj_page_cache_load(bcj_parquet_pages *pages, const bcj_parquet_page *page,
                                              const bcj_parquet_leaf *leaf, bcj_buffer *into, bcj_cached_page **share,
