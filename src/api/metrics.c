@@ -159,7 +159,7 @@ static json_t *with_subtree(json_t *nodes, const bcj_execution *execution, const
 static json_t *list_stages(const bcj_planned *planned) {
     json_t *list = json_array();
     for (const bcj_stage *stage = planned->plan.stages; stage < planned->plan.stages + planned->plan.n_stages; stage++)
-        list = appended(list, OBJECT({"top", count(stage->top->id)}, {"edge", text(bcj_edge_name(stage->edge))},
+        list = appended(list, OBJECT({"top", count(stage->nodes[0]->id)}, {"edge", text(bcj_edge_name(stage->edge))},
                                      {"consumer", stage->consumer ? count(stage->consumer->id) : json_null()},
                                      {"seconds", json_real(planned->profile.stage_seconds[stage->id])}));
     return list;

@@ -2,8 +2,8 @@
 
 #include "base/frame.h"
 
-static bcj_edge new_edge(bcj_relay *relay, unsigned peer) {
-    bcj_edge edge = {.peer = (int)peer, .requests = relay->requests + relay->n_requests};
+static bcj_relay_edge new_edge(bcj_relay *relay, unsigned peer) {
+    bcj_relay_edge edge = {.peer = (int)peer, .requests = relay->requests + relay->n_requests};
     for (unsigned i = 0; i < relay->schedule.window; i++) relay->requests[relay->n_requests++] = MPI_REQUEST_NULL;
     return edge;
 }
@@ -36,7 +36,7 @@ size_t *bcj_relay_frame_size(bcj_relay *relay, unsigned lane, uint64_t index) {
 void bcj_relay_complete(bcj_relay *relay, int request, const MPI_Status *status) {
     unsigned window = relay->schedule.window, position = (unsigned)request % window;
     for (unsigned i = 0; i < relay->schedule.n_lanes; i++) {
-        const bcj_edge *parent = &relay->lanes[i].parent;
+        const bcj_relay_edge *parent = &relay->lanes[i].parent;
         if (parent->requests != relay->requests + request - position) continue;
         int size;
         MPI_Get_count(status, MPI_BYTE, &size);
@@ -60,17 +60,17 @@ uint64_t bcj_relay_limit(const bcj_relay *relay, unsigned lane) {
     return relay->is_root ? n_with_room(relay, &relay->lanes[lane]) : relay->lanes[lane].n_filled;
 }
 
-static MPI_Request *request_of(const bcj_relay *relay, const bcj_edge *edge, uint64_t index) {
+static MPI_Request *request_of(const bcj_relay *relay, const bcj_relay_edge *edge, uint64_t index) {
     return &edge->requests[index % relay->schedule.window];
 }
 
-static bool is_oldest_done(const bcj_relay *relay, const bcj_edge *edge) {
+static bool is_oldest_done(const bcj_relay *relay, const bcj_relay_edge *edge) {
     return edge->n_done < edge->n_begun && *request_of(relay, edge, edge->n_done) == MPI_REQUEST_NULL;
 }
 
 /* Sends are synchronous: MPI would otherwise hoard, outside any budget, the frames that a slow node is not ready for.
  */
-static void send_frames(bcj_relay *relay, unsigned lane, bcj_edge *child) {
+static void send_frames(bcj_relay *relay, unsigned lane, bcj_relay_edge *child) {
     while (is_oldest_done(relay, child)) child->bytes_under_way -= *bcj_relay_frame_size(relay, lane, child->n_done++);
     uint64_t end = BCJ_MIN(relay->lanes[lane].n_filled, child->n_done + relay->schedule.window);
     for (; child->n_begun < end && child->bytes_under_way < relay->schedule.window_bytes; child->n_begun++) {
@@ -82,7 +82,7 @@ static void send_frames(bcj_relay *relay, unsigned lane, bcj_edge *child) {
 }
 
 static void receive_frames(bcj_relay *relay, unsigned lane) {
-    bcj_edge *parent = &relay->lanes[lane].parent;
+    bcj_relay_edge *parent = &relay->lanes[lane].parent;
     uint64_t end = BCJ_MIN(n_with_room(relay, &relay->lanes[lane]), parent->n_done + relay->schedule.window);
     for (; parent->n_begun < end; parent->n_begun++)
         MPI_Irecv(bcj_relay_frame(relay, lane, parent->n_begun), (int)relay->slot_bytes, MPI_BYTE, parent->peer,

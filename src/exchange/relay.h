@@ -18,7 +18,7 @@ typedef struct {
     uint64_t n_begun, n_done;
     size_t bytes_under_way; /* to a child */
     MPI_Request *requests;  /* a window of them */
-} bcj_edge;
+} bcj_relay_edge;
 
 /* Counts are of the lane's own blocks, from its first. */
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     uint64_t n_filled; /* the root's caller raises this */
     uint64_t n_used;   /* the others' callers raise this */
     unsigned n_children;
-    bcj_edge parent, children[BCJ_MAX_CHILDREN];
+    bcj_relay_edge parent, children[BCJ_MAX_CHILDREN];
     size_t frame_sizes[BCJ_MAX_RELAY_SLOTS];
 } bcj_lane;
 

@@ -6,15 +6,14 @@
 
 #define IDLE_BYTES_BETWEEN_QUERIES (64 * BCJ_MIB)
 
-/* The scan whose rows stream to the result, each on its own; or NULL. */
-static const bcj_node *streaming_scan(const bcj_node *node) {
-    if (node->kind == BCJ_NODE_SCAN) return bcj_table_describe(node->scan.table)->is_local ? NULL : node;
-    if (node->kind == BCJ_NODE_FILTER || node->kind == BCJ_NODE_PROJECT || node->kind == BCJ_NODE_GENERATE)
-        return streaming_scan(node->children[0]);
-    if (node->kind != BCJ_NODE_JOIN) return NULL;
-    const bcj_join *join = &node->join;
-    return bcj_join_may_broadcast(join) && !bcj_join_marks_build_rows(join) ? streaming_scan(bcj_join_probe_child(node))
-                                                                            : NULL;
+/* Whether it takes one scan's rows to its edge, each on its own. */
+static bool streams_one_scan(const bcj_stage *stage) {
+    for (const bcj_node **node = stage->nodes; node < stage->nodes + stage->n_nodes; node++)
+        if ((*node)->kind == BCJ_NODE_NUMBER ||
+            ((*node)->kind == BCJ_NODE_JOIN && bcj_join_marks_build_rows(&(*node)->join)))
+            return false;
+    const bcj_node *source = bcj_stage_source(stage);
+    return source->kind == BCJ_NODE_SCAN && !bcj_table_describe(source->scan.table)->is_local;
 }
 
 static bool is_repeatable(const bcj_node *node) {
@@ -26,7 +25,7 @@ static bool is_repeatable(const bcj_node *node) {
 }
 
 bool bcj_plan_is_resumable(const bcj_plan *plan) {
-    return streaming_scan(plan->root) && !plan->is_volatile && is_repeatable(plan->root);
+    return streams_one_scan(plan->stages) && !plan->is_volatile && is_repeatable(plan->root);
 }
 
 /* The counts of which each rank has only its own share. */
@@ -66,21 +65,18 @@ static bcj_status begin(bcj_query_state *query, const bcj_destination *destinati
     const bcj_plan *plan = query->plan;
     /* Rows that are discarded are run for their counts, which are the plan's only if the steps keep its order. */
     if (!destination->output && !destination->dataset) query->fast_paths_off |= 1U << BCJ_FAST_STEP_REORDER;
-    if (destination->output && bcj_output_describe(destination->output)->is_resumable && bcj_plan_is_resumable(plan))
-        query->parted_scan = streaming_scan(plan->root);
     bcj_residents_begin_query(query);
-    query->joins = BCJ_NEW(query->team->budget, bcj_join_run *, plan->n_nodes);
+    query->runs = BCJ_NEW(query->team->budget, bcj_node_run, plan->n_nodes);
     query->progress = BCJ_NEW(query->team->budget, bcj_thread_progress, query->n_threads);
-    return query->joins && query->progress ? bcj_spill_new(query->team, &query->spill, err) : bcj_fail_memory(err);
+    return query->runs && query->progress ? bcj_spill_new(query->team, &query->spill, err) : bcj_fail_memory(err);
 }
 
 static void end(bcj_query_state *query) {
-    for (uint32_t id = 0; query->joins && id < query->plan->n_nodes; id++) bcj_join_close(query, id);
     bcj_residents_sweep(query, true);
     bcj_shared_results_free(query);
     bcj_spill_free(query->spill);
     bcj_buffer_free(&query->key_samples);
-    bcj_free(query->joins);
+    bcj_free(query->runs);
     bcj_free(query->progress);
     bcj_page_pool_trim(query->team->budget->pages, IDLE_BYTES_BETWEEN_QUERIES);
 }
@@ -96,7 +92,6 @@ static bcj_status run(const bcj_engine *engine, const bcj_plan *plan, const bcj_
                              .read_inputs_whole = true,
                              .stage = plan->stages,
                              .key_samples.budget = team->budget,
-                             .output = destination->output,
                              .fast_paths_off = engine->settings.fast_paths_off};
     *out = (bcj_outcome){0};
     bcj_status st = bcj_agree(team, begin(&query, destination, err), err);
@@ -111,11 +106,13 @@ static bcj_status write_dataset(const bcj_engine *engine, bcj_dataset *dataset, 
                                 bcj_output *output, bcj_error *err) {
     bcj_schema schema = bcj_dataset_describe(dataset)->schema;
     uint64_t n_scanned = engine->stats->rows_scanned;
-    bcj_stage stage = {.edge = BCJ_EDGE_RESULT};
+    const bcj_node *source;
+    bcj_stage stage = {.edge = BCJ_EDGE_RESULT, .n_nodes = 1, .nodes = &source};
     bcj_node node = {.kind = BCJ_NODE_DATASET,
                      .stage = &stage,
                      .outputs = {schema.n_fields, columns},
                      .dataset = {dataset, columns}};
+    source = &node;
     bcj_plan plan = {&node,   schema.n_fields, schema.fields, schema,
                      columns, .n_nodes = 1,    .n_stages = 1, .stages = &stage};
     bcj_node_stats stats[2] = {{0}};

@@ -1,40 +1,48 @@
 #include "exec/methods.h"
 
+#include "exec/aggregate/aggregate.h"
 #include "exec/dataset_internal.h"
 #include "exec/join/join.h"
 #include "exec/leaves.h"
 #include "exec/recursion.h"
 #include "exec/shared.h"
+#include "exec/sort/sort.h"
 #include "exec/window/spec.h"
 #include "exec/window/window.h"
 
 /* Sources. */
 
-/* Defines an `open` that leaves out what the operator has no use for. */
-#define OPEN_WITH(name, ...)                                                                                           \
-    static bcj_status name(bcj_query_state *query, const bcj_node *node, const bcj_link *links, const bcj_sink *sink,  \
-                           bcj_source **out, bcj_error *err) {                                                         \
-        (void)links, (void)sink;                                                                                       \
-        return __VA_ARGS__;                                                                                            \
-    }
-
-static bcj_order_placement wanted_placement(const bcj_link *links, const bcj_sink *sink) {
-    if (!bcj_links_keep_order(links)) return BCJ_ORDER_BY_RANK;
-    if (sink->takes_order_in_turns) return BCJ_ORDER_IN_TURNS;
-    return sink->wants_order_on_driver ? BCJ_ORDER_ON_DRIVER : BCJ_ORDER_BY_RANK;
+static bcj_status open_scan(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    /* The ranks inspect such a table's files together, and none may do that while another is casting a failure. */
+    if (bcj_table_describe(run->node->scan.table)->is_partial) BCJ_TRY(bcj_agree(run->query->team, BCJ_OK, err));
+    return bcj_agree_if_failed(run->query, bcj_scan_source_new(run->query, run->node, run->links, run->sink, out, err),
+                               err);
 }
 
-OPEN_WITH(open_dataset,
-          bcj_dataset_source_new(query, node->dataset.dataset, node->outputs, node->dataset.columns, out, err))
-OPEN_WITH(open_window, bcj_window_open(query, node, out, err))
-OPEN_WITH(open_generated, bcj_generated_source_new(query, node, out, err))
-OPEN_WITH(open_shared, bcj_shared_open(query, node, out, err))
-OPEN_WITH(open_previous, bcj_previous_open(query, node, out, err))
-OPEN_WITH(open_aggregate, bcj_aggregate_open(query, node, out, err))
-OPEN_WITH(open_sort, bcj_sort_open(query, node, wanted_placement(links, sink), out, err))
-OPEN_WITH(open_limit, bcj_limit_open(query, node, wanted_placement(links, sink), out, err))
+static bcj_status open_dataset(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    const bcj_dataset_scan *scan = &run->node->dataset;
+    bcj_status st = bcj_dataset_source_new(run->query, scan->dataset, run->node->outputs, scan->columns, out, err);
+    return bcj_agree_if_failed(run->query, st, err);
+}
+
+static bcj_status open_generated(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    return bcj_agree_if_failed(run->query, bcj_generated_source_new(run->query, run->node, out, err), err);
+}
+
+static bcj_status next_union_input(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err) {
+    (void)err;
+    run->link.child = run->n_inputs_run;
+    if (run->link.child < run->node->n_children)
+        bcj_stage_inputs_add(inputs, run->node->children[run->link.child], NULL);
+    return BCJ_OK;
+}
 
 /* Edges. */
+
+static bcj_edge into_union(const bcj_node *node, uint32_t child) {
+    (void)node, (void)child;
+    return BCJ_EDGE_UNION;
+}
 
 static bcj_edge into_store(const bcj_node *node, uint32_t child) {
     (void)node, (void)child;
@@ -57,7 +65,7 @@ static bcj_edge into_window(const bcj_node *node, uint32_t child) {
 }
 
 static bcj_edge into_join(const bcj_node *node, uint32_t child) {
-    if (!bcj_join_may_broadcast(&node->join)) return BCJ_EDGE_HASH;
+    if (!bcj_join_may_broadcast(&node->join) && !node->join.is_runtime_filter) return BCJ_EDGE_HASH;
     return node->children[child] == bcj_join_build_child(node) ? BCJ_EDGE_BROADCAST : BCJ_EDGE_NONE;
 }
 
@@ -124,11 +132,12 @@ static bool orders_ties_freely(const bcj_node *node) {
 }
 
 static const bcj_node_methods methods_by_kind[] = {
-    [BCJ_NODE_SCAN] = {"Scan", .open_leaf = bcj_scan_source_new},
-    [BCJ_NODE_DATASET] = {"InMemoryTableScan", .open_leaf = open_dataset},
-    [BCJ_NODE_VALUES] = {"LocalTableScan", .open_leaf = open_generated},
-    [BCJ_NODE_RANGE] = {"Range", .open_leaf = open_generated},
-    [BCJ_NODE_SHARED] = {"SharedScan", .open = open_shared, .edge = into_store},
+    [BCJ_NODE_SCAN] = {"Scan", .open_source = open_scan, .is_table = true},
+    [BCJ_NODE_DATASET] = {"InMemoryTableScan", .open_source = open_dataset, .is_table = true},
+    [BCJ_NODE_VALUES] = {"LocalTableScan", .open_source = open_generated, .is_table = true},
+    [BCJ_NODE_RANGE] = {"Range", .open_source = open_generated, .is_table = true},
+    [BCJ_NODE_SHARED] = {"SharedScan", .next_inputs = bcj_shared_next_inputs, .open_source = bcj_shared_open_source,
+                         .close = bcj_shared_close, .edge = into_store},
     [BCJ_NODE_FILTER] = {"Filter", .compile = bcj_compile_filter, .keeps_order = true, .is_partitioned_by = as_child},
     [BCJ_NODE_PROJECT] = {"Project", .compile = bcj_compile_projection, .keeps_order = true,
                           .is_partitioned_by = as_projected_child},
@@ -136,20 +145,32 @@ static const bcj_node_methods methods_by_kind[] = {
                            .is_partitioned_by = as_child},
     [BCJ_NODE_NUMBER] = {"NumberRows", .compile = bcj_compile_numbering, .keeps_order = true,
                          .is_partitioned_by = as_child},
-    [BCJ_NODE_JOIN] = {"Join", .feed = bcj_join_feed, .compile = bcj_compile_probe, .edge = into_join,
+    [BCJ_NODE_JOIN] = {"Join", .next_inputs = bcj_join_next_inputs, .drain = bcj_join_drain, .close = bcj_join_close,
+                       .compile = bcj_compile_probe, .edge = into_join,
                        .is_partitioned_by = bcj_join_is_partitioned_by},
-    [BCJ_NODE_AGGREGATE] = {"HashAggregate", .open = open_aggregate, .edge = into_groups,
+    [BCJ_NODE_AGGREGATE] = {"HashAggregate", .open_sink = bcj_aggregate_open_sink,
+                            .open_source = bcj_aggregate_open_source, .close = bcj_aggregate_close, .edge = into_groups,
                             .is_partitioned_by = by_group_keys, .may_vary = picks_a_value},
-    [BCJ_NODE_WINDOW] = {"Window", .open = open_window, .edge = into_window, .is_partitioned_by = by_window_keys,
+    [BCJ_NODE_WINDOW] = {"Window", .open_sink = bcj_window_open_sink, .open_source = bcj_window_open_source,
+                         .close = bcj_window_close, .edge = into_window, .is_partitioned_by = by_window_keys,
                          .may_vary = orders_ties_freely},
-    [BCJ_NODE_SORT] = {"Sort", .open = open_sort, .edge = into_ranges, .may_vary = cuts_order},
-    [BCJ_NODE_LIMIT] = {"Limit", .open = open_limit, .edge = into_ranges, .may_vary = cuts_order},
-    [BCJ_NODE_UNION] = {"Union", .compile = bcj_compile_union},
-    [BCJ_NODE_RECURSION] = {"UnionLoop", .feed = bcj_recursion_feed, .edge = into_store},
-    [BCJ_NODE_PREVIOUS] = {"UnionLoopRef", .open = open_previous},
+    [BCJ_NODE_SORT] = {"Sort", .open_sink = bcj_sort_open_sink, .open_source = bcj_sort_open_source,
+                       .close = bcj_sort_close, .edge = into_ranges, .may_vary = cuts_order},
+    [BCJ_NODE_LIMIT] = {"Limit", .open_sink = bcj_limit_open_sink, .open_source = bcj_limit_open_source,
+                        .close = bcj_limit_close, .edge = into_ranges, .may_vary = cuts_order},
+    [BCJ_NODE_UNION] = {"Union", .next_inputs = next_union_input, .compile = bcj_compile_union, .edge = into_union},
+    [BCJ_NODE_RECURSION] = {"UnionLoop", .next_inputs = bcj_recursion_next_inputs, .drain = bcj_recursion_drain,
+                            .close = bcj_recursion_close, .edge = into_store},
+    [BCJ_NODE_PREVIOUS] = {"UnionLoopRef", .open_source = bcj_previous_open_source},
 };
 
 const bcj_node_methods *bcj_node_methods_of(const bcj_node *node) {
     assert(node->kind < BCJ_COUNT(methods_by_kind) && methods_by_kind[node->kind].name);
     return &methods_by_kind[node->kind];
+}
+
+bool bcj_links_keep_order(const bcj_link *links) {
+    for (; links; links = links->above)
+        if (!bcj_node_methods_of(links->node)->keeps_order) return false;
+    return true;
 }

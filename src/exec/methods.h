@@ -4,24 +4,28 @@
 
 #include "exec/graph.h"
 #include "exec/pipeline/program.h"
+#include "exec/scheduler.h"
 
-/* The source has at least the node's outputs. `links` and `sink` are what its rows will pass. */
-typedef bcj_status (*bcj_open_fn)(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
-                                  const bcj_sink *sink, bcj_source **out, bcj_error *err);
-
+/* All but the name are optional. exec/scheduler.h says when each is called. Those that are collective return an agreed
+ * status. */
 typedef struct {
     const char *name;
 
-    /* How it yields rows. With none of these three, its children's rows stream through it. */
-    bcj_open_fn open_leaf; /* local; the caller frees *out even after a failure */
-    bcj_open_fn open;      /* collective, with an agreed status: it consumes its input first */
-    bcj_status (*feed)(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
-                       bcj_error *err); /* as bcj_feed_through */
+    /* Local. The sink for its only child, or NULL if it wants no rows. */
+    bcj_status (*open_sink)(bcj_node_run *run, bcj_sink **out, bcj_error *err);
+    /* Collective, for any other use of inputs. Called, and its inputs run, until it names none. */
+    bcj_status (*next_inputs)(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err);
+    /* Collective. The source has at least the node's outputs, and outlasts the node's state. The caller frees it, even
+     * after a failure. */
+    bcj_status (*open_source)(bcj_node_run *run, bcj_source **out, bcj_error *err);
+    /* Collective. Sends on the rows that it still holds. */
+    bcj_status (*drain)(bcj_node_run *run, bcj_error *err);
+    void (*close)(void *state);
     /* Adds its steps and definitions to a pipeline that passes through it. */
     void (*compile)(bcj_program *program, const bcj_link *link);
-    bool keeps_order; /* it acts row by row */
 
-    /* The rest are optional. */
+    bool is_table;    /* its rows are there before the query runs */
+    bool keeps_order; /* it acts row by row */
     bcj_edge (*edge)(const bcj_node *node, uint32_t child);
     /* Whether rows that are equal in `keys` come out on one rank. Asked once its joins have settled their strategies.
      */

@@ -5,35 +5,21 @@
 #include "exec/shared.h"
 #include "exec/store_source.h"
 
-/* A recursion that is running. */
-typedef struct bcj_level {
-    uint32_t id;
-    bcj_store *previous;
-    const struct bcj_level *outer;
-} bcj_level;
+/* The stores hold this rank's rows. */
+typedef struct {
+    bcj_store *earlier, *previous, *current;
+    bcj_sink *sink;  /* into `current` */
+    uint64_t n_rows; /* of all ranks and levels */
+    bcj_arena arena; /* of the level */
+} levels;
 
-bcj_status bcj_previous_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
-    const bcj_level *level = query->levels;
-    while (level->id != node->recursion->id) level = level->outer;
-    return bcj_agree(query->team,
-                     bcj_store_source_new(query, level->previous, 0, 1, node->recursion->slots, NULL, out, err), err);
-}
-
-/* Stores this rank's rows of a child in a new *out, and counts those of all ranks. */
-static bcj_status run_level(bcj_query_state *query, bcj_status mine, const bcj_node *node, uint32_t child,
-                            bcj_store **out, uint64_t *n_rows, bcj_error *err) {
-    bcj_arena arena = {.budget = query->team->budget};
-    bcj_store_sink_spec spec = {"recursion", bcj_query_slot_exprs(query, node->recursion->inputs[child], &arena)};
-    bcj_sink *sink = NULL;
-    bcj_status st = mine;
-    if (st == BCJ_OK) st = spec.inputs.items ? bcj_store_new(query->spill, 1, out, err) : bcj_fail_memory(err);
-    if (st == BCJ_OK) st = bcj_store_sink_new(query, *out, &spec, &sink, err);
-    st = bcj_feed(query, st, node->children[child], sink, err);
-    bcj_store_sink_free(sink);
-    bcj_arena_free(&arena);
-    if (st != BCJ_OK) return st;
-    *n_rows = bcj_store_measure(*out, 0).n_rows;
-    return bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_SUM, n_rows, 1, err);
+bcj_status bcj_previous_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    const bcj_recursion *recursion = run->node->recursion;
+    const bcj_node_run *loop = run;
+    while (loop->node->kind != BCJ_NODE_RECURSION || loop->node->recursion->id != recursion->id) loop = loop->parent;
+    bcj_status st =
+        bcj_store_source_new(run->query, ((levels *)loop->state)->previous, 0, 1, recursion->slots, NULL, out, err);
+    return bcj_agree_if_failed(run->query, st, err);
 }
 
 /* As in Spark, a LIMIT right above ends a recursion that would go on. */
@@ -53,39 +39,63 @@ static bcj_status refuse_depth(const bcj_recursion *recursion, bcj_error *err) {
         err, "If it does end, write MAX RECURSION LEVEL n before its AS, or set spark.sql.cteRecursionLevelLimit.");
 }
 
-/* Leaves this rank's rows of all levels in `all`. A failure after the last agreement is left for the caller to cast. */
-static bcj_status run_levels(bcj_query_state *query, bcj_status *mine, const bcj_node *node, uint64_t n_wanted,
-                             bcj_store *all, bcj_error *err) {
-    bcj_level level = {node->recursion->id, NULL, query->levels};
-    query->levels = &level;
-    uint64_t n_rows = 0;
-    bcj_status st = run_level(query, *mine, node, 0, &level.previous, &n_rows, err);
-    for (uint64_t depth = 0, n_total = n_rows; st == BCJ_OK && n_rows && n_total < n_wanted;
-         depth++, n_total += n_rows) {
-        bcj_store *next = NULL;
-        if (*mine == BCJ_OK && depth == node->recursion->max_levels) *mine = refuse_depth(node->recursion, err);
-        st = run_level(query, *mine, node, 1, &next, &n_rows, err);
-        bcj_shared_results_end_level(query);
-        if (st == BCJ_OK) *mine = bcj_store_move(level.previous, 0, all, err);
-        bcj_store_free(level.previous);
-        level.previous = next;
-    }
-    if (st == BCJ_OK && *mine == BCJ_OK) *mine = bcj_store_move(level.previous, 0, all, err);
-    bcj_store_free(level.previous);
-    query->levels = level.outer;
+static bcj_status begin_level(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err) {
+    const bcj_query_state *query = run->query;
+    const bcj_recursion *recursion = run->node->recursion;
+    if (run->n_inputs_run > recursion->max_levels) return refuse_depth(recursion, err);
+    if (!run->state && !(run->state = BCJ_NEW(query->team->budget, levels, 1))) return bcj_fail_memory(err);
+    levels *all = run->state;
+    all->arena.budget = query->team->budget;
+    uint32_t child = run->n_inputs_run > 0;
+    bcj_store_sink_spec spec = {"recursion", bcj_query_slot_exprs(query, recursion->inputs[child], &all->arena)};
+    if (!spec.inputs.items) return bcj_fail_memory(err);
+    if (!all->earlier) BCJ_TRY(bcj_store_new(query->spill, 1, &all->earlier, err));
+    BCJ_TRY(bcj_store_new(query->spill, 1, &all->current, err));
+    BCJ_TRY(bcj_store_sink_new(query, all->current, &spec, &all->sink, err));
+    bcj_stage_inputs_add(inputs, run->node->children[child], all->sink);
+    return BCJ_OK;
+}
+
+/* Collective. */
+static bcj_status end_level(bcj_node_run *run, bool *is_last, bcj_error *err) {
+    levels *all = run->state;
+    bcj_status st = all->previous ? bcj_store_move(all->previous, 0, all->earlier, err) : BCJ_OK;
+    if (all->previous) bcj_shared_results_end_level(run->query);
+    bcj_store_sink_free(all->sink);
+    bcj_store_free(all->previous);
+    bcj_arena_free(&all->arena);
+    *all = (levels){all->earlier, .previous = all->current, .n_rows = all->n_rows};
+    uint64_t n_rows = bcj_store_measure(all->previous, 0).n_rows;
+    BCJ_TRY(bcj_cluster_reduce(run->query->cluster, st, BCJ_REDUCE_SUM, &n_rows, 1, err));
+    all->n_rows += n_rows;
+    *is_last = !n_rows || all->n_rows >= count_wanted(run->links, run->sink);
+    return BCJ_OK;
+}
+
+bcj_status bcj_recursion_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err) {
+    bool is_last = false;
+    if (run->n_inputs_run) BCJ_TRY(end_level(run, &is_last, err));
+    return is_last ? BCJ_OK : bcj_agree_if_failed(run->query, begin_level(run, inputs, err), err);
+}
+
+bcj_status bcj_recursion_drain(bcj_node_run *run, bcj_error *err) {
+    const levels *all = run->state;
+    bcj_pipeline pipeline = {run->node, NULL, run->links, run->sink};
+    bcj_status st = bcj_store_move(all->previous, 0, all->earlier, err);
+    if (st == BCJ_OK)
+        st = bcj_store_source_new(run->query, all->earlier, 0, 1, run->node->recursion->slots, NULL, &pipeline.source,
+                                  err);
+    st = bcj_pipelines_run(run->query, st, &pipeline, 1, err);
+    if (pipeline.source) pipeline.source->free(pipeline.source);
     return st;
 }
 
-bcj_status bcj_recursion_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
-                              bcj_error *err) {
-    bcj_store *all = NULL;
-    bcj_pipeline pipeline = {node, NULL, links, sink};
-    bcj_status mine = bcj_store_new(query->spill, 1, &all, err);
-    bcj_status st = run_levels(query, &mine, node, count_wanted(links, sink), all, err);
-    if (st == BCJ_OK && mine == BCJ_OK)
-        mine = bcj_store_source_new(query, all, 0, 1, node->recursion->slots, NULL, &pipeline.source, err);
-    if (st == BCJ_OK) st = bcj_pipelines_run(query, mine, &pipeline, 1, err);
-    if (pipeline.source) pipeline.source->free(pipeline.source);
-    bcj_store_free(all);
-    return st;
+void bcj_recursion_close(void *state) {
+    levels *all = state;
+    bcj_store_sink_free(all->sink);
+    bcj_store_free(all->earlier);
+    bcj_store_free(all->previous);
+    bcj_store_free(all->current);
+    bcj_arena_free(&all->arena);
+    bcj_free(all);
 }

@@ -3,7 +3,7 @@
 #ifndef BCJ_EXEC_RECURSION_H
 #define BCJ_EXEC_RECURSION_H
 
-#include "exec/pipeline/pipeline.h"
+#include "exec/scheduler.h"
 
 #define BCJ_MAX_RECURSIONS 64 /* in a statement */
 
@@ -16,10 +16,10 @@ typedef struct bcj_recursion {
     uint64_t max_levels; /* after the first */
 } bcj_recursion;
 
-/* Collective, each with an agreed status. */
-BCJ_NODISCARD bcj_status bcj_recursion_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
-                                            bcj_sink *sink, bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_previous_open(bcj_query_state *query, const bcj_node *node, bcj_source **out,
-                                           bcj_error *err);
+/* The methods of the two kinds of node, as in exec/methods.h. */
+BCJ_NODISCARD bcj_status bcj_recursion_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_recursion_drain(bcj_node_run *run, bcj_error *err);
+void bcj_recursion_close(void *state);
+BCJ_NODISCARD bcj_status bcj_previous_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "exec/dataset_internal.h"
 #include "exec/handover.h"
+#include "exec/scheduler.h"
 #include "exec/write/file_writer.h"
 #include "exec/write/partitioned.h"
 #include "exec/write/turns.h"
@@ -196,6 +197,7 @@ static bcj_status set_up(result_sink *result, const bcj_destination *destination
     if (is_gathered) sink->receive = receive;
     assert(!output || result->target);
     if (output && result->target->is_resumable) sink->begin_task = begin_task, sink->end_task = end_part;
+    if (sink->begin_task && bcj_plan_is_resumable(query->plan)) sink->parted_output = output;
     if (output && may_copy_chunks(result)) sink->copying = &copying;
     if (destination->hands_over)
         BCJ_TRY(bcj_handover_open(result->handed_over = destination->dataset, query->team, err));
@@ -219,7 +221,7 @@ bcj_status bcj_result_feed(bcj_query_state *query, const bcj_destination *destin
                           .target = target,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .shared.output = output};
-    bcj_status st = bcj_feed(query, set_up(&result, destination, &arena, err), query->plan->root, &result.base, err);
+    bcj_status st = bcj_run_stages(query, set_up(&result, destination, &arena, err), &result.base, err);
     if (st == BCJ_OK) st = bcj_part_series_end(&result.shared, err);
     bcj_part_free(result.shared.part);
     for (unsigned t = 0; result.threads && t < query->n_threads; t++) {

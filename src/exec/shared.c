@@ -2,48 +2,65 @@
 
 #include "exec/store_source.h"
 
-struct bcj_shared_result {
+typedef struct bcj_shared_result {
     const bcj_shared_plan *plan;
     bcj_store *store; /* this rank's rows */
+    bcj_sink *sink;   /* while the plan runs, and the result is its first reader's state */
+    bcj_arena arena;
     struct bcj_shared_result *next;
-};
+} bcj_shared_result;
 
-static bcj_status run_plan(bcj_query_state *query, const bcj_shared_plan *plan, bcj_store **out, bcj_error *err) {
-    bcj_arena arena = {.budget = query->team->budget};
-    bcj_store_sink_spec spec = {.phase = "shared subplan",
-                                .inputs = bcj_query_slot_exprs(query, plan->columns, &arena)};
-    struct bcj_shared_result *result = BCJ_NEW(arena.budget, struct bcj_shared_result, 1);
-    bcj_sink *sink = NULL;
-    bcj_status st = result && spec.inputs.items ? bcj_store_new(query->spill, 1, out, err) : bcj_fail_memory(err);
-    if (st == BCJ_OK) st = bcj_store_sink_new(query, *out, &spec, &sink, err);
-    st = bcj_feed(query, st, plan->root, sink, err);
-    bcj_store_sink_free(sink);
-    bcj_arena_free(&arena);
-    if (result) {
-        *result = (struct bcj_shared_result){plan, *out, query->shared_results};
-        query->shared_results = result;
-    }
-    return st;
+static const bcj_shared_result *find_result(const bcj_node_run *reader) {
+    const bcj_shared_result *result = reader->query->shared_results;
+    while (result && result->plan != reader->node->shared.plan) result = result->next;
+    return result;
 }
 
-bcj_status bcj_shared_open(bcj_query_state *query, const bcj_node *reader, bcj_source **out, bcj_error *err) {
-    const struct bcj_shared_result *result = query->shared_results;
-    while (result && result->plan != reader->shared.plan) result = result->next;
-    bcj_store *store = result ? result->store : NULL;
-    if (!result) BCJ_TRY(run_plan(query, reader->shared.plan, &store, err));
-    return bcj_agree(query->team,
-                     bcj_store_source_new(query, store, 0, 1, reader->outputs, reader->shared.columns, out, err), err);
+static bcj_status begin_result(bcj_node_run *reader, bcj_stage_inputs *inputs, bcj_error *err) {
+    const bcj_query_state *query = reader->query;
+    bcj_shared_result *result = reader->state = BCJ_NEW(query->team->budget, bcj_shared_result, 1);
+    if (!result) return bcj_fail_memory(err);
+    *result = (bcj_shared_result){reader->node->shared.plan, .arena.budget = query->team->budget};
+    bcj_store_sink_spec spec = {"shared subplan", bcj_query_slot_exprs(query, result->plan->columns, &result->arena)};
+    if (!spec.inputs.items) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_store_new(query->spill, 1, &result->store, err));
+    BCJ_TRY(bcj_store_sink_new(query, result->store, &spec, &result->sink, err));
+    bcj_stage_inputs_add(inputs, result->plan->root, result->sink);
+    return BCJ_OK;
+}
+
+bcj_status bcj_shared_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err) {
+    bcj_shared_result *made = run->state;
+    if (!made) return find_result(run) ? BCJ_OK : bcj_agree_if_failed(run->query, begin_result(run, inputs, err), err);
+    bcj_store_sink_free(made->sink);
+    made->sink = run->state = NULL;
+    made->next = run->query->shared_results;
+    run->query->shared_results = made;
+    return BCJ_OK;
+}
+
+bcj_status bcj_shared_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    bcj_status st = bcj_store_source_new(run->query, find_result(run)->store, 0, 1, run->node->outputs,
+                                         run->node->shared.columns, out, err);
+    return bcj_agree_if_failed(run->query, st, err);
+}
+
+void bcj_shared_close(void *state) {
+    bcj_shared_result *result = state;
+    bcj_store_sink_free(result->sink);
+    bcj_store_free(result->store);
+    bcj_arena_free(&result->arena);
+    bcj_free(result);
 }
 
 static void forget(bcj_query_state *query, bool all) {
-    for (struct bcj_shared_result **link = &query->shared_results, *result; (result = *link);) {
+    for (bcj_shared_result **link = &query->shared_results, *result; (result = *link);) {
         if (!all && !result->plan->varies_by_level) {
             link = &result->next;
             continue;
         }
         *link = result->next;
-        bcj_store_free(result->store);
-        bcj_free(result);
+        bcj_shared_close(result);
     }
 }
 

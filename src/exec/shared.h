@@ -1,12 +1,14 @@
-/* A plan with several readers runs once, into a store, when the first of them is opened. */
+/* A plan with several readers runs once, into a store, when the first of them is readied. */
 #ifndef BCJ_EXEC_SHARED_H
 #define BCJ_EXEC_SHARED_H
 
-#include "exec/stage.h"
+#include "exec/scheduler.h"
 
-/* Collective, with an agreed status. */
-BCJ_NODISCARD bcj_status bcj_shared_open(bcj_query_state *query, const bcj_node *reader, bcj_source **out,
-                                         bcj_error *err);
+/* A reader's methods, as in exec/methods.h. */
+BCJ_NODISCARD bcj_status bcj_shared_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_shared_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err);
+void bcj_shared_close(void *state);
+
 /* Forgets the results that were made of a recursion's last level. */
 void bcj_shared_results_end_level(bcj_query_state *query);
 /* At the query's end. */

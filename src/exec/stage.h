@@ -1,7 +1,5 @@
-/* How operators meet. A stage runs as one job for each of its sources: the source's morsels are pushed through filters,
- * projections and probes into a sink. An operator that must see all its input (aggregate, sort, limit) feeds its child
- * into a sink of its own and then offers a source. Every rank walks the plan in the same order, so collective calls
- * line up. */
+/* How operators meet: a source's morsels are pushed through filters, projections and probes into a sink. An operator
+ * that must see all its input, such as an aggregate, is the sink of one stage and the source of the next. */
 #ifndef BCJ_EXEC_STAGE_H
 #define BCJ_EXEC_STAGE_H
 
@@ -15,6 +13,8 @@ typedef struct {
     _Atomic float unfinished;              /* the share of its morsel or task that is left */
 } bcj_thread_progress;
 
+typedef struct bcj_node_run bcj_node_run;
+
 typedef struct {
     const bcj_engine *engine;
     bcj_cluster *cluster;
@@ -24,19 +24,21 @@ typedef struct {
     struct bcj_spill *spill; /* shared by the query's stores */
     bool read_inputs_whole;
 
-    const bcj_node *node;         /* that the walk is at, or NULL at the result */
-    const bcj_stage *stage;       /* that is running */
-    struct bcj_join_run **joins;  /* by node: those that have been opened */
+    const bcj_node *node;         /* whose work is running, or NULL for the result's */
+    const bcj_stage *stage;       /* likewise */
+    bcj_node_run *runs;           /* by node */
     bcj_relation_cache relations; /* the query's own */
     struct bcj_shared_result *shared_results;
-    const struct bcj_level *levels; /* of the recursions that are running */
-    bcj_buffer key_samples;         /* for the warning about an outer join that matches nothing */
-    const bcj_node *parted_scan;    /* the one whose tasks are the parts of `output` */
-    const bcj_output *output;
+    bcj_buffer key_samples; /* for the warning about an outer join that matches nothing */
     bcj_fast_paths_off fast_paths_off;
     bcj_thread_progress *progress; /* by thread */
-
 } bcj_query_state;
+
+/* Turns the status of local work into an agreed one, at no cost if it is a success. A rank that has failed casts that
+ * in the agreement that the others reach next, so they must make no collective call after it. */
+BCJ_NODISCARD BCJ_INLINE bcj_status bcj_agree_if_failed(const bcj_query_state *query, bcj_status mine, bcj_error *err) {
+    return mine == BCJ_OK ? BCJ_OK : bcj_agree(query->team, mine, err);
+}
 
 BCJ_INLINE bool bcj_query_uses(const bcj_query_state *query, bcj_fast_path path) {
     return bcj_fast_path_is_on(query->fast_paths_off, path);
@@ -127,10 +129,13 @@ struct bcj_sink {
     uint64_t *sums;
     size_t n_sums;
 
-    const bcj_node *consumer;   /* whose time the sink's is; bcj_feed sets it */
+    const bcj_node *consumer;   /* whose time the sink's is; the scheduler sets it */
     bcj_exchange *exchange;     /* if the sink adds rows to one, up to and including `end_thread` */
     bool wants_order_on_driver; /* ordered rows must all be there */
     bool takes_order_in_turns;  /* a sort's rows may come that way instead, so that all ranks work on one stream */
+
+    /* Set if the source is the scan whose tasks are the parts of this folder, so that a run can be resumed. */
+    const bcj_output *parted_output;
 
     /* The sink that writes files has these. */
     bcj_status (*begin_task)(bcj_sink *sink, bcj_worker worker, uint64_t part, bcj_error *err);
@@ -138,15 +143,11 @@ struct bcj_sink {
     const bcj_chunk_copying *copying;
 };
 
-/* Collective. Runs the plan under `node` into `sink`, and returns an agreed status. */
-BCJ_NODISCARD bcj_status bcj_feed(bcj_query_state *query, bcj_status mine, const bcj_node *node, bcj_sink *sink,
-                                  bcj_error *err);
-
 /* Collective. Runs a job that has no plan under it, such as a shuffle's transfer, as a phase of the query. */
 BCJ_NODISCARD bcj_status bcj_query_run_job(bcj_query_state *query, bcj_status mine, const char *phase,
                                            const bcj_job_spec *spec, bcj_error *err);
 
-/* The same. The threads' time is added to `account`, if given, and not to the node that the walk is at. */
+/* The same. The threads' time is added to `account`, if given, and not to the query's `node`. */
 BCJ_NODISCARD bcj_status bcj_query_run_timed_job(bcj_query_state *query, bcj_status mine, const char *phase,
                                                  const bcj_job_spec *spec, bcj_node_stats *account, bcj_error *err);
 
@@ -155,13 +156,5 @@ double bcj_query_note_phase(bcj_query_state *query, const char *phase, double st
 
 /* An expression for each slot, in `arena`; `items` is NULL if that fails. */
 bcj_exprs bcj_query_slot_exprs(const bcj_query_state *query, bcj_slots slots, bcj_arena *arena);
-
-/* Collective, each with an agreed status; on failure *out is NULL. The source has at least the node's outputs. */
-BCJ_NODISCARD bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out,
-                                            bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement,
-                                       bcj_source **out, bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement,
-                                        bcj_source **out, bcj_error *err);
 
 #endif

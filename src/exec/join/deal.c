@@ -219,7 +219,8 @@ static bcj_status open_remainders(bcj_partitioned *sides, bcj_error *err) {
     return bcj_store_new(sides->join->query->spill, n_partitions, &sides->remainders, err);
 }
 
-bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *hashes, bcj_error *err) {
+bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_error *err) {
+    bcj_buffer *hashes = &sides->heavy_hashes;
     const bcj_team *team = sides->join->query->team;
     bcj_arena arena = {.budget = team->budget};
     const bcj_bytes *ranks;
@@ -346,33 +347,40 @@ static bcj_status choose_columns(probe_sink *all, bcj_partitioned *sides, bcj_er
     return BCJ_OK;
 }
 
-bcj_status bcj_join_exchange_probe_rows(bcj_partitioned *sides, const bcj_exchange_spec *spec, bool by_hash,
-                                        bcj_buffer *heavy_hashes, bcj_error *err) {
+bcj_status bcj_join_begin_dealing(bcj_partitioned *sides, bool by_hash, bcj_error *err) {
     bcj_join_run *join = sides->join;
     bcj_query_state *query = join->query;
-    probe_sink all = {
+    probe_sink *all = BCJ_ARENA_NEW(&join->arena, probe_sink, 1);
+    probe_thread *threads = BCJ_ARENA_NEW(&join->arena, probe_thread, query->n_threads);
+    if (!all || !threads) return bcj_fail_memory(err);
+    *all = (probe_sink){
         {.phase = by_hash ? "shuffle probe side" : "spread probe side", .consume = consume, .consumer = join->node},
         sides,
         by_hash,
-        spec->n_partitions * (spec->kind == BCJ_EXCHANGE_SPREAD ? query->team->n_ranks : 1),
-        .threads = BCJ_ARENA_NEW(&join->arena, probe_thread, query->n_threads)};
-    if (by_hash && bcj_join_screens_probe_rows(join))
-        all.sink.screen = screen, all.sink.n_screened = join->node->join.keys.n;
-    if (spec->keeps_heavy_keys)
-        all.sink.tally = count_heavy_rows, all.sink.sums = &all.n_heavy_rows, all.sink.n_sums = 1;
-    bcj_status st = all.threads ? choose_columns(&all, sides, err) : bcj_fail_memory(err);
-    if (st == BCJ_OK) st = bcj_exchange_new(query, spec, &all.sink.exchange, err);
-    st = st == BCJ_OK ? bcj_join_feed_probe_side(join, NULL, &all.sink, err) : bcj_agree(query->team, st, err);
-    if (st == BCJ_OK) {
-        join->stats->shuffled_bytes += bcj_exchange_sent_bytes(all.sink.exchange);
-        join->stats->has_heavy_keys = all.n_heavy_rows > 0;
-        if (all.n_heavy_rows) bcj_exchange_list_heavy_hashes(all.sink.exchange, heavy_hashes);
-        sides->probe = bcj_exchange_take_store(all.sink.exchange);
+        sides->n_partitions * query->team->n_ranks,
+        .threads = threads};
+    bcj_sink *sink = sides->dealer = &all->sink;
+    bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, sides->n_partitions,
+                              .keeps_heavy_keys = by_hash && query->team->n_ranks > 1};
+    if (by_hash && bcj_join_screens_probe_rows(join)) sink->screen = screen, sink->n_screened = join->node->join.keys.n;
+    if (spec.keeps_heavy_keys) sink->tally = count_heavy_rows, sink->sums = &all->n_heavy_rows, sink->n_sums = 1;
+    BCJ_TRY(choose_columns(all, sides, err));
+    return bcj_exchange_new(query, &spec, &sink->exchange, err);
+}
+
+void bcj_join_end_dealing(bcj_partitioned *sides) {
+    const probe_sink *all = (probe_sink *)sides->dealer;
+    bcj_join_stats *stats = sides->join->stats;
+    stats->shuffled_bytes += bcj_exchange_sent_bytes(all->sink.exchange);
+    stats->has_heavy_keys = all->n_heavy_rows > 0;
+    for (unsigned t = 0; t < sides->join->query->n_threads; t++) {
+        stats->probe_rows += all->threads[t].n_dropped;
+        stats->unmatched_probe_rows += all->threads[t].n_dropped;
     }
-    for (unsigned t = 0; all.threads && t < query->n_threads; t++) {
-        join->stats->probe_rows += all.threads[t].n_dropped;
-        join->stats->unmatched_probe_rows += all.threads[t].n_dropped;
-    }
-    bcj_exchange_free(all.sink.exchange);
-    return st;
+    if (all->n_heavy_rows) bcj_exchange_list_heavy_hashes(all->sink.exchange, &sides->heavy_hashes);
+    sides->probe = bcj_exchange_take_store(all->sink.exchange);
+    bcj_exchange_free(all->sink.exchange);
+    bcj_free(sides->filter.cells);
+    sides->dealer = NULL;
+    sides->filter = (bcj_bloom){0};
 }

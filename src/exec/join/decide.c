@@ -155,7 +155,6 @@ static bool reuse(bcj_join_run *join) {
         (join->node->join.adaptive && settings->adaptive_threshold_bytes == BCJ_THRESHOLD_OFF))
         return false;
     bcj_join_stats *stats = join->stats;
-    stats->reused = true;
     stats->index = resident->stats.index;
     stats->build_rows = resident->stats.build_rows;
     stats->duplicate_build_keys = resident->stats.duplicate_build_keys;
@@ -172,38 +171,35 @@ static bool reuse(bcj_join_run *join) {
     return true;
 }
 
-static bcj_status stage_smaller_side(bcj_join_run *join, bcj_error *err) {
-    if (!join->staged) BCJ_TRY(bcj_join_stage(join, err));
-    if (!bcj_join_should_swap(join)) return BCJ_OK;
-    bcj_status st = bcj_join_swap(join, err);
-    return st == BCJ_OK ? bcj_join_stage(join, err) : bcj_agree(join->query->team, st, err);
+void bcj_join_look_for_relation(bcj_join_run *join) {
+    const bcj_join *plan = &join->node->join;
+    bcj_join_stats *stats = join->stats;
+    stats->ran = true;
+    stats->strategy = plan->strategy;
+    stats->reason = plan->reason;
+    stats->is_swapped = stats->is_spread = stats->has_heavy_keys = false;
+    stats->decision[0] = '\0';
+    stats->reused = bcj_join_may_broadcast(plan) && reuse(join);
 }
 
-static bcj_status measure_and_choose(bcj_join_run *join, bcj_strategy instead, bcj_error *err) {
-    BCJ_TRY(stage_smaller_side(join, err));
+static bcj_status choose_by_size(bcj_join_run *join, bcj_strategy instead, bcj_error *err) {
     if (join->node->join.adaptive) explain_choice(join, join->stats);
-    return prefers_broadcast(join, join->n_build_rows, join->build_bytes) ? try_broadcast(join, instead, err) : BCJ_OK;
+    if (!prefers_broadcast(join, join->n_build_rows, join->build_bytes)) return BCJ_OK;
+    join->query->stage = bcj_join_build_child(join->node)->stage; /* whose edge the broadcast is */
+    bcj_status st = try_broadcast(join, instead, err);
+    join->query->stage = join->node->stage;
+    return st;
 }
 
 bcj_status bcj_join_decide(bcj_join_run *join, bcj_error *err) {
     const bcj_join *plan = &join->node->join;
-    bcj_query_state *query = join->query;
     bcj_join_stats *stats = join->stats;
-    bool may_broadcast = bcj_join_may_broadcast(plan);
     bcj_strategy broadcast = plan->keys.n ? BCJ_BROADCAST_HASH_JOIN : BCJ_BROADCAST_NESTED_LOOP_JOIN;
     bcj_strategy instead = !plan->keys.n                               ? BCJ_CARTESIAN_PRODUCT
-                           : !may_broadcast                            ? plan->strategy
+                           : !bcj_join_may_broadcast(plan)             ? plan->strategy
                            : bcj_strategy_is_broadcast(plan->fallback) ? BCJ_SHUFFLED_HASH_JOIN
                                                                        : plan->fallback;
-    stats->ran = true;
-    stats->strategy = plan->strategy;
-    stats->reason = plan->reason;
-    stats->reused = stats->is_swapped = stats->is_spread = stats->has_heavy_keys = false;
-    stats->decision[0] = '\0';
-    const bcj_stage *own_stage = query->stage;
-    query->stage = bcj_join_build_child(join->node)->stage;
-    bcj_status st = may_broadcast && reuse(join) ? BCJ_OK : measure_and_choose(join, instead, err);
-    query->stage = own_stage;
+    bcj_status st = join->resident ? BCJ_OK : choose_by_size(join, instead, err);
     stats->is_left_out = plan->is_runtime_filter && !join->resident;
     stats->strategy = join->resident || stats->is_left_out ? broadcast : instead;
     return st;

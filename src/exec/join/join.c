@@ -1,5 +1,7 @@
+#include "exec/join/partitioned.h"
 #include "exec/join/resident.h"
 #include "exec/methods.h"
+#include "exec/store_source.h"
 
 #define MARKS_SHARE_OF_THREAD_MEMORY 8
 
@@ -10,20 +12,11 @@ const char *bcj_strategy_name(bcj_strategy strategy) {
 }
 
 bcj_status bcj_join_open(bcj_query_state *query, const bcj_node *node, bcj_join_run **out, bcj_error *err) {
-    if ((*out = query->joins[node->id])) return BCJ_OK;
-    if (!(*out = query->joins[node->id] = BCJ_NEW(query->team->budget, bcj_join_run, 1))) return bcj_fail_memory(err);
+    if ((*out = query->runs[node->id].state)) return BCJ_OK;
+    if (!(*out = query->runs[node->id].state = BCJ_NEW(query->team->budget, bcj_join_run, 1)))
+        return bcj_fail_memory(err);
     **out = (bcj_join_run){.query = query, .node = node, .stats = &bcj_query_stats_of(query, node)->join};
     return bcj_join_describe(*out, err);
-}
-
-void bcj_join_close(bcj_query_state *query, uint32_t node_id) {
-    bcj_join_run *join = query->joins[node_id];
-    if (!join) return;
-    bcj_store_free(join->staged);
-    bcj_store_free(join->staged_probe_rows);
-    bcj_arena_free(&join->arena);
-    bcj_free(join);
-    query->joins[node_id] = NULL;
 }
 
 static bcj_status open_probers(bcj_join_run *join, bcj_error *err) {
@@ -48,50 +41,98 @@ static bcj_status merge_marks(void *join, size_t owner, unsigned thread, bcj_err
     return BCJ_OK;
 }
 
-static bcj_status feed_broadcast(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    bcj_query_state *query = join->query;
-    bcj_store_free(join->staged);
-    join->staged = NULL;
-    join->resident->n_users++;
-    bool needs_no_probe = !join->n_build_rows && bcj_join_drops_unmatched(join);
-    if (needs_no_probe) query->read_inputs_whole = false;
-    bcj_status st = open_probers(join, err);
-    if (st != BCJ_OK || needs_no_probe) st = bcj_agree(query->team, st, err);
-    else if (bcj_join_should_spread_probe_rows(join)) st = bcj_join_feed_spread(join, link, sink, err);
-    else st = bcj_join_feed_probe_side(join, link, sink, err);
-    bcj_status merged = join->marks_build_rows
-                            ? bcj_pool_for_each(query->team->pool, query->n_threads, merge_marks, join, err)
-                            : BCJ_OK;
-    assert(merged == BCJ_OK);
-    (void)merged;
-    if (st == BCJ_OK && join->marks_build_rows) st = bcj_join_feed_build_rows(join, link, sink, err);
-    for (unsigned t = 0; t < query->n_threads; t++) bcj_prober_free(join->threads[t].prober);
-    join->resident->n_users--;
-    bcj_residents_sweep(query, false);
-    return st;
+static bool needs_probe_rows(const bcj_join_run *join) {
+    return !join->resident || join->n_build_rows || !bcj_join_drops_unmatched(join);
 }
 
-static bcj_status run(bcj_join_run *join, const bcj_link *links, bcj_sink *sink, bcj_error *err) {
+static bcj_status prepare_to_probe(bcj_join_run *join, bcj_error *err) {
+    BCJ_TRY(open_probers(join, err));
+    if (!needs_probe_rows(join)) join->query->read_inputs_whole = false;
+    if (!needs_probe_rows(join) || !bcj_join_should_spread_probe_rows(join)) return BCJ_OK;
+    join->stats->is_spread = true;
+    BCJ_TRY(bcj_partitioned_new(join, err));
+    return bcj_join_begin_spreading(join->sides, err);
+}
+
+/* Collective. Takes the measured build rows to where the probe rows will meet them. */
+static bcj_status place_build_rows(bcj_join_run *join, bcj_error *err) {
     BCJ_TRY(bcj_join_decide(join, err));
-    bcj_link link = {.above = links, .node = join->node, .join = join};
-    if (join->stats->is_left_out) {
-        bcj_store_free(join->staged);
-        join->staged = NULL;
-        link.join = NULL;
-        return bcj_join_feed_probe_side(join, &link, sink, err);
+    join->is_decided = true;
+    if (!join->resident && !join->stats->is_left_out) return bcj_join_partition_build_rows(join, err);
+    bcj_store_free(join->staged);
+    join->staged = NULL;
+    if (!join->resident) return BCJ_OK;
+    join->resident->n_users++;
+    return bcj_agree_if_failed(join->query, prepare_to_probe(join, err), err);
+}
+
+/* Its inputs are the build side, unless a relation is at hand; the other side, if the two are swapped; and the probe
+ * side, if its rows go through an exchange. */
+bcj_status bcj_join_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err) {
+    bcj_query_state *query = run->query;
+    bcj_join_run *join;
+    BCJ_TRY(bcj_agree_if_failed(query, bcj_join_open(query, run->node, &join, err), err));
+    if (join->is_decided) return BCJ_OK;
+    if (run->n_inputs_run) bcj_join_end_staging(join, true);
+    else bcj_join_look_for_relation(join);
+    if (!join->resident && join->staged && bcj_join_should_swap(join))
+        BCJ_TRY(bcj_agree_if_failed(query, bcj_join_swap(join, err), err));
+    if (!join->resident && !join->staged)
+        return bcj_agree_if_failed(query, bcj_join_begin_staging(join, inputs, err), err);
+
+    /* A failure that another rank is casting must not pass for a lack of room to broadcast. */
+    if (!run->n_inputs_run && !join->resident) BCJ_TRY(bcj_agree(query->team, BCJ_OK, err));
+    BCJ_TRY(place_build_rows(join, err));
+    run->link.node = join->node;
+    run->link.join = join->stats->is_left_out ? NULL : join;
+    run->cuts_stage = join->sides || join->staged_probe_rows || !needs_probe_rows(join);
+    assert(run->cuts_stage || run->node != bcj_stage_source(run->node->stage));
+    if (join->sides && !join->staged_probe_rows)
+        bcj_stage_inputs_add(inputs, bcj_join_probe_child(join->node), join->sides->dealer);
+    return BCJ_OK;
+}
+
+bcj_status bcj_join_drain(bcj_node_run *run, bcj_error *err) {
+    bcj_join_run *join = run->state;
+    bcj_partitioned *sides = join->sides;
+    bcj_slots probe_slots = bcj_join_probe_child(join->node)->outputs;
+    if (join->stats->is_left_out) return BCJ_OK;
+    if (join->staged_probe_rows && needs_probe_rows(join))
+        BCJ_TRY(bcj_store_feed(run->query, join->staged_probe_rows, probe_slots, sides ? NULL : &run->link,
+                               sides ? sides->dealer : run->sink, err));
+    bcj_store_free(join->staged_probe_rows);
+    join->staged_probe_rows = NULL;
+    if (sides) {
+        bcj_join_end_dealing(sides);
+        BCJ_TRY(join->resident ? bcj_store_feed(run->query, sides->probe, probe_slots, &run->link, run->sink, err)
+                               : bcj_join_feed_partitions(sides, &run->link, run->sink, err));
     }
-    BCJ_TRY((join->resident ? feed_broadcast : bcj_join_feed_partitioned)(join, &link, sink, err));
+    if (join->resident && join->marks_build_rows) {
+        BCJ_TRY(bcj_pool_for_each(run->query->team->pool, run->query->n_threads, merge_marks, join, err));
+        BCJ_TRY(bcj_join_feed_build_rows(join, &run->link, run->sink, err));
+    }
     bcj_join_keep_samples(join);
     return BCJ_OK;
 }
 
-bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links, bcj_sink *sink,
-                         bcj_error *err) {
-    bcj_join_run *join;
-    bcj_status st = bcj_join_open(query, node, &join, err);
-    st = st == BCJ_OK ? run(join, links, sink, err) : bcj_agree(query->team, st, err);
-    bcj_join_close(query, node->id);
-    return st;
+static void release_relation(bcj_join_run *join) {
+    for (bcj_join_thread *thread = join->threads; thread < join->threads + join->query->n_threads; thread++) {
+        bcj_marks_merge(&thread->marks);
+        bcj_prober_free(thread->prober);
+    }
+    join->resident->n_users--;
+    bcj_residents_sweep(join->query, false);
+}
+
+void bcj_join_close(void *state) {
+    bcj_join_run *join = state;
+    if (join->is_decided && join->resident) release_relation(join);
+    bcj_join_end_staging(join, false);
+    bcj_partitioned_free(join->sides);
+    bcj_store_free(join->staged);
+    bcj_store_free(join->staged_probe_rows);
+    bcj_arena_free(&join->arena);
+    bcj_free(join);
 }
 
 bool bcj_join_is_partitioned_by(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena) {

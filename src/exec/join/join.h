@@ -4,7 +4,7 @@
 #define BCJ_EXEC_JOIN_JOIN_H
 
 #include "exec/join/marks.h"
-#include "exec/pipeline/pipeline.h"
+#include "exec/scheduler.h"
 #include "exec/store.h"
 #include "relation/prober.h"
 
@@ -41,27 +41,29 @@ struct bcj_join_run {
     bcj_relation_spec spec;
     const char *signature; /* of the relation, or NULL */
 
-    bcj_store *staged; /* this rank's build rows */
+    struct bcj_staging_group *staging; /* while its build side runs, maybe with others */
+    bcj_store *staged;                 /* this rank's build rows */
     uint64_t n_build_rows, build_bytes;
     bool has_null_key; /* looked for only if the join is null-aware */
     bool is_staged_on_driver;
     bcj_key_sample key_sample;
 
+    bool is_decided;
+    struct bcj_partitioned *sides; /* if the probe rows go through an exchange */
     bcj_store *staged_probe_rows;  /* if the sides were swapped */
     struct bcj_resident *resident; /* if broadcast */
     bcj_join_thread *threads;
 };
 
-/* Collective. Runs the join under `links`, into the sink. */
-BCJ_NODISCARD bcj_status bcj_join_feed(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
-                                       bcj_sink *sink, bcj_error *err);
-
+/* A JOIN node's methods, as in exec/methods.h. */
+BCJ_NODISCARD bcj_status bcj_join_next_inputs(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_join_drain(bcj_node_run *run, bcj_error *err);
+void bcj_join_close(void *state);
 bool bcj_join_is_partitioned_by(const bcj_query_state *query, const bcj_node *node, bcj_exprs keys, bcj_arena *arena);
 
-/* The node's run, which the query keeps until it is closed. A join may be opened early, to be staged with another. */
+/* The node's state, which is made at the first call. That may be early, for it to be staged with a join above. */
 BCJ_NODISCARD bcj_status bcj_join_open(bcj_query_state *query, const bcj_node *node, bcj_join_run **out,
                                        bcj_error *err);
-void bcj_join_close(bcj_query_state *query, uint32_t node_id);
 
 /* Works out the relation that the join needs. */
 BCJ_NODISCARD bcj_status bcj_join_describe(bcj_join_run *join, bcj_error *err);
@@ -79,25 +81,23 @@ bool bcj_join_should_spread_probe_rows(const bcj_join_run *join);  /* once its r
 /* Leaves the other side to be staged. */
 BCJ_NODISCARD bcj_status bcj_join_swap(bcj_join_run *join, bcj_error *err);
 
+/* Starts the stats afresh, and takes a resident relation if there is one that serves. */
+void bcj_join_look_for_relation(bcj_join_run *join);
+/* Names the build side as an input into `staged`, with the small ones of the joins below. The end measures them. */
+BCJ_NODISCARD bcj_status bcj_join_begin_staging(bcj_join_run *join, bcj_stage_inputs *inputs, bcj_error *err);
+void bcj_join_end_staging(bcj_join_run *join, bool has_run);
+
 /* The rest are collective, with an agreed status. */
 
-/* Runs the build side into `staged`, and measures it. */
-BCJ_NODISCARD bcj_status bcj_join_stage(bcj_join_run *join, bcj_error *err);
 /* Settles the strategy, in the stats. If it is a broadcast, the relation is resident on return. */
 BCJ_NODISCARD bcj_status bcj_join_decide(bcj_join_run *join, bcj_error *err);
 /* Collects, builds and broadcasts. BCJ_NO_MEMORY if the relation is over `max_bytes`, in which case *size_bytes is its
  * size, or if memory ran out. */
 BCJ_NODISCARD bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_bytes, uint64_t *size_bytes,
                                             bcj_error *err);
-/* Runs the probe side through the links: as it comes, or after dealing its rows out to all threads. */
-BCJ_NODISCARD bcj_status bcj_join_feed_probe_side(bcj_join_run *join, const bcj_link *links, bcj_sink *sink,
-                                                  bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_join_feed_spread(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err);
 /* After the probe side: the build rows that come out on their own, each on one rank. */
 BCJ_NODISCARD bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bcj_sink *sink,
                                                   bcj_error *err);
-BCJ_NODISCARD bcj_status bcj_join_feed_partitioned(bcj_join_run *join, const bcj_link *link, bcj_sink *sink,
-                                                   bcj_error *err);
 
 /* Some of a partition's chunks, as a relation's input. */
 typedef struct {

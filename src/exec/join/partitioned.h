@@ -17,8 +17,11 @@ typedef struct {
     bool answers_for_build_rows; /* it counts their duplicates, and lists those that come out on their own */
 } bcj_join_slice;
 
-typedef struct {
+typedef struct bcj_partitioned {
     bcj_join_run *join;
+    uint32_t n_partitions;   /* on each rank */
+    bcj_sink *dealer;        /* of the probe rows into their exchange */
+    bcj_buffer heavy_hashes; /* that it has found */
     bcj_store *build, *probe;
     /* The build rows that every rank has: those of heavy keys, or all if there are no keys. */
     bcj_store *replicated;
@@ -45,19 +48,27 @@ BCJ_INLINE uint64_t bcj_join_build_memory(uint64_t n_rows, uint64_t size_bytes) 
 
 /* Whether probe rows that cannot match may be dropped before they are sent. */
 bool bcj_join_screens_probe_rows(const bcj_join_run *join);
-/* The partitions on each rank for probe rows that are dealt out evenly, each of which may meet any build row. */
-uint32_t bcj_join_count_even_partitions(const bcj_join_run *join);
+
+/* Makes join->sides. */
+BCJ_NODISCARD bcj_status bcj_partitioned_new(bcj_join_run *join, bcj_error *err);
+void bcj_partitioned_free(bcj_partitioned *sides);
+/* Makes a dealer that spreads the probe rows evenly, for each may meet any build row. */
+BCJ_NODISCARD bcj_status bcj_join_begin_spreading(bcj_partitioned *sides, bcj_error *err);
+/* Makes the dealer for `n_partitions`. At the end, its rows are in sides->probe. */
+BCJ_NODISCARD bcj_status bcj_join_begin_dealing(bcj_partitioned *sides, bool by_hash, bcj_error *err);
+void bcj_join_end_dealing(bcj_partitioned *sides);
 
 /* The rest are collective, with an agreed status. */
 
 /* Takes the staged rows to sides->build by hash, and fills the filter; or, without keys, to sides->replicated. */
 BCJ_NODISCARD bcj_status bcj_join_exchange_build_rows(bcj_partitioned *sides, bcj_status mine,
                                                       const bcj_exchange_spec *spec, bcj_error *err);
-/* Runs the probe side into sides->probe: by hash or evenly. Appends the hashes that this rank found heavy. */
-BCJ_NODISCARD bcj_status bcj_join_exchange_probe_rows(bcj_partitioned *sides, const bcj_exchange_spec *spec,
-                                                      bool by_hash, bcj_buffer *heavy_hashes, bcj_error *err);
-/* Adds the other ranks' heavy hashes to these, and fills sides->replicated with the build rows that have any. */
-BCJ_NODISCARD bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_buffer *hashes, bcj_error *err);
+/* Adds the other ranks' heavy hashes to this one's, and fills sides->replicated with the build rows that have any. */
+BCJ_NODISCARD bcj_status bcj_join_replicate_heavy_keys(bcj_partitioned *sides, bcj_error *err);
+/* The halves of a shuffle join: up to where the dealer awaits the probe rows, and from the end of its dealing. */
+BCJ_NODISCARD bcj_status bcj_join_partition_build_rows(bcj_join_run *join, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_join_feed_partitions(bcj_partitioned *sides, const bcj_link *link, bcj_sink *sink,
+                                                  bcj_error *err);
 /* Joins a buffer of slices, and feeds the rows on. */
 BCJ_NODISCARD bcj_status bcj_partitioned_feed(const bcj_partitioned *sides, bcj_status mine, const bcj_buffer *slices,
                                               const bcj_link *link, bcj_sink *sink, bcj_error *err);

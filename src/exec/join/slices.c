@@ -1,4 +1,4 @@
-/* The second half of a shuffle join, as a source. For each slice a thread builds the partition's relation, hands out
+/* A shuffle join's slices, as a source. For each slice a thread builds the partition's relation, hands out
  * the probe rows for the join's step to look up, and then lists the build rows that come out on their own. Build rows
  * that outgrow the thread's memory are taken in rounds. A sort-merge join sorts the probe rows on the way. */
 #include "base/radix.h"

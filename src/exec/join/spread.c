@@ -1,7 +1,6 @@
 /* A join whose work is in its pairs may have too few probe rows to make a morsel for every thread. Those rows are dealt
  * out evenly first. */
 #include "exec/join/partitioned.h"
-#include "exec/store_source.h"
 
 #define MIN_PAIRS_PER_ROW 16
 #define MIN_PAIRS 4e6
@@ -28,20 +27,11 @@ bool bcj_join_should_spread_probe_rows(const bcj_join_run *join) {
            n_rows < (double)n_threads * AMPLE_ROWS_PER_THREAD;
 }
 
-uint32_t bcj_join_count_even_partitions(const bcj_join_run *join) {
+bcj_status bcj_join_begin_spreading(bcj_partitioned *sides, bcj_error *err) {
+    const bcj_join_run *join = sides->join;
     bcj_job_size job = bcj_query_job_size(join->query);
     double n_pairs = bcj_join_probe_child(join->node)->estimated_rows * (double)join->n_build_rows / job.n_ranks;
-    return (uint32_t)BCJ_MIN(n_pairs / PAIRS_PER_PARTITION + 1,
-                             BCJ_MIN(job.n_threads * PARTITIONS_PER_THREAD, BCJ_MAX_PARTITIONS));
-}
-
-bcj_status bcj_join_feed_spread(bcj_join_run *join, const bcj_link *link, bcj_sink *sink, bcj_error *err) {
-    join->stats->is_spread = true;
-    bcj_partitioned sides = {.join = join};
-    bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, .n_partitions = bcj_join_count_even_partitions(join)};
-    bcj_status st = bcj_join_exchange_probe_rows(&sides, &spec, false, NULL, err);
-    if (st == BCJ_OK)
-        st = bcj_store_feed(join->query, sides.probe, bcj_join_probe_child(join->node)->outputs, link, sink, err);
-    bcj_store_free(sides.probe);
-    return st;
+    sides->n_partitions = (uint32_t)BCJ_MIN(n_pairs / PAIRS_PER_PARTITION + 1,
+                                            BCJ_MIN(job.n_threads * PARTITIONS_PER_THREAD, BCJ_MAX_PARTITIONS));
+    return bcj_join_begin_dealing(sides, false, err);
 }

@@ -3,8 +3,8 @@
  * Rows that are expected to be broadcast go to the driver as they come, up to a limit in case the estimate was wrong.
  * The small tables of a star join are staged in one job, so that threads share them and one agreement measures all. */
 #include "base/units.h"
+#include "exec/graph.h"
 #include "exec/join/resident.h"
-#include "exec/methods.h"
 #include "exec/shuffle/exchange.h"
 #include "exec/shuffle/scatter.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct staging {
     bcj_sink sink;
-    struct staging_group *group;
+    struct bcj_staging_group *group;
     bcj_join_run *join;
     uint64_t most_sent_bytes;
     _Atomic uint64_t offered_bytes;
@@ -31,8 +31,9 @@ typedef struct staging {
     staging_thread *threads;
 } staging;
 
-typedef struct staging_group {
+typedef struct bcj_staging_group {
     bcj_query_state *query;
+    double start_seconds;
     bcj_arena arena;
     bcj_exchange *exchange; /* a partition for each side; or NULL */
     uint32_t n;
@@ -96,15 +97,15 @@ static uint64_t count_early_bytes(const bcj_join_run *join) {
     return (uint64_t)(most * BCJ_MIN(1, (double)MAX_UNEVENNESS / n_ranks));
 }
 
-static const bcj_node *small_leaf_of(const bcj_join_run *join) {
-    return join->staged_probe_rows ? NULL : bcj_join_build_child(join->node)->stage->small_leaf;
+static const bcj_stage *build_stage_of(const bcj_node *join) { return bcj_join_build_child(join)->stage; }
+
+static bool reads_dataset(const bcj_join_run *join) {
+    return bcj_stage_source(build_stage_of(join->node))->kind == BCJ_NODE_DATASET;
 }
 
 /* One job cannot deal out morsels in two ways, and a relation that will be reused needs no rows. */
 static bool may_join_group(const staging_group *group, const bcj_join_run *join) {
-    bool is_dataset = small_leaf_of(join)->kind == BCJ_NODE_DATASET;
-    if (join->staged || is_dataset != (small_leaf_of(group->sides->join)->kind == BCJ_NODE_DATASET) ||
-        bcj_resident_find(join))
+    if (join->staged || reads_dataset(join) != reads_dataset(group->sides->join) || bcj_resident_find(join))
         return false;
     for (uint32_t i = 0; join->signature && i < group->n; i++)
         if (group->sides[i].join->signature && strcmp(group->sides[i].join->signature, join->signature) == 0)
@@ -114,10 +115,12 @@ static bool may_join_group(const staging_group *group, const bcj_join_run *join)
 
 static bcj_status choose_sides(staging_group *group, bcj_join_run *first, bcj_error *err) {
     group->sides[group->n++].join = first;
-    const bcj_stage *stage = bcj_join_build_child(first->node)->stage;
-    while (small_leaf_of(first) && group->n < BCJ_MAX_PIPELINES && (stage = stage->next_independent)) {
+    if (!build_stage_of(first->node)->is_small) return BCJ_OK;
+    bcj_stage stage = bcj_stage_from(first->node);
+    for (uint32_t i = 1; i < stage.n_nodes && group->n < BCJ_MAX_PIPELINES; i++) {
+        if (stage.nodes[i]->kind != BCJ_NODE_JOIN || !build_stage_of(stage.nodes[i])->is_small) continue;
         bcj_join_run *join;
-        BCJ_TRY(bcj_join_open(group->query, stage->consumer, &join, err));
+        BCJ_TRY(bcj_join_open(group->query, stage.nodes[i], &join, err));
         if (may_join_group(group, join)) group->sides[group->n++].join = join;
     }
     return BCJ_OK;
@@ -152,49 +155,39 @@ static bcj_status set_up(staging_group *group, bcj_error *err) {
     return BCJ_OK;
 }
 
-static bcj_status open_pipeline(staging *side, bcj_pipeline *out, bcj_error *err) {
-    *out = (bcj_pipeline){bcj_join_build_child(side->join->node), .sink = &side->sink};
-    for (; out->node != small_leaf_of(side->join); out->node = out->node->children[0]) {
-        bcj_link *link = BCJ_ARENA_NEW(&side->group->arena, bcj_link, 1);
-        if (!link) return bcj_fail_memory(err);
-        *link = (bcj_link){.above = out->links, .node = out->node};
-        out->links = link;
+bcj_status bcj_join_begin_staging(bcj_join_run *join, bcj_stage_inputs *inputs, bcj_error *err) {
+    bcj_budget *budget = join->query->team->budget;
+    staging_group *group = join->staging = BCJ_NEW(budget, staging_group, 1);
+    if (!group) return bcj_fail_memory(err);
+    *group = (staging_group){join->query, bcj_now_seconds(), .arena.budget = budget};
+    BCJ_TRY(choose_sides(group, join, err));
+    for (staging *side = group->sides; side < group->sides + group->n; side++)
+        bcj_stage_inputs_add(inputs, bcj_join_build_child(side->join->node), &side->sink);
+    return set_up(group, err);
+}
+
+static void note_measures(const staging_group *group) {
+    for (uint32_t i = 0; i < group->n; i++) {
+        bcj_join_run *join = group->sides[i].join;
+        join->n_build_rows = join->stats->build_rows = group->sums[i][ROWS];
+        join->build_bytes = group->sums[i][BYTES];
+        join->has_null_key = group->sums[i][NULL_KEYS];
+        join->is_staged_on_driver = !group->sums[i][ROWS_OFF_DRIVER];
+        join->stats->collect_seconds += (bcj_now_seconds() - group->start_seconds) / group->n;
     }
-    return bcj_node_methods_of(out->node)->open_leaf(side->group->query, out->node, out->links, out->sink, &out->source,
-                                                     err);
 }
 
-static bcj_status run_together(staging_group *group, bcj_error *err) {
-    bcj_pipeline pipelines[BCJ_MAX_PIPELINES] = {{0}};
-    bcj_status st = BCJ_OK;
-    for (uint32_t i = 0; st == BCJ_OK && i < group->n; i++) st = open_pipeline(&group->sides[i], &pipelines[i], err);
-    st = bcj_pipelines_run(group->query, st, pipelines, group->n, err);
-    for (uint32_t i = 0; i < group->n; i++)
-        if (pipelines[i].source) pipelines[i].source->free(pipelines[i].source);
-    return st;
-}
-
-bcj_status bcj_join_stage(bcj_join_run *join, bcj_error *err) {
-    bcj_query_state *query = join->query;
-    double start = bcj_now_seconds();
-    staging_group group = {query, .arena.budget = query->team->budget};
-    bcj_status st = choose_sides(&group, join, err);
-    if (st == BCJ_OK) st = set_up(&group, err);
-    if (st == BCJ_OK && group.n > 1) st = run_together(&group, err);
-    else st = bcj_feed(query, st, bcj_join_build_child(join->node), &group.sides->sink, err);
-    for (uint32_t i = 0; i < group.n; i++) {
-        staging *side = &group.sides[i];
-        side->join->n_build_rows = side->join->stats->build_rows = group.sums[i][ROWS];
-        side->join->build_bytes = group.sums[i][BYTES];
-        side->join->has_null_key = group.sums[i][NULL_KEYS];
-        side->join->is_staged_on_driver = !group.sums[i][ROWS_OFF_DRIVER];
-        side->join->stats->collect_seconds += (bcj_now_seconds() - start) / group.n;
-        for (unsigned t = 0; side->threads && t < query->n_threads; t++) {
+void bcj_join_end_staging(bcj_join_run *join, bool has_run) {
+    staging_group *group = join->staging;
+    if (!group) return;
+    if (has_run) note_measures(group);
+    for (staging *side = group->sides; side < group->sides + group->n; side++)
+        for (unsigned t = 0; side->threads && t < group->query->n_threads; t++) {
             bcj_scatter_free(side->threads[t].scatter);
             bcj_store_writer_free(&side->threads[t].writer);
         }
-    }
-    bcj_exchange_free(group.exchange);
-    bcj_arena_free(&group.arena);
-    return st;
+    bcj_exchange_free(group->exchange);
+    bcj_arena_free(&group->arena);
+    bcj_free(group);
+    join->staging = NULL;
 }

@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "exec/join/join.h"
-#include "exec/store_source.h"
 
 #define MIN_SWAPPED_ROWS 100000
 #define MIN_SIZE_RATIO 4
@@ -14,8 +13,8 @@ bool bcj_join_should_swap(const bcj_join_run *join) {
     const bcj_join *plan = &join->node->join;
     bool is_symmetric = plan->type != BCJ_JOIN_MARK && plan->type != BCJ_JOIN_SINGLE && !plan->null_aware &&
                         !plan->interval.build_low && !plan->interval.build_high;
-    if (!plan->adaptive || !is_symmetric || plan->unique_side || plan->is_runtime_filter || plan->cache ||
-        !bcj_query_uses(join->query, BCJ_FAST_JOIN_ORDER))
+    if (!plan->adaptive || join->staged_probe_rows || !is_symmetric || plan->unique_side || plan->is_runtime_filter ||
+        plan->cache || !bcj_query_uses(join->query, BCJ_FAST_JOIN_ORDER))
         return false;
     if (!join->query->engine->settings.kept_side && plan->type != BCJ_JOIN_INNER && !join->marks_build_rows)
         return false;
@@ -60,10 +59,4 @@ bcj_status bcj_join_swap(bcj_join_run *join, bcj_error *err) {
                            .arena = join->arena,
                            .staged_probe_rows = join->staged};
     return bcj_join_describe(join, err);
-}
-
-bcj_status bcj_join_feed_probe_side(bcj_join_run *join, const bcj_link *links, bcj_sink *sink, bcj_error *err) {
-    const bcj_node *child = bcj_join_probe_child(join->node);
-    if (!join->staged_probe_rows) return bcj_feed_through(join->query, child, links, sink, err);
-    return bcj_store_feed(join->query, join->staged_probe_rows, child->outputs, links, sink, err);
 }

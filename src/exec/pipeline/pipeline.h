@@ -37,8 +37,4 @@ typedef struct {
 BCJ_NODISCARD bcj_status bcj_pipelines_run(bcj_query_state *query, bcj_status mine, const bcj_pipeline *pipelines,
                                            size_t n, bcj_error *err);
 
-/* Collective. As bcj_feed, with `links` between the node and the sink. */
-BCJ_NODISCARD bcj_status bcj_feed_through(bcj_query_state *query, const bcj_node *node, const bcj_link *links,
-                                          bcj_sink *sink, bcj_error *err);
-
 #endif

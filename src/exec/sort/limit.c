@@ -121,20 +121,28 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     return BCJ_OK;
 }
 
-bcj_status bcj_limit_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement, bcj_source **out,
-                          bcj_error *err) {
+bcj_status bcj_limit_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err) {
     static const bcj_sort_key position[N_KEYS];
+    bcj_query_state *query = run->query;
+    limit *all = run->state = BCJ_NEW(query->team->budget, limit, 1);
+    if (!all) return bcj_fail_memory(err);
     bcj_sink sink = {.phase = "limit", .consume = consume, .begin_stage = begin_stage, .end_morsel = end_morsel};
-    limit all = {{sink, query, node, .spec.layout.order = {N_KEYS, position}},
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .finished.budget = query->team->budget};
-    bcj_status st = bcj_sort_prepare(&all.sort, err);
-    if (st == BCJ_OK && !(all.threads = BCJ_ARENA_NEW(&all.sort.arena, limit_thread, query->n_threads)))
-        st = bcj_fail_memory(err);
-    st = bcj_sort_feed(&all.sort, st, err);
-    bcj_buffer_free(&all.finished);
-    uint64_t has_stopped = all.has_stopped;
-    if (st == BCJ_OK) st = bcj_cluster_reduce(query->cluster, st, BCJ_REDUCE_OR, &has_stopped, 1, err);
-    if (has_stopped) query->read_inputs_whole = false;
-    return bcj_sort_finish(&all.sort, st, placement, out, err);
+    *all = (limit){{sink, query, run->node, .spec.layout.order = {N_KEYS, position}},
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .finished.budget = query->team->budget};
+    BCJ_TRY(bcj_sort_prepare(&all->sort, out, err));
+    all->threads = BCJ_ARENA_NEW(&all->sort.arena, limit_thread, query->n_threads);
+    return all->threads ? BCJ_OK : bcj_fail_memory(err);
+}
+
+bcj_status bcj_limit_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    uint64_t has_stopped = ((limit *)run->state)->has_stopped;
+    BCJ_TRY(bcj_cluster_reduce(run->query->cluster, BCJ_OK, BCJ_REDUCE_OR, &has_stopped, 1, err));
+    if (has_stopped) run->query->read_inputs_whole = false;
+    return bcj_sort_open_source(run, out, err);
+}
+
+void bcj_limit_close(void *state) {
+    bcj_buffer_free(&((limit *)state)->finished);
+    bcj_sort_close(state);
 }

@@ -92,8 +92,10 @@ static bool choose_columns(bcj_sort *sort) {
     return true;
 }
 
-bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err) {
-    const bcj_query_state *query = sort->query;
+bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_sink **out, bcj_error *err) {
+    bcj_query_state *query = sort->query;
+    *out = sort->node->order.limit ? &sort->sink : NULL;
+    if (!*out) query->read_inputs_whole = false;
     bcj_sort_spec *spec = &sort->spec;
     sort->sink.end_thread = end_thread;
     sort->arena.budget = query->team->budget;
@@ -108,30 +110,38 @@ bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err) {
     return bcj_store_new(query->spill, 1, &sort->store, err);
 }
 
-bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err) {
-    if (sort->node->order.limit) return bcj_feed(sort->query, mine, sort->node->children[0], &sort->sink, err);
-    sort->query->read_inputs_whole = false;
-    return bcj_agree(sort->query->team, mine, err);
-}
-
-bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bcj_order_placement placement, bcj_source **out,
-                           bcj_error *err) {
-    *out = NULL;
+static void free_threads(bcj_sort *sort) {
     for (unsigned t = 0; sort->threads && t < sort->query->n_threads; t++) {
         bcj_rows_free(&sort->threads[t].top.rows);
         bcj_scatter_free(sort->threads[t].scatter);
     }
-    bcj_ranges ranges = {sort->store, .placement = placement};
-    bcj_status st = agreed;
-    if (st == BCJ_OK) st = bcj_sort_distribute(sort->query, &sort->spec, &sort->arena, &ranges, err);
+    sort->threads = NULL;
+}
+
+static bcj_order_placement wanted_placement(const bcj_node_run *run) {
+    if (!bcj_links_keep_order(run->links)) return BCJ_ORDER_BY_RANK;
+    if (run->sink->takes_order_in_turns) return BCJ_ORDER_IN_TURNS;
+    return run->sink->wants_order_on_driver ? BCJ_ORDER_ON_DRIVER : BCJ_ORDER_BY_RANK;
+}
+
+bcj_status bcj_sort_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    bcj_sort *sort = run->state;
+    free_threads(sort);
+    bcj_ranges ranges = {sort->store, .placement = wanted_placement(run)};
+    bcj_status st = bcj_sort_distribute(run->query, &sort->spec, &sort->arena, &ranges, err);
     if (st == BCJ_OK)
-        st = bcj_agree(sort->query->team,
-                       bcj_range_source_new(sort->query, &sort->spec, ranges, &sort->arena, out, err), err);
-    if (!*out) bcj_store_free(ranges.store);
-    else if (st != BCJ_OK) (*out)->free(*out);
-    if (st != BCJ_OK) *out = NULL;
-    bcj_arena_free(&sort->arena);
+        st = bcj_agree_if_failed(run->query,
+                                 bcj_range_source_new(run->query, &sort->spec, ranges, &sort->arena, out, err), err);
+    sort->store = *out ? NULL : ranges.store;
     return st;
+}
+
+void bcj_sort_close(void *state) {
+    bcj_sort *sort = state;
+    free_threads(sort);
+    bcj_store_free(sort->store);
+    bcj_arena_free(&sort->arena);
+    bcj_free(sort);
 }
 
 static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *batch, bcj_arena *scratch,
@@ -163,14 +173,15 @@ static bcj_status prescreen(bcj_sink *sink, bcj_worker worker, const bcj_vector 
     return flag_candidates(sink, worker, first, n, false, scratch, wanted) ? BCJ_OK : bcj_fail_memory(err);
 }
 
-bcj_status bcj_sort_open(bcj_query_state *query, const bcj_node *node, bcj_order_placement placement, bcj_source **out,
-                         bcj_error *err) {
-    assert(node->order.n_keys);
-    bcj_sort sort = {{.phase = "sort", .consume = consume},
-                     query,
-                     node,
-                     .spec.layout.order = {node->order.n_keys, node->order.keys}};
-    if (node->order.limit != BCJ_NO_LIMIT) sort.sink.screen = screen, sort.sink.prescreen = prescreen;
-    bcj_status st = bcj_sort_feed(&sort, bcj_sort_prepare(&sort, err), err);
-    return bcj_sort_finish(&sort, st, placement, out, err);
+bcj_status bcj_sort_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err) {
+    const bcj_ordering *order = &run->node->order;
+    assert(order->n_keys);
+    bcj_sort *sort = run->state = BCJ_NEW(run->query->team->budget, bcj_sort, 1);
+    if (!sort) return bcj_fail_memory(err);
+    *sort = (bcj_sort){{.phase = "sort", .consume = consume},
+                       run->query,
+                       run->node,
+                       .spec.layout.order = {order->n_keys, order->keys}};
+    if (order->limit != BCJ_NO_LIMIT) sort->sink.screen = screen, sort->sink.prescreen = prescreen;
+    return bcj_sort_prepare(sort, out, err);
 }

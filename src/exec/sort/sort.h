@@ -3,9 +3,10 @@
 #ifndef BCJ_EXEC_SORT_SORT_H
 #define BCJ_EXEC_SORT_SORT_H
 
+#include "exec/scheduler.h"
 #include "exec/sort/ranges.h"
 
-/* An operator's sink begins with one. Start it as `(bcj_sort){.query = query, .node = node, .spec.layout.order =
+/* An operator's state begins with one. Start it as `(bcj_sort){.query = query, .node = node, .spec.layout.order =
  * order}`. */
 typedef struct {
     bcj_sink sink;
@@ -17,15 +18,19 @@ typedef struct {
     bcj_arena arena;
 } bcj_sort;
 
-/* Keys without an expression must be the operator's to make: they are no inputs of the sink. */
-BCJ_NODISCARD bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_error *err);
+/* Keys without an expression must be the operator's to make: they are no inputs of the sink. *out is that sink, or NULL
+ * if no row is wanted. */
+BCJ_NODISCARD bcj_status bcj_sort_prepare(bcj_sort *sort, bcj_sink **out, bcj_error *err);
 /* The batch has the spec's columns. */
 BCJ_NODISCARD bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj_batch *batch, bcj_arena *scratch,
                                       bcj_error *err);
-/* Collective. Feeds the node's child into the sink, unless no row is wanted. */
-BCJ_NODISCARD bcj_status bcj_sort_feed(bcj_sort *sort, bcj_status mine, bcj_error *err);
-/* Collective, after `agreed` is. Frees the sort whatever happens. */
-BCJ_NODISCARD bcj_status bcj_sort_finish(bcj_sort *sort, bcj_status agreed, bcj_order_placement placement,
-                                         bcj_source **out, bcj_error *err);
+
+/* The methods of SORT and LIMIT nodes, as in exec/methods.h. */
+BCJ_NODISCARD bcj_status bcj_sort_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sort_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err);
+void bcj_sort_close(void *state);
+BCJ_NODISCARD bcj_status bcj_limit_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_limit_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err);
+void bcj_limit_close(void *state);
 
 #endif

@@ -153,8 +153,8 @@ static bcj_status prepare_large(void *context, bcj_worker worker, bcj_arena *scr
     return bcj_sequence_prepare(sequence, &all->evaluators[worker.thread].work, err);
 }
 
-bcj_status bcj_window_source_open(bcj_query_state *query, const bcj_window_layout *layout, bcj_window_outputs outputs,
-                                  bcj_store *store, bcj_arena *arena, bcj_source **out, bcj_error *err) {
+bcj_status bcj_window_source_new(bcj_query_state *query, const bcj_window_layout *layout, bcj_window_outputs outputs,
+                                 bcj_store *store, bcj_arena *arena, bcj_source **out, bcj_error *err) {
     *out = NULL;
     window_source *all = BCJ_NEW(query->team->budget, window_source, 1);
     uint64_t n_large = 0;

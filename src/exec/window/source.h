@@ -13,8 +13,8 @@ typedef struct {
 
 /* Collective, with an agreed status. Takes over the store and the contents of `arena`, where the arrays of `layout` and
  * `outputs` lie. On failure *out is NULL. */
-BCJ_NODISCARD bcj_status bcj_window_source_open(bcj_query_state *query, const bcj_window_layout *layout,
-                                                bcj_window_outputs outputs, bcj_store *store, bcj_arena *arena,
-                                                bcj_source **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_window_source_new(bcj_query_state *query, const bcj_window_layout *layout,
+                                               bcj_window_outputs outputs, bcj_store *store, bcj_arena *arena,
+                                               bcj_source **out, bcj_error *err);
 
 #endif

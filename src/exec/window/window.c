@@ -143,17 +143,34 @@ static bcj_status prepare(window_sink *self, bcj_query_state *query, const bcj_n
     return bcj_exchange_new(query, &exchange, &self->sink.exchange, err);
 }
 
-bcj_status bcj_window_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
-    *out = NULL;
-    window_sink self = {{.phase = "window", .consume = consume, .end_thread = end_thread},
-                        {query, .window = node->window},
-                        .arena.budget = query->team->budget};
-    bcj_status st = prepare(&self, query, node, err);
-    st = bcj_feed(query, st, node->children[0], &self.sink, err);
-    for (unsigned t = 0; self.tops && t < query->n_threads; t++) bcj_top_per_group_free(self.tops[t]);
-    bcj_store *store = st == BCJ_OK ? bcj_exchange_take_store(self.sink.exchange) : NULL;
-    bcj_exchange_free(self.sink.exchange);
-    if (st == BCJ_OK) st = bcj_window_source_open(query, &self.layout, self.outputs, store, &self.arena, out, err);
-    bcj_arena_free(&self.arena);
-    return st;
+bcj_status bcj_window_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err) {
+    bcj_budget *budget = run->query->team->budget;
+    window_sink *self = run->state = BCJ_NEW(budget, window_sink, 1);
+    if (!self) return bcj_fail_memory(err);
+    *self = (window_sink){{.phase = "window", .consume = consume, .end_thread = end_thread},
+                          {run->query, .window = run->node->window},
+                          .arena.budget = budget};
+    *out = &self->sink;
+    return prepare(self, run->query, run->node, err);
+}
+
+static void free_input_buffers(window_sink *self) {
+    for (unsigned t = 0; self->tops && t < self->layout.query->n_threads; t++) bcj_top_per_group_free(self->tops[t]);
+    bcj_exchange_free(self->sink.exchange);
+    self->tops = NULL;
+    self->sink.exchange = NULL;
+}
+
+bcj_status bcj_window_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    window_sink *self = run->state;
+    bcj_store *store = bcj_exchange_take_store(self->sink.exchange);
+    free_input_buffers(self);
+    return bcj_window_source_new(run->query, &self->layout, self->outputs, store, &self->arena, out, err);
+}
+
+void bcj_window_close(void *state) {
+    window_sink *self = state;
+    free_input_buffers(self);
+    bcj_arena_free(&self->arena);
+    bcj_free(self);
 }

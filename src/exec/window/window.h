@@ -1,10 +1,11 @@
+/* The methods of a WINDOW node, as in exec/methods.h. */
 #ifndef BCJ_EXEC_WINDOW_WINDOW_H
 #define BCJ_EXEC_WINDOW_WINDOW_H
 
-#include "exec/stage.h"
+#include "exec/scheduler.h"
 
-/* As bcj_aggregate_open, for a WINDOW node. */
-BCJ_NODISCARD bcj_status bcj_window_open(bcj_query_state *query, const bcj_node *node, bcj_source **out,
-                                         bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_window_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_window_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err);
+void bcj_window_close(void *state);
 
 #endif
