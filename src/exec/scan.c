@@ -11,6 +11,7 @@ typedef struct {
     bcj_source base;
     bcj_query_state *query;
     bcj_node_stats *stats;
+    const bcj_output *parted_output; /* whose parts are its tasks, or NULL */
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
@@ -140,7 +141,7 @@ static void find_tasks(scan_source *scan) {
     bcj_parted_input input = {scan->n_morsels, scan->n_rows, (uint64_t)(share * (double)table->size_bytes),
                               count_morsel_rows, scan};
     bcj_buffer_reserve(&scan->tasks, sizeof(bcj_task));
-    bcj_list_parts(scan->query, &input, &scan->tasks);
+    bcj_list_parts(scan->query, scan->parted_output, &input, &scan->tasks);
     scan->base.tasks = (const bcj_task *)scan->tasks.data;
     scan->base.n_morsels = scan->tasks.size / sizeof(bcj_task);
 }
@@ -153,7 +154,7 @@ static unsigned count_shares(const scan_source *scan, const bcj_node *node, cons
     uint64_t n_threads =
         query->team->n_ranks_on_node == query->team->n_ranks ? bcj_cluster_total_threads(query->cluster) : 1;
     if (!table->has_indexed_rows || !scan->n_morsels || n_threads == 1 || table->is_local || sink->copying ||
-        node == query->parted_scan)
+        scan->parted_output)
         return 1;
     return (unsigned)BCJ_MAX(BCJ_MIN(SHARES_PER_THREAD * n_threads, scan->n_rows / MIN_SHARE_ROWS) / scan->n_morsels,
                              1);
@@ -173,8 +174,7 @@ static bcj_status choose_morsels(scan_source *scan, bcj_status mine, const bcj_n
     if (st == BCJ_OK) st = bcj_table_need(scan->table, team, is_wanted, err);
     if (st == BCJ_OK && table->schema_hash != schema_hash)
         st = bcj_fail_as(err, BCJ_MISFIT, "the files of table \"%s\" have other columns than its first", table->name);
-    if (st == BCJ_OK)
-        bcj_table_list_morsels(scan->table, node == scan->query->parted_scan ? NULL : is_wanted, &scan->morsels);
+    if (st == BCJ_OK) bcj_table_list_morsels(scan->table, scan->parted_output ? NULL : is_wanted, &scan->morsels);
     bcj_free(is_wanted);
     scan->n_morsels = scan->morsels.size / sizeof(uint64_t);
     for (uint64_t place = 0; place < scan->n_morsels; place++) scan->n_rows += rows_at(scan, place);
@@ -211,6 +211,7 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
                               .free = free_source,
                               .parquet = parquet};
     scan->query = query;
+    scan->parted_output = sink->parted_output;
     scan->stats = bcj_query_stats_of(query, node);
     scan->table = node->scan.table;
     scan->scan = node->scan.scan;
@@ -220,7 +221,7 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
     BCJ_TRY(choose_morsels(scan, bcj_buffer_check(&scan->bounds, err), node, links, err));
     scan->n_shares = count_shares(scan, node, sink);
     scan->base.n_morsels = scan->n_morsels * scan->n_shares;
-    if (node == query->parted_scan) find_tasks(scan);
+    if (scan->parted_output) find_tasks(scan);
     BCJ_TRY(bcj_buffer_check(&scan->tasks, err));
     return start_read_ahead(scan, sink, err);
 }

@@ -30,6 +30,10 @@ LARGE = "SELECT /*+ {}(b) */ count(*), max(a.s), min(b.s) FROM " + f"{WIDE} a FU
 CACHED = "CACHE TABLE c AS SELECT * FROM d; " + "SELECT /*+ BROADCAST(c) */ max(name) FROM f JOIN c USING (k);" * 2
 ENRICHED = "SELECT id, name, region FROM f JOIN d USING (k)"
 ONE_REGION = "SELECT id, '' AS name, 'r1' AS region FROM range(3)"
+STAGES = (
+    "WITH RECURSIVE n(k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n WHERE k < 3), s AS (SELECT k, max(id) m FROM f "
+    "GROUP BY k) SELECT count(*) FROM (SELECT k FROM n UNION ALL SELECT m FROM s) u JOIN s USING (k)"
+)
 BY_REGION = ["-o", "t/", "--partition-by", "region"]
 DYNAMIC = ["--overwrite", "--write-option", "partitionOverwriteMode=dynamic"]
 # Each command, and the number of lines that it gives.
@@ -50,6 +54,7 @@ COMMANDS = {
         8,
     ),
     "rollup": (["-e", "SELECT note, median(price), size(collect_list(id)) FROM f GROUP BY ROLLUP (note)"], 52),
+    "stages": (["-e", STAGES], 2),
     "folder": (["-o", "out/", "--overwrite", "--resume", "-e", STAR.format("f.*, name")], 3000),
     "file": (["-o", "out.jsonl", "--overwrite", "-e", "SELECT id, name FROM f LEFT JOIN d USING (k)"], 3000),
     "partitions": ([*BY_REGION, "--overwrite", "-e", ENRICHED], 3000),

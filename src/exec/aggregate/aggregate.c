@@ -1,5 +1,7 @@
 /* GROUP BY. Each thread groups its own rows (partial.c), the exchange brings equal keys together, and each partition is
  * merged by the thread that reads it (merge.c). Few groups make one partition, which is the driver's. */
+#include "exec/aggregate/aggregate.h"
+
 #include "exec/aggregate/merge.h"
 #include "exec/aggregate/partial.h"
 #include "exec/shuffle/exchange.h"
@@ -97,23 +99,30 @@ static bcj_status flush_threads(aggregation *all, bcj_error *err) {
                             all, err);
 }
 
-bcj_status bcj_aggregate_open(bcj_query_state *query, const bcj_node *node, bcj_source **out, bcj_error *err) {
-    *out = NULL;
-    aggregation all = {{.phase = "aggregate", .consume = consume}, query, node, .arena.budget = query->team->budget};
-    bcj_status st = prepare(&all, err);
-    st = bcj_feed(query, st, node->children[0], &all.sink, err);
-    if (st == BCJ_OK) st = flush_threads(&all, err);
-    if (st == BCJ_OK && all.glossary) st = bcj_glossary_share(all.glossary, err);
-    if (st == BCJ_OK) {
-        st = bcj_merge_source_new(query, node, bcj_exchange_take_store(all.sink.exchange), all.glossary, out, err);
-        st = bcj_agree(query->team, st, err);
-    } else bcj_glossary_free(all.glossary);
-    if (st != BCJ_OK && *out) {
-        (*out)->free(*out);
-        *out = NULL;
-    }
-    bcj_partial_grouping_close(all.partial);
-    bcj_exchange_free(all.sink.exchange);
-    bcj_arena_free(&all.arena);
-    return st;
+bcj_status bcj_aggregate_open_sink(bcj_node_run *run, bcj_sink **out, bcj_error *err) {
+    bcj_budget *budget = run->query->team->budget;
+    aggregation *all = run->state = BCJ_NEW(budget, aggregation, 1);
+    if (!all) return bcj_fail_memory(err);
+    *all = (aggregation){{.phase = "aggregate", .consume = consume}, run->query, run->node, .arena.budget = budget};
+    *out = &all->sink;
+    return prepare(all, err);
+}
+
+bcj_status bcj_aggregate_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
+    aggregation *all = run->state;
+    BCJ_TRY(flush_threads(all, err));
+    if (all->glossary) BCJ_TRY(bcj_glossary_share(all->glossary, err));
+    bcj_status st = bcj_merge_source_new(run->query, run->node, bcj_exchange_take_store(all->sink.exchange),
+                                         all->glossary, out, err);
+    all->glossary = NULL;
+    return bcj_agree_if_failed(run->query, st, err);
+}
+
+void bcj_aggregate_close(void *state) {
+    aggregation *all = state;
+    bcj_glossary_free(all->glossary);
+    bcj_partial_grouping_close(all->partial);
+    bcj_exchange_free(all->sink.exchange);
+    bcj_arena_free(&all->arena);
+    bcj_free(all);
 }

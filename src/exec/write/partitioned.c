@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "exec/scheduler.h"
 #include "exec/shuffle/exchange.h"
 #include "exec/sort/sorter.h"
 #include "exec/write/large_partitions.h"
@@ -332,7 +333,7 @@ bcj_status bcj_write_partitioned(bcj_query_state *query, bcj_output *output, uin
         .is_single_part = info->spec->is_single_part,
         .n_data = info->file_schema.n_fields,
         .tasks.budget = query->team->budget};
-    bcj_status st = bcj_feed(query, set_up(&self, output, err), query->plan->root, &self.base, err);
+    bcj_status st = bcj_run_stages(query, set_up(&self, output, err), &self.base, err);
     for (bool is_done = false; st == BCJ_OK && !is_done;) st = run_round(&self, &is_done, err);
     if (st == BCJ_OK) st = bcj_agree(query->team, bcj_large_partitions_end(self.large, err), err);
     bcj_large_partitions_free(self.large);

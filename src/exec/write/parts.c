@@ -31,8 +31,8 @@ static void list_counted_parts(const bcj_output *output, const bcj_parted_input 
     }
 }
 
-void bcj_list_parts(const bcj_query_state *query, const bcj_parted_input *input, bcj_buffer *tasks) {
-    const bcj_output *output = query->output;
+void bcj_list_parts(const bcj_query_state *query, const bcj_output *output, const bcj_parted_input *input,
+                    bcj_buffer *tasks) {
     uint64_t n_finished = bcj_output_describe(output)->n_resumed_parts;
     if (n_finished && bcj_output_resumed_part(output, 0) < BCJ_PART_RANGE) {
         list_counted_parts(output, input, tasks);

@@ -14,6 +14,7 @@ typedef struct {
 uint64_t bcj_part_input_rows(uint64_t n_rows, uint64_t size_bytes, uint64_t n_threads);
 
 /* Appends a bcj_task for each part, leaving out the morsels that an earlier run finished. */
-void bcj_list_parts(const bcj_query_state *query, const bcj_parted_input *input, bcj_buffer *tasks);
+void bcj_list_parts(const bcj_query_state *query, const bcj_output *output, const bcj_parted_input *input,
+                    bcj_buffer *tasks);
 
 #endif
