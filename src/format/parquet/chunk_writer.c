@@ -18,10 +18,14 @@
 void bcj_chunk_writer_init(bcj_chunk_writer *writer, const bcj_parquet_leaf *leaf, bcj_page_scratch *page) {
     bcj_buffer empty = {.budget = page->raw.budget};
     *writer = (bcj_chunk_writer){.leaf = leaf, .page = page, .extremes = {empty, empty, false}};
-    writer->repetitions = writer->definitions = writer->codes = writer->values = empty;
-    writer->dictionary_page = writer->data_pages = empty;
+    writer->repetitions = writer->definitions = writer->codes = writer->values = writer->pages = empty;
     bcj_interner_init(&writer->dictionary, leaf->layout, empty.budget);
     bcj_chunk_writer_clear(writer);
+}
+
+static void free_pages(bcj_buffer *pages) {
+    for (size_t i = 0; i < pages->size / sizeof(bcj_extent); i++) bcj_free((void *)((bcj_extent *)pages->data)[i].data);
+    pages->size = 0;
 }
 
 void bcj_chunk_writer_release(bcj_chunk_writer *writer) {
@@ -31,8 +35,8 @@ void bcj_chunk_writer_release(bcj_chunk_writer *writer) {
     bcj_buffer_free(&writer->values);
     bcj_buffer_free(&writer->extremes.min);
     bcj_buffer_free(&writer->extremes.max);
-    bcj_buffer_free(&writer->dictionary_page);
-    bcj_buffer_free(&writer->data_pages);
+    free_pages(&writer->pages);
+    bcj_buffer_free(&writer->pages);
     bcj_interner_release(&writer->dictionary);
 }
 
@@ -47,14 +51,14 @@ void bcj_chunk_writer_clear(bcj_chunk_writer *writer) {
     writer->is_coding = writer->leaf->layout != BCJ_LAYOUT_BOOL;
     writer->has_chosen = writer->extremes.has_nan = false;
     writer->extremes.min.size = writer->extremes.max.size = 0;
-    writer->dictionary_page.size = writer->data_pages.size = 0;
+    free_pages(&writer->pages);
     writer->summary = (bcj_chunk_summary){.pages = {.encodings = 1U << BCJ_ENCODING_RLE}};
 }
 
 size_t bcj_chunk_writer_size_bytes(const bcj_chunk_writer *writer) {
     return writer->repetitions.size + writer->definitions.size + writer->codes.size + writer->values.size +
            writer->dictionary.entries.size + writer->dictionary.n_entries * (3 * sizeof(uint64_t)) +
-           writer->data_pages.size;
+           writer->summary.pages.stored_bytes;
 }
 
 static uint64_t count_values(const bcj_chunk_writer *writer) {
@@ -84,10 +88,24 @@ static bool is_stored_as_literals(const bcj_chunk_writer *writer, const bcj_parq
                                 &writer->page->compressed);
 }
 
-/* Compresses a page and appends it to `out`. */
-static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, bcj_buffer *out,
-                       bcj_error *err) {
-    bcj_buffer *compressed = &writer->page->compressed;
+/* Each page has memory of its own: one buffer for the chunk would be copied whenever it grew. */
+static bool keep_page(bcj_chunk_writer *writer, bool is_dictionary, const bcj_buffer *header, const bcj_buffer *body) {
+    bcj_buffer *pages = &writer->pages;
+    size_t size = header->size + body->size, place = is_dictionary ? 0 : pages->size;
+    uint8_t *bytes = bcj_buffer_reserve(pages, sizeof(bcj_extent)) ? bcj_alloc(pages->budget, size) : NULL;
+    if (!bytes) return false;
+    memcpy(mempcpy(bytes, header->data, header->size), body->data, body->size);
+    memmove(pages->data + place + sizeof(bcj_extent), pages->data + place, pages->size - place);
+    *(bcj_extent *)(pages->data + place) = (bcj_extent){.data = bytes, .size = size};
+    pages->size += sizeof(bcj_extent);
+    writer->summary.pages.stored_bytes += size;
+    if (is_dictionary) writer->summary.pages.dictionary_bytes = size;
+    return true;
+}
+
+/* Compresses a page and keeps it. */
+static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bcj_buffer *raw, bcj_error *err) {
+    bcj_buffer *compressed = &writer->page->compressed, *header = &writer->page->header;
     BCJ_TRY(bcj_buffer_check(raw, err));
     if (raw->size > BCJ_PARQUET_MAX_PAGE_BYTES)
         return bcj_fail(err, "cannot write column \"%s\" as Parquet: a page would be larger than 1 GiB",
@@ -98,14 +116,13 @@ static bcj_status emit(bcj_chunk_writer *writer, bcj_parquet_page page, const bc
     else bcj_compress(&writer->page->compressor, bcj_buffer_bytes(raw), compressed);
     page.raw_bytes = (uint32_t)raw->size;
     page.body.size = compressed->size;
-    size_t start = out->size;
-    bcj_parquet_page_write_header(&page, out);
-    writer->summary.pages.raw_bytes += out->size - start + raw->size;
-    bcj_buffer_add(out, compressed->data, compressed->size);
-    writer->summary.pages.stored_bytes += out->size - start;
+    header->size = 0;
+    bcj_parquet_page_write_header(&page, header);
+    writer->summary.pages.raw_bytes += header->size + raw->size;
     writer->summary.pages.encodings |= 1U << page.encoding;
-    bool failed = compressed->failed || out->failed || writer->extremes.min.failed || writer->extremes.max.failed;
-    return failed ? bcj_fail_memory(err) : BCJ_OK;
+    bool failed = compressed->failed || header->failed || writer->extremes.min.failed || writer->extremes.max.failed;
+    return !failed && keep_page(writer, page.kind == BCJ_PAGE_DICTIONARY, header, compressed) ? BCJ_OK
+                                                                                              : bcj_fail_memory(err);
 }
 
 /* Without any `levels`, all `n` are the highest. */
@@ -193,7 +210,7 @@ static bcj_status end_page(bcj_chunk_writer *writer, bcj_error *err) {
     writer->summary.pages.n_values += writer->n_levels;
     writer->summary.statistics.n_nulls += (int64_t)(writer->n_levels - writer->n_values);
     clear_page(writer);
-    return emit(writer, page, raw, &writer->data_pages, err);
+    return emit(writer, page, raw, err);
 }
 
 static bool add_plain(bcj_chunk_writer *writer, const bcj_vector *values, uint32_t n, bcj_arena *scratch) {
@@ -309,13 +326,12 @@ bcj_status bcj_chunk_writer_finish(bcj_chunk_writer *writer, bcj_error *err) {
         uint64_t range =
             bcj_extremes_note(&writer->extremes, dictionary->layout, dictionary->entries.data, dictionary->n_entries);
         bcj_parquet_to_stored(writer->leaf, &dictionary->entries);
-        BCJ_TRY(emit(writer, page, &dictionary->entries, &writer->dictionary_page, err));
+        BCJ_TRY(emit(writer, page, &dictionary->entries, err));
         uint64_t uncoded_bytes = count_values(writer) * uncoded_bits(writer, range) / 8;
         writer->coding_was_futile = dictionary->n_entries >= FREE_ENTRIES && is_integer(writer->leaf) &&
                                     writer->summary.pages.stored_bytes > uncoded_bytes / 10 * 9;
     }
     writer->summary.pages.codec = writer->page->codec;
-    writer->summary.pages.dictionary_bytes = writer->dictionary_page.size;
     bcj_extremes_take(&writer->extremes, writer->leaf, &writer->summary.statistics);
     return BCJ_OK;
 }

@@ -4,13 +4,14 @@
 #define BCJ_FORMAT_PARQUET_CHUNK_WRITER_H
 
 #include "format/compressor.h"
+#include "format/encoder.h"
 #include "format/parquet/extremes.h"
 #include "format/parquet/intern.h"
 #include "format/parquet/summary.h"
 
 /* A page on its way out, shared by an encoder's leaves. */
 typedef struct {
-    bcj_buffer raw, compressed;
+    bcj_buffer raw, compressed, header;
     bcj_compressor compressor;
     bcj_codec codec;
     bool uses_v2;
@@ -30,7 +31,7 @@ typedef struct {
     bcj_interner dictionary;
     bcj_extremes extremes;
     bcj_chunk_summary summary;
-    bcj_buffer dictionary_page, data_pages;
+    bcj_buffer pages; /* of bcj_extent, in the order of the file; it owns their bytes */
 } bcj_chunk_writer;
 
 void bcj_chunk_writer_init(bcj_chunk_writer *writer, const bcj_parquet_leaf *leaf, bcj_page_scratch *page);
@@ -47,7 +48,7 @@ BCJ_NODISCARD bcj_status bcj_chunk_writer_add_nested(bcj_chunk_writer *writers, 
 BCJ_NODISCARD bcj_status bcj_chunk_writer_add_values(bcj_chunk_writer *writer, const bcj_vector *values, size_t n,
                                                      bcj_arena *scratch, bcj_error *err);
 size_t bcj_chunk_writer_size_bytes(const bcj_chunk_writer *writer);
-/* Completes `dictionary_page`, `data_pages` and `summary`. */
+/* Completes `pages` and `summary`. */
 BCJ_NODISCARD bcj_status bcj_chunk_writer_finish(bcj_chunk_writer *writer, bcj_error *err);
 
 #endif

@@ -39,7 +39,8 @@ bcj_status bcj_parquet_encoder_new(bcj_schema schema, size_t max_bytes, bcj_budg
     *out = NULL;
     if (!encoder) return bcj_fail_memory(err);
     encoder->arena.budget = budget;
-    encoder->page.raw = encoder->page.compressed = encoder->extents = encoder->summary = (bcj_buffer){.budget = budget};
+    encoder->page.raw = encoder->page.compressed = encoder->page.header = encoder->extents = encoder->summary =
+        (bcj_buffer){.budget = budget};
     /* Buffers are larger than their contents, and two exist while one grows. */
     encoder->max_bytes = BCJ_MIN(max_bytes / 2, GROUP_BYTES);
     bcj_copier_init(&encoder->copier, budget);
@@ -72,6 +73,7 @@ void bcj_parquet_encoder_free(bcj_parquet_encoder *encoder) {
     bcj_compressor_free(&encoder->page.compressor);
     bcj_buffer_free(&encoder->page.raw);
     bcj_buffer_free(&encoder->page.compressed);
+    bcj_buffer_free(&encoder->page.header);
     bcj_buffer_free(&encoder->extents);
     bcj_buffer_free(&encoder->summary);
     bcj_arena_free(&encoder->arena);
@@ -142,11 +144,6 @@ bool bcj_parquet_encoder_is_full(const bcj_parquet_encoder *encoder) {
     return encoder->n_rows >= GROUP_ROWS || size > encoder->max_bytes;
 }
 
-static void add_extent(bcj_buffer *extents, const bcj_buffer *bytes) {
-    if (bytes->size)
-        bcj_buffer_add(extents, &(bcj_extent){.data = bytes->data, .size = bytes->size}, sizeof(bcj_extent));
-}
-
 static bcj_status add_chunk(bcj_parquet_encoder *encoder, uint32_t leaf, bcj_error *err) {
     const bcj_copied_chunk *copy = &encoder->copies[leaf];
     bcj_chunk_writer *writer = &encoder->writers[leaf];
@@ -155,8 +152,7 @@ static bcj_status add_chunk(bcj_parquet_encoder *encoder, uint32_t leaf, bcj_err
         bcj_buffer_add(&encoder->extents, planned + copy->first_extent, copy->n_extents * sizeof *planned);
     } else {
         BCJ_TRY(bcj_chunk_writer_finish(writer, err));
-        add_extent(&encoder->extents, &writer->dictionary_page);
-        add_extent(&encoder->extents, &writer->data_pages);
+        bcj_buffer_add(&encoder->extents, writer->pages.data, writer->pages.size);
     }
     bcj_chunk_summary_pack(copy->n_extents ? &copy->summary : &writer->summary, &encoder->summary);
     return BCJ_OK;
