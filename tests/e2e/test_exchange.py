@@ -154,6 +154,29 @@ class ExchangeTest(unittest.TestCase):
         repeated = f"SELECT count(*) FROM range(3000) JOIN {long} ON id % 1 = k WHERE s || id LIKE '%y7'"
         self.assertEqual(self.run_sql(computed, repeated, limit="64MB")[0], [[150_001_500], [1]])
 
+    def test_long_strings_are_keys_of_every_operator(self):
+        """The strings, 60 MB in all, differ only at their ends."""
+        view = "CREATE TEMPORARY VIEW t AS SELECT id, lpad(id + 1000, 50000, 'x') s FROM range(1200)"
+        one = "(SELECT lpad(1007, 50000, 'x') z)"
+        expected = {
+            f"SELECT /*+ BROADCAST(o) */ count(*), count(z) FROM t LEFT JOIN {one} o ON s = z": [1200, 1],
+            "SELECT count(*) FROM t JOIN VALUES ('a', 'z'), ('b', 'c') r(lo, hi) ON s BETWEEN lo AND hi": [1200],
+            "SELECT /*+ SHUFFLE_HASH(b) */ count(*) FROM t a JOIN t b ON a.s = b.s AND b.id < 300": [300],
+            "SELECT id FROM t ORDER BY s DESC LIMIT 1": [1199],
+            "SELECT sum(id) FROM (SELECT id FROM t ORDER BY s DESC LIMIT 600 OFFSET 600)": [sum(range(600))],
+            "SELECT count(*) FROM (SELECT explode(array(s, s)) e FROM t) WHERE e LIKE '%7'": [240],
+            "SELECT count_if(r = id + 1), count(l) FROM "
+            "(SELECT id, rank() OVER w r, lag(s) OVER w l FROM t WINDOW w AS (ORDER BY s))": [1200, 1199],
+        }
+        self.assertEqual(self.run_sql(view, *expected, limit="32MB")[0], list(expected.values()))
+
+    def test_long_computed_keys_meet_a_partition_built_in_rounds(self):
+        build = "(SELECT lpad(id % 400 + 1000, 30000, 'x') z FROM range(800)) b"
+        probe = "(SELECT id, lpad(id + 1000, 30000, 'x') s FROM range(0, 1200, 2)) a"
+        join = f"SELECT /*+ SHUFFLE_HASH(b) */ count(*), count(z) FROM {probe} LEFT JOIN {build} "
+        query = join + "ON lpad(1000 + id % 2, 30000, 'x') = lpad(1000, length(z), 'x') AND id + 1000 = int(right(z, 4))"
+        self.assertEqual(self.run_sql(query, limit="32MB")[0], [[800, 400]])
+
     def test_cached_relations_give_way(self):
         join = "SELECT /*+ BROADCAST(d) */ max(v) FROM range(5000) JOIN d ON id = k WHERE v < {}"
         cache = "CACHE TABLE d AS SELECT id k, id * 2 v FROM range(300000)"

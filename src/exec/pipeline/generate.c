@@ -63,6 +63,7 @@ bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame
     const bcj_step *step = &runner->context.program->steps[number];
     item_walk walk = {.plan = &step->node->generate, .n_rows = (*frame)->n_rows};
     BCJ_TRY(bcj_frame_evaluate(*frame, step->first_formula, &walk.collections, err));
+    bcj_frame_lift_limit(*frame);
     while (!bcj_job_is_stopping(runner->context.worker.job)) {
         bcj_frame *branch = bcj_frame_branch(*frame);
         uint32_t *rows = bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, sizeof *rows);

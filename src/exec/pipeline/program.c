@@ -51,6 +51,13 @@ static bcj_step *add_step(bcj_program *program, const bcj_node *node, bcj_step_f
     return step;
 }
 
+static bcj_step *add_bounded_step(bcj_program *program, const bcj_node *node, bcj_step_fn run) {
+    bcj_step *step = add_step(program, node, run);
+    step->is_bounded = true;
+    program->max_depth += BCJ_MAX_SLICINGS;
+    return step;
+}
+
 static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition) {
     bcj_step *step = add_step(program, node, bcj_filter);
     bcj_variable total = {.cost = 1};
@@ -66,7 +73,7 @@ void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
     bcj_join_run *join = link->join;
     if (!join) return;
     uint32_t number = program->n_steps;
-    bcj_step *step = add_step(program, node, bcj_probe);
+    bcj_step *step = add_bounded_step(program, node, bcj_probe);
     step->join = join;
     step->is_optional = node->join.is_runtime_filter;
     bcj_variable found = {.origin = BCJ_FROM_STEP, .step = number, .needs = bit_of(number)}, total = {0};
@@ -96,7 +103,7 @@ static void define_by_last_step(bcj_program *program, bcj_slot slot) {
 
 void bcj_compile_generator(bcj_program *program, const bcj_link *link) {
     const bcj_node *node = link->node;
-    add_step(program, node, bcj_generate);
+    add_bounded_step(program, node, bcj_generate);
     add_formula(program, node->generate.collection, NULL);
     define_by_last_step(program, node->generate.position);
     for (uint32_t i = 0; i < node->generate.items.n; i++) define_by_last_step(program, node->generate.items.items[i]);
@@ -110,7 +117,7 @@ void bcj_compile_numbering(bcj_program *program, const bcj_link *link) {
 
 /* More than enough for each of the program's arrays. */
 static size_t count_parts(const bcj_pipeline *pipeline) {
-    size_t n = pipeline->source->slots.n + pipeline->sink->inputs.n + 1;
+    size_t n = pipeline->source->slots.n + pipeline->sink->inputs.n + 2;
     for (const bcj_link *link = pipeline->links; link; link = link->above) {
         if (link->node->kind == BCJ_NODE_FILTER) n += link->node->filter.n;
         if (link->node->kind == BCJ_NODE_PROJECT) n += link->node->project.slots.n;
@@ -137,7 +144,7 @@ void bcj_compile_projection(bcj_program *program, const bcj_link *link) {
     const bcj_projection *project = &link->node->project;
     for (uint32_t i = 0; i < project->slots.n; i++) {
         /* Computed on demand, a volatile value could differ among the copies that a later join makes of its row. */
-        if (project->exprs.items[i]->is_volatile) add_step(program, link->node, bcj_define);
+        if (project->exprs.items[i]->is_volatile) add_bounded_step(program, link->node, bcj_define);
         add_definition(program, project->slots.items[i], project->exprs.items[i]);
     }
 }
@@ -149,6 +156,13 @@ void bcj_compile_union(bcj_program *program, const bcj_link *link) {
             program->variable_of_slot[node->union_inputs[link->child].items[i]];
 }
 
+static bcj_step *add_sink_step(bcj_program *program, bcj_step_fn run) {
+    bcj_step *step = add_bounded_step(program, NULL, run);
+    step->account = BCJ_SINK_ACCOUNT;
+    program->max_depth++;
+    return step;
+}
+
 /* As a step, the sink's test can go before the joins and filters that would spend more on the rows that it drops. */
 static void add_prescreen(bcj_program *program) {
     const bcj_sink *sink = program->sink;
@@ -156,13 +170,10 @@ static void add_prescreen(bcj_program *program) {
     bcj_variable total = {.cost = 2};
     for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++) weigh(program, sink->inputs.items[i], &total);
     if (total.can_fail) return;
-    program->steps[program->n_steps++] = (bcj_step){.run = bcj_prescreen,
-                                                    .account = BCJ_SINK_ACCOUNT,
-                                                    .is_movable = true,
-                                                    .is_optional = true,
-                                                    .needs = total.needs,
-                                                    .cost = total.cost};
-    program->max_depth++;
+    bcj_step *step = add_sink_step(program, bcj_prescreen);
+    step->is_movable = step->is_optional = true;
+    step->needs = total.needs;
+    step->cost = total.cost;
 }
 
 static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
@@ -195,7 +206,7 @@ void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj
                              .variables = BCJ_ARENA_NEW(arena, bcj_variable, n_parts),
                              .steps = BCJ_ARENA_NEW(arena, bcj_step, n_parts),
                              .formulas = BCJ_ARENA_NEW(arena, const bcj_expr *, n_parts),
-                             .max_depth = BCJ_MAX_SLICINGS + (sink->screen != NULL)};
+                             .max_depth = BCJ_MAX_SLICINGS};
     if (pipeline->node && source->n_morsels)
         program->rows_per_morsel = pipeline->node->estimated_rows / (double)source->n_morsels /
                                    (source->sharing == BCJ_MORSELS_LOCAL ? query->team->n_ranks : 1);
@@ -208,6 +219,7 @@ void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj
     for (uint32_t i = 0; i < sink->inputs.n; i++) add_formula(program, sink->inputs.items[i], NULL);
     find_copy_sources(program, arena);
     add_prescreen(program);
+    if (sink->screen) add_sink_step(program, bcj_screen);
 }
 
 static double cost_per_dropped_row(const bcj_step *step, bcj_step_counts counts) {

@@ -42,6 +42,8 @@ typedef struct {
     uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
     bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
     bool is_optional;          /* it only drops rows that a later step would drop */
+    /* It runs within a batch's memory, or else slice by slice, and lifts that limit once it has its operands. */
+    bool is_bounded;
     uint64_t needs;
     unsigned cost;
 } bcj_step;

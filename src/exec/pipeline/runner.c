@@ -97,20 +97,6 @@ bcj_status bcj_define(bcj_runner *runner, uint32_t position, bcj_frame **frame, 
                            &(bcj_vector){0}, err);
 }
 
-static bcj_status screen(bcj_runner *runner, bcj_screen_fn judge, bcj_frame **frame, bcj_error *err) {
-    bcj_sink *sink = runner->context.program->sink;
-    uint8_t wanted[BCJ_BATCH_ROWS + BCJ_PADDING];
-    for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++)
-        BCJ_TRY(bcj_frame_evaluate(*frame, runner->context.program->first_input + i, &runner->inputs[i], err));
-    BCJ_TRY(judge(sink, runner->context.worker, runner->inputs, (*frame)->n_rows, (*frame)->scratch, wanted, err));
-    return bcj_frame_keep(frame, wanted, true, err);
-}
-
-bcj_status bcj_prescreen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
-    (void)position;
-    return screen(runner, runner->context.program->sink->prescreen, frame, err);
-}
-
 /* At least what the rows' strings take. A dictionary's longest is found once that costs less than its rows have. */
 static size_t bound_string_bytes(const bcj_vector *strings, uint32_t n, size_t enough, bcj_string_bound *known) {
     const bcj_dictionary *dictionary = strings->dictionary;
@@ -125,28 +111,80 @@ static size_t bound_string_bytes(const bcj_vector *strings, uint32_t n, size_t e
     return bcj_batch_string_bytes(&(bcj_batch){n, 1, strings}, 0, n);
 }
 
-/* A few long strings, repeated by a join or a dictionary, can stand for more bytes than the sink has room for. */
-static bcj_status deliver(void *context, bcj_frame *frame, uint32_t first_row, bcj_error *err) {
-    (void)first_row;
-    bcj_runner *runner = context;
-    const bcj_program *program = runner->context.program;
-    if (runner->is_copying && frame->depth) return BCJ_OK; /* not the whole batch, so the morsel will be run again */
-    bcj_batch batch = {frame->n_rows, program->sink->inputs.n, runner->inputs};
+/* Evaluates the sink's first `n` inputs, and lifts the frame's limit. A few long strings, repeated by a join or a
+ * dictionary, can stand for more bytes than the sink has room for. */
+static bcj_status evaluate_inputs(bcj_runner *runner, bcj_frame *frame, uint32_t n, bcj_error *err) {
     size_t string_bytes = 0, most_bytes = runner->context.batch_bytes;
-    for (uint32_t i = 0; i < batch.n_columns; i++) {
+    for (uint32_t i = 0; i < n; i++) {
         if (runner->is_copying && runner->copy_sources[i] != BCJ_NOT_COPIED) continue;
-        BCJ_TRY(bcj_frame_evaluate(frame, program->first_input + i, &runner->inputs[i], err));
+        BCJ_TRY(bcj_frame_evaluate(frame, runner->context.program->first_input + i, &runner->inputs[i], err));
         if (runner->inputs[i].layout == BCJ_LAYOUT_BYTES)
-            string_bytes += bound_string_bytes(&runner->inputs[i], batch.n_rows, most_bytes / batch.n_columns,
-                                               &runner->string_bounds[i]);
+            string_bytes +=
+                bound_string_bytes(&runner->inputs[i], frame->n_rows, most_bytes / n, &runner->string_bounds[i]);
     }
-    if (batch.n_rows > 1 && string_bytes > most_bytes) {
+    if (frame->n_rows > 1 && string_bytes > most_bytes) {
         frame->scratch->has_hit_max = true;
         return bcj_fail_memory(err);
     }
     bcj_frame_lift_limit(frame);
+    return BCJ_OK;
+}
+
+static bcj_status screen(bcj_runner *runner, bcj_screen_fn judge, bcj_frame **frame, bcj_error *err) {
+    bcj_sink *sink = runner->context.program->sink;
+    uint8_t wanted[BCJ_BATCH_ROWS + BCJ_PADDING];
+    BCJ_TRY(evaluate_inputs(runner, *frame, BCJ_MAX(sink->n_screened, 1), err));
+    BCJ_TRY(judge(sink, runner->context.worker, runner->inputs, (*frame)->n_rows, (*frame)->scratch, wanted, err));
+    return bcj_frame_keep(frame, wanted, true, err);
+}
+
+bcj_status bcj_prescreen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    (void)position;
+    return screen(runner, runner->context.program->sink->prescreen, frame, err);
+}
+
+bcj_status bcj_screen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    (void)position;
+    return screen(runner, runner->context.program->sink->screen, frame, err);
+}
+
+static bcj_status deliver(void *context, bcj_frame *frame, uint32_t first_row, bcj_error *err) {
+    (void)first_row;
+    bcj_runner *runner = context;
+    bcj_sink *sink = runner->context.program->sink;
+    if (runner->is_copying && frame->depth) return BCJ_OK; /* not the whole batch, so the morsel will be run again */
+    bcj_batch batch = {frame->n_rows, sink->inputs.n, runner->inputs};
+    BCJ_TRY(evaluate_inputs(runner, frame, batch.n_columns, err));
     if (runner->is_copying) runner->n_copy_rows_left -= batch.n_rows;
-    return program->sink->consume(program->sink, runner->context.worker, &batch, frame->scratch, err);
+    return sink->consume(sink, runner->context.worker, &batch, frame->scratch, err);
+}
+
+typedef struct {
+    bcj_runner *runner;
+    uint32_t position;
+    const bcj_frame *whole;
+    bcj_frame *out; /* the rows that go on, unless slices have taken them */
+} bounded_step;
+
+static bcj_status run_slice(void *context, bcj_frame *slice, uint32_t first_row, bcj_error *err) {
+    (void)first_row;
+    bounded_step *run = context;
+    bcj_runner *runner = run->runner;
+    uint32_t number = runner->order[run->position];
+    bcj_frame *out = slice;
+    BCJ_TRY(runner->context.program->steps[number].run(runner, run->position, &out, err));
+    bcj_frame_lift_limit(slice);
+    if (slice == run->whole) run->out = out;
+    if (slice == run->whole || !out) return BCJ_OK;
+    runner->counts[number].n_out += out->n_rows;
+    return bcj_runner_push(runner, run->position + 1, out, err);
+}
+
+static bcj_status run_bounded_step(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    bounded_step run = {runner, position, *frame, NULL};
+    BCJ_TRY(bcj_frame_run_bounded(*frame, run_slice, &run, err));
+    *frame = run.out;
+    return BCJ_OK;
 }
 
 static bcj_status run_step(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
@@ -154,7 +192,7 @@ static bcj_status run_step(bcj_runner *runner, uint32_t position, bcj_frame **fr
     const bcj_step *step = &runner->context.program->steps[number];
     bcj_clock_charge(&runner->clock, step->account);
     if (*n_futile >= FUTILE_BATCHES) runner->counts[number].n_in += n_in;
-    else BCJ_TRY(step->run(runner, position, frame, err));
+    else BCJ_TRY((step->is_bounded ? run_bounded_step : step->run)(runner, position, frame, err));
     uint32_t n_out = *frame ? (*frame)->n_rows : 0;
     if (step->is_optional)
         *n_futile = n_in - n_out > n_in / 16 ? 0 : (*n_futile + 1) % (FUTILE_BATCHES + RESTING_BATCHES);
@@ -169,7 +207,6 @@ bcj_status bcj_runner_push(bcj_runner *runner, uint32_t position, bcj_frame *fra
     uint32_t pusher = runner->clock.account;
     for (; frame && position < program->n_steps; position++) BCJ_TRY(run_step(runner, position, &frame, err));
     if (frame) bcj_clock_charge(&runner->clock, BCJ_SINK_ACCOUNT);
-    if (frame && program->sink->screen) BCJ_TRY(screen(runner, program->sink->screen, &frame, err));
     if (frame) BCJ_TRY(bcj_frame_run_bounded(frame, deliver, runner, err));
     bcj_clock_charge(&runner->clock, pusher);
     return BCJ_OK;

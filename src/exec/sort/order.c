@@ -93,6 +93,18 @@ typedef struct {
     size_t piece;
 } tie;
 
+/* Strings that all agreed in their last piece may agree for megabytes. Returns a piece before which they do. */
+static size_t skip_common_prefix(const bcj_string *strings, tie rows) {
+    bcj_string first = strings[rows.pairs->row];
+    size_t offset = (rows.piece - BCJ_FIRST_PIECE) * BCJ_WORD_LETTERS, length = first.size - offset;
+    for (uint32_t i = 1; i < rows.n && length >= BCJ_LONG_TIE_BYTES; i++) {
+        bcj_string other = strings[rows.pairs[i].row];
+        length = BCJ_MIN(length, other.size - offset);
+        while (length && memcmp(first.data + offset, other.data + offset, length) != 0) length /= 2;
+    }
+    return rows.piece + (length >= BCJ_LONG_TIE_BYTES ? length / BCJ_WORD_LETTERS : 0);
+}
+
 /* Recursion leaves out a tie of more than half the rows, so it is shallow however long the strings are. */
 static void break_tie(const sorting *all, tie rows) {
     while (rows.n > 1 && rows.key < all->order.n_keys) {
@@ -112,6 +124,8 @@ static void break_tie(const sorting *all, tie rows) {
             if (next.n > rows.n / 2) largest = next;
             else break_tie(all, next);
         }
+        if (largest.n == rows.n && largest.piece > BCJ_FIRST_PIECE && column->layout == BCJ_LAYOUT_BYTES)
+            largest.piece = skip_common_prefix(column->values, largest);
         rows = largest;
     }
 }

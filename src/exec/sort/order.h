@@ -10,6 +10,7 @@
 
 #define BCJ_NULL_PIECE 0
 #define BCJ_FIRST_PIECE 1
+#define BCJ_LONG_TIE_BYTES 64 /* from which memcmp is quicker than going piece by piece */
 
 /* Key k is column k of the rows, and is flat. */
 typedef struct {

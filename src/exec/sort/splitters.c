@@ -1,10 +1,12 @@
 #include "exec/sort/splitters.h"
 
 #include "base/hash.h"
+#include "column/string_word.h"
 
 #define SAMPLES_PER_READ 4 /* at least, so that sampling reads a small part of a large spill file */
 #define BUCKET_BITS_PER_SPLITTER 4
 #define MAX_GUIDE_BITS 16
+#define MAX_PIECES (BCJ_LONG_TIE_BYTES / BCJ_WORD_LETTERS)
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
@@ -143,6 +145,33 @@ static bool any_continues(const search *self, const bcj_vector *column, size_t p
     return false;
 }
 
+/* How many of the splitters from `low` to `high` come before the string; or, with `or_tie`, do not come after it. */
+static uint32_t count_before(const bcj_sort_key *key, const bcj_string *splitters, uint32_t low, uint32_t high,
+                             bcj_string string, bool or_tie) {
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        int sign = bcj_string_compare(splitters[middle], string);
+        if (sign ? (sign < 0) != key->descending : or_tie) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+static void narrow_by_whole_strings(search *self, const bcj_sort_key *key, const bcj_vector *splitters,
+                                    const bcj_vector *column) {
+    uint32_t n_left = 0;
+    for (uint32_t i = 0; i < self->n_tied; i++) {
+        uint32_t row = self->tied[i].row, *low = &self->lows[row], *high = &self->highs[row];
+        if (!column->nulls || !column->nulls[row]) {
+            bcj_string string = ((const bcj_string *)column->values)[row];
+            *low = count_before(key, splitters->values, *low, *high, string, false);
+            *high = count_before(key, splitters->values, *low, *high, string, true);
+        }
+        if (*low < *high) self->tied[n_left++].row = row;
+    }
+    self->n_tied = n_left;
+}
+
 static bool start_search(search *self, uint32_t n_rows, bcj_arena *scratch) {
     self->tied = bcj_arena_vector(scratch, n_rows, sizeof *self->tied);
     self->words = bcj_arena_vector(scratch, self->n_splitters, sizeof *self->words);
@@ -157,8 +186,10 @@ static void settle_ties(search *self, bcj_order order, const bcj_vector *splitte
         narrow(self, &order.keys[k], &splitters[k], column, BCJ_FIRST_PIECE);
         if (self->n_tied && (column->nulls || splitters[k].nulls))
             narrow(self, &order.keys[k], &splitters[k], column, BCJ_NULL_PIECE);
-        for (size_t piece = BCJ_FIRST_PIECE; any_continues(self, column, piece); piece++)
+        size_t piece = BCJ_FIRST_PIECE;
+        for (; piece < MAX_PIECES && any_continues(self, column, piece); piece++)
             narrow(self, &order.keys[k], &splitters[k], column, piece + 1);
+        if (piece == MAX_PIECES) narrow_by_whole_strings(self, &order.keys[k], &splitters[k], column);
     }
 }
 

@@ -98,12 +98,13 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
     return BCJ_OK;
 }
 
-static bcj_status write_piece(bcj_sorted_piece piece, bcj_tape *tape, uint32_t segment, bcj_arena *scratch,
-                              bcj_error *err) {
-    for (uint32_t first = 0; first < piece.n_rows; first += BCJ_BATCH_ROWS) {
+static bcj_status write_piece(bcj_sorted_piece piece, bcj_tape *tape, uint32_t segment, size_t page_bytes,
+                              bcj_arena *scratch, bcj_error *err) {
+    uint32_t most = (uint32_t)BCJ_MIN(page_bytes / BCJ_MAX(piece.rows->row_bytes, 1) + 1, BCJ_BATCH_ROWS);
+    for (uint32_t first = 0; first < piece.n_rows; first += most) {
         bcj_arena_reset(scratch);
         bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, piece.rows->n_columns);
-        bcj_batch batch = {BCJ_MIN(piece.n_rows - first, BCJ_BATCH_ROWS), piece.rows->n_columns, columns};
+        bcj_batch batch = {BCJ_MIN(piece.n_rows - first, most), piece.rows->n_columns, columns};
         if (!columns) return bcj_fail_memory(err);
         for (uint32_t c = 0; c < batch.n_columns; c++)
             if (!bcj_vector_take(&piece.rows->columns[c], piece.sorted + first, batch.n_rows, scratch, &columns[c]))
@@ -122,7 +123,8 @@ static bcj_status sort_range(void *context, bcj_worker worker, bcj_arena *scratc
     bcj_sorter_open(sorter, all->ranges, range, 0, UINT64_MAX);
     for (bcj_sorted_piece piece = {0}; !piece.is_last;) {
         BCJ_TRY(bcj_sorter_next(sorter, &piece, err));
-        BCJ_TRY(write_piece(piece, &all->sequences[large->partition]->rows, range - large->first_range, scratch, err));
+        BCJ_TRY(write_piece(piece, &all->sequences[large->partition]->rows, range - large->first_range,
+                            bcj_window_batch_bytes(all->query) / 2, scratch, err));
     }
     for (uint64_t chunk = 0, n = bcj_store_measure(all->ranges, range).n_chunks; chunk < n; chunk++)
         bcj_store_release(all->ranges, range, chunk);

@@ -5,6 +5,10 @@
 
 enum { VALUES_BEFORE, VALUE_POSITIONS }; /* the tapes of a function that ignores NULLs */
 
+size_t bcj_window_batch_bytes(const bcj_query_state *query) {
+    return BCJ_MIN(BCJ_MAX(bcj_query_thread_memory(query) / 8, BCJ_MIB), 32 * BCJ_MIB);
+}
+
 bcj_sequence *bcj_sequence_new(const bcj_window_layout *layout) {
     size_t size_bytes = sizeof(bcj_sequence) + layout->window->n_functions * sizeof(bcj_function_tapes);
     bcj_sequence *sequence = bcj_alloc_zeroed(layout->query->team->budget, 1, size_bytes);
@@ -46,7 +50,7 @@ bcj_status bcj_window_read_numbers(const bcj_window_call *call, const bcj_tape *
 
 uint32_t bcj_window_next_batch(const bcj_window_call *call, uint64_t first, uint64_t end) {
     bcj_arena_reset(call->scratch);
-    return (uint32_t)BCJ_MIN(end - first, BCJ_BATCH_ROWS);
+    return (uint32_t)BCJ_MIN(end - first, call->sequence->batch_rows);
 }
 
 /* Numbers the values that are not NULL, so that the nth in a frame is two look-ups away. */
@@ -91,6 +95,7 @@ static bool needs_peers(const bcj_window *window) {
 bcj_status bcj_sequence_prepare(bcj_sequence *sequence, bcj_window_thread *thread, bcj_error *err) {
     const bcj_window *window = sequence->layout->window;
     bcj_window_call call = {sequence, thread, 0, &thread->scratch, err};
+    sequence->batch_rows = bcj_tape_rows_within(&sequence->rows, bcj_window_batch_bytes(sequence->layout->query));
     BCJ_TRY(bcj_find_runs(&call, window->partition.n, &sequence->partitions));
     if (needs_peers(window)) BCJ_TRY(bcj_find_runs(&call, window->partition.n + window->n_keys, &sequence->peers));
     for (; call.function < window->n_functions; call.function++) {

@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     const bcj_window_layout *layout;
     bcj_tape rows;
+    uint32_t batch_rows; /* that may be read at once, for their size */
     bcj_runs partitions, peers;
     bcj_function_tapes functions[];
 } bcj_sequence;
@@ -52,6 +53,9 @@ typedef struct {
     bcj_arena frame_scratch;
     bcj_state *states; /* by function, each made when first needed */
 } bcj_window_thread;
+
+/* What a batch of a sequence's rows may take. */
+size_t bcj_window_batch_bytes(const bcj_query_state *query);
 
 /* NULL for want of memory. The caller fills in `rows`, and may do so anew before each bcj_sequence_prepare. */
 bcj_sequence *bcj_sequence_new(const bcj_window_layout *layout);

@@ -43,6 +43,21 @@ bcj_status bcj_tape_seal(bcj_tape *tape, bcj_error *err) {
     return bcj_buffer_check(&tape->pages, err);
 }
 
+static uint64_t count_page_bytes(const bcj_tape *tape, const page *counted, size_t max_bytes) {
+    return BCJ_MIN(bcj_store_measure_chunk(tape->store, counted->segment, counted->chunk).size_bytes, max_bytes / 2);
+}
+
+uint32_t bcj_tape_rows_within(const bcj_tape *tape, size_t max_bytes) {
+    const page *pages = (const page *)tape->pages.data;
+    uint64_t n_rows = BCJ_BATCH_ROWS, size_bytes = 0;
+    for (size_t first = 0, last = 0; last < tape->pages.size / sizeof *pages; last++) {
+        size_bytes += count_page_bytes(tape, &pages[last], max_bytes);
+        for (; size_bytes > max_bytes; size_bytes -= count_page_bytes(tape, &pages[first++], max_bytes))
+            n_rows = BCJ_MIN(n_rows, pages[last - 1].end - (first ? pages[first - 1].end : 0));
+    }
+    return (uint32_t)BCJ_MAX(n_rows, 2);
+}
+
 void bcj_tape_free(bcj_tape *tape) {
     bcj_rows_free(&tape->own_rows);
     bcj_store_free(tape->store);
