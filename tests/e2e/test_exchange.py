@@ -170,6 +170,11 @@ class ExchangeTest(unittest.TestCase):
         }
         self.assertEqual(self.run_sql(view, *expected, limit="32MB")[0], list(expected.values()))
 
+    def test_keys_larger_than_a_range_are_sorted(self):
+        rows = "(SELECT id, rpad(id * 7 % 150 + 100, 600000, 'x') s FROM range(150))"
+        query = f"SELECT int(left(s, 3)) FROM (SELECT s FROM {rows} ORDER BY s LIMIT 149)"
+        self.assertEqual(self.run_sql(query, limit="64MB")[0], [[100 + i] for i in range(149)])
+
     def test_long_computed_keys_meet_a_partition_built_in_rounds(self):
         build = "(SELECT lpad(id % 400 + 1000, 30000, 'x') z FROM range(800)) b"
         probe = "(SELECT id, lpad(id + 1000, 30000, 'x') s FROM range(0, 1200, 2)) a"

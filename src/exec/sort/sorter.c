@@ -33,7 +33,7 @@ uint64_t bcj_sort_ranges_needed(const bcj_query_state *query, const bcj_sort_lay
     /* Wide rows need larger ranges to fill their blocks. */
     size_t useful_bytes = BCJ_MAX(CACHED_RANGE_BYTES, BCJ_MIN(layout->n_columns * 16 * BCJ_KIB, MAX_RANGE_BYTES / 2));
     size_t range_bytes = BCJ_MAX(BCJ_MIN(bcj_query_thread_memory(query) / 4, useful_bytes), MIN_RANGE_BYTES);
-    return bytes_to_sort(layout, size) / range_bytes + 1;
+    return BCJ_MIN(bytes_to_sort(layout, size) / range_bytes + 1, BCJ_MAX(size.n_rows, 1));
 }
 
 static bool is_too_large(const bcj_sorter *self, bcj_store_size size) {

@@ -30,8 +30,9 @@ bcj_status bcj_splitters_sample(bcj_order order, bcj_store *store, uint32_t part
     bcj_status st = BCJ_OK;
     double n_due = 1;
     for (uint64_t c = 0, n_chunks = bcj_store_measure(store, partition).n_chunks; st == BCJ_OK && c < n_chunks; c++) {
-        n_due += share * (double)bcj_store_measure_chunk(store, partition, c).n_rows;
-        if (n_due < SAMPLES_PER_READ && c + 1 < n_chunks) continue;
+        double n_rows = (double)bcj_store_measure_chunk(store, partition, c).n_rows;
+        n_due += share * n_rows;
+        if (n_due < BCJ_MIN(n_rows, SAMPLES_PER_READ) && c + 1 < n_chunks) continue;
         uint32_t n = (uint32_t)BCJ_MIN(n_due, BCJ_BATCH_ROWS);
         n_due -= n;
         bcj_bytes blocks;
@@ -72,14 +73,28 @@ void bcj_splitters_free(bcj_splitters *splitters) {
     splitters->guide = NULL;
 }
 
+/* Long keys make a sample of fewer rows than there are ranges, and must not be copied for each. */
+static void repeat_last(bcj_rows *splitters) {
+    for (uint32_t k = 0; k < splitters->n_columns; k++) {
+        bcj_vector last = bcj_vector_from(&splitters->columns[k], splitters->n_rows - 1);
+        size_t width = bcj_layout_width(last.layout);
+        memcpy((uint8_t *)last.values + width, last.values, width);
+        if (last.nulls) ((uint8_t *)last.nulls)[1] = last.nulls[0];
+    }
+    splitters->n_rows++;
+}
+
 bcj_status bcj_splitters_choose(bcj_order order, const bcj_rows *sample, uint32_t n_ranges, double share,
                                 bcj_splitters *out, bcj_error *err) {
     bcj_buffer space = {.budget = sample->budget};
     const uint32_t *sorted = bcj_order_sort(order, sample, &space);
-    bool is_ok = sorted;
+    bool is_ok = sorted && (!sample->n_rows || bcj_rows_reserve(&out->rows, sample->columns, order.n_keys, n_ranges));
     uint64_t n_cut = (uint64_t)(sample->n_rows * BCJ_MIN(share, 1));
-    for (uint64_t i = 1; is_ok && i < n_ranges; i++)
-        is_ok = bcj_rows_append_picked(&out->rows, sample->columns, order.n_keys, &sorted[i * n_cut / n_ranges], 1);
+    for (uint64_t i = 1; is_ok && i < n_ranges; i++) {
+        uint64_t place = i * n_cut / n_ranges;
+        if (i > 1 && place == (i - 1) * n_cut / n_ranges) repeat_last(&out->rows);
+        else is_ok = bcj_rows_append_picked(&out->rows, sample->columns, order.n_keys, &sorted[place], 1);
+    }
     bcj_buffer_free(&space);
     return is_ok && make_guide(order, out) ? BCJ_OK : bcj_fail_memory(err);
 }
