@@ -70,8 +70,48 @@ BCJ_INLINE bool bcj_nested_next_raw(bcj_string *items, bcj_value *out) {
 
 /* The items after the first n, of which there may be none. */
 BCJ_INLINE bcj_string bcj_nested_skip(bcj_string items, size_t n) {
-    for (bcj_value item; n && bcj_nested_next_raw(&items, &item);) n--;
-    return items;
+    size_t at = 0;
+    for (; n && at < items.size; n--) {
+        uint32_t size = bcj_load32(items.data + at);
+        at += sizeof size + (size == BCJ_NESTED_NULL ? 0 : size);
+    }
+    at = BCJ_MIN(at, items.size);
+    return (bcj_string){items.data + at, items.size - at};
 }
+
+/* Moves the first item of `items` to values[entry], and returns whether it is NULL. A width of 0 stands for strings. */
+BCJ_INLINE bool bcj_nested_take(bcj_string *items, size_t width, void *values, size_t entry) {
+    bool is_there = items->size >= sizeof(uint32_t);
+    uint32_t size = is_there ? bcj_load32(items->data) : BCJ_NESTED_NULL;
+    bool is_null = size == BCJ_NESTED_NULL;
+    const char *item = items->data + (is_there ? sizeof(uint32_t) : 0);
+    if (BCJ_UNLIKELY(is_null)) {
+        if (width) memset((char *)values + entry * width, 0, width);
+        else ((bcj_string *)values)[entry] = (bcj_string){item, 0};
+        size = 0;
+    } else if (width) {
+        memcpy((char *)values + entry * width, item, width);
+        size = (uint32_t)width;
+    } else {
+        ((bcj_string *)values)[entry] = (bcj_string){item, size};
+    }
+    assert(!is_there || sizeof(uint32_t) + size <= items->size);
+    *items = (bcj_string){item + size, items->size - (size_t)(item + size - items->data)};
+    return is_null;
+}
+
+BCJ_INLINE size_t bcj_nested_width(bcj_layout layout) {
+    return layout == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(layout);
+}
+
+/* Runs `body` with that as a constant. */
+#define BCJ_WITH_NESTED_WIDTH(layout, body)                                                                            \
+    switch (bcj_nested_width(layout)) {                                                                                \
+    case 0: body(0); break;                                                                                            \
+    case 1: body(1); break;                                                                                            \
+    case 4: body(4); break;                                                                                            \
+    case 8: body(8); break;                                                                                            \
+    default: body(16);                                                                                                 \
+    }
 
 #endif

@@ -4,7 +4,7 @@
 
 #define HEADER_BYTES sizeof(uint32_t)
 
-static bcj_string row_of(const bcj_vector *packed, size_t row) {
+BCJ_INLINE bcj_string row_of(const bcj_vector *packed, size_t row) {
     if (packed->nulls && packed->nulls[row]) return bcj_string_empty();
     if (packed->dictionary) return ((const bcj_string *)packed->dictionary->entries)[packed->codes[row]];
     return ((const bcj_string *)packed->values)[row];
@@ -22,45 +22,25 @@ size_t bcj_nested_count(bcj_type type, bcj_string packed) {
     return type.kind == BCJ_MAP ? n_items / 2 : n_items;
 }
 
-/* Moves the first item of `items` to values[entry], and returns whether it is NULL. A width of 0 stands for strings. */
-BCJ_INLINE bool take_item(bcj_string *items, size_t width, void *values, size_t entry) {
-    bool is_there = items->size >= HEADER_BYTES;
-    uint32_t size = is_there ? bcj_load32(items->data) : BCJ_NESTED_NULL;
-    bool is_null = size == BCJ_NESTED_NULL;
-    const char *item = items->data + (is_there ? HEADER_BYTES : 0);
-    if (BCJ_UNLIKELY(is_null)) {
-        if (width) memset((char *)values + entry * width, 0, width);
-        else ((bcj_string *)values)[entry] = (bcj_string){item, 0};
-        size = 0;
-    } else if (width) {
-        memcpy((char *)values + entry * width, item, width);
-        size = (uint32_t)width;
-    } else {
-        ((bcj_string *)values)[entry] = (bcj_string){item, size};
+void bcj_nested_pick(const bcj_vector *packed, size_t n_rows, size_t index, bcj_layout layout, void *values,
+                     uint8_t *nulls) {
+    const bcj_vector rows = *packed;
+#define PICK(width)                                                                                                    \
+    for (size_t row = 0; row < n_rows; row++) {                                                                        \
+        bcj_string items = bcj_nested_skip(row_of(&rows, row), index);                                                 \
+        nulls[row] = bcj_nested_take(&items, width, values, row);                                                      \
     }
-    assert(!is_there || HEADER_BYTES + size <= items->size);
-    *items = (bcj_string){item + size, items->size - (size_t)(item + size - items->data)};
-    return is_null;
+    BCJ_WITH_NESTED_WIDTH(layout, PICK)
 }
-
-/* Runs `body` with the width of a layout as a constant, which is 0 for strings. */
-#define WITH_WIDTH(layout, body)                                                                                       \
-    switch ((layout) == BCJ_LAYOUT_BYTES ? 0 : bcj_layout_width(layout)) {                                             \
-    case 0: body(0); break;                                                                                            \
-    case 1: body(1); break;                                                                                            \
-    case 4: body(4); break;                                                                                            \
-    case 8: body(8); break;                                                                                            \
-    default: body(16);                                                                                                 \
-    }
 
 static void unpack_lists(const bcj_vector *packed, const bcj_nested_view *view, void *values, uint8_t *nulls) {
 #define EACH_ELEMENT(width)                                                                                            \
     for (uint32_t row = 0; row < view->n_rows; row++) {                                                                \
         bcj_string items = row_of(packed, row);                                                                        \
         for (size_t i = view->offsets[row], end = view->offsets[row + 1]; i < end; i++)                                \
-            nulls[i] = take_item(&items, width, values, i);                                                            \
+            nulls[i] = bcj_nested_take(&items, width, values, i);                                                      \
     }
-    WITH_WIDTH(view->children[0].layout, EACH_ELEMENT)
+    BCJ_WITH_NESTED_WIDTH(view->children[0].layout, EACH_ELEMENT)
 }
 
 static void unpack_maps(const bcj_vector *packed, const bcj_nested_view *view) {
@@ -68,8 +48,8 @@ static void unpack_maps(const bcj_vector *packed, const bcj_nested_view *view) {
         bcj_string items = row_of(packed, row);
         for (size_t i = view->offsets[row]; i < view->offsets[row + 1]; i++)
             for (const bcj_vector *side = view->children; side < view->children + 2; side++) {
-#define ONE_SIDE(width) ((uint8_t *)side->nulls)[i] = take_item(&items, width, (void *)side->values, i)
-                WITH_WIDTH(side->layout, ONE_SIDE)
+#define ONE_SIDE(width) ((uint8_t *)side->nulls)[i] = bcj_nested_take(&items, width, (void *)side->values, i)
+                BCJ_WITH_NESTED_WIDTH(side->layout, ONE_SIDE)
             }
     }
 }
@@ -82,8 +62,8 @@ static bool unpack_structs(const bcj_vector *packed, const bcj_nested_view *view
         uint8_t *nulls = (uint8_t *)field->nulls;
         void *values = (void *)field->values;
 #define EACH_ROW(width)                                                                                                \
-    for (uint32_t row = 0; row < view->n_rows; row++) nulls[row] = take_item(&rest[row], width, values, row)
-        WITH_WIDTH(field->layout, EACH_ROW)
+    for (uint32_t row = 0; row < view->n_rows; row++) nulls[row] = bcj_nested_take(&rest[row], width, values, row)
+        BCJ_WITH_NESTED_WIDTH(field->layout, EACH_ROW)
     }
     return true;
 }
@@ -138,7 +118,7 @@ bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, uint32_t n_rows,
     for (uint32_t i = 0; i < type.n_fields; i++) out->children[i].layout = bcj_type_layout(type.fields[i].type);
 #define IF_EVEN(width)                                                                                                 \
     if (unpack_even_lists(packed, width, scratch, out)) return true
-    if (type.kind == BCJ_LIST) WITH_WIDTH(out->children->layout, IF_EVEN)
+    if (type.kind == BCJ_LIST) BCJ_WITH_NESTED_WIDTH(out->children->layout, IF_EVEN)
     if (type.kind != BCJ_STRUCT && !(out->offsets = count_entries(type, packed, n_rows, scratch))) return false;
     size_t n_entries = bcj_nested_n_entries(out);
     for (uint32_t i = 0; i < type.n_fields; i++) {
@@ -178,6 +158,27 @@ BCJ_INLINE char *put_nulls(size_t n, char *at) {
     return at + n * HEADER_BYTES;
 }
 
+static bool is_even(const part *parts, size_t n_parts) {
+    for (const part *child = parts; child < parts + n_parts; child++)
+        if (child->flat.nulls || child->flat.layout == BCJ_LAYOUT_BYTES) return false;
+    return true;
+}
+
+/* Entries that are all of one size are written a child at a time. */
+static void put_even_entries(const part *parts, size_t n_parts, size_t size, size_t n, char *at, char **starts) {
+    size_t stride = n ? size / n : 0;
+    for (size_t i = 0; i <= n; i++) starts[i] = at + i * stride;
+    memset(at, 0xff, size);
+    for (const part *child = parts; n && child < parts + n_parts; child++) {
+        const bcj_vector flat = {.values = child->flat.values};
+        at += child->n_absent * HEADER_BYTES;
+#define EACH_ENTRY(width)                                                                                              \
+    for (size_t i = 0; i < n; i++) put_item(&flat, width, i, at + i * stride)
+        BCJ_WITH_NESTED_WIDTH(child->flat.layout, EACH_ENTRY)
+        at += HEADER_BYTES + bcj_layout_width(child->flat.layout);
+    }
+}
+
 /* All entries lie end to end, whichever rows they belong to. `starts` gets one more than there are. */
 static void put_entries(const part *parts, size_t n_parts, size_t n_absent_last, size_t n, char *at, char **starts) {
     if (n_parts == 1) {
@@ -185,13 +186,13 @@ static void put_entries(const part *parts, size_t n_parts, size_t n_absent_last,
 #define EACH_ITEM(width)                                                                                               \
     for (size_t i = 0; i < n; i++)                                                                                     \
     at = put_nulls(n_absent_last, put_item(&only.flat, width, i, put_nulls(only.n_absent, starts[i] = at)))
-        WITH_WIDTH(only.flat.layout, EACH_ITEM)
+        BCJ_WITH_NESTED_WIDTH(only.flat.layout, EACH_ITEM)
     } else {
         for (size_t i = 0; i < n; i++) {
             starts[i] = at;
             for (const part *child = parts; child < parts + n_parts; child++) {
 #define ONE_ITEM(width) at = put_item(&child->flat, width, i, put_nulls(child->n_absent, at))
-                WITH_WIDTH(child->flat.layout, ONE_ITEM)
+                BCJ_WITH_NESTED_WIDTH(child->flat.layout, ONE_ITEM)
             }
             at = put_nulls(n_absent_last, at);
         }
@@ -224,7 +225,9 @@ bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector
     }
     char *bytes = bcj_arena_vector(scratch, size, 1);
     if (!bytes) return false;
-    put_entries(parts, (size_t)(last - parts), last->n_absent, n, bytes, starts);
+    size_t n_parts = (size_t)(last - parts);
+    if (is_even(parts, n_parts)) put_even_entries(parts, n_parts, size, n, bytes, starts);
+    else put_entries(parts, n_parts, last->n_absent, n, bytes, starts);
     for (size_t row = 0; row < view->n_rows; row++) {
         size_t first = view->offsets ? view->offsets[row] : row, end = view->offsets ? view->offsets[row + 1] : row + 1;
         bool has_value = !view->nulls || !view->nulls[row];

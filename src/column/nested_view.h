@@ -36,6 +36,10 @@ BCJ_NODISCARD bool bcj_nested_unpack(bcj_type type, const bcj_vector *packed, ui
 /* The children may be coded, and one with neither values nor codes is NULL throughout. `out` is flat. */
 BCJ_NODISCARD bool bcj_nested_pack(const bcj_nested_view *view, bcj_arena *scratch, bcj_vector *out);
 
+/* Takes each row's item at `index`, which is NULL where there is none. Strings point into `packed`. */
+void bcj_nested_pick(const bcj_vector *packed, size_t n_rows, size_t index, bcj_layout layout, void *values,
+                     uint8_t *nulls);
+
 /* The number of entries of one list or map. */
 size_t bcj_nested_count(bcj_type type, bcj_string packed);
 

@@ -146,7 +146,7 @@ static bool compile(bcj_compiled *node, const bcj_expr *expr, bcj_arena *arena) 
 
 static void place_caches(bcj_compiled *node, bcj_arena *arena) {
     if (node->expr->kind != BCJ_EXPR_CALL) return;
-    if (node->sole_slot && !is_null_test(node->expr)) node->cache = bcj_entry_cache_new(arena);
+    if (node->sole_slot && !is_null_test(node->expr)) node->cache = bcj_entry_cache_new(node, arena);
     else
         for (uint32_t i = 0; i < node->n_args; i++) place_caches(&node->args[i], arena);
 }

@@ -56,7 +56,7 @@ BCJ_NODISCARD bcj_status bcj_compiled_compute_form(bcj_compiled *node, const bcj
 /* 1 where a flat BOOLEAN is true. */
 const uint8_t *bcj_flags_true(bcj_vector condition, const bcj_selection *scope);
 
-bcj_entry_cache *bcj_entry_cache_new(bcj_arena *arena);
+bcj_entry_cache *bcj_entry_cache_new(const bcj_compiled *node, bcj_arena *arena);
 void bcj_entry_cache_free(bcj_entry_cache *cache);
 bool bcj_entry_cache_is_filled(const bcj_entry_cache *cache);
 /* Runs the node on `column`, the scope's rows of its slot: once for each dictionary entry where that pays. */

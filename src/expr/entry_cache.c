@@ -1,7 +1,8 @@
 /* An expression over one coded column is computed for each entry of the dictionary, and once for NULL; rows then
  * only keep or look up their codes. The results last while the dictionary does, which is at least for a batch.
- * A flat column of dates is treated alike, as codes into the range of days that it has shown. */
+ * Dates are treated alike, and timestamps of which only the date matters: see days.h. */
 #include "expr/compiled.h"
+#include "expr/days.h"
 #include "expr/flag_table.h"
 
 /* Entries are computed once about as many rows have been: that never costs more than twice the better choice. */
@@ -9,8 +10,6 @@
 #define MAX_ENTRIES (1U << 22)
 /* Each thread has its own cache, and the rows can be computed without one. */
 #define BUDGET_SHARE 64
-#define MAX_DAYS 65536
-#define LEAST_SPARE_DAYS 128
 
 struct bcj_entry_cache {
     bcj_arena arena;
@@ -19,13 +18,20 @@ struct bcj_entry_cache {
     bcj_dictionary *results; /* with a last entry for NULL, if that gives a value */
     bool null_gives_value, entry_gives_null;
     bcj_flag_table truth, nulls;
-    bcj_dictionary days; /* consecutive ones */
-    bool has_new_days, has_too_many_days;
+    bool codes_days, holds_days;
+    bcj_days days;
 };
 
-bcj_entry_cache *bcj_entry_cache_new(bcj_arena *arena) {
+static bool gains_by_days(const bcj_compiled *node) {
+    bcj_type type = node->sole_slot->type;
+    if (bcj_type_is_timestamp(type)) return bcj_count_date_uses(node->expr) > node->is_cheap;
+    return type.kind == BCJ_DATE && !node->is_cheap;
+}
+
+bcj_entry_cache *bcj_entry_cache_new(const bcj_compiled *node, bcj_arena *arena) {
     bcj_entry_cache *cache = BCJ_ARENA_NEW(arena, bcj_entry_cache, 1);
     cache->arena.budget = arena->budget;
+    cache->codes_days = gains_by_days(node);
     return cache;
 }
 
@@ -92,8 +98,10 @@ static bcj_status fill(bcj_compiled *node, const bcj_selection *scope, bcj_vecto
     cache->state = GIVEN_UP;
     if (n * width > allowance_bytes(cache)) return BCJ_FAILED;
     cache->arena.guard = scope->scratch->guard;
-    if (!cache->has_new_days) bcj_arena_reset(&cache->arena); /* the range may grow in the middle of a batch */
-    cache->has_new_days = false;
+    /* The range of days may grow, or be given up, in the middle of a batch. */
+    bool is_days = column.dictionary == &cache->days.dictionary;
+    if (!is_days && !cache->holds_days) bcj_arena_reset(&cache->arena);
+    cache->holds_days = is_days;
     void *values = bcj_arena_vector(&cache->arena, n + 1, width);
     uint8_t *nulls = bcj_arena_vector(&cache->arena, n + 1, 1);
     for (uint32_t first = 0; first < n; first += BCJ_BATCH_ROWS)
@@ -142,54 +150,21 @@ static bool is_time_to_fill(bcj_entry_cache *cache, const bcj_dictionary *dictio
     return cache->state == EMPTY && dictionary->n_entries <= BCJ_MIN(cache->n_rows_seen + FREE_ENTRIES, MAX_ENTRIES);
 }
 
-/* Whether any day is not among the `n_days` from `first`. */
-BCJ_CLONES static bool code_days(const uint32_t *days, size_t n, uint32_t first, uint32_t n_days,
-                                 uint32_t *restrict codes) {
-    uint32_t most = 0;
-    for (size_t i = 0; i < n; i++) {
-        codes[i] = days[i] - first;
-        most = BCJ_MAX(most, codes[i]);
-    }
-    return most >= n_days;
-}
-
-/* The range grows by half at each end that is passed, so it is computed anew only a few times. */
-static void cover_days(bcj_entry_cache *cache, const int32_t *days, size_t n, bcj_arena *arena) {
-    const int32_t *known = cache->days.entries;
-    int64_t spare = BCJ_MAX(cache->days.n_entries / 2, LEAST_SPARE_DAYS);
-    int64_t first = known ? known[0] : INT64_MAX, last = known ? known[cache->days.n_entries - 1] : INT64_MIN;
-    for (size_t i = 0; i < n; i++) {
-        if (days[i] < first) first = days[i] - spare;
-        if (days[i] > last) last = days[i] + spare;
-    }
-    cache->has_too_many_days = last - first >= MAX_DAYS || first < INT32_MIN || last > INT32_MAX;
-    if (cache->has_too_many_days) return;
-    int32_t *entries = bcj_arena_vector(arena, (size_t)(last - first + 1), sizeof *entries);
-    for (int64_t day = first; day <= last; day++) entries[day - first] = (int32_t)day;
-    cache->days = (bcj_dictionary){bcj_dictionary_new_id(), (uint32_t)(last - first + 1), entries};
-    cache->has_new_days = true;
-}
-
-static bcj_vector as_coded_days(bcj_entry_cache *cache, const bcj_selection *scope, bcj_vector dates) {
-    uint32_t *codes = bcj_arena_vector(scope->scratch, scope->n_rows, sizeof *codes);
-    while (!cache->has_too_many_days) {
-        const uint32_t *days = cache->days.entries;
-        if (days && !code_days(dates.values, scope->n_rows, days[0], cache->days.n_entries, codes))
-            return (bcj_vector){dates.layout, dates.nulls, NULL, &cache->days, codes};
-        cover_days(cache, dates.values, scope->n_rows, &scope->evaluator->arena);
-    }
-    return dates;
-}
-
 bcj_status bcj_entry_cache_run(bcj_compiled *node, const bcj_selection *scope, bcj_vector column, bcj_vector *out) {
-    if (!column.dictionary && node->sole_slot->type.kind == BCJ_DATE && !node->is_cheap)
-        column = as_coded_days(node->cache, scope, column);
-    if (column.dictionary) {
-        bcj_status st =
-            is_time_to_fill(node->cache, column.dictionary, scope->n_rows) ? fill(node, scope, column) : BCJ_OK;
+    bcj_entry_cache *cache = node->cache;
+    bcj_vector coded = column;
+    /* A dictionary of timestamps is seldom small, and lasts for a row group alone. */
+    if (cache->codes_days && (!column.dictionary || node->sole_slot->type.kind != BCJ_DATE)) {
+        if (!bcj_vector_flatten(&column, scope->n_rows, scope->scratch, &column)) return bcj_fail_memory(scope->err);
+        coded = bcj_days_code(&cache->days, node->sole_slot->type, column, scope->n_rows, scope->scratch,
+                              &scope->evaluator->arena);
+        cache->codes_days = coded.dictionary;
+    }
+    if (coded.dictionary) {
+        bcj_status st = is_time_to_fill(cache, coded.dictionary, scope->n_rows) ? fill(node, scope, coded) : BCJ_OK;
         if (st == BCJ_NO_MEMORY) return st;
-        if (node->cache->state == FILLED) {
-            *out = recode(node, scope, column);
+        if (cache->state == FILLED) {
+            *out = recode(node, scope, coded);
             return BCJ_OK;
         }
     }

@@ -60,6 +60,7 @@ struct bcj_function {
 
     bool (*can_fail)(const bcj_expr *call);        /* NULL: never */
     bool (*can_fail_anyway)(const bcj_expr *call); /* likewise, in a way that does not become NULL */
+    bool (*needs_only_date)(const bcj_expr *call); /* of a timestamp argument, in its zone. NULL: never */
     const char *hint;                              /* advice for when it does */
     const char *condition;                         /* Spark's name for that failure */
     bool nulls_on_failure; /* always, as a try_ function. Kernels ask the call, not the function. */

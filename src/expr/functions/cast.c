@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "column/text.h"
+#include "expr/days.h"
 #include "expr/function.h"
 #include "expr/functions/arithmetic.h"
 #include "expr/functions/convert.h"
@@ -34,6 +35,8 @@ static bool always_converts(bcj_type from, bcj_type to) {
 }
 
 static bool can_fail(const bcj_expr *call) { return !always_converts(call->args[0]->type, call->type); }
+
+static bool gives_date(const bcj_expr *call) { return call->type.kind == BCJ_DATE; }
 
 static bcj_status refuse_value(bcj_call *call, size_t row, bcj_conversion outcome) {
     if (outcome == BCJ_OUT_OF_RANGE) return bcj_call_overflow(call, row);
@@ -152,31 +155,44 @@ BCJ_CLONES static void widen_floats(const float *values, size_t n, double *restr
     for (size_t i = 0; i < n; i++) out[i] = values[i];
 }
 
-static bool truncate_doubles(bcj_call *call) {
-    const double *values = call->args[0].values;
+BCJ_CLONES static void narrow_doubles(const double *values, size_t n, float *restrict out) {
+    for (size_t i = 0; i < n; i++) out[i] = (float)values[i];
+}
+
+static const double *as_doubles(const bcj_call *call) {
+    if (call->args[0].layout == BCJ_LAYOUT_F64) return call->args[0].values;
+    double *doubles = bcj_arena_vector(call->scratch, call->n_rows, sizeof *doubles);
+    widen_floats(call->args[0].values, call->n_rows, doubles);
+    return doubles;
+}
+
+/* False unless all fit, under a NULL too. */
+BCJ_CLONES static bool truncate_reals(const bcj_call *call) {
+    const double *values = as_doubles(call);
     double limit = (double)largest_value(call->expr->type);
-    bool all_fit = true;
-    for (size_t i = 0; i < call->n_rows; i++) {
-        bool fits = fabs(values[i]) < limit;
-        bcj_put_integer(call, i, (int64_t)(fits ? values[i] : 0));
-        all_fit &= fits;
-    }
-    return all_fit;
+    size_t n = call->n_rows, n_fitting = 0;
+    for (size_t i = 0; i < n; i++) n_fitting += fabs(values[i]) < limit;
+    if (n_fitting < n) return false;
+    void *restrict out = call->values;
+    if (call->layout == BCJ_LAYOUT_I32)
+        for (size_t i = 0; i < n; i++) ((int32_t *)out)[i] = (int32_t)values[i];
+    else
+        for (size_t i = 0; i < n; i++) ((int64_t *)out)[i] = (int64_t)values[i];
+    return true;
 }
 
 BCJ_INLINE void coarsen(bcj_call *call, int64_t unit) {
     const int64_t *ticks = call->args[0].values;
-    for (size_t i = 0, n = call->n_rows; i < n; i++) bcj_put_integer(call, i, bcj_floor_divide(ticks[i], unit));
+    int64_t *restrict out = call->values;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) out[i] = bcj_floor_divide(ticks[i], unit);
 }
 
 static bool shift_by_zone(bcj_call *call, bcj_type from, bcj_type to) {
     if (from.kind != BCJ_TIMESTAMP || to.kind == BCJ_TIMESTAMP_NS) return false;
     const int64_t *ticks = call->args[0].values;
-    for (size_t i = 0, n = call->n_rows; i < n; i++) {
-        int64_t shifted = from.zone ? bcj_zone_to_local(from.zone, ticks[i], BCJ_MICROS_PER_SECOND)
-                                    : bcj_zone_to_instant(to.zone, ticks[i], BCJ_MICROS_PER_SECOND);
-        bcj_put_integer(call, i, to.kind == BCJ_DATE ? bcj_floor_divide(shifted, BCJ_MICROS_PER_DAY) : shifted);
-    }
+    for (size_t i = 0, n = call->n_rows; i < n; i++)
+        ((int64_t *)call->values)[i] = from.zone ? bcj_zone_to_local(from.zone, ticks[i], BCJ_MICROS_PER_SECOND)
+                                                 : bcj_zone_to_instant(to.zone, ticks[i], BCJ_MICROS_PER_SECOND);
     return true;
 }
 
@@ -227,23 +243,25 @@ static bool is_text(bcj_type type) { return type.kind == BCJ_STRING || type.kind
 
 /* False if the rows are still to be done. */
 static bool cast_vector(bcj_call *call, bcj_type from, bcj_type to) {
-    if (bcj_type_is_datetime(from) && bcj_type_is_datetime(to) && from.zone != to.zone)
+    if (bcj_type_is_timestamp(from) && to.kind == BCJ_DATE)
+        bcj_dates_of(from, call->args[0].values, call->n_rows, call->values);
+    else if (bcj_type_is_datetime(from) && bcj_type_is_datetime(to) && from.zone != to.zone)
         return shift_by_zone(call, from, to);
-    if (bcj_type_equal(from, to) || (from.kind == to.kind && bcj_type_is_timestamp(to)) ||
-        (is_text(from) && is_text(to)))
+    else if (bcj_type_equal(from, to) || (from.kind == to.kind && bcj_type_is_timestamp(to)) ||
+             (is_text(from) && is_text(to)))
         bcj_call_same(call);
     else if (from.kind <= BCJ_TIMESTAMP_NS && to.kind == BCJ_STRING &&
              (from.scale <= 6 || !call->expr->settings.is_lenient))
         print_values(call, &from);
     else if (bcj_type_is_integer(from) && to.kind == BCJ_FLOAT) integers_to_floats(call);
     else if (bcj_type_is_exact(from) || from.kind == BCJ_BOOLEAN) return cast_exact(call, from, to);
-    else if (from.kind == BCJ_DOUBLE && bcj_type_is_integer(to)) return truncate_doubles(call);
+    else if (bcj_type_is_real(from) && bcj_type_is_integer(to)) return truncate_reals(call);
+    else if (from.kind == BCJ_DOUBLE && to.kind == BCJ_FLOAT)
+        narrow_doubles(call->args[0].values, call->n_rows, call->values);
     else if (from.kind == BCJ_DATE && to.kind == BCJ_TIMESTAMP) return scale_integers(call, BCJ_MICROS_PER_DAY);
     else if (from.kind == BCJ_FLOAT && to.kind == BCJ_DOUBLE)
         widen_floats(call->args[0].values, call->n_rows, call->values);
-    else if (from.kind == BCJ_TIMESTAMP && to.kind == BCJ_DATE) coarsen(call, BCJ_MICROS_PER_DAY);
     else if (from.kind == BCJ_TIMESTAMP && to.kind == BCJ_BIGINT) coarsen(call, BCJ_MICROS_PER_SECOND);
-    else if (from.kind == BCJ_TIMESTAMP_NS && to.kind == BCJ_DATE) coarsen(call, BCJ_MICROS_PER_DAY * 1000);
     else if (from.kind == BCJ_TIMESTAMP_NS && to.kind == BCJ_TIMESTAMP) coarsen(call, 1000);
     else if (bcj_type_is_timestamp(from) && to.kind == BCJ_DECIMAL && to.scale == 9 && !can_fail(call->expr))
         widen(call, BCJ_NANOS_PER_SECOND / bcj_ticks_per_second(from));
@@ -278,6 +296,7 @@ const bcj_function bcj_function_cast = {.name = "cast",
                                         .kernel = cast,
                                         .row = cast_row,
                                         .can_fail = can_fail,
+                                        .needs_only_date = gives_date,
                                         .hint = "Correct the value, or use TRY_CAST to get NULL.",
                                         .is_cheap = true,
                                         .takes_narrow = true};

@@ -160,3 +160,10 @@ bcj_status bcj_put_map_buffer(bcj_call *call, size_t row) {
     BCJ_TRY(bcj_put_buffer(call, row));
     return bcj_put_map(call, row, *call->state, ((const bcj_string *)call->values)[row]);
 }
+
+void bcj_call_pick(bcj_call *call, size_t index) {
+    bcj_vector packed = {BCJ_LAYOUT_BYTES, call->nulls, .values = call->args[0].values};
+    uint8_t *nulls = bcj_arena_vector(call->scratch, call->n_rows, 1);
+    bcj_nested_pick(&packed, call->n_rows, index, call->layout, call->values, nulls);
+    call->nulls = memchr(nulls, 1, call->n_rows) ? nulls : NULL;
+}

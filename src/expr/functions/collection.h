@@ -42,6 +42,9 @@ BCJ_INLINE size_t bcj_arg_count(const bcj_call *call, size_t arg, size_t row) {
     return bcj_nested_count(bcj_arg_type(call, arg), bcj_arg_string(call, arg, row));
 }
 
+/* The result is the item at `index` of the first argument, which is not constant; or NULL if there is none. */
+void bcj_call_pick(bcj_call *call, size_t index);
+
 /* Distinct raw items of one type, numbered in the order in which they came. It is emptied for each row, and keeps its
  * room. Its arena must be guarded. */
 typedef struct {

@@ -28,6 +28,15 @@ static bool pattern_varies(const bcj_expr *call) { return call->args[1]->kind !=
 
 static bool pattern_can_fail(const bcj_expr *call) { return pattern_varies(call) && !call->function->nulls_on_failure; }
 
+/* Quoted text may have other letters, and is then taken for a time. */
+static bool shows_only_date(const bcj_expr *call) {
+    if (!bcj_expr_is_value(call->args[1])) return false;
+    bcj_string pattern = call->args[1]->value.string;
+    for (const char *at = pattern.data; at < pattern.data + pattern.size; at++)
+        if (bcj_ascii_lower(*at) != bcj_ascii_upper(*at) && !strchr("GyQqMLdDEF", *at)) return false;
+    return true;
+}
+
 static bcj_status format(bcj_call *call, size_t row) {
     const bcj_pattern *pattern;
     BCJ_TRY(pattern_at(call, row, &pattern));
@@ -125,7 +134,8 @@ static bcj_status bind_name(bcj_binding *binding) {
 // clang-format off
 static const bcj_function rows[] = {
     {"date_format", "date_format(timestamp, pattern)", "As text, by a pattern such as `'dd/MM/yyyy HH:mm'`.",
-     .takes = "xs", .gives = BCJ_STRING, .bind = bind_format, .row = format, .can_fail = pattern_varies},
+     .takes = "xs", .gives = BCJ_STRING, .bind = bind_format, .row = format, .can_fail = pattern_varies,
+     .needs_only_date = shows_only_date},
     {"from_unixtime", "from_unixtime(seconds[, pattern])",
      "Seconds since 1970 as text, by default as `" DEFAULT_PATTERN "`.",
      .takes = "l?s", .bind = bind_from_unixtime},

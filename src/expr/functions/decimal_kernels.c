@@ -32,9 +32,28 @@ static bool scale_up(const bcj_call *call, int digits, bcj_operand *operand) {
     return true;
 }
 
+/* The same as `divide`, while all stays within 63 bits. */
+static bool divide_narrow(bcj_call *call, bcj_operand a, int digits, bcj_operand b) {
+    if (!scale_up(call, digits, &a)) return false;
+    const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
+    const int64_t *dividends = a.values, *divisors = b.values;
+    uint64_t *restrict out = call->values, most = 0;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) {
+        int64_t x = dividends[i & a.row_mask], y = divisors[i & b.row_mask] | nulls[i];
+        uint64_t by = y < 0 ? -(uint64_t)y : (uint64_t)y, sign = (uint64_t)((x ^ y) >> 63);
+        if (BCJ_UNLIKELY(!by)) return false;
+        uint64_t size = ((x < 0 ? -(uint64_t)x : (uint64_t)x) + by / 2) / by;
+        most = BCJ_MAX(most, size);
+        out[i] = (size ^ sign) - sign;
+    }
+    if (most > INT64_MAX || !bcj_type_holds(call->expr->type, most)) return false;
+    call->layout = BCJ_LAYOUT_I64;
+    return true;
+}
+
 /* The result is a * 10^digits / b, with halves rounded away from zero. */
 static bool divide(bcj_call *call, bcj_operand a, int digits, bcj_operand b) {
-    if (digits < 0 || digits > MAX_NARROW_DIGITS + 1) return false;
+    if (digits > MAX_NARROW_DIGITS + 1) return false;
     uint64_t unit = (uint64_t)bcj_power_of_ten((unsigned)digits);
     bcj_uint128 limit = (bcj_uint128)bcj_power_of_ten(call->expr->type.precision);
     const uint8_t *nulls = bcj_flags_or_zeros(call->nulls);
@@ -94,7 +113,7 @@ static bool run_narrow(bcj_call *call, bcj_operand a, bcj_operand b) {
         int digits = scale - left + right;
         if (as_factor(call, digits, &factor) && step(call, BCJ_MULTIPLY, a, factor, &result))
             return finish(call, result, 0);
-        return divide(call, a, digits, b);
+        return digits >= 0 && (divide_narrow(call, a, digits, b) || divide(call, a, digits, b));
     }
     int common = BCJ_MAX(left, right);
     return scale_up(call, common - left, &a) && scale_up(call, common - right, &b) &&

@@ -125,6 +125,19 @@ static bcj_status element(bcj_call *call, size_t row) {
     return forgives(call->expr) ? bcj_put_null(call, row) : bcj_call_fail(call, row, "the index is out of bounds");
 }
 
+/* A NULL among the picked may stand for an index out of bounds, which only a closer look can tell. */
+static bcj_status elements(bcj_call *call) {
+    bool is_fixed = bcj_arg_type(call, 0).kind == BCJ_LIST && !bcj_operand_is_constant(call->args[0]) &&
+                    bcj_operand_is_constant(call->args[1]) && bcj_arg_integer(call, 1, 0) >= call->variant;
+    if (!is_fixed) return bcj_rows_with_argument_set(call);
+    const uint8_t *given_nulls = call->nulls;
+    bcj_call_pick(call, (size_t)(bcj_arg_integer(call, 1, 0) - call->variant));
+    if (forgives(call->expr) || !memcmp(bcj_flags_or_zeros(given_nulls), bcj_flags_or_zeros(call->nulls), call->n_rows))
+        return BCJ_OK;
+    call->nulls = given_nulls;
+    return bcj_call_rows(call);
+}
+
 static bool element_can_fail(const bcj_expr *call) {
     bool may_be_zero = !bcj_expr_is_value(call->args[1]) || !call->args[1]->value.integer;
     return call->args[0]->type.kind == BCJ_LIST &&
@@ -146,7 +159,7 @@ static bcj_status extreme(bcj_call *call, size_t row) {
 }
 
 #define ELEMENT(base)                                                                                                  \
-    .takes = "xx", .bind = bind_element, .kernel = bcj_rows_with_argument_set, .row = element, .variant = (base),      \
+    .takes = "xx", .bind = bind_element, .kernel = elements, .row = element, .variant = (base),                        \
     .can_fail = element_can_fail
 #define SEARCH(kind)                                                                                                   \
     .takes = "xx", .bind = bind_search, .kernel = bcj_rows_with_argument_set, .row = contains, .variant = (kind)

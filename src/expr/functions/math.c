@@ -11,6 +11,14 @@ static bcj_status apply(bcj_call *call) {
     return BCJ_OK;
 }
 
+/* Named here, it is one instruction. */
+static bcj_status square_root(bcj_call *call) {
+    const double *values = call->args[0].values;
+    double *restrict out = call->values;
+    for (size_t i = 0, n = call->n_rows; i < n; i++) out[i] = sqrt(values[i]);
+    return BCJ_OK;
+}
+
 /* NULL up to the variant, where the logarithm has its pole. */
 static bcj_status logarithm(bcj_call *call, size_t row) {
     double x = bcj_arg_real(call, call->expr->n_args - 1, row);
@@ -89,7 +97,7 @@ static const bcj_function rows[] = {
     {"sign", "sign(x)", "-1.0, 0.0 or 1.0.",
      .aliases = {"signum"}, .takes = "x", .gives = BCJ_DOUBLE, .bind = bind_measures, .kernel = apply, .math = sign},
     {"rint", "rint(x)", "The nearest whole DOUBLE, halves to even.", OF_DOUBLE(rint)},
-    {"sqrt", "sqrt(x)", "The square root; NaN below zero.", OF_DOUBLE(sqrt)},
+    {"sqrt", "sqrt(x)", "The square root; NaN below zero.", .takes = "f", .kernel = square_root},
     {"cbrt", "cbrt(x)", "The cube root.", OF_DOUBLE(cbrt)},
     {"pow", "pow(x, exponent)", "`x` raised to a power.", .aliases = {"power"}, .takes = "ff", .row = power},
     {"exp", "exp(x)", "e raised to `x`.", OF_DOUBLE(bcj_strict_exp)},

@@ -52,9 +52,10 @@ static bool can_fail(const bcj_expr *call) {
 /* Spark rounds a real's shortest digits. */
 static double round_real(double real, int places, bcj_rounding rounding, bool is_float) {
     if (!isfinite(real)) return real;
-    if (places >= 0 && places <= 18 && !is_float) {
+    if (places >= 0 && places <= (is_float ? 10 : 18)) { /* so that the unit is exact in the type */
         double unit = (double)(int64_t)bcj_power_of_ten((unsigned)places), nearest;
-        if (bcj_real_round_quickly(real, unit, &nearest)) return nearest / unit;
+        if (bcj_real_round_quickly(real, unit, &nearest) && (!is_float || fabs(nearest) <= 0x1p24))
+            return nearest / unit;
     }
     bcj_decimal digits = bcj_decimal_of_real(real), rounded = {0, places};
     if (digits.scale <= places || !bcj_decimal_rescale(digits, places, rounding, &rounded.unscaled)) return real + 0.0;

@@ -97,11 +97,11 @@ static bcj_status replace(bcj_call *call, size_t row) {
     bcj_string rest = bcj_arg_string(call, 0, row), old = bcj_arg_string(call, 1, row), part;
     bcj_string fresh = call->expr->n_args == 3 ? bcj_arg_string(call, 2, row) : bcj_string_empty();
     if (!take_part(&rest, old, &part)) return bcj_put_string(call, row, part);
-    bcj_buffer_add(call->buffer, part.data, part.size);
+    bcj_add_string(call->buffer, part);
     for (bool has_more = true; has_more;) {
         has_more = take_part(&rest, old, &part);
-        bcj_buffer_add(call->buffer, fresh.data, fresh.size);
-        bcj_buffer_add(call->buffer, part.data, part.size);
+        bcj_add_string(call->buffer, fresh);
+        bcj_add_string(call->buffer, part);
     }
     return bcj_put_buffer(call, row);
 }

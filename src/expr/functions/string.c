@@ -100,6 +100,10 @@ static bcj_status trim(bcj_call *call, size_t row) {
 
 /* Fills `size` bytes with copies of the pattern, the last perhaps in part. */
 static void fill(char *out, size_t size, bcj_string pattern) {
+    if (pattern.size == 1) {
+        memset(out, *pattern.data, size);
+        return;
+    }
     memcpy(out, pattern.data, BCJ_MIN(size, pattern.size));
     for (size_t done = pattern.size; done < size; done *= 2) memcpy(out + done, out, BCJ_MIN(done, size - done));
 }
@@ -110,7 +114,9 @@ static bcj_status pad(bcj_call *call, size_t row) {
     int64_t wanted = bcj_arg_integer(call, 1, row), missing = wanted - (int64_t)count_units(text, is_bytes);
     size_t period = count_units(filler, is_bytes);
     if (missing <= 0 || !period) return bcj_put_string(call, row, part_of(text, is_bytes, 1, wanted));
-    size_t size = (size_t)missing / period * filler.size + part_of(filler, is_bytes, 1, missing % (int64_t)period).size;
+    size_t size = filler.size == 1 ? (size_t)missing
+                                   : (size_t)missing / period * filler.size +
+                                         part_of(filler, is_bytes, 1, missing % (int64_t)period).size;
     if (text.size + size > BCJ_MAX_STRING_BYTES) return bcj_call_fail(call, row, BCJ_STRING_TOO_LONG);
     char *out = bcj_put_new_string(call, row, text.size + size);
     fill(call->variant == LEFT ? out : out + text.size, size, filler);
@@ -151,6 +157,10 @@ static bcj_status bind_reverse(bcj_binding *binding) {
 static bcj_status reverse(bcj_call *call, size_t row) {
     bcj_string text = bcj_arg_string(call, 0, row);
     char *out = bcj_put_new_string(call, row, text.size);
+    if (bcj_is_ascii(text)) {
+        for (size_t at = 0; at < text.size; at++) out[at] = text.data[text.size - 1 - at];
+        return BCJ_OK;
+    }
     for (size_t at = 0, end; at < text.size; at = end) {
         end = bcj_char_end(text, at);
         for (size_t i = at; i < end; i++) out[text.size - end + i - at] = text.data[i];
@@ -200,8 +210,8 @@ static bcj_status bind_concat_ws(bcj_binding *binding) {
 }
 
 static void add_separated(bcj_buffer *out, bcj_string separator, bcj_string part, bool *is_first) {
-    if (!*is_first) bcj_buffer_add(out, separator.data, separator.size);
-    bcj_buffer_add(out, part.data, part.size);
+    if (!*is_first) bcj_add_string(out, separator);
+    bcj_add_string(out, part);
     *is_first = false;
 }
 

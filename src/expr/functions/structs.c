@@ -60,14 +60,9 @@ uint32_t bcj_expr_field_index(const bcj_expr *call, bcj_arena *arena) {
 static bcj_status field(bcj_call *call) {
     bcj_type whole = bcj_arg_type(call, 0);
     size_t index = bcj_expr_field_index(call->expr, call->scratch);
-    for (size_t row = 0; row < call->n_rows; row++) {
+    if (whole.kind == BCJ_STRUCT) bcj_call_pick(call, index);
+    for (size_t row = 0; whole.kind == BCJ_LIST && row < call->n_rows; row++) {
         bcj_string items = bcj_arg_is_null(call, 0, row) ? bcj_string_empty() : bcj_arg_string(call, 0, row);
-        if (whole.kind == BCJ_STRUCT) {
-            bcj_value value = bcj_nested_decode(call->layout, raw_field(items, index));
-            if (value.is_null) bcj_put_null(call, row);
-            else bcj_value_store(call->layout, value, call->values, row);
-            continue;
-        }
         for (bcj_value item; bcj_nested_next_raw(&items, &item);)
             bcj_nested_add_raw(call->buffer, item.is_null ? item : raw_field(item.string, index));
         BCJ_TRY(bcj_put_buffer(call, row));

@@ -56,6 +56,13 @@ static int64_t start_of_period(int64_t micros, bcj_time_unit unit) {
     return (int64_t)((uint64_t)bcj_truncate_date(day_of(micros), unit) * BCJ_MICROS_PER_DAY);
 }
 
+/* Where a zone shows midnight twice, which one starts the day depends on the time. */
+static bool truncates_to_days(const bcj_expr *call) {
+    if (!bcj_expr_is_value(call->args[0])) return false;
+    bcj_time_unit unit = bcj_time_unit_named(call->args[0]->value.string);
+    return unit.months || unit.micros > BCJ_MICROS_PER_DAY || (unit.micros == BCJ_MICROS_PER_DAY && !call->type.zone);
+}
+
 /* Neighbouring rows often share a period, so the last one is tried first. */
 static bcj_status truncate(bcj_call *call) {
     const bcj_zone *zone = call->expr->type.zone;
@@ -204,6 +211,9 @@ static int64_t months_apart(bcj_civil from, bcj_civil to) {
 static bcj_status count_units(bcj_call *call, size_t row) {
     bcj_time_unit unit = constant_unit(call, row);
     int64_t start = bcj_arg_integer(call, 1, row), end = bcj_arg_integer(call, 2, row);
+    int64_t span;
+    if (unit.micros && !__builtin_sub_overflow(end, start, &span))
+        return bcj_put_integer(call, row, span / unit.micros);
     if (unit.micros) return bcj_put_checked(call, row, ((bcj_int128)end - start) / unit.micros);
     /* A day counts only once its time of day is reached, and a month once its day is. */
     int32_t first = day_of(start), last = day_of(end);
@@ -302,7 +312,7 @@ static const bcj_function rows[] = {
      CLOCK(EXACT_SECOND)},
     {"date_trunc", "date_trunc(unit, timestamp)",
      "The start of the unit, from `'YEAR'` down to `'MICROSECOND'`; NULL for an unknown one.",
-     .takes = "st", .gives = BCJ_TIMESTAMP, .kernel = truncate},
+     .takes = "st", .gives = BCJ_TIMESTAMP, .kernel = truncate, .needs_only_date = truncates_to_days},
     {"add_interval", "x + INTERVAL n unit",
      "A date or timestamp that much later. A date stays one unless hours or less are added.",
      .op = BCJ_OP_ADD_INTERVAL, ADD_INTERVAL},

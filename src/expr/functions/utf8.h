@@ -53,9 +53,18 @@ BCJ_INLINE size_t bcj_find(bcj_string text, bcj_string part) {
 }
 
 BCJ_INLINE bool bcj_is_ascii(bcj_string text) {
+    __extension__ static const uint8_t masks[64] = {[0 ... 31] = 0x80};
     uint64_t bits = 0;
-    for (size_t at = 0; at < text.size; at += 8) bits |= bcj_first_bytes(bcj_load64(text.data + at), text.size - at);
+    for (; text.size > 32; text = bcj_string_from(text, 8)) bits |= bcj_load64(text.data);
+    /* The rest is masked, so that no branch depends on the size of a short string. */
+    for (size_t at = 0; at < 32; at += 8) bits |= bcj_load64(text.data + at) & bcj_load64(masks + 32 - text.size + at);
     return !(bits & BCJ_HIGH_BITS);
+}
+
+/* Quicker than bcj_buffer_add, since both sides are padded. */
+BCJ_INLINE void bcj_add_string(bcj_buffer *out, bcj_string text) {
+    void *at = bcj_buffer_extend(out, text.size);
+    if (at) bcj_string_copy(at, text);
 }
 
 /* In bases up to 36. Any other byte has a larger value. */
@@ -92,6 +101,7 @@ BCJ_INLINE size_t bcj_char_size(char first) {
 }
 
 BCJ_INLINE size_t bcj_count_chars(bcj_string text) {
+    if (BCJ_LIKELY(bcj_is_ascii(text))) return text.size;
     size_t n = 0;
     for (size_t at = 0; at < text.size;) {
         uint64_t high = bcj_first_bytes(bcj_load64(text.data + at), text.size - at) & BCJ_HIGH_BITS;

@@ -1,6 +1,6 @@
 #include "format/parquet/stream.h"
 
-#define STEP 2048                      /* levels decoded at a time */
+#define STEP 1024                      /* levels decoded at a time */
 #define MAX_LEVELS (UINT32_C(1) << 30) /* of a batch */
 
 void bcj_parquet_stream_init(bcj_parquet_stream *stream, bcj_parquet_source *source, bcj_budget *budget) {
@@ -68,6 +68,7 @@ static bcj_status approach(bcj_parquet_stream *stream, uint64_t row, bcj_error *
 typedef struct {
     uint64_t first_row, end_row;
     const uint8_t *is_kept; /* from the first row on; NULL if none is */
+    bool keeps_all;
 } stretch;
 
 /* Without a branch but the loop's own, since no predictor knows where rows end. Returns the number of `picks`, which
@@ -100,18 +101,46 @@ BCJ_INLINE uint32_t pass_levels(bcj_parquet_stream *stream, stretch rows, uint32
     return (uint32_t)n_picks;
 }
 
+/* Keeps all the levels that are left, unless they reach beyond the rows. The buffers have room. */
+BCJ_CLONES static bool pass_all_levels(bcj_parquet_stream *stream, uint64_t end_row) {
+    const uint32_t *definitions = stream->ahead.definitions + stream->ahead.at;
+    const uint32_t *repetitions = stream->ahead.repetitions + stream->ahead.at;
+    uint8_t *restrict kept_definitions = stream->definitions.data + stream->definitions.size;
+    uint8_t *restrict kept_repetitions = stream->repetitions.data + stream->repetitions.size;
+    uint32_t present = stream->decoder.leaf->max_definition, n_rows = 0, n_values = 0;
+    size_t n = stream->ahead.n_levels - stream->ahead.at;
+    for (size_t i = 0; i < n; i++) {
+        kept_definitions[i] = (uint8_t)definitions[i];
+        n_values += definitions[i] == present;
+    }
+    for (size_t i = 0; i < n; i++) {
+        kept_repetitions[i] = (uint8_t)repetitions[i];
+        n_rows += repetitions[i] == 0;
+    }
+    if (stream->next_row + n_rows > end_row) return false;
+    stream->ahead.at = stream->ahead.n_levels;
+    stream->ahead.value_at += n_values;
+    stream->next_row += n_rows;
+    stream->definitions.size = stream->repetitions.size += n;
+    return true;
+}
+
 static bcj_status keep_levels(bcj_parquet_stream *stream, stretch rows, bcj_arena *scratch, bcj_error *err) {
     const bcj_vector *values = &stream->ahead.values;
     if (stream->definitions.size > MAX_LEVELS) return bcj_fail(err, "a batch of nested values has too many items");
     if (!bcj_buffer_reserve(&stream->definitions, STEP) || !bcj_buffer_reserve(&stream->repetitions, STEP))
         return bcj_fail_memory(err);
-    uint32_t picks[STEP], codes[STEP], n = pass_levels(stream, rows, picks);
+    uint32_t some[STEP], codes[STEP], first = stream->ahead.value_at;
+    bool is_all = rows.keeps_all && pass_all_levels(stream, rows.end_row);
+    uint32_t n = is_all ? stream->ahead.value_at - first : pass_levels(stream, rows, some);
+    const uint32_t *picks = is_all ? bcj_rows_ascending() + first : some;
     size_t width = bcj_layout_width(values->layout);
     void *kept = bcj_buffer_extend(&stream->values, n * width);
     if (!kept) return bcj_fail_memory(err);
     if (values->dictionary) {
-        bcj_gather(values->codes, sizeof *codes, picks, n, codes);
-        bcj_gather_among(values->dictionary->entries, values->dictionary->n_entries, width, codes, n, kept);
+        if (!is_all) bcj_gather(values->codes, sizeof *codes, picks, n, codes);
+        bcj_gather_among(values->dictionary->entries, values->dictionary->n_entries, width,
+                         is_all ? values->codes + first : codes, n, kept);
         return BCJ_OK;
     }
     bcj_gather(values->values, width, picks, n, kept);
@@ -139,5 +168,6 @@ bcj_status bcj_parquet_stream_read(bcj_parquet_stream *stream, bcj_parquet_rows 
     stream->definitions.size = stream->repetitions.size = stream->values.size = 0;
     BCJ_TRY(approach(stream, wanted.first_row + first, err));
     BCJ_TRY(pass_rows(stream, (stretch){.end_row = wanted.first_row + first}, scratch, err));
-    return pass_rows(stream, (stretch){wanted.first_row, wanted.first_row + end, is_wanted}, scratch, err);
+    return pass_rows(stream, (stretch){wanted.first_row, wanted.first_row + end, is_wanted, end - first == wanted.n},
+                     scratch, err);
 }
