@@ -3,6 +3,7 @@
 #include "expr/function.h"
 #include "expr/functions/search.h"
 #include "expr/functions/utf8.h"
+#include "expr/memo.h"
 
 typedef struct {
     bcj_string bytes;
@@ -92,9 +93,19 @@ static bcj_string escape_of(const bcj_expr *const *args, uint32_t n_args) {
     return n_args == 3 ? args[2]->value.string : (bcj_string){backslash, 1};
 }
 
+typedef struct {
+    pattern *constant;
+    bcj_memo varying;
+} patterns;
+
 static bcj_status like_row(bcj_call *call, size_t row) {
-    pattern *like =
-        compile(bcj_arg_string(call, 1, row), escape_of(call->expr->args, call->expr->n_args), call->scratch);
+    bcj_string text = bcj_arg_string(call, 1, row);
+    size_t most_bytes = sizeof(pattern) + (text.size + 2) * (sizeof(segment) + 2);
+    void **kept = bcj_memo_find(&((patterns *)*call->state)->varying, text, most_bytes, call->lasting);
+    pattern *like = kept ? *kept : NULL;
+    if (!like)
+        like = compile(text, escape_of(call->expr->args, call->expr->n_args), kept ? call->lasting : call->scratch);
+    if (kept) *kept = like;
     if (!like) return bcj_call_fail(call, row, "the pattern's escape character must come before %, _ or itself");
     return bcj_put_integer(call, row, matches(*like, bcj_arg_string(call, 0, row)));
 }
@@ -111,10 +122,14 @@ static bcj_string sieve_of(pattern like) {
 
 static bcj_status like(bcj_call *call) {
     const bcj_expr *const *args = call->expr->args;
-    if (!*call->state && bcj_expr_is_value(args[1]))
-        *call->state = compile(args[1]->value.string, escape_of(args, call->expr->n_args), call->lasting);
-    if (!*call->state) return bcj_call_rows(call);
-    pattern compiled = *(pattern *)*call->state;
+    patterns *known = *call->state;
+    if (!known) {
+        known = *call->state = BCJ_ARENA_NEW(call->lasting, patterns, 1);
+        if (bcj_expr_is_value(args[1]))
+            known->constant = compile(args[1]->value.string, escape_of(args, call->expr->n_args), call->lasting);
+    }
+    if (!known->constant) return bcj_call_rows(call);
+    pattern compiled = *known->constant;
     const bcj_string *texts = call->args[0].values;
     uint8_t *restrict out = call->values;
     bcj_string sieve = sieve_of(compiled);

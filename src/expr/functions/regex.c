@@ -6,10 +6,13 @@
 #include "expr/functions/collection.h"
 #include "expr/functions/java_pattern.h"
 #include "expr/functions/utf8.h"
+#include "expr/memo.h"
 
 /* Compiling to machine code pays only for a pattern that has been run on so many bytes, each text counting for some. */
 #define BYTES_BEFORE_JIT 2048
 #define BYTES_PER_USE 64
+/* About what a matcher holds, most of it the frames for backtracking. */
+#define MATCHER_BYTES (24 * BCJ_KIB)
 
 typedef struct {
     pcre2_general_context *memory;
@@ -22,6 +25,7 @@ typedef struct {
     uint32_t n_groups;
     uint64_t n_bytes_seen;
     bool is_jitted;
+    bcj_memo others; /* where the pattern varies, a matcher for each; this one takes those that do not fit */
 } matcher;
 
 /* A walk over the matches in one row. */
@@ -51,6 +55,7 @@ static void forget_pattern(matcher *m) {
 
 static void release(void *state) {
     matcher *m = state;
+    bcj_memo_release(&m->others, release);
     forget_pattern(m);
     bcj_buffer_free(&m->source);
     bcj_buffer_free(&m->translated);
@@ -106,11 +111,15 @@ static bcj_status compile(matcher *m, bcj_call *call, size_t row, bcj_string sou
 static search search_by(bcj_call *call, size_t row, bcj_string text, size_t pattern_arg) {
     if (!*call->state) *call->state = BCJ_ARENA_NEW(call->lasting, matcher, 2);
     matcher *m = (matcher *)*call->state + pattern_arg - 1;
+    bcj_string source = bcj_arg_string(call, pattern_arg, row);
+    bool varies = !bcj_operand_is_constant(call->args[pattern_arg]);
+    void **own = varies ? bcj_memo_find(&m->others, source, MATCHER_BYTES + 16 * source.size, call->lasting) : NULL;
+    if (own && !*own) *own = BCJ_ARENA_NEW(call->lasting, matcher, 1);
+    if (own) m = *own;
     m->source.budget = m->translated.budget = call->lasting->budget;
     search s = {.call = call, .row = row, .matcher = m, .text = text};
-    bcj_string source = bcj_arg_string(call, pattern_arg, row);
-    if (!m->match || (!bcj_operand_is_constant(call->args[pattern_arg]) &&
-                      !bcj_string_equal(source, (bcj_string){(const char *)m->source.data, m->source.size})))
+    if (!m->match ||
+        (varies && !own && !bcj_string_equal(source, (bcj_string){(const char *)m->source.data, m->source.size})))
         s.status = compile(m, call, row, source);
     if (s.status == BCJ_OK && !m->literal.size && m->n_bytes_seen < BYTES_BEFORE_JIT &&
         (m->n_bytes_seen += BYTES_PER_USE + text.size) >= BYTES_BEFORE_JIT)

@@ -2,6 +2,7 @@
 #include "plan/planner.h"
 
 #define MIN_PROBES_PER_BUILD_ROW 8
+#define MIN_PAIRS_PER_ROW 4
 
 /* The joins that a node's rows have just come through, with the slots of their build sides tagged in that order. */
 typedef struct {
@@ -34,6 +35,18 @@ static void find_chain(probe_chain *chain, bcj_logical *node) {
     chain->first_tag = bcj_tag_nodes(chain->p, builds, chain->n);
 }
 
+static const bcj_expr *precompute(bcj_planner *p, bcj_logical **side, const bcj_expr *expr) {
+    if (!(*side)->is_precomputed) {
+        bcj_estimate estimate = (*side)->estimate;
+        *side = bcj_logical_new(p, BCJ_NODE_PROJECT, *side);
+        (*side)->is_precomputed = true;
+        (*side)->estimate = estimate;
+    }
+    uint32_t known = bcj_find_expr((*side)->project.exprs, expr);
+    if (known < (*side)->project.exprs.n) return bcj_slot_expr(p, (*side)->project.slots.items[known]);
+    return bcj_project_add(p, *side, "value", expr);
+}
+
 /* An expression over one build side is computed there, once per row of it. On a padded side it must come out NULL. */
 static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr) {
     probe_chain *chain = context;
@@ -46,16 +59,50 @@ static const bcj_expr *compute_on_build_side(void *context, const bcj_expr *expr
     if (at >= chain->n || tags != UINT64_C(1) << at ||
         (chain->joins[at]->join.type != BCJ_JOIN_INNER && !bcj_is_null_with(p, expr, chain->first_tag + at)))
         return bcj_map_args(p, expr, compute_on_build_side, chain);
-    bcj_logical **build = &chain->joins[at]->children[!chain->joins[at]->join.build_left];
-    if (!(*build)->is_precomputed) *build = bcj_logical_new(p, BCJ_NODE_PROJECT, *build);
-    (*build)->is_precomputed = true;
-    uint32_t known = bcj_find_expr((*build)->project.exprs, expr);
-    if (known < (*build)->project.exprs.n) return bcj_slot_expr(p, (*build)->project.slots.items[known]);
-    return bcj_project_add(p, *build, "value", expr);
+    return precompute(p, &chain->joins[at]->children[!chain->joins[at]->join.build_left], expr);
+}
+
+/* A join that tries all pairs, and whether each of them reaches the part of its condition at hand. */
+typedef struct {
+    bcj_planner *p;
+    bcj_logical *node;
+    uint32_t first_tag;
+    bool is_reached;
+} pairing;
+
+/* What reads one side alone is computed for each of its rows, not for each pair. If it can fail, then only on the probe
+ * side, whose rows all meet it. */
+static const bcj_expr *compute_before_pairs(void *context, const bcj_expr *expr) {
+    pairing pairs = *(const pairing *)context;
+    if (expr->kind != BCJ_EXPR_CALL) return expr;
+    bcj_logical **children = pairs.node->children;
+    uint64_t tags = expr->is_volatile ? 0 : bcj_tags_of(pairs.p, expr, pairs.first_tag);
+    uint32_t side = tags == BCJ_ON_RIGHT;
+    bool is_probed = children[side] == bcj_probe_side(pairs.node);
+    if ((tags == BCJ_ON_LEFT || tags == BCJ_ON_RIGHT) && children[!side]->estimate.rows >= MIN_PAIRS_PER_ROW &&
+        (is_probed || !bcj_cache_under(children[side])) && (!expr->can_fail || (is_probed && pairs.is_reached)))
+        return precompute(pairs.p, &children[side], expr);
+    pairs.is_reached &= bcj_expr_propagates_nulls(expr);
+    return bcj_map_args(pairs.p, expr, compute_before_pairs, &pairs);
+}
+
+static void simplify_pairs(bcj_planner *p, bcj_logical *node) {
+    bcj_join *join = &node->join;
+    if (join->strategy != BCJ_BROADCAST_NESTED_LOOP_JOIN || join->keys.n || join->n_alternatives ||
+        join->interval.build_low || join->interval.build_high)
+        return;
+    uint32_t first_tag = bcj_tag_children(p, node);
+    bcj_exprs residual = {0};
+    for (uint32_t i = 0; i < join->residual.n; i++) {
+        pairing pairs = {p, node, first_tag, i == 0 && join->type == BCJ_JOIN_INNER};
+        BCJ_PUSH(p->arena, residual, compute_before_pairs(&pairs, join->residual.items[i]));
+    }
+    join->residual = residual;
 }
 
 static void compute_early(bcj_planner *p, bcj_logical *node) {
     for (uint32_t i = 0; i < node->n_children; i++) compute_early(p, node->children[i]);
+    if (node->kind == BCJ_NODE_JOIN) simplify_pairs(p, node);
     if (node->kind != BCJ_NODE_PROJECT && node->kind != BCJ_NODE_AGGREGATE) return;
     probe_chain chain = {.p = p};
     find_chain(&chain, node->children[0]);
