@@ -2,11 +2,13 @@
 #include "column/nested.h"
 #include "exec/pipeline/runner.h"
 
+/* Over the collections that give rows. No branch depends on where one ends, since no predictor knows. */
 typedef struct {
-    const bcj_generator *plan;
-    bcj_vector collections;
-    uint32_t n_rows, next_row;
-    bcj_string unread; /* of the row before `next_row` */
+    bool is_map;
+    const uint32_t *rows;
+    const bcj_string *collections; /* with an empty one after the last */
+    uint32_t n_collections, at;
+    bcj_string unread;
     int32_t next_position;
 } item_walk;
 
@@ -16,67 +18,71 @@ typedef struct {
     uint8_t *nulls;
 } column;
 
-/* Moves one item, or a NULL if there is none. A fixed-width value is stored as it lies, which spares decoding it. */
-BCJ_INLINE void take_item(bcj_string *unread, size_t width, column to, uint32_t n) {
-    bcj_value item = {.is_null = true};
-    if (!bcj_nested_next_raw(unread, &item)) unread->size = 0;
-    to.nulls[n] = item.is_null;
-    if (item.is_null) item.string = bcj_string_empty();
-    if (width) memcpy((char *)to.values + n * width, item.string.data, width);
-    else bcj_value_store(to.layout, bcj_nested_decode(to.layout, item), to.values, n);
+static bool start_walk(const bcj_generator *plan, bcj_vector given, uint32_t n, bcj_arena *scratch, item_walk *out) {
+    uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows), n_kept = 0;
+    bcj_string *collections = bcj_arena_vector(scratch, (size_t)n + 1, sizeof *collections);
+    if (!rows || !collections || !bcj_vector_flatten(&given, n, scratch, &given)) return false;
+    for (uint32_t row = 0, is_outer = plan->is_outer; row < n; row++) {
+        bcj_string items = ((const bcj_string *)given.values)[row];
+        if (given.nulls) items.size *= !given.nulls[row];
+        rows[n_kept] = row;
+        collections[n_kept] = items;
+        n_kept += is_outer | (items.size != 0);
+    }
+    collections[n_kept] = bcj_string_empty();
+    *out = (item_walk){plan->items.n == 2, rows, collections, n_kept, .unread = *collections};
+    return true;
 }
 
-/* Fills a position and the items for up to a batch of rows. `width` is that of a list's fixed-width items, or 0. */
+/* Fills a position and the items for up to a batch of rows. `width` is that of the first item, or 0 for a string. */
 BCJ_INLINE uint32_t take_items_body(item_walk *state, size_t width, uint32_t *rows, const column *columns) {
     item_walk walk = *state;
-    const column positions = columns[0], first = columns[1];
+    const column positions = columns[0], first = columns[1], second = columns[2];
+    size_t second_width = bcj_nested_width(second.layout);
     uint32_t n = 0;
-    while (n < BCJ_BATCH_ROWS) {
-        bool is_padding = false;
-        if (!walk.unread.size) {
-            if (walk.next_row == walk.n_rows) break;
-            bcj_value collection = bcj_vector_value(&state->collections, walk.next_row++);
-            if (!collection.is_null) walk.unread = collection.string;
-            walk.next_position = 0;
-            is_padding = !walk.unread.size;
-            if (is_padding && !walk.plan->is_outer) continue;
-        }
-        ((int32_t *)positions.values)[n] = walk.next_position++;
-        positions.nulls[n] = is_padding;
-        take_item(&walk.unread, width, first, n);
-        if (!width && walk.plan->items.n == 2) take_item(&walk.unread, 0, columns[2], n);
-        rows[n++] = walk.next_row - 1;
+    for (; n < BCJ_BATCH_ROWS && walk.at < walk.n_collections; n++) {
+        rows[n] = walk.rows[walk.at];
+        ((int32_t *)positions.values)[n] = walk.next_position;
+        positions.nulls[n] = !walk.unread.size;
+        first.nulls[n] = bcj_nested_take(&walk.unread, width, first.values, n);
+        if (walk.is_map) second.nulls[n] = bcj_nested_take(&walk.unread, second_width, second.values, n);
+        bcj_string next = walk.collections[walk.at + 1];
+        intptr_t has_ended = -(intptr_t)!walk.unread.size;
+        walk.unread.data += ((intptr_t)next.data - (intptr_t)walk.unread.data) & has_ended;
+        walk.unread.size |= next.size & (size_t)has_ended;
+        walk.next_position = (walk.next_position + 1) & (int32_t)~has_ended;
+        walk.at -= (uint32_t)has_ended;
     }
     *state = walk;
     return n;
 }
 
-static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns) {
-    size_t width = walk->plan->items.n == 1 ? bcj_layout_width(columns[1].layout) : 0;
-    if (width == 4) return take_items_body(walk, 4, rows, columns);
-    if (width == 8) return take_items_body(walk, 8, rows, columns);
-    return take_items_body(walk, 0, rows, columns);
-}
+static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns){
+#define TAKE(width) return take_items_body(walk, width, rows, columns)
+    BCJ_WITH_NESTED_WIDTH(columns[1].layout, TAKE)}
 
 bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
     uint32_t number = runner->order[position];
     const bcj_step *step = &runner->context.program->steps[number];
-    item_walk walk = {.plan = &step->node->generate, .n_rows = (*frame)->n_rows};
-    BCJ_TRY(bcj_frame_evaluate(*frame, step->first_formula, &walk.collections, err));
+    const bcj_generator *plan = &step->node->generate;
+    bcj_vector collections;
+    item_walk walk;
+    BCJ_TRY(bcj_frame_evaluate(*frame, step->first_formula, &collections, err));
     bcj_frame_lift_limit(*frame);
+    if (!start_walk(plan, collections, (*frame)->n_rows, (*frame)->scratch, &walk)) return bcj_fail_memory(err);
     while (!bcj_job_is_stopping(runner->context.worker.job)) {
         bcj_frame *branch = bcj_frame_branch(*frame);
         uint32_t *rows = bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, sizeof *rows);
         column columns[3] = {{0}};
-        for (uint32_t c = 0; c <= walk.plan->items.n; c++) {
-            bcj_layout layout = c ? bcj_type_layout(walk.plan->collection->type.fields[c - 1].type) : BCJ_LAYOUT_I32;
+        for (uint32_t c = 0; c <= plan->items.n; c++) {
+            bcj_layout layout = c ? bcj_type_layout(plan->collection->type.fields[c - 1].type) : BCJ_LAYOUT_I32;
             columns[c] = (column){layout, bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, bcj_layout_width(layout)),
                                   bcj_arena_vector(branch->scratch, BCJ_BATCH_ROWS, 1)};
             if (!rows || !columns[c].values || !columns[c].nulls) return bcj_fail_memory(err);
         }
         branch->rows = rows;
         if (!(branch->n_rows = take_items(&walk, rows, columns))) break;
-        for (uint32_t c = 0; c <= walk.plan->items.n; c++) {
+        for (uint32_t c = 0; c <= plan->items.n; c++) {
             const uint8_t *nulls = bcj_count_flags(columns[c].nulls, branch->n_rows) ? columns[c].nulls : NULL;
             bcj_frame_set(branch, step->first_defined + c,
                           (bcj_vector){.layout = columns[c].layout, .nulls = nulls, .values = columns[c].values});
