@@ -31,6 +31,14 @@ static bcj_status evaluate_keys(probing *run, bcj_error *err) {
     if (!run->keys || !run->entries || !run->is_matched) return bcj_fail_memory(err);
     for (uint32_t k = 0; k < join->probe_keys.n; k++)
         BCJ_TRY(bcj_frame_evaluate(run->frame, run->step->first_formula + k, &run->keys[k], err));
+    /* An interval's ends are used later, but strings must be found to fit now. A call might fail on a row that the keys
+     * would drop. */
+    const bcj_expr *ends[] = {run->plan->interval.probe_low, run->plan->interval.probe_high};
+    for (uint32_t e = 0; e < BCJ_COUNT(ends); e++)
+        if (ends[e] && bcj_type_layout(ends[e]->type) == BCJ_LAYOUT_BYTES &&
+            (!join->probe_keys.n || ends[e]->kind == BCJ_EXPR_SLOT))
+            BCJ_TRY(bcj_frame_evaluate(run->frame, run->step->first_formula + join->probe_keys.n + e, &(bcj_vector){0},
+                                       err));
     if (join->warns_of_no_match && !run->thread->key_sample.text[0])
         bcj_join_sample_keys(join, join->probe_keys, run->keys, n, &run->thread->key_sample);
     return BCJ_OK;
@@ -267,11 +275,18 @@ static bcj_status pad_unmatched(const probing *run, bcj_frame **frame, bcj_error
     return BCJ_OK;
 }
 
+/* Of the source's batch or a slice of it. */
+static uint32_t first_source_row(const bcj_frame *frame) {
+    uint32_t row = 0;
+    for (; frame->depth; frame--) row = frame->rows[row];
+    return row;
+}
+
 static bcj_status join_by_walk(probing *run, bcj_frame **frame, bcj_error *err) {
     const bcj_join_run *join = run->join;
     uint32_t n = run->frame->n_rows, n_found = n;
     BCJ_TRY(find_entries(run, err));
-    if (run->thread->matched_earlier) run->is_matched = run->thread->matched_earlier;
+    if (run->thread->matched_earlier) run->is_matched = run->thread->matched_earlier + first_source_row(run->frame);
     else memset(run->is_matched, 0, n);
     if (join->emits_pairs && !join->keeps_probe_rows && join->spec.n_key_sets == 1 && !run->thread->matched_earlier) {
         /* Rows without a candidate leave first, so that the source need not decode their columns. */
@@ -312,8 +327,9 @@ bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, b
         bcj_frame_set(*frame, step->build_rows, as_rows(run.thread->listed_rows, NULL));
         return BCJ_OK;
     }
-    if (!run.thread->has_more_rounds) run.counts->n_in += run.frame->n_rows;
     BCJ_TRY(evaluate_keys(&run, err));
+    bcj_frame_lift_limit(run.frame);
+    if (!run.thread->has_more_rounds) run.counts->n_in += run.frame->n_rows;
     bool is_lookup = !run.thread->matched_earlier && bcj_join_is_lookup(run.join, run.thread->relation);
     if (should_drop_absent(&run, is_lookup)) BCJ_TRY(drop_absent(&run, err));
     if (!(*frame = run.frame)) return BCJ_OK;
