@@ -69,8 +69,8 @@ static bcj_status stake_claim(bcj_cluster *cluster, const bcj_cluster_options *o
     if (options->n_threads > MAX_THREADS)
         return bcj_fail_as(err, BCJ_USAGE, "%u threads are too many: the limit is %d", options->n_threads, MAX_THREADS);
     cluster->claims = calloc(n, sizeof *cluster->claims);
-    cluster->seats = calloc(n, sizeof *cluster->seats);
-    if (!cluster->claims || !cluster->seats) return bcj_fail_memory(err);
+    cluster->allotments = calloc(n, sizeof *cluster->allotments);
+    if (!cluster->claims || !cluster->allotments) return bcj_fail_memory(err);
     bcj_claim *claim = &cluster->claims[cluster->team.rank_on_node];
     BCJ_TRY(bcj_claim_find(&cluster->machine, options->may_widen_binding, claim, err));
     claim->asked_threads = options->n_threads;
@@ -79,7 +79,7 @@ static bcj_status stake_claim(bcj_cluster *cluster, const bcj_cluster_options *o
 }
 
 /* Failing to make or to open the board is no error: the node's ranks then keep to themselves. */
-static bcj_status seat_guests(bcj_cluster *cluster, bcj_error *err) {
+static bcj_status allotment_guests(bcj_cluster *cluster, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     bcj_wire *wire = &cluster->wire;
     bcj_segment *board = &cluster->island.board_memory;
@@ -91,11 +91,11 @@ static bcj_status seat_guests(bcj_cluster *cluster, bcj_error *err) {
     for (unsigned rank = team->rank + 1; rank < team->n_ranks; rank++)
         if (members[rank].node == team->node)
             BCJ_TRY(bcj_wire_receive(wire, rank, &cluster->claims[members[rank].rank_on_node], sizeof(bcj_claim), err));
-    bcj_place_ranks(&cluster->machine, cluster->claims, n, cluster->seats);
+    bcj_place_ranks(&cluster->machine, cluster->claims, n, cluster->allotments);
     for (unsigned rank = team->rank + 1; rank < team->n_ranks; rank++) {
         if (members[rank].node != team->node) continue;
         BCJ_TRY(bcj_wire_send(wire, rank, &board->address, sizeof board->address, err));
-        BCJ_TRY(bcj_wire_send(wire, rank, cluster->seats, n * sizeof *cluster->seats, err));
+        BCJ_TRY(bcj_wire_send(wire, rank, cluster->allotments, n * sizeof *cluster->allotments, err));
     }
     return BCJ_OK;
 }
@@ -108,7 +108,8 @@ static bcj_status be_seated(bcj_cluster *cluster, bcj_error *err) {
     bcj_error ignored;
     BCJ_TRY(bcj_wire_send(wire, self->leader, &cluster->claims[team->rank_on_node], sizeof(bcj_claim), err));
     BCJ_TRY(bcj_wire_receive(wire, self->leader, &board, sizeof board, err));
-    BCJ_TRY(bcj_wire_receive(wire, self->leader, cluster->seats, team->n_ranks_on_node * sizeof *cluster->seats, err));
+    BCJ_TRY(bcj_wire_receive(wire, self->leader, cluster->allotments,
+                             team->n_ranks_on_node * sizeof *cluster->allotments, err));
     self->has_board =
         board.process && bcj_segment_attach(&board, true, &cluster->island.board_memory, &ignored) == BCJ_OK;
     return BCJ_OK;
@@ -145,19 +146,19 @@ static void join_island(bcj_cluster *cluster) {
     island->memory_bytes = cluster->per_rank[self->leader];
     while (cluster->leaders[island->index] != island->leader) island->index++;
     island->n_ranks = self->has_board ? team->n_ranks_on_node : 1;
-    island->seats = self->has_board ? cluster->seats : &cluster->seats[team->rank_on_node];
+    island->allotments = self->has_board ? cluster->allotments : &cluster->allotments[team->rank_on_node];
     if (!self->has_board) return;
     island->board = (bcj_board *)island->board_memory.data;
     cluster->wire.bell = &island->board->bells[team->rank_on_node];
 }
 
-static bcj_status find_seats(bcj_cluster *cluster, const bcj_cluster_options *options, bcj_error *err) {
+static bcj_status find_allotments(bcj_cluster *cluster, const bcj_cluster_options *options, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     BCJ_TRY(bcj_agree(team, stake_claim(cluster, options, err), err));
-    BCJ_TRY(team->rank_on_node == 0 ? seat_guests(cluster, err) : be_seated(cluster, err));
+    BCJ_TRY(team->rank_on_node == 0 ? allotment_guests(cluster, err) : be_seated(cluster, err));
     bcj_member *self = &cluster->members[team->rank];
-    self->n_threads = cluster->seats[team->rank_on_node].n_threads;
-    self->memory_bytes = cluster->seats[team->rank_on_node].memory_bytes;
+    self->n_threads = cluster->allotments[team->rank_on_node].n_threads;
+    self->memory_bytes = cluster->allotments[team->rank_on_node].memory_bytes;
     self->max_shared_bytes = bcj_segment_max_shared_size();
     if (team->n_ranks > 1) {
         /* A library cannot know when its caller is in MPI. */
@@ -227,6 +228,6 @@ static bcj_status measure_link(bcj_cluster *cluster, bcj_error *err) {
 bcj_status bcj_cluster_take_census(bcj_cluster *cluster, bcj_status mine, const bcj_cluster_options *options,
                                    bcj_error *err) {
     BCJ_TRY(find_nodes(cluster, mine, err));
-    BCJ_TRY(find_seats(cluster, options, err));
+    BCJ_TRY(find_allotments(cluster, options, err));
     return measure_link(cluster, err);
 }

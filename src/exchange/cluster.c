@@ -64,20 +64,20 @@ static bcj_status describe_self(bcj_cluster *cluster, const bcj_cluster_options 
     return bcj_fail_as(err, BCJ_USAGE, "the path of the temporary folder is too long");
 }
 
-static bcj_status take_seat(bcj_cluster *cluster, const bcj_cluster_options *options, bcj_error *err) {
+static bcj_status take_allotment(bcj_cluster *cluster, const bcj_cluster_options *options, bcj_error *err) {
     bcj_team *team = &cluster->team;
-    const bcj_seat *seat = &cluster->seats[team->rank_on_node];
-    cluster->budget.limit_bytes = seat->memory_bytes;
+    const bcj_allotment *allotment = &cluster->allotments[team->rank_on_node];
+    cluster->budget.limit_bytes = allotment->memory_bytes;
     if (cluster->n_islands == 1) cluster->wire.longest_sleep_seconds = LONGEST_SLEEP_ON_ONE_ISLAND_SECONDS;
     /* An undiscovered machine means a single rank that keeps the mask it has. */
     if (options->may_widen_binding && cluster->machine.topology)
-        bcj_machine_bind_thread(&cluster->machine, pthread_self(), &seat->cpus);
-    if (!(cluster->budget.pages = bcj_page_pool_new()) || !(team->pool = bcj_pool_new(&cluster->machine, seat)))
+        bcj_machine_bind_thread(&cluster->machine, pthread_self(), &allotment->cpus);
+    if (!(cluster->budget.pages = bcj_page_pool_new()) || !(team->pool = bcj_pool_new(&cluster->machine, allotment)))
         return bcj_fail_memory(err);
     if (team->rank != cluster->island.leader) return BCJ_OK;
-    bcj_seat wide =
-        bcj_place_borrower(cluster->claims + team->rank_on_node, cluster->island.seats, cluster->island.n_ranks, 0);
-    if (wide.n_threads == seat->n_threads) return BCJ_OK;
+    bcj_allotment wide = bcj_place_borrower(cluster->claims + team->rank_on_node, cluster->island.allotments,
+                                            cluster->island.n_ranks, 0);
+    if (wide.n_threads == allotment->n_threads) return BCJ_OK;
     return (cluster->wide_pool = bcj_pool_new(&cluster->machine, &wide)) ? BCJ_OK : bcj_fail_memory(err);
 }
 
@@ -94,7 +94,7 @@ static void warn_of_waste(const bcj_cluster *cluster, const bcj_cluster_options 
                                   "table; run one rank per node, or all of a node's ranks in one container");
     if (team->rank != 0 || !options->may_widen_binding || options->n_threads) return;
     bcj_id_set used = {0};
-    for (unsigned i = 0; i < team->n_ranks_on_node; i++) bcj_id_set_add_all(&used, &cluster->seats[i].cpus);
+    for (unsigned i = 0; i < team->n_ranks_on_node; i++) bcj_id_set_add_all(&used, &cluster->allotments[i].cpus);
     unsigned n_used = bcj_id_set_count(&used), n_allocated = bcj_claim_allocated_cpus();
     if (n_used <= 2 * team->n_ranks_on_node && 2 * n_used <= n_allocated) /* a core may be two CPUs */
         bcj_warn(&team->warnings,
@@ -107,7 +107,7 @@ static bcj_status assemble(bcj_cluster *cluster, bcj_status mine, const bcj_clus
     BCJ_TRY(connect_wire(cluster, options->communicator, err));
     if (mine == BCJ_OK) mine = describe_self(cluster, options, err);
     BCJ_TRY(bcj_cluster_take_census(cluster, mine, options, err));
-    bcj_status st = take_seat(cluster, options, err);
+    bcj_status st = take_allotment(cluster, options, err);
     if (st == BCJ_OK) st = start_watch(cluster, err);
     BCJ_TRY(bcj_agree(&cluster->team, st, err));
     bcj_cluster_set_peer_timeout(cluster, DEFAULT_PEER_TIMEOUT_SECONDS);
@@ -130,7 +130,7 @@ static void disband(bcj_cluster *cluster) {
     bcj_segment_free(&cluster->island.board_memory);
     bcj_machine_free(&cluster->machine);
     free(cluster->claims);
-    free(cluster->seats);
+    free(cluster->allotments);
     free(cluster->members);
     free(cluster->per_rank);
     free(cluster->leaders);

@@ -55,7 +55,7 @@ static bcj_status make_first_copy(bcj_cluster *cluster, bcj_image *image, size_t
     bool is_placed = image->size_bytes >= MIN_PLACED_BYTES, threads_stay = is_placed;
     if (is_placed) BCJ_TRY(bcj_machine_discover(&cluster->machine, err));
     for (unsigned i = 0; is_placed && i < island->n_ranks; i++)
-        threads_stay &= bcj_place_numa_nodes(&cluster->machine, &island->seats[i], &nodes);
+        threads_stay &= bcj_place_numa_nodes(&cluster->machine, &island->allotments[i], &nodes);
     unsigned n_copies = bcj_id_set_count(&nodes);
     if (!island->board && n_copies <= 1) { /* nothing to share or to place */
         image->is_plain = true;
@@ -98,9 +98,9 @@ bcj_status bcj_image_new(bcj_cluster *cluster, size_t size_bytes, bcj_image **ou
 }
 
 static void find_nearest_copies(const bcj_cluster *cluster, bcj_image *image) {
-    const bcj_seat *seat = &cluster->seats[cluster->team.rank_on_node];
-    for (unsigned thread = 0; image->n_copies > 1 && thread < seat->n_threads; thread++) {
-        bcj_id_set cpus = bcj_place_thread(&cluster->machine, seat, thread);
+    const bcj_allotment *allotment = &cluster->allotments[cluster->team.rank_on_node];
+    for (unsigned thread = 0; image->n_copies > 1 && thread < allotment->n_threads; thread++) {
+        bcj_id_set cpus = bcj_place_thread(&cluster->machine, allotment, thread);
         bcj_id_set near = bcj_machine_numa_nodes_of(&cluster->machine, &cpus);
         unsigned copy = 0;
         BCJ_EACH_ID(node, &image->numa_nodes) {

@@ -33,7 +33,7 @@ typedef struct {
     bcj_board *board; /* NULL for a rank by itself */
     bcj_segment board_memory;
     unsigned leader, index, n_ranks;
-    const bcj_seat *seats;
+    const bcj_allotment *allotments;
     uint64_t memory_bytes;
 } bcj_island;
 
@@ -47,7 +47,7 @@ struct bcj_cluster {
 
     bcj_machine machine;
     bcj_claim *claims; /* by rank on the node */
-    bcj_seat *seats;
+    bcj_allotment *allotments;
     bcj_pool *wide_pool; /* a leader's own cores and those it may borrow; NULL if there are none to borrow */
     bcj_island island;
 
@@ -66,7 +66,7 @@ struct bcj_cluster {
     char temp_dir[PATH_MAX];
 };
 
-/* Collective. Fills in all that describes the ranks, their seats and the link. */
+/* Collective. Fills in all that describes the ranks, their allotments and the link. */
 BCJ_NODISCARD bcj_status bcj_cluster_take_census(bcj_cluster *cluster, bcj_status mine,
                                                  const bcj_cluster_options *options, bcj_error *err);
 

@@ -18,11 +18,11 @@ typedef enum {
     BCJ_FROM_FORMULA, /* number `index` */
     BCJ_FROM_PAYLOAD, /* column `index` of the step's relation */
     BCJ_FROM_STEP,    /* a step sets it, such as the matching build rows, or a mark */
-} bcj_origin;
+} bcj_variable_origin;
 
 /* A value that each row has. A slot is one, and so is the row of a relation that a probe found. */
 typedef struct {
-    bcj_origin origin;
+    bcj_variable_origin origin;
     uint32_t index, step;
     uint64_t needs; /* a bit for each step that must have run first, modulo 64 */
     bool can_fail;

@@ -306,7 +306,7 @@ bcj_status bcj_exchange_flush(bcj_exchange *exchange, bcj_worker worker, bcj_err
 }
 
 typedef struct {
-    bcj_budget *budget;
+    const bcj_query_state *query;
     bcj_exchange *exchange;
     bcj_exchange_task task;
     void *context;
@@ -314,18 +314,22 @@ typedef struct {
 
 static bcj_status run_tasks(void *context, bcj_job *job, unsigned thread, bcj_error *err) {
     const task_list *list = context;
-    bcj_arena scratch = {.budget = list->budget};
+    bcj_arena scratch = {.budget = list->query->team->budget};
     bcj_worker worker = {.job = job, .thread = thread};
     bcj_status st = BCJ_OK;
-    for (; st == BCJ_OK && bcj_job_next(job, &worker.morsel); bcj_arena_reset(&scratch))
+    bcj_thread_progress *progress = &list->query->progress[thread];
+    for (; st == BCJ_OK && bcj_job_next(job, &worker.morsel); bcj_arena_reset(&scratch)) {
+        progress->unfinished = 1;
         st = list->task(list->context, worker, &scratch, err);
+        progress->unfinished = 0;
+    }
     bcj_arena_free(&scratch);
     return st == BCJ_OK && list->exchange ? bcj_exchange_flush(list->exchange, worker, err) : st;
 }
 
 bcj_status bcj_exchange_run(bcj_query_state *query, bcj_status mine, bcj_exchange *exchange, const char *phase,
                             uint64_t n_tasks, bcj_exchange_task task, void *context, bcj_error *err) {
-    task_list list = {query->team->budget, exchange, task, context};
+    task_list list = {query, exchange, task, context};
     bcj_job_spec spec = {BCJ_MORSELS_LOCAL, n_tasks, &list, run_tasks, .unpacker = bcj_exchange_unpacker(exchange)};
     return bcj_query_run_job(query, mine, phase, &spec, err);
 }

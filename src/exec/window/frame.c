@@ -34,7 +34,7 @@ BCJ_CLONES static void flag_changes(const bcj_vector *key, size_t n, uint8_t *ch
     }
 }
 
-bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_runs *runs) {
+bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_key_runs *runs) {
     const bcj_tape *rows = &call->sequence->rows;
     BCJ_TRY(bcj_window_start_tape(call, &runs->numbers));
     BCJ_TRY(bcj_window_start_tape(call, &runs->starts));
@@ -68,7 +68,7 @@ bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_runs 
     return bcj_tape_seal(&runs->starts, call->err);
 }
 
-bcj_status bcj_run_edges(const bcj_window_call *call, const bcj_runs *runs, int side, const uint64_t *positions,
+bcj_status bcj_run_edges(const bcj_window_call *call, const bcj_key_runs *runs, int side, const uint64_t *positions,
                          uint32_t n, const uint64_t **out) {
     const uint64_t *numbers;
     uint64_t next[BCJ_BATCH_ROWS];

@@ -4,6 +4,7 @@
 #include "exec/sort/splitters.h"
 
 #define TASK_ROWS 65536
+#define TASK_BYTES (16 * BCJ_MIB)
 
 typedef struct {
     uint32_t partition, first_range, n_ranges;
@@ -30,8 +31,12 @@ typedef struct {
 static void list_dealings(sorting *all, const large_partition *large) {
     uint64_t n_chunks = bcj_store_measure(all->store, large->partition).n_chunks;
     for (dealing task = {.large = large}; task.end_chunk < n_chunks; task.first_chunk = task.end_chunk) {
-        for (uint64_t n_rows = 0; task.end_chunk < n_chunks && n_rows < TASK_ROWS;)
-            n_rows += bcj_store_measure_chunk(all->store, large->partition, task.end_chunk++).n_rows;
+        for (uint64_t n_rows = 0, size_bytes = 0;
+             task.end_chunk < n_chunks && n_rows < TASK_ROWS && size_bytes < TASK_BYTES;) {
+            bcj_store_size chunk = bcj_store_measure_chunk(all->store, large->partition, task.end_chunk++);
+            n_rows += chunk.n_rows;
+            size_bytes += chunk.size_bytes;
+        }
         bcj_buffer_add(&all->dealings, &task, sizeof task);
     }
 }

@@ -30,7 +30,7 @@ typedef struct {
     bcj_tape numbers; /* each row's run, from 0 */
     bcj_tape starts;  /* each run's first position, and then the number of rows */
     uint64_t longest;
-} bcj_runs;
+} bcj_key_runs;
 
 typedef struct {
     bcj_tape edges[2]; /* each row's, for a BCJ_EDGE_VALUE */
@@ -42,7 +42,7 @@ typedef struct {
     const bcj_window_layout *layout;
     bcj_tape rows;
     uint32_t batch_rows; /* that may be read at once, for their size */
-    bcj_runs partitions, peers;
+    bcj_key_runs partitions, peers;
     bcj_function_tapes functions[];
 } bcj_sequence;
 
@@ -101,9 +101,9 @@ uint32_t bcj_window_next_batch(const bcj_window_call *call, uint64_t first, uint
 
 /* frame.c */
 
-BCJ_NODISCARD bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_runs *runs);
+BCJ_NODISCARD bcj_status bcj_find_runs(const bcj_window_call *call, uint32_t n_keys, bcj_key_runs *runs);
 /* For each position, where its run starts or (one past its last row) ends. */
-BCJ_NODISCARD bcj_status bcj_run_edges(const bcj_window_call *call, const bcj_runs *runs, int side,
+BCJ_NODISCARD bcj_status bcj_run_edges(const bcj_window_call *call, const bcj_key_runs *runs, int side,
                                        const uint64_t *positions, uint32_t n, const uint64_t **out);
 BCJ_NODISCARD bcj_status bcj_frames_prepare(const bcj_window_call *call);
 

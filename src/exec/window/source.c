@@ -7,6 +7,7 @@
 #define MIN_SMALL_BYTES (128 * BCJ_KIB)
 #define MIN_SHARED_BYTES (16 * BCJ_MIB) /* less is not worth sharing among threads */
 #define SLICE_ROWS 131072
+#define SLICE_BYTES (64 * BCJ_MIB)
 
 /* A small partition, or some positions of a large one. */
 typedef struct {
@@ -118,7 +119,8 @@ static bcj_status list_morsels(window_source *all, uint64_t *n_large, bcj_error 
         bool is_large = bytes_to_sort(all, p) > max_bytes;
         if (is_large && !(all->large[p] = bcj_sequence_new(&all->layout))) return bcj_fail_memory(err);
         *n_large += is_large;
-        uint64_t n_rows = bcj_store_measure(all->store, p).n_rows, step = is_large ? SLICE_ROWS : n_rows;
+        uint64_t n_rows = bcj_store_measure(all->store, p).n_rows, step = n_rows;
+        if (is_large) step = (uint64_t)BCJ_MIN(SLICE_BYTES / bytes_to_sort(all, p) * (double)n_rows + 1, SLICE_ROWS);
         for (uint64_t first = 0; first < n_rows; first += step)
             bcj_buffer_add(&all->morsels, &(morsel){p, first, BCJ_MIN(first + step, n_rows)}, sizeof(morsel));
     }

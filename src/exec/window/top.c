@@ -107,8 +107,8 @@ static void note_words(bcj_top_per_group *top, const uint32_t *ids, const uint64
 }
 
 /* Of `n` rows from `first` on, lists those that their groups' words do not rule out. */
-static uint32_t select_hopeful(const bcj_top_per_group *top, const bcj_vector *marks, uint32_t first, uint32_t n,
-                               uint32_t *restrict rows) {
+static uint32_t select_candidates(const bcj_top_per_group *top, const bcj_vector *marks, uint32_t first, uint32_t n,
+                                  uint32_t *restrict rows) {
     size_t n_best = top->layout->window->top;
     const uint64_t *limits = (const uint64_t *)top->best.data + n_best - 1, *words = marks[WORD].values;
     const uint32_t *ids = marks[GROUP].values;
@@ -121,22 +121,22 @@ static uint32_t select_hopeful(const bcj_top_per_group *top, const bcj_vector *m
     return n_selected;
 }
 
-static bool keep_hopeful(const bcj_top_per_group *top, const bcj_vector *columns, uint32_t n_rows, bcj_rows *kept) {
+static bool keep_candidates(const bcj_top_per_group *top, const bcj_vector *columns, uint32_t n_rows, bcj_rows *kept) {
     for (uint32_t first = 0, rows[BCJ_BATCH_ROWS]; first < n_rows; first += BCJ_BATCH_ROWS) {
-        uint32_t n = select_hopeful(top, columns, first, BCJ_MIN(n_rows - first, BCJ_BATCH_ROWS), rows);
+        uint32_t n = select_candidates(top, columns, first, BCJ_MIN(n_rows - first, BCJ_BATCH_ROWS), rows);
         if (!bcj_rows_append_picked(kept, columns, N_MARKS + top->layout->rows.n_columns, rows, n)) return false;
     }
     return true;
 }
 
-/* Where the input gets ever better, nearly all of a batch is hopeful, and is cheaper to copy whole. */
+/* Where the input gets ever better, nearly all rows of a batch are candidates, and it is cheaper to copy whole. */
 static bool keep_batch(bcj_top_per_group *top, const bcj_vector *columns, uint32_t n) {
     uint32_t n_before = top->kept.n_rows;
     if (top->n_to_keep_whole) {
         top->n_to_keep_whole--;
         return bcj_rows_append(&top->kept, &(bcj_batch){n, N_MARKS + top->layout->rows.n_columns, columns});
     }
-    if (!keep_hopeful(top, columns, n, &top->kept)) return false;
+    if (!keep_candidates(top, columns, n, &top->kept)) return false;
     if (top->kept.n_rows - n_before > n - n / 8) top->n_to_keep_whole = UNCHECKED_BATCHES;
     return true;
 }
@@ -146,7 +146,7 @@ static bool sift(bcj_top_per_group *top) {
     bcj_rows before = top->kept;
     top->kept = top->spare;
     top->spare = before;
-    bool is_ok = keep_hopeful(top, before.columns, before.n_rows, &top->kept);
+    bool is_ok = keep_candidates(top, before.columns, before.n_rows, &top->kept);
     bcj_rows_clear(&top->spare);
     top->n_sifted = top->kept.n_rows;
     return is_ok;
@@ -155,7 +155,8 @@ static bool sift(bcj_top_per_group *top) {
 static bcj_status hand_on(bcj_top_per_group *top, bcj_worker worker, uint32_t first, bcj_arena *scratch,
                           bcj_error *err) {
     uint32_t rows[BCJ_BATCH_ROWS], n_columns = top->layout->rows.n_columns;
-    uint32_t n = select_hopeful(top, top->kept.columns, first, BCJ_MIN(top->kept.n_rows - first, BCJ_BATCH_ROWS), rows);
+    uint32_t n =
+        select_candidates(top, top->kept.columns, first, BCJ_MIN(top->kept.n_rows - first, BCJ_BATCH_ROWS), rows);
     bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, n_columns);
     if (!columns) return bcj_fail_memory(err);
     for (uint32_t c = 0; c < n_columns; c++)

@@ -16,6 +16,7 @@ typedef struct {
     bcj_join *join;
     const bcj_hint *hints[2]; /* those not yet applied or explained */
     bool is_auto;
+    bool has_obeyed; /* a hint */
 } choice;
 
 static double spark_bytes(const choice *c, int side) { return round(bcj_spark_bytes(c->node->children[side])); }
@@ -96,6 +97,7 @@ static bool obey(choice *c, bcj_hint_kind kind, bcj_strategy strategy, int side)
     int source = hinted(c, kind) >> side & 1 ? side : !side;
     settle(c, strategy, side, "hint", bcj_arena_printf(c->p->arena, "hint %s", c->hints[source]->text));
     c->hints[source] = NULL;
+    c->has_obeyed = true;
     if (hinted(c, kind) && (kind == BCJ_HINT_MERGE || kind == BCJ_HINT_REPLICATE)) c->hints[!source] = NULL;
     return true;
 }
@@ -206,7 +208,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
                 node,
                 &node->join,
                 {node->side_hints[0], node->side_hints[1]},
-                p->options->settings.threshold_bytes == BCJ_THRESHOLD_AUTO};
+                .is_auto = p->options->settings.threshold_bytes == BCJ_THRESHOLD_AUTO};
     c.join->fallback = c.is_auto ? BCJ_SHUFFLED_HASH_JOIN : BCJ_SORT_MERGE_JOIN;
     bcj_find_keys(p, node);
     find_unique_side(&c);
@@ -214,8 +216,7 @@ void bcj_choose_strategy(bcj_planner *p, bcj_logical *node) {
     else choose_without_keys(&c);
     for (int side = 0; side < 2; side++) {
         if (!c.hints[side]) continue;
-        const char *why = strcmp(c.join->reason, "hint") == 0 ? bcj_arena_printf(p->arena, "%s goes first", c.join->why)
-                                                              : c.join->why;
+        const char *why = c.has_obeyed ? bcj_arena_printf(p->arena, "%s goes first", c.join->why) : c.join->why;
         bcj_hint_unused(p, c.hints[side]->text, why, NULL);
     }
     c.join->build_name = bcj_name_of(bcj_build_side(node));
