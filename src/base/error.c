@@ -28,6 +28,7 @@ void bcj_error_set(bcj_error *err, bcj_status status, bcj_span span, int error_n
         append(fresh.message, sizeof fresh.message, ": ");
         append(fresh.message, sizeof fresh.message, strerror_r(error_number, reason, sizeof reason));
     }
+    if (error_number == EPIPE) bcj_error_condition(&fresh, "BROKEN_PIPE");
     if (error_number == EMFILE)
         bcj_error_hint(&fresh, "Raise the limit on open files (ulimit -n), or run fewer --threads.");
     blank_controls(fresh.message);

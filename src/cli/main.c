@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,7 +31,7 @@ static int introduce(const bcj_command *command) {
 
 /* As after `| head`, which is no cause for a message. */
 static bool has_lost_reader(void) {
-    return !bcj_program_is_launched() && strstr(bcj_last_error()->message, strerror(EPIPE));
+    return !bcj_program_is_launched() && strcmp(bcj_last_error()->condition, "BROKEN_PIPE") == 0;
 }
 
 static int conclude(bcj_code code) {

@@ -70,7 +70,7 @@ typedef struct {
 typedef struct {
     bcj_span span;
     const bcj_term *n_rows, *part, *whole, *seed;
-} bcj_sample;
+} bcj_table_sample;
 
 /* Returns the error, to add a hint to. */
 bcj_error *bcj_parser_fail(bcj_parser *parser, bcj_span span, const char *format, ...) BCJ_PRINTF(3, 4);
@@ -145,7 +145,7 @@ void bcj_require_windows(bcj_parser *parser);
 /* `path` is a name, with its qualifiers. */
 const bcj_query *bcj_make_table(bcj_parser *parser, const bcj_term *path);
 /* `alias` may be NULL. */
-const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_sample sample,
+const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_table_sample sample,
                                    const bcj_term *alias);
 const bcj_query *bcj_make_select(bcj_parser *parser, bcj_span span, bcj_select_clause head, const bcj_query *from,
                                  bcj_filter_clauses rest);

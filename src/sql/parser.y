@@ -123,7 +123,7 @@ static void yyerror(const bcj_span *span, bcj_parser *parser, const char *messag
 %type <bcj_over *> over window frame
 %type <bcj_bound_term> edge
 %type <bcj_named_windows> windows window_list
-%type <bcj_sample> sample portion
+%type <bcj_table_sample> sample portion
 %type <const bcj_term *> argument view_names max_level seed path length
 %type <bcj_terms> call_arguments named_arguments argument_list partition_by window_order within_group sort_by
 %type <bool> lateral recursive outer include_nulls described frame_unit
@@ -513,11 +513,11 @@ function:
         function->terms = bcj_place_arguments(parser, $1, $3);
         $$ = function;
     } ;
-sample: %empty { $$ = (bcj_sample){0}; } | TABLESAMPLE "(" portion ")" seed { $$ = $3; $$.span = @$; $$.seed = $5; } ;
+sample: %empty { $$ = (bcj_table_sample){0}; } | TABLESAMPLE "(" portion ")" seed { $$ = $3; $$.span = @$; $$.seed = $5; } ;
 portion:
-    expression ROWS             { $$ = (bcj_sample){.n_rows = $1}; }
-  | expression PERCENT          { $$ = (bcj_sample){.part = $1, .whole = bcj_make_number(parser, @2, "100")}; }
-  | BUCKET NUMBER OUT OF NUMBER { $$ = (bcj_sample){.part = bcj_make_number(parser, @2, $2), .whole = bcj_make_number(parser, @5, $5)}; }
+    expression ROWS             { $$ = (bcj_table_sample){.n_rows = $1}; }
+  | expression PERCENT          { $$ = (bcj_table_sample){.part = $1, .whole = bcj_make_number(parser, @2, "100")}; }
+  | BUCKET NUMBER OUT OF NUMBER { $$ = (bcj_table_sample){.part = bcj_make_number(parser, @2, $2), .whole = bcj_make_number(parser, @5, $5)}; }
   ;
 seed: %empty { $$ = NULL; } | REPEATABLE "(" NUMBER ")" { $$ = bcj_make_number(parser, @3, $3); } ;
 table: path { $$ = bcj_make_table(parser, $1); } ;

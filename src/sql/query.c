@@ -17,7 +17,7 @@ static double number_of(const bcj_term *term) {
     return bcj_type_is_real(term->type) ? term->value.real : (double)term->value.integer / pow(10, term->type.scale);
 }
 
-const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_sample sample,
+const bcj_query *bcj_make_relation(bcj_parser *parser, const bcj_query *input, bcj_table_sample sample,
                                    const bcj_term *alias) {
     if (sample.n_rows) input = bcj_make_limit(parser, sample.span, input, sample.n_rows, NULL);
     if (sample.part) {

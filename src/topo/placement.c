@@ -37,8 +37,8 @@ static bcj_id_set slice(const cpu_list *list, unsigned part, unsigned n_parts) {
 }
 
 /* Seats all the ranks that claim exactly `cpus`. If they outnumber what is free, they float with one worker each. */
-static void seat_group(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, const bcj_id_set *cpus,
-                       bcj_id_set *taken, bcj_seat *seats) {
+static void allotment_group(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks,
+                            const bcj_id_set *cpus, bcj_id_set *taken, bcj_allotment *allotments) {
     unsigned n_members = 0;
     for (unsigned rank = 0; rank < n_ranks; rank++) n_members += bcj_id_set_equal(&claims[rank].cpus, cpus);
     cpu_list vacant;
@@ -46,24 +46,25 @@ static void seat_group(const bcj_machine *machine, const bcj_claim *claims, unsi
     for (unsigned rank = 0, member = 0; rank < n_ranks; rank++) {
         if (!bcj_id_set_equal(&claims[rank].cpus, cpus)) continue;
         bool fits = n_members <= vacant.n_cpus;
-        seats[rank].cpus = fits ? slice(&vacant, member++, n_members) : *cpus;
-        seats[rank].n_threads = fits ? bcj_id_set_count(&seats[rank].cpus) : 1;
+        allotments[rank].cpus = fits ? slice(&vacant, member++, n_members) : *cpus;
+        allotments[rank].n_threads = fits ? bcj_id_set_count(&allotments[rank].cpus) : 1;
     }
     bcj_id_set_add_all(taken, cpus);
 }
 
 /* The narrowest claims go first, because the wider ones have somewhere else to go. */
-static void divide_cpus(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, bcj_seat *seats) {
+static void divide_cpus(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks,
+                        bcj_allotment *allotments) {
     bcj_id_set taken = {0};
     for (;;) {
         const bcj_id_set *narrowest = NULL;
         for (unsigned rank = 0; rank < n_ranks; rank++) {
             const bcj_id_set *cpus = &claims[rank].cpus;
-            if (seats[rank].n_threads) continue;
+            if (allotments[rank].n_threads) continue;
             if (!narrowest || bcj_id_set_count(cpus) < bcj_id_set_count(narrowest)) narrowest = cpus;
         }
         if (!narrowest) return;
-        seat_group(machine, claims, n_ranks, narrowest, &taken, seats);
+        allotment_group(machine, claims, n_ranks, narrowest, &taken, allotments);
     }
 }
 
@@ -88,44 +89,47 @@ static uint64_t share_of(const bcj_limit *(*limits)(const bcj_claim *), const bc
     return BCJ_MAX(least, 1);
 }
 
-void bcj_place_ranks(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, bcj_seat *seats) {
-    memset(seats, 0, n_ranks * sizeof *seats);
-    if (n_ranks == 1) *seats = (bcj_seat){.cpus = claims->cpus, .n_threads = bcj_id_set_count(&claims->cpus)};
-    else divide_cpus(machine, claims, n_ranks, seats);
+void bcj_place_ranks(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, bcj_allotment *allotments) {
+    memset(allotments, 0, n_ranks * sizeof *allotments);
+    if (n_ranks == 1) *allotments = (bcj_allotment){.cpus = claims->cpus, .n_threads = bcj_id_set_count(&claims->cpus)};
+    else divide_cpus(machine, claims, n_ranks, allotments);
     for (unsigned rank = 0; rank < n_ranks; rank++) {
         const bcj_claim *claim = &claims[rank];
-        bcj_seat *seat = &seats[rank];
+        bcj_allotment *allotment = &allotments[rank];
         uint64_t n_cpus = share_of(cpu_limits, claims, n_ranks, rank);
         uint64_t memory = share_of(memory_limits, claims, n_ranks, rank);
-        seat->n_threads = claim->asked_threads ? claim->asked_threads : (unsigned)BCJ_MIN(seat->n_threads, n_cpus);
-        seat->memory_bytes = claim->asked_memory_bytes ? BCJ_MIN(claim->asked_memory_bytes, memory)
-                                                       : bcj_divide_up(memory, 100) * USABLE_MEMORY_PERCENT;
+        allotment->n_threads =
+            claim->asked_threads ? claim->asked_threads : (unsigned)BCJ_MIN(allotment->n_threads, n_cpus);
+        allotment->memory_bytes = claim->asked_memory_bytes ? BCJ_MIN(claim->asked_memory_bytes, memory)
+                                                            : bcj_divide_up(memory, 100) * USABLE_MEMORY_PERCENT;
     }
 }
 
-bcj_id_set bcj_place_thread(const bcj_machine *machine, const bcj_seat *seat, unsigned thread) {
+bcj_id_set bcj_place_thread(const bcj_machine *machine, const bcj_allotment *allotment, unsigned thread) {
     cpu_list list;
-    list_cpus(machine, &seat->cpus, NULL, &list);
-    if (!list.n_cpus || seat->n_threads < (list.n_cpus + 1) / 2) return seat->cpus;
-    return slice(&list, thread, seat->n_threads);
+    list_cpus(machine, &allotment->cpus, NULL, &list);
+    if (!list.n_cpus || allotment->n_threads < (list.n_cpus + 1) / 2) return allotment->cpus;
+    return slice(&list, thread, allotment->n_threads);
 }
 
-bcj_seat bcj_place_borrower(const bcj_claim *claims, const bcj_seat *seats, unsigned n_ranks, unsigned rank) {
-    bcj_seat wide = seats[rank];
+bcj_allotment bcj_place_borrower(const bcj_claim *claims, const bcj_allotment *allotments, unsigned n_ranks,
+                                 unsigned rank) {
+    bcj_allotment wide = allotments[rank];
     for (unsigned other = 0; other < n_ranks; other++) {
-        if (other == rank || !bcj_id_set_includes(&claims[rank].cpus, &seats[other].cpus)) continue;
-        bcj_id_set_add_all(&wide.cpus, &seats[other].cpus);
-        wide.n_threads += seats[other].n_threads;
+        if (other == rank || !bcj_id_set_includes(&claims[rank].cpus, &allotments[other].cpus)) continue;
+        bcj_id_set_add_all(&wide.cpus, &allotments[other].cpus);
+        wide.n_threads += allotments[other].n_threads;
     }
     unsigned n_cpus = bcj_id_set_count(&wide.cpus);
-    wide.n_threads = BCJ_MAX(BCJ_MIN(wide.n_threads, n_cpus), seats[rank].n_threads);
+    wide.n_threads = BCJ_MAX(BCJ_MIN(wide.n_threads, n_cpus), allotments[rank].n_threads);
     return wide;
 }
 
-bool bcj_place_numa_nodes(const bcj_machine *machine, const bcj_seat *seat, bcj_id_set *numa_nodes) {
+bool bcj_place_numa_nodes(const bcj_machine *machine, const bcj_allotment *allotment, bcj_id_set *numa_nodes) {
     bool stays = true;
-    for (unsigned thread = 0; thread < seat->n_threads; thread++) {
-        bcj_id_set cpus = bcj_place_thread(machine, seat, thread), nodes = bcj_machine_numa_nodes_of(machine, &cpus);
+    for (unsigned thread = 0; thread < allotment->n_threads; thread++) {
+        bcj_id_set cpus = bcj_place_thread(machine, allotment, thread),
+                   nodes = bcj_machine_numa_nodes_of(machine, &cpus);
         stays &= bcj_id_set_count(&nodes) == 1;
         bcj_id_set_add_all(numa_nodes, &nodes);
     }

@@ -26,21 +26,22 @@ typedef struct {
     bcj_id_set cpus;
     unsigned n_threads;
     uint64_t memory_bytes;
-} bcj_seat;
+} bcj_allotment;
 
 /* Ranks whose claims overlap divide them, by whole cores if there are enough. Each hardware thread gets one worker.
  * For a single rank the machine need not have been discovered. */
-void bcj_place_ranks(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, bcj_seat *seats);
+void bcj_place_ranks(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks, bcj_allotment *allotments);
 
-/* Where a worker may run. Workers that fill at least half of the seat are pinned. Fewer are left to the scheduler,
+/* Where a worker may run. Workers that fill at least half of the allotment are pinned. Fewer are left to the scheduler,
  * which knows what else is running: pinned, several such programs would crowd onto the same CPUs. */
-bcj_id_set bcj_place_thread(const bcj_machine *machine, const bcj_seat *seat, unsigned thread);
+bcj_id_set bcj_place_thread(const bcj_machine *machine, const bcj_allotment *allotment, unsigned thread);
 
-/* The seat of `rank` while the others sleep: it takes over those of theirs that lie within its claim. */
-bcj_seat bcj_place_borrower(const bcj_claim *claims, const bcj_seat *seats, unsigned n_ranks, unsigned rank);
+/* The allotment of `rank` while the others sleep: it takes over those of theirs that lie within its claim. */
+bcj_allotment bcj_place_borrower(const bcj_claim *claims, const bcj_allotment *allotments, unsigned n_ranks,
+                                 unsigned rank);
 
-/* Adds the NUMA nodes on which the seat's workers run. False if one of them can move between nodes. */
-bool bcj_place_numa_nodes(const bcj_machine *machine, const bcj_seat *seat, bcj_id_set *numa_nodes);
+/* Adds the NUMA nodes on which the allotment's workers run. False if one of them can move between nodes. */
+bool bcj_place_numa_nodes(const bcj_machine *machine, const bcj_allotment *allotment, bcj_id_set *numa_nodes);
 
 /* Whether Open MPI, told nothing, could have bound a rank to `cpus`: with up to two ranks it takes the node's first
  * cores in order, and with more a whole NUMA node or package. Any other mask was set on purpose. */

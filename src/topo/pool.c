@@ -18,7 +18,7 @@ typedef struct {
 struct bcj_pool {
     bcj_bell idle;
     bcj_machine *machine;
-    bcj_seat seat;
+    bcj_allotment allotment;
     _Atomic uint64_t observed_cpus[BCJ_MAX_IDS / 64];
     bcj_worker_fn work; /* NULL: quit */
     void *context;
@@ -61,13 +61,13 @@ static void *serve(void *argument) {
     }
 }
 
-bcj_pool *bcj_pool_new(bcj_machine *machine, const bcj_seat *seat) {
-    size_t size_bytes = sizeof(bcj_pool) + seat->n_threads * sizeof(worker);
+bcj_pool *bcj_pool_new(bcj_machine *machine, const bcj_allotment *allotment) {
+    size_t size_bytes = sizeof(bcj_pool) + allotment->n_threads * sizeof(worker);
     bcj_pool *pool = aligned_alloc(_Alignof(bcj_pool), size_bytes);
     if (!pool) return NULL;
     memset(pool, 0, size_bytes);
     pool->machine = machine;
-    pool->seat = *seat;
+    pool->allotment = *allotment;
     return pool;
 }
 
@@ -79,7 +79,7 @@ void bcj_pool_free(bcj_pool *pool) {
     free(pool);
 }
 
-unsigned bcj_pool_n_threads(const bcj_pool *pool) { return pool ? pool->seat.n_threads : 1; }
+unsigned bcj_pool_n_threads(const bcj_pool *pool) { return pool ? pool->allotment.n_threads : 1; }
 
 static bcj_status start_threads(bcj_pool *pool, unsigned n, bcj_error *err) {
     for (; pool->n_started < n; pool->n_started++) {
@@ -87,7 +87,7 @@ static bcj_status start_threads(bcj_pool *pool, unsigned n, bcj_error *err) {
         next->pool = pool;
         BCJ_TRY(bcj_machine_discover(pool->machine, err));
         BCJ_TRY(bcj_thread_start(&next->thread, serve, next, err));
-        next->cpus = bcj_place_thread(pool->machine, &pool->seat, pool->n_started);
+        next->cpus = bcj_place_thread(pool->machine, &pool->allotment, pool->n_started);
         bcj_machine_bind_thread(pool->machine, next->thread, &next->cpus);
     }
     return BCJ_OK;
@@ -95,7 +95,7 @@ static bcj_status start_threads(bcj_pool *pool, unsigned n, bcj_error *err) {
 
 bcj_status bcj_pool_begin(bcj_pool *pool, unsigned n, bcj_worker_fn work, void *context, bcj_bell *done,
                           bcj_error *err) {
-    assert(n <= pool->seat.n_threads && bcj_pool_is_idle(pool));
+    assert(n <= pool->allotment.n_threads && bcj_pool_is_idle(pool));
     BCJ_TRY(start_threads(pool, n, err));
     pool->work = work;
     pool->context = context;

@@ -7,7 +7,7 @@
 #include "topo/pool.h"
 
 /* Borrows `machine`, and discovers it when the first thread starts. NULL if there is no memory. */
-bcj_pool *bcj_pool_new(bcj_machine *machine, const bcj_seat *seat);
+bcj_pool *bcj_pool_new(bcj_machine *machine, const bcj_allotment *allotment);
 void bcj_pool_free(bcj_pool *pool);
 
 typedef void (*bcj_worker_fn)(void *context, unsigned thread);

@@ -32,18 +32,18 @@ static bool is_range(bcj_id_set set, unsigned first, unsigned end) {
     return bcj_id_set_equal(&set, &wanted);
 }
 
-static void place_alike(const bcj_machine *machine, bcj_claim claim, unsigned n_ranks, bcj_seat *seats) {
+static void place_alike(const bcj_machine *machine, bcj_claim claim, unsigned n_ranks, bcj_allotment *allotments) {
     bcj_claim claims[MAX_RANKS];
     for (unsigned rank = 0; rank < n_ranks; rank++) claims[rank] = claim;
-    bcj_place_ranks(machine, claims, n_ranks, seats);
+    bcj_place_ranks(machine, claims, n_ranks, allotments);
 }
 
-static void expect_each_cpu_once(const bcj_machine *machine, const bcj_seat *seats, unsigned n_ranks) {
+static void expect_each_cpu_once(const bcj_machine *machine, const bcj_allotment *allotments, unsigned n_ranks) {
     bcj_id_set used = {0}, all = bcj_machine_all_cpus(machine);
     unsigned n_threads = 0;
-    for (const bcj_seat *seat = seats; seat < seats + n_ranks; seat++)
-        for (unsigned thread = 0; thread < seat->n_threads; thread++, n_threads++) {
-            bcj_id_set cpus = bcj_place_thread(machine, seat, thread);
+    for (const bcj_allotment *allotment = allotments; allotment < allotments + n_ranks; allotment++)
+        for (unsigned thread = 0; thread < allotment->n_threads; thread++, n_threads++) {
+            bcj_id_set cpus = bcj_place_thread(machine, allotment, thread);
             CU_ASSERT_EQUAL(bcj_id_set_count(&cpus), 1);
             bcj_id_set_add_all(&used, &cpus);
         }
@@ -61,11 +61,11 @@ TEST(placement, unbound_ranks_use_each_cpu_once_and_keep_cores_whole) {
         bcj_machine machine = imagine(machines[i]);
         unsigned n_cores = machine.cpus[machine.n_cpus - 1].core + 1;
         for (unsigned n_ranks = 1; n_ranks <= machine.n_cpus; n_ranks++) {
-            bcj_seat seats[MAX_RANKS];
-            place_alike(&machine, (bcj_claim){.cpus = bcj_machine_all_cpus(&machine)}, n_ranks, seats);
-            expect_each_cpu_once(&machine, seats, n_ranks);
+            bcj_allotment allotments[MAX_RANKS];
+            place_alike(&machine, (bcj_claim){.cpus = bcj_machine_all_cpus(&machine)}, n_ranks, allotments);
+            expect_each_cpu_once(&machine, allotments, n_ranks);
             for (unsigned rank = 0; n_ranks <= n_cores && rank < n_ranks; rank++)
-                CU_ASSERT_FALSE(splits_a_core(&machine, &seats[rank].cpus));
+                CU_ASSERT_FALSE(splits_a_core(&machine, &allotments[rank].cpus));
         }
         bcj_machine_free(&machine);
     }
@@ -75,11 +75,11 @@ TEST(placement, a_rank_per_numa_node_stays_on_it) {
     for (size_t i = 0; i < BCJ_COUNT(machines); i++) {
         bcj_machine machine = imagine(machines[i]);
         unsigned n_nodes = i < 2 ? 2 : 8;
-        bcj_seat seats[MAX_RANKS];
-        place_alike(&machine, (bcj_claim){.cpus = bcj_machine_all_cpus(&machine)}, n_nodes, seats);
+        bcj_allotment allotments[MAX_RANKS];
+        place_alike(&machine, (bcj_claim){.cpus = bcj_machine_all_cpus(&machine)}, n_nodes, allotments);
         for (unsigned rank = 0; rank < n_nodes; rank++) {
             bcj_id_set nodes = {0};
-            CU_ASSERT(bcj_place_numa_nodes(&machine, &seats[rank], &nodes) && is_range(nodes, rank, rank + 1));
+            CU_ASSERT(bcj_place_numa_nodes(&machine, &allotments[rank], &nodes) && is_range(nodes, rank, rank + 1));
         }
         bcj_machine_free(&machine);
     }
@@ -88,35 +88,36 @@ TEST(placement, a_rank_per_numa_node_stays_on_it) {
 TEST(placement, overlapping_masks_are_divided_and_never_left) {
     bcj_machine machine = imagine(machines[0]);
     bcj_claim claims[] = {{.cpus = range(0, 8)}, {.cpus = range(0, 4)}, {.cpus = range(0, 4)}, {.cpus = range(7, 8)}};
-    bcj_seat seats[BCJ_COUNT(claims)];
-    bcj_place_ranks(&machine, claims, 4, seats);
-    expect_each_cpu_once(&machine, seats, 4);
-    CU_ASSERT(is_range(seats[0].cpus, 4, 7) && is_range(seats[1].cpus, 0, 2) && is_range(seats[2].cpus, 2, 4));
-    CU_ASSERT(is_range(bcj_place_borrower(claims, seats, 4, 0).cpus, 0, 8));
-    CU_ASSERT(is_range(bcj_place_borrower(claims, seats, 4, 1).cpus, 0, 4));
-    CU_ASSERT_EQUAL(bcj_place_borrower(claims, seats, 4, 3).n_threads, 1);
+    bcj_allotment allotments[BCJ_COUNT(claims)];
+    bcj_place_ranks(&machine, claims, 4, allotments);
+    expect_each_cpu_once(&machine, allotments, 4);
+    CU_ASSERT(is_range(allotments[0].cpus, 4, 7) && is_range(allotments[1].cpus, 0, 2) &&
+              is_range(allotments[2].cpus, 2, 4));
+    CU_ASSERT(is_range(bcj_place_borrower(claims, allotments, 4, 0).cpus, 0, 8));
+    CU_ASSERT(is_range(bcj_place_borrower(claims, allotments, 4, 1).cpus, 0, 4));
+    CU_ASSERT_EQUAL(bcj_place_borrower(claims, allotments, 4, 3).n_threads, 1);
     bcj_machine_free(&machine);
 }
 
 TEST(placement, too_many_ranks_get_one_floating_thread_each) {
     bcj_machine machine = imagine(machines[0]);
-    bcj_seat seats[MAX_RANKS];
-    place_alike(&machine, (bcj_claim){.cpus = range(2, 6)}, 5, seats);
+    bcj_allotment allotments[MAX_RANKS];
+    place_alike(&machine, (bcj_claim){.cpus = range(2, 6)}, 5, allotments);
     for (unsigned rank = 0; rank < 5; rank++)
-        CU_ASSERT(seats[rank].n_threads == 1 && is_range(bcj_place_thread(&machine, &seats[rank], 0), 2, 6));
+        CU_ASSERT(allotments[rank].n_threads == 1 && is_range(bcj_place_thread(&machine, &allotments[rank], 0), 2, 6));
     bcj_machine_free(&machine);
 }
 
 TEST(placement, fewer_threads_take_a_core_each_and_few_are_not_pinned) {
     bcj_machine machine = imagine(machines[1]);
-    bcj_seat seat;
+    bcj_allotment allotment;
     bcj_id_set nodes = {0};
-    place_alike(&machine, (bcj_claim){.cpus = range(0, 16), .asked_threads = 8}, 1, &seat);
+    place_alike(&machine, (bcj_claim){.cpus = range(0, 16), .asked_threads = 8}, 1, &allotment);
     for (unsigned thread = 0; thread < 8; thread++)
-        CU_ASSERT(is_range(bcj_place_thread(&machine, &seat, thread), 2 * thread, 2 * thread + 2));
-    place_alike(&machine, (bcj_claim){.cpus = range(0, 16), .asked_threads = 2}, 1, &seat);
-    CU_ASSERT(is_range(bcj_place_thread(&machine, &seat, 1), 0, 16));
-    CU_ASSERT_FALSE(bcj_place_numa_nodes(&machine, &seat, &nodes));
+        CU_ASSERT(is_range(bcj_place_thread(&machine, &allotment, thread), 2 * thread, 2 * thread + 2));
+    place_alike(&machine, (bcj_claim){.cpus = range(0, 16), .asked_threads = 2}, 1, &allotment);
+    CU_ASSERT(is_range(bcj_place_thread(&machine, &allotment, 1), 0, 16));
+    CU_ASSERT_FALSE(bcj_place_numa_nodes(&machine, &allotment, &nodes));
     bcj_machine_free(&machine);
 }
 
@@ -129,10 +130,11 @@ TEST(placement, limits_are_shared_by_those_who_hold_them) {
     claims[1].asked_memory_bytes = 5000;
     claims[2].n_cpus[BCJ_LIMIT_CGROUP] = (bcj_limit){0};
     claims[2].memory_bytes[BCJ_LIMIT_CGROUP] = (bcj_limit){4000, 2};
-    bcj_seat seats[3];
-    bcj_place_ranks(&machine, claims, 3, seats);
-    CU_ASSERT(seats[0].n_threads == 3 && seats[1].n_threads == 2 && seats[2].n_threads == 6);
-    CU_ASSERT(seats[0].memory_bytes == 800 && seats[1].memory_bytes == 1000 && seats[2].memory_bytes == 2400);
+    bcj_allotment allotments[3];
+    bcj_place_ranks(&machine, claims, 3, allotments);
+    CU_ASSERT(allotments[0].n_threads == 3 && allotments[1].n_threads == 2 && allotments[2].n_threads == 6);
+    CU_ASSERT(allotments[0].memory_bytes == 800 && allotments[1].memory_bytes == 1000 &&
+              allotments[2].memory_bytes == 2400);
     bcj_machine_free(&machine);
 }
 
@@ -215,10 +217,10 @@ static bcj_status fail_from_100(void *context, size_t index, unsigned thread, bc
 
 TEST(pool, reports_the_first_failure_and_leaves_its_caller_alone) {
     bcj_machine machine = {0};
-    bcj_seat seat = {.n_threads = 4};
+    bcj_allotment allotment = {.n_threads = 4};
     bcj_id_set after;
-    sched_getaffinity(0, sizeof seat.cpus, (cpu_set_t *)&seat.cpus);
-    bcj_pool *pool = bcj_pool_new(&machine, &seat);
+    sched_getaffinity(0, sizeof allotment.cpus, (cpu_set_t *)&allotment.cpus);
+    bcj_pool *pool = bcj_pool_new(&machine, &allotment);
     bcj_error err;
     _Atomic size_t n_on_workers = 0;
     ASSERT_OK(bcj_pool_for_each(pool, 1, fail_from_100, &n_on_workers, &err), &err);
@@ -230,7 +232,7 @@ TEST(pool, reports_the_first_failure_and_leaves_its_caller_alone) {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     sched_getaffinity(0, sizeof after, (cpu_set_t *)&after);
-    CU_ASSERT(!sigismember(&blocked, SIGINT) && bcj_id_set_equal(&after, &seat.cpus));
+    CU_ASSERT(!sigismember(&blocked, SIGINT) && bcj_id_set_equal(&after, &allotment.cpus));
     bcj_pool_free(pool);
     bcj_machine_free(&machine);
 }
