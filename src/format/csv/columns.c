@@ -130,11 +130,11 @@ bcj_csv_column bcj_csv_column_in(const bcj_table *table, const bcj_table_file *f
         seen = seen_in(table, model, index);
         if (!conventions.shown_marks) conventions = state->files[model->index].conventions;
     }
-    bcj_form form = bcj_guess_form(type, !column->is_inferred, seen, conventions);
+    bcj_csv_form form = bcj_guess_form(type, !column->is_inferred, seen, conventions);
     *needs_proof = model && is_moment && (form.needed & BCJ_READS_DATE) != BCJ_READS_DATE;
     if (table->options.is_sparks) form.needed &= BCJ_READS_ANY | BCJ_HAS_NO_TIME | BCJ_IS_MISSING;
     if (table->options.is_sparks || (!is_guessed && column->is_inferred))
-        form = (bcj_form){form.needed, .scales = BCJ_ANY_SCALE};
+        form = (bcj_csv_form){form.needed, .scales = BCJ_ANY_SCALE};
     if (type.kind == BCJ_STRING && (!is_guessed || (type.doubted_uses & BCJ_USE_NUMBER_KEY) || column->tally.n_words))
         form.size = 0;
     return (bcj_csv_column){table->fields[index].name, type, column->is_inferred, form};

@@ -20,7 +20,7 @@ static bool gives_numbers_a_meaning(const bcj_read_options *options) {
     return false;
 }
 
-bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_form form) {
+bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_csv_form form) {
     if (gives_numbers_a_meaning(options)) return (bcj_kernel){0};
     bcj_kernel moments = {.kind = kind == BCJ_DATE ? BCJ_KERNEL_DATE : BCJ_KERNEL_TIMESTAMP};
     if ((form.needed & BCJ_READS_DATE) == BCJ_READS_DAY_FIRST) moments.order = BCJ_DAY_FIRST;

@@ -10,7 +10,7 @@ typedef struct {
     const char *name;
     bcj_type type;
     bool is_inferred;
-    bcj_form form;
+    bcj_csv_form form;
 } bcj_csv_column;
 
 /* Whether a value could show that the column's type is another. */
@@ -22,7 +22,7 @@ BCJ_NODISCARD bcj_status bcj_csv_convert(const bcj_csv_rows *rows, uint32_t fiel
                                          const uint32_t *listed, uint32_t n, uint8_t *rejected, bcj_arena *scratch,
                                          bcj_vector *out, bcj_error *err);
 
-bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_form form);
+bcj_kernel bcj_csv_choose_kernel(const bcj_read_options *options, bcj_kind kind, bcj_csv_form form);
 /* The size of as much of a text as a message shows. */
 int bcj_csv_shown_size(bcj_string text);
 

@@ -165,14 +165,14 @@ static bcj_scales scales_of(bcj_spellings seen) {
     return (bcj_scales){scale, UINT8_MAX, scale};
 }
 
-bcj_form bcj_guess_form(bcj_type type, bool is_declared, bcj_spellings seen, bcj_conventions conventions) {
+bcj_csv_form bcj_guess_form(bcj_type type, bool is_declared, bcj_spellings seen, bcj_conventions conventions) {
     bcj_traits traits = seen.traits, mark = choose_decimal_mark(seen, conventions);
-    if (type.kind == BCJ_BOOLEAN) return (bcj_form){.needed = BCJ_READS_BOOLEAN};
+    if (type.kind == BCJ_BOOLEAN) return (bcj_csv_form){.needed = BCJ_READS_BOOLEAN};
     if (type.kind == BCJ_STRING)
-        return (bcj_form){traits & BCJ_IS_MISSING, .size = sorts_as_text(seen) ? seen.shortest : 0};
+        return (bcj_csv_form){traits & BCJ_IS_MISSING, .size = sorts_as_text(seen) ? seen.shortest : 0};
     if (!bcj_type_is_number(type))
-        return (bcj_form){.needed = (traits & BCJ_READS_DATE) | (type.kind == BCJ_DATE ? BCJ_HAS_NO_TIME : 0)};
-    bcj_form form = {mark, .scales = is_declared || bcj_type_is_integer(type) ? BCJ_ANY_SCALE : scales_of(seen)};
+        return (bcj_csv_form){.needed = (traits & BCJ_READS_DATE) | (type.kind == BCJ_DATE ? BCJ_HAS_NO_TIME : 0)};
+    bcj_csv_form form = {mark, .scales = is_declared || bcj_type_is_integer(type) ? BCJ_ANY_SCALE : scales_of(seen)};
     if (!mark) form.scales.most = 0;
     if (is_declared) return form;
     bcj_traits kind = type.kind == BCJ_INT      ? BCJ_READS_INT

@@ -85,8 +85,8 @@ typedef struct {
     bcj_traits needed; /* as for bcj_spelling_read; of a declared type, those preferred */
     bcj_scales scales;
     uint8_t size; /* if not 0, of every value of a text that sorts rightly only for that reason */
-} bcj_form;
+} bcj_csv_form;
 
-bcj_form bcj_guess_form(bcj_type type, bool is_declared, bcj_spellings seen, bcj_conventions conventions);
+bcj_csv_form bcj_guess_form(bcj_type type, bool is_declared, bcj_spellings seen, bcj_conventions conventions);
 
 #endif

@@ -85,7 +85,7 @@ static void look_at(const survey *s, uint32_t row, uint32_t n_represented) {
 /* A kernel that accepts only values which leave all that has been seen as it is. */
 static bcj_kernel choose_kernel(const bcj_read_options *options, bcj_spellings seen) {
     bcj_traits traits = seen.traits & ~BCJ_COLUMN_TRAITS;
-    bcj_form form = {traits, .scales = {seen.least_scale, seen.most_scale, seen.padded_scale}};
+    bcj_csv_form form = {traits, .scales = {seen.least_scale, seen.most_scale, seen.padded_scale}};
     if (!(traits & ~(BCJ_READS_DATE | BCJ_HAS_NO_TIME | BCJ_LIKE_DATE | BCJ_SORTS_AS_TEXT)))
         return bcj_csv_choose_kernel(options, traits & BCJ_HAS_NO_TIME ? BCJ_DATE : BCJ_TIMESTAMP, form);
     if ((traits & BCJ_READS_BIGINT) && (traits & BCJ_HAS_NO_MARK) && !(traits & ~BCJ_INTEGER_TRAITS)) {

@@ -2,7 +2,7 @@
 #include "format/parquet/schema.h"
 
 /* By ConvertedType, the older annotation. */
-static const bcj_logical converted_types[] = {
+static const bcj_parquet_annotation converted_types[] = {
     {.kind = BCJ_LOGICAL_STRING},
     {.kind = BCJ_LOGICAL_MAP},
     {.kind = BCJ_LOGICAL_MAP}, /* MAP_KEY_VALUE, which some writers put in MAP's place */
@@ -30,13 +30,13 @@ static const bcj_logical converted_types[] = {
 static bool is_temporal(bcj_logical_kind kind) { return kind == BCJ_LOGICAL_TIME || kind == BCJ_LOGICAL_TIMESTAMP; }
 
 static void read_logical_parameters(bcj_cursor *in, bcj_parquet_element *element) {
-    bcj_logical *logical = &element->logical;
+    bcj_parquet_annotation *logical = &element->logical;
     bcj_logical_kind kind = logical->kind;
     for (bcj_thrift_field f = {0}; bcj_thrift_next(in, &f);) {
         if (kind == BCJ_LOGICAL_DECIMAL && f.id == 1) element->scale = bcj_thrift_int32(in, f.type);
         else if (kind == BCJ_LOGICAL_DECIMAL && f.id == 2) element->precision = bcj_thrift_int32(in, f.type);
         else if (is_temporal(kind) && f.id == 1) logical->is_local = f.type == BCJ_THRIFT_FALSE;
-        else if (is_temporal(kind) && f.id == 2) logical->unit = (bcj_time_unit)bcj_thrift_choice(in);
+        else if (is_temporal(kind) && f.id == 2) logical->unit = (bcj_parquet_unit)bcj_thrift_choice(in);
         else if (kind == BCJ_LOGICAL_INTEGER && f.id == 1) logical->n_bits = bcj_thrift_int32(in, f.type);
         else if (kind == BCJ_LOGICAL_INTEGER && f.id == 2) logical->is_unsigned = f.type == BCJ_THRIFT_FALSE;
         else bcj_thrift_skip(in, f.type);
@@ -76,9 +76,9 @@ bcj_parquet_element bcj_parquet_element_read(bcj_cursor *in, bcj_arena *arena) {
     return element;
 }
 
-static void write_converted(bcj_logical logical, bcj_thrift_writer *writer) {
+static void write_converted(bcj_parquet_annotation logical, bcj_thrift_writer *writer) {
     for (size_t i = 0; i < BCJ_COUNT(converted_types); i++) {
-        bcj_logical known = converted_types[i];
+        bcj_parquet_annotation known = converted_types[i];
         if (known.kind == logical.kind && known.unit == logical.unit && known.n_bits == logical.n_bits &&
             known.is_unsigned == logical.is_unsigned && !logical.is_local) {
             bcj_thrift_put_i32(writer, 6, (int64_t)i);
@@ -88,7 +88,7 @@ static void write_converted(bcj_logical logical, bcj_thrift_writer *writer) {
 }
 
 static void write_logical(const bcj_parquet_element *element, bcj_thrift_writer *writer) {
-    bcj_logical logical = element->logical;
+    bcj_parquet_annotation logical = element->logical;
     bcj_thrift_begin(writer, 10);
     bcj_thrift_begin(writer, (int32_t)logical.kind);
     if (logical.kind == BCJ_LOGICAL_DECIMAL) {
@@ -123,13 +123,13 @@ void bcj_parquet_element_write(const bcj_parquet_element *element, bcj_thrift_wr
 
 #define MISMATCH "its logical type does not suit its physical type"
 
-static const char *mean(bcj_parquet_leaf *leaf, bcj_kind kind, bcj_conversion conversion) {
+static const char *mean(bcj_parquet_leaf *leaf, bcj_kind kind, bcj_parquet_conversion conversion) {
     leaf->type = bcj_type_of(kind);
     leaf->conversion = conversion;
     return NULL;
 }
 
-static const char *interpret_integer(bcj_logical logical, bcj_parquet_leaf *leaf) {
+static const char *interpret_integer(bcj_parquet_annotation logical, bcj_parquet_leaf *leaf) {
     leaf->is_unsigned = logical.is_unsigned;
     if (leaf->physical == BCJ_PHYSICAL_INT64) {
         if (!logical.is_unsigned) return NULL;
@@ -157,7 +157,7 @@ static const char *interpret_decimal(const bcj_parquet_element *element, bcj_par
     return NULL;
 }
 
-static const char *interpret_temporal(bcj_logical logical, bcj_calendar calendar, bcj_parquet_leaf *leaf) {
+static const char *interpret_temporal(bcj_parquet_annotation logical, bcj_calendar calendar, bcj_parquet_leaf *leaf) {
     bool is_time = logical.kind == BCJ_LOGICAL_TIME, is_narrow = is_time && logical.unit == BCJ_UNIT_MILLIS;
     if (logical.unit < BCJ_UNIT_MILLIS || logical.unit > BCJ_UNIT_NANOS) return "its unit of time is unknown";
     if (leaf->physical != (is_narrow ? BCJ_PHYSICAL_INT32 : BCJ_PHYSICAL_INT64)) return MISMATCH;
@@ -207,7 +207,7 @@ const char *bcj_parquet_leaf_interpret(const bcj_parquet_element *element, bcj_c
     static const struct {
         uint32_t width;
         bcj_kind kind;
-        bcj_conversion conversion;
+        bcj_parquet_conversion conversion;
     } physicals[] = {
         [BCJ_PHYSICAL_BOOLEAN] = {1, BCJ_BOOLEAN, BCJ_CONVERT_NOTHING},
         [BCJ_PHYSICAL_INT32] = {4, BCJ_INT, BCJ_CONVERT_NOTHING},

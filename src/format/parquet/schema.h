@@ -40,14 +40,14 @@ typedef enum {
     BCJ_LOGICAL_VARIANT,
 } bcj_logical_kind;
 
-typedef enum { BCJ_UNIT_NONE, BCJ_UNIT_MILLIS, BCJ_UNIT_MICROS, BCJ_UNIT_NANOS } bcj_time_unit;
+typedef enum { BCJ_UNIT_NONE, BCJ_UNIT_MILLIS, BCJ_UNIT_MICROS, BCJ_UNIT_NANOS } bcj_parquet_unit;
 
 typedef struct {
     bcj_logical_kind kind;
-    bcj_time_unit unit;
+    bcj_parquet_unit unit;
     int32_t n_bits;
     bool is_unsigned, is_local;
-} bcj_logical;
+} bcj_parquet_annotation;
 
 /* A SchemaElement. A file lists them depth first, from the root. */
 typedef struct {
@@ -55,7 +55,7 @@ typedef struct {
     bcj_physical physical;
     bcj_repetition repetition;
     int32_t fixed_bytes, n_children, precision, scale;
-    bcj_logical logical;
+    bcj_parquet_annotation logical;
 } bcj_parquet_element;
 
 /* The name is copied into `arena`, which is guarded. */
@@ -76,7 +76,7 @@ typedef enum {
     BCJ_CONVERT_FLOAT16,
     BCJ_CONVERT_INTERVAL,
     BCJ_CONVERT_VOID,
-} bcj_conversion;
+} bcj_parquet_conversion;
 
 /* Spark 2, and later ones in legacy mode, count days before 15 October 1582 in the Julian calendar. */
 typedef enum {
@@ -98,7 +98,7 @@ typedef struct {
     uint8_t max_definition, max_repetition;
     bcj_type type;
     bcj_layout layout;
-    bcj_conversion conversion;
+    bcj_parquet_conversion conversion;
     int64_t factor;
     bcj_calendar calendar;
     bool is_unsigned;
