@@ -111,7 +111,7 @@ static void read_plain_values(const bcj_json_rows *rows, uint32_t place, const b
                               const uint32_t *listed, uint32_t n, bcj_kernel_output out) {
     bcj_type type = column->target->type;
     bool is_moment = type.kind == BCJ_DATE || type.kind == BCJ_TIMESTAMP;
-    bcj_kernel kernel = bcj_csv_choose_kernel(rows->options, type.kind, (bcj_form){.scales = BCJ_ANY_SCALE});
+    bcj_kernel kernel = bcj_csv_choose_kernel(rows->options, type.kind, (bcj_csv_form){.scales = BCJ_ANY_SCALE});
     size_t at = (size_t)place * rows->most_rows;
     bcj_kernel_input in = {rows->window.text, {rows->starts + at, rows->ends + at, 1, 1, 0}, false, is_moment, '"'};
     if (type.kind == BCJ_STRING) read_strings(rows, place, listed, n, out);
