@@ -6,23 +6,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/idle_runs.h"
 #include "base/memory.h"
 
 #define N_HOMES 16
-#define MAX_IDLE_RUNS 512
 /* Before mapping this much, the pool lets go of as much that is idle, so that it adds little to the peak. */
 #define LARGE_BYTES (4 * BCJ_HUGE_PAGE)
 
 typedef struct {
-    uint8_t *data;
-    size_t size_bytes;
-} run;
-
-/* No two of its runs touch. */
-typedef struct {
-    _Alignas(64) pthread_mutex_t lock;
-    size_t n_runs;
-    run runs[MAX_IDLE_RUNS];
+    pthread_mutex_t lock;
+    bcj_idle_runs runs;
 } idle_list;
 
 struct bcj_page_pool {
@@ -33,13 +26,8 @@ struct bcj_page_pool {
 size_t bcj_pages_round(size_t size_bytes) { return bcj_align_up(size_bytes, (size_t)sysconf(_SC_PAGESIZE)); }
 
 bcj_page_pool *bcj_page_pool_new(void) {
-    bcj_page_pool *pool = aligned_alloc(_Alignof(bcj_page_pool), sizeof *pool);
-    if (!pool) return NULL;
-    atomic_init(&pool->idle_bytes, 0);
-    for (idle_list *list = pool->homes; list < pool->homes + N_HOMES; list++) {
-        pthread_mutex_init(&list->lock, NULL);
-        list->n_runs = 0;
-    }
+    bcj_page_pool *pool = calloc(1, sizeof *pool); /* most of it is never touched */
+    for (size_t i = 0; pool && i < N_HOMES; i++) pthread_mutex_init(&pool->homes[i].lock, NULL);
     return pool;
 }
 
@@ -60,36 +48,18 @@ static uint8_t *map(size_t size_bytes) {
     return base + lead;
 }
 
-/* Takes up to `most_bytes` from the smallest run that has at least `least_bytes`; nothing if there is none. */
-static run take_idle(bcj_page_pool *pool, idle_list *list, size_t least_bytes, size_t most_bytes) {
-    run *best = NULL, taken = {0};
+static bcj_idle_run take_idle(bcj_page_pool *pool, idle_list *list, size_t least_bytes, size_t most_bytes) {
     pthread_mutex_lock(&list->lock);
-    for (run *idle = list->runs; idle < list->runs + list->n_runs; idle++)
-        if (idle->size_bytes >= least_bytes && (!best || idle->size_bytes < best->size_bytes)) best = idle;
-    if (best) {
-        taken = (run){best->data, BCJ_MIN(best->size_bytes, most_bytes)};
-        *best = (run){best->data + taken.size_bytes, best->size_bytes - taken.size_bytes};
-        if (!best->size_bytes) *best = list->runs[--list->n_runs];
-        pool->idle_bytes -= taken.size_bytes;
-    }
+    bcj_idle_run taken = bcj_idle_runs_take(&list->runs, least_bytes, most_bytes);
+    pool->idle_bytes -= taken.size_bytes;
     pthread_mutex_unlock(&list->lock);
     return taken;
 }
 
-static void add_idle(bcj_page_pool *pool, idle_list *list, run added) {
-    size_t size_bytes = added.size_bytes;
+static void add_idle(bcj_page_pool *pool, idle_list *list, bcj_idle_run added) {
     pthread_mutex_lock(&list->lock);
-    for (size_t i = list->n_runs; i-- > 0;) {
-        run other = list->runs[i];
-        if (other.data + other.size_bytes != added.data && added.data + added.size_bytes != other.data) continue;
-        added = (run){BCJ_MIN(other.data, added.data), other.size_bytes + added.size_bytes};
-        list->runs[i] = list->runs[--list->n_runs];
-    }
-    bool has_room = list->n_runs < MAX_IDLE_RUNS;
-    if (has_room) {
-        list->runs[list->n_runs++] = added;
-        pool->idle_bytes += size_bytes;
-    }
+    bool has_room = bcj_idle_runs_add(&list->runs, added);
+    if (has_room) pool->idle_bytes += added.size_bytes;
     pthread_mutex_unlock(&list->lock);
     if (!has_room) munmap(added.data, added.size_bytes);
 }
@@ -99,8 +69,8 @@ void bcj_page_pool_trim(bcj_page_pool *pool, size_t most_idle_bytes) {
     for (size_t i = 0; pool && i < 2 * (size_t)N_HOMES;) {
         size_t idle_bytes = pool->idle_bytes;
         if (idle_bytes <= most_idle_bytes) return;
-        run taken = take_idle(pool, &pool->homes[i % N_HOMES], i < N_HOMES ? BCJ_HUGE_PAGE : 1,
-                              bcj_align_up(idle_bytes - most_idle_bytes, BCJ_HUGE_PAGE));
+        bcj_idle_run taken = take_idle(pool, &pool->homes[i % N_HOMES], i < N_HOMES ? BCJ_HUGE_PAGE : 1,
+                                       bcj_align_up(idle_bytes - most_idle_bytes, BCJ_HUGE_PAGE));
         if (taken.data) munmap(taken.data, taken.size_bytes);
         else i++;
     }
@@ -124,13 +94,13 @@ bcj_pages bcj_pages_take(bcj_page_pool *pool, size_t size_bytes, bool wants_fres
     else if (mapped_bytes > size_bytes) {
         /* Threads that touch a new huge page together would each have the kernel clear one. */
         *(volatile uint8_t *)(pages.data + size_bytes) = 0;
-        add_idle(pool, list, (run){pages.data + size_bytes, mapped_bytes - size_bytes});
+        add_idle(pool, list, (bcj_idle_run){pages.data + size_bytes, mapped_bytes - size_bytes});
     }
     return pages;
 }
 
 void bcj_pages_give_back(bcj_page_pool *pool, bcj_pages pages, size_t most_idle_bytes) {
     if (!pool || pages.size_bytes > most_idle_bytes) munmap(pages.data, pages.size_bytes);
-    else add_idle(pool, &pool->homes[pages.home % N_HOMES], (run){pages.data, pages.size_bytes});
+    else add_idle(pool, &pool->homes[pages.home % N_HOMES], (bcj_idle_run){pages.data, pages.size_bytes});
     bcj_page_pool_trim(pool, most_idle_bytes);
 }

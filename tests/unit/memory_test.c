@@ -27,6 +27,23 @@ TEST(memory, pooled_pages_never_overlap) {
     CU_ASSERT(n_wrong == 0 && n_reused > 1000);
 }
 
+/* The freed memory of many threads lies in thousands of pieces. */
+TEST(memory, a_pool_keeps_many_pieces_and_joins_them_again) {
+    enum { N = 4096, PIECE_BYTES = 64 << 10 };
+    bcj_page_pool *pool = bcj_page_pool_new();
+    bcj_pages whole = bcj_pages_take(pool, (size_t)N * PIECE_BYTES, false);
+    CU_ASSERT_FATAL(whole.data != NULL);
+    for (size_t i = 0; i < N; i++) {
+        size_t piece = i < N / 2 ? 2 * i : 2 * (i * 37 % (N / 2)) + 1;
+        bcj_pages_give_back(pool, (bcj_pages){whole.data + piece * PIECE_BYTES, PIECE_BYTES, .home = whole.home},
+                            SIZE_MAX);
+    }
+    bcj_pages again = bcj_pages_take(pool, whole.size_bytes, false);
+    CU_ASSERT(again.home != whole.home || (again.data == whole.data && !again.is_zero));
+    bcj_pages_give_back(pool, again, 0);
+    bcj_page_pool_free(pool);
+}
+
 TEST(memory, reused_memory_is_zeroed_on_request) {
     bcj_budget budget = {.pages = bcj_page_pool_new()};
     bcj_free(memset(bcj_alloc(&budget, BCJ_MIB), 1, BCJ_MIB));
