@@ -80,8 +80,11 @@ static const bcj_expr *compute_before_pairs(void *context, const bcj_expr *expr)
     uint32_t side = tags == BCJ_ON_RIGHT;
     bool is_probed = children[side] == bcj_probe_side(pairs.node);
     if ((tags == BCJ_ON_LEFT || tags == BCJ_ON_RIGHT) && children[!side]->estimate.rows >= MIN_PAIRS_PER_ROW &&
-        (is_probed || !bcj_cache_under(children[side])) && (!expr->can_fail || (is_probed && pairs.is_reached)))
-        return precompute(pairs.p, &children[side], expr);
+        (is_probed || !bcj_cache_under(children[side])) && (!expr->can_fail || (is_probed && pairs.is_reached))) {
+        const bcj_expr *value = precompute(pairs.p, &children[side], expr);
+        children[side]->project.is_eager = is_probed;
+        return value;
+    }
     pairs.is_reached &= bcj_expr_propagates_nulls(expr);
     return bcj_map_args(pairs.p, expr, compute_before_pairs, &pairs);
 }
