@@ -134,6 +134,7 @@ typedef struct {
 typedef struct {
     bcj_slots slots; /* defined by `exprs`; the child's slots stay visible */
     bcj_exprs exprs;
+    bool is_eager; /* computed before a join multiplies the rows, and not when first asked for */
 } bcj_projection;
 
 /* Repeats each row for every item of a list or map. */

@@ -144,7 +144,8 @@ void bcj_compile_projection(bcj_program *program, const bcj_link *link) {
     const bcj_projection *project = &link->node->project;
     for (uint32_t i = 0; i < project->slots.n; i++) {
         /* Computed on demand, a volatile value could differ among the copies that a later join makes of its row. */
-        if (project->exprs.items[i]->is_volatile) add_bounded_step(program, link->node, bcj_define);
+        if (project->is_eager || project->exprs.items[i]->is_volatile)
+            add_bounded_step(program, link->node, bcj_define);
         add_definition(program, project->slots.items[i], project->exprs.items[i]);
     }
 }
