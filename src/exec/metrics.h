@@ -23,7 +23,7 @@ typedef struct {
     bcj_broadcast_stats broadcast;
     double collect_seconds, build_seconds;
     uint64_t shuffled_bytes;
-    uint64_t split_partitions; /* whose probe rows were divided among threads */
+    uint64_t split_partitions; /* that were divided among threads */
     uint64_t probe_rows, unmatched_probe_rows, output_rows;
 } bcj_join_stats;
 

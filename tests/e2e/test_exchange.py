@@ -39,17 +39,17 @@ class ExchangeTest(unittest.TestCase):
 
     def test_a_heavy_key_is_spread_when_build_rows_are_kept(self):
         """Each build row of the heavy key matches one probe row or none, so marks must come from every slice."""
-        n_built, step = 40_000, 14_983
-        probe = f"(SELECT id, if(id % 4 > 0, 4, id) k FROM range({N})) a"
+        n_built, n_probing, step = 40_000, 240_000, 3499
+        probe = f"(SELECT id, if(id % 4 > 0, 4, id) k FROM range({n_probing})) a"
         build = f"(SELECT id, if(id % 500 = 0, 4, id + 5) k, id DIV 500 * {step} twin FROM range({n_built})) b"
-        twins = {i // 500 * step for i in range(0, n_built, 500)}
-        matches = {i: i // 500 * step for i in range(0, n_built, 500) if i // 500 * step % 4 and i // 500 * step < N}
+        matches = {
+            i: i // 500 * step for i in range(0, n_built, 500) if i // 500 * step % 4 and i // 500 * step < n_probing
+        }
         matches |= {i: i + 5 for i in range(n_built) if i % 500 and (i + 5) % 4 == 0}
-        self.assertLess(len(twins & set(matches.values())), len(twins))
         total, matched = sum(range(n_built)), sum(matches)
         expected = {
             "LEFT": [n_built, total],
-            "FULL": [n_built + N - len(matches), total],
+            "FULL": [n_built + n_probing - len(matches), total],
             "SEMI": [len(matches), matched],
             "ANTI": [n_built - len(matches), total - matched],
         }
@@ -66,7 +66,37 @@ class ExchangeTest(unittest.TestCase):
             for query in metrics["queries"][: len(expected)]:
                 join = query["joins"][0]
                 self.assertEqual((join["build_side"], join["heavy_keys"]), ("left", ranks > 1))
-                self.assertGreaterEqual(join["split_partitions"], ranks)
+                self.assertGreaterEqual(join["split_partitions"], 1)
+
+    def test_a_key_heavy_among_the_build_rows_is_divided_among_threads(self):
+        """A probe row of that key matches one build row or none, so its fate rests on every slice."""
+        n_built, n_probing, step = 200_000, 600, 49_983
+        build = f"(SELECT id, if(id % 8 > 0, 4, id) k FROM range({n_built})) b"
+        probe = f"(SELECT id, if(id % 100 = 0, 4, id + 5) k, id DIV 100 * {step} twin FROM range({n_probing})) a"
+        matches = {
+            i: i // 100 * step for i in range(0, n_probing, 100) if i // 100 * step % 8 and i // 100 * step < n_built
+        }
+        matches |= {i: i + 5 for i in range(n_probing) if i % 100 and (i + 5) % 8 == 0}
+        n, total, matched = len(matches), sum(range(n_built)), sum(matches.values())
+        expected = {"INNER": [n, matched], "LEFT": [n_built, total], "RIGHT": [n_probing, matched]}
+        expected |= {
+            "FULL": [n_built + n_probing - n, total],
+            "SEMI": [n, matched],
+            "ANTI": [n_built - n, total - matched],
+        }
+        queries = [
+            f"SELECT /*+ {hint}(b) */ count(*), sum(b.id) FROM {build} {kind} JOIN {probe} "
+            "ON a.k = b.k AND (a.k <> 4 OR b.id - a.twin = 0)"
+            for hint in ("SHUFFLE_HASH", "MERGE")
+            for kind in expected
+        ]
+        for ranks, limit in (1, "12MB"), (3, "1GB"):
+            rows, metrics = self.run_sql(*queries, ranks=ranks, limit=limit)
+            self.assertEqual(rows, 2 * list(expected.values()))
+            for query in metrics["queries"][: len(expected)]:
+                join = query["joins"][0]
+                self.assertEqual((join["build_side"], join["split_partitions"]), ("left", 1))
+                self.assertEqual((join["probe_rows"], join["unmatched_probe_rows"]), (n_probing, n_probing - n))
 
     def test_kept_build_rows_without_keys_are_marked_by_every_rank(self):
         build = "(SELECT id, repeat('x', 100) || id s FROM range(70000)) b"
@@ -78,7 +108,9 @@ class ExchangeTest(unittest.TestCase):
 
     def test_narrowed_integers_change_the_bytes_alone(self):
         side = f"(SELECT id, nullif(id % 200 - 100, 7) v, id - 9223372036854775807 w FROM range({N}))"
-        query = f"SELECT /*+ SHUFFLE_HASH(b) */ sum(a.v * b.v), count(b.v), max(b.w) FROM {side} a JOIN {side} b USING (id)"
+        query = (
+            f"SELECT /*+ SHUFFLE_HASH(b) */ sum(a.v * b.v), count(b.v), max(b.w) FROM {side} a JOIN {side} b USING (id)"
+        )
         rows, metrics = self.run_sql(query, "SET bcjoin.fastPaths.disabled=narrowBlocks", query, ranks=2)
         self.assertEqual(rows[0], rows[-1])
         narrow, wide = (query["joins"][0]["shuffled_bytes"] for query in metrics["queries"])
@@ -179,7 +211,9 @@ class ExchangeTest(unittest.TestCase):
         build = "(SELECT lpad(id % 400 + 1000, 30000, 'x') z FROM range(800)) b"
         probe = "(SELECT id, lpad(id + 1000, 30000, 'x') s FROM range(0, 1200, 2)) a"
         join = f"SELECT /*+ SHUFFLE_HASH(b) */ count(*), count(z) FROM {probe} LEFT JOIN {build} "
-        query = join + "ON lpad(1000 + id % 2, 30000, 'x') = lpad(1000, length(z), 'x') AND id + 1000 = int(right(z, 4))"
+        query = (
+            join + "ON lpad(1000 + id % 2, 30000, 'x') = lpad(1000, length(z), 'x') AND id + 1000 = int(right(z, 4))"
+        )
         self.assertEqual(self.run_sql(query, limit="32MB")[0], [[800, 400]])
 
     def test_cached_relations_give_way(self):

@@ -1,8 +1,8 @@
 /* A shuffle join: both sides go through an exchange by their keys' hash. The probe rows of a heavy
  * key stay where they are, and its build rows go to every rank. Without keys, that holds for all the build rows.
  *
- * A partition with much work is divided into slices. If the join marks its build rows, the slices of all threads and
- * ranks pool their marks, and a second job lists the build rows that come out on their own. */
+ * A partition with much work is divided into slices, by its larger side. The slices of all threads and ranks pool what
+ * they learn of which rows match, and a second job gives the rows that come out on their own. */
 #include "exec/join/partitioned.h"
 
 #define FILTER_BITS_PER_KEY 8
@@ -81,6 +81,7 @@ typedef struct {
     bcj_partitioned *sides;
     bcj_buffer slices, listings; /* of bcj_join_slice, for the two jobs */
     uint64_t n_pooled_marks;
+    uint64_t n_rank_rows; /* that probe */
 } slicing;
 
 /* Gives the build rows pooled marks, and returns the first. `n_listers` ranks have the rows, and share the listing. */
@@ -98,31 +99,58 @@ static uint64_t pool_marks(slicing *run, bcj_chunks rest, unsigned n_listers) {
     return first_mark;
 }
 
-static void add_slices(slicing *run, bcj_join_slice slice, uint64_t most_rows) {
-    bcj_chunks *probe = &slice.probe;
-    uint64_t n_chunks = probe->end_chunk, n_slices = 0;
-    for (probe->end_chunk = 0; probe->end_chunk < n_chunks || slice.answers_for_build_rows; n_slices++) {
-        probe->first_chunk = probe->end_chunk;
-        for (uint64_t n_rows = 0; probe->end_chunk < n_chunks && n_rows < most_rows; probe->end_chunk++)
-            n_rows += bcj_store_measure_chunk(probe->store, probe->partition, probe->end_chunk).n_rows;
+/* Takes from `rest` its first chunks, until they have so many rows. */
+static bcj_chunks take_rows(bcj_chunks *rest, uint64_t n_wanted) {
+    uint64_t first = rest->first_chunk;
+    for (uint64_t n_rows = 0; rest->first_chunk < rest->end_chunk && n_rows < n_wanted; rest->first_chunk++)
+        n_rows += bcj_store_measure_chunk(rest->store, rest->partition, rest->first_chunk).n_rows;
+    return (bcj_chunks){rest->store, rest->partition, first, rest->first_chunk};
+}
+
+static void divide_probe_rows(slicing *run, bcj_join_slice slice, uint64_t most_rows) {
+    uint64_t n_slices = 0;
+    for (bcj_chunks rest = slice.probe; rest.first_chunk < rest.end_chunk || slice.answers_for_build_rows; n_slices++) {
+        slice.probe = take_rows(&rest, most_rows);
         bcj_buffer_add(&run->slices, &slice, sizeof slice);
         slice.answers_for_build_rows = false;
     }
     run->sides->join->stats->split_partitions += n_slices > 1;
 }
 
-/* Each slice builds the relation again, which must not outweigh its probing. `n_pairs` is a guess for one row. */
-static uint64_t rows_per_slice(const bcj_join_run *join, bcj_join_slice slice, uint64_t n_rank_rows, uint64_t n_pairs) {
-    uint64_t n_slices = (uint64_t)join->query->n_threads * SLICES_PER_THREAD;
-    uint64_t n_built = bcj_store_measure(slice.build.store, slice.build.partition).n_rows;
-    uint64_t n_probing = bcj_store_measure(slice.probe.store, slice.probe.partition).n_rows;
-    if (n_pairs >= EXPLODING_PAIRS_PER_ROW && (join->emits_pairs || join->node->join.residual.n))
-        return BCJ_MAX(n_probing / n_slices, MIN_EXPLODING_SLICE_ROWS);
-    uint64_t most = BCJ_MAX(n_rank_rows / n_slices, BCJ_MAX(2 * n_built, MIN_SLICE_ROWS));
-    return n_probing > 2 * most ? most : UINT64_MAX;
+static uint64_t count_rows(bcj_chunks whole) { return bcj_store_measure(whole.store, whole.partition).n_rows; }
+
+static void divide_build_rows(slicing *run, bcj_join_slice slice, uint64_t most_rows) {
+    bcj_join_run *join = run->sides->join;
+    if (!(slice.pooled_matches = BCJ_ARENA_NEW(&join->arena, uint8_t, count_rows(slice.probe) + BCJ_PADDING)))
+        run->slices.failed = true;
+    bcj_chunks rest = slice.build;
+    while (rest.first_chunk < rest.end_chunk) {
+        slice.build = take_rows(&rest, most_rows);
+        bcj_buffer_add(&run->slices, &slice, sizeof slice);
+    }
+    slice.build = rest;
+    bcj_buffer_add(&run->listings, &slice, sizeof slice);
+    join->stats->split_partitions++;
 }
 
-static void slice_replicated_rows(slicing *run, uint64_t n_rank_rows) {
+/* For the side that is divided, or UINT64_MAX. Each slice goes through the other side again, which must not outweigh
+ * its own rows. `n_pairs` is a guess for one probe row. */
+static uint64_t rows_per_slice(const slicing *run, bcj_chunks divided, bcj_chunks other, uint64_t n_pairs) {
+    const bcj_join_run *join = run->sides->join;
+    uint64_t n_slices = (uint64_t)join->query->n_threads * SLICES_PER_THREAD;
+    if (n_pairs >= EXPLODING_PAIRS_PER_ROW && (join->emits_pairs || join->node->join.residual.n))
+        return BCJ_MAX(count_rows(divided) / n_slices, MIN_EXPLODING_SLICE_ROWS);
+    uint64_t most = BCJ_MAX(run->n_rank_rows / n_slices, BCJ_MAX(2 * count_rows(other), MIN_SLICE_ROWS));
+    return count_rows(divided) > 2 * most ? most : UINT64_MAX;
+}
+
+/* Some joins must see all of a key's rows at once, and one that only asks for a match stops at the first. */
+static bool may_divide_build_rows(const bcj_join_run *join) {
+    return (join->emits_pairs || join->marks_build_rows) && join->node->join.type != BCJ_JOIN_SINGLE &&
+           !bcj_join_forbids_duplicates(join);
+}
+
+static void slice_replicated_rows(slicing *run) {
     const bcj_partitioned *sides = run->sides;
     const bcj_join_run *join = sides->join;
     bcj_join_slice slice = {bcj_whole_partition(sides->replicated, 0), .first_mark = BCJ_OWN_MARKS};
@@ -131,45 +159,48 @@ static void slice_replicated_rows(slicing *run, uint64_t n_rank_rows) {
         uint64_t n_keys = BCJ_MAX(sides->heavy_hashes.size / sizeof(uint64_t), 1);
         uint64_t n_pairs = bcj_store_measure(sides->replicated, 0).n_rows / n_keys;
         slice.probe = bcj_whole_partition(sides->probe, sides->n_partitions);
-        add_slices(run, slice, rows_per_slice(join, slice, n_rank_rows, n_pairs));
+        divide_probe_rows(run, slice, rows_per_slice(run, slice.probe, slice.build, n_pairs));
         return;
     }
     for (uint32_t p = 0; p < sides->n_partitions; p++) {
         slice.probe = bcj_whole_partition(sides->probe, p);
-        add_slices(run, slice, UINT64_MAX);
+        divide_probe_rows(run, slice, UINT64_MAX);
     }
 }
 
-static void slice_partition(slicing *run, uint32_t partition, uint64_t n_rank_rows) {
+static void slice_partition(slicing *run, uint32_t partition) {
     const bcj_partitioned *sides = run->sides;
     const bcj_join_run *join = sides->join;
     bcj_join_slice slice = {bcj_whole_partition(sides->build, partition), bcj_whole_partition(sides->probe, partition),
                             BCJ_OWN_MARKS, .answers_for_build_rows = true};
-    /* Build rows beyond the usual number most likely share a key. */
-    uint64_t n_usual = join->n_build_rows / join->query->team->n_ranks / sides->n_partitions;
-    uint64_t n_built = bcj_store_measure(sides->build, partition).n_rows;
-    uint64_t most_rows = rows_per_slice(join, slice, n_rank_rows, n_built - BCJ_MIN(n_built, n_usual + n_usual / 2));
     /* Some probe rows of a heavy key came here before it was known to be one. */
     slice.meets_replicated = sides->remainders && sides->is_remainder[partition];
+    /* Build rows beyond the usual number most likely share a key. */
+    uint64_t n_usual = join->n_build_rows / join->query->team->n_ranks / sides->n_partitions;
+    uint64_t n_built = count_rows(slice.build), n_pairs = n_built - BCJ_MIN(n_built, n_usual + n_usual / 2);
+    if (n_built > count_rows(slice.probe) && !slice.meets_replicated && may_divide_build_rows(join)) {
+        uint64_t most_rows = n_pairs ? rows_per_slice(run, slice.build, slice.probe, n_pairs) : UINT64_MAX;
+        (most_rows < n_built ? divide_build_rows : divide_probe_rows)(run, slice, most_rows);
+        return;
+    }
+    uint64_t most_rows = rows_per_slice(run, slice.probe, slice.build, n_pairs);
     if (slice.meets_replicated) slice.build = bcj_whole_partition(sides->remainders, partition);
-    bool is_divided = most_rows < bcj_store_measure(sides->probe, partition).n_rows;
-    if (join->marks_build_rows && (is_divided || slice.meets_replicated)) {
+    if (join->marks_build_rows && (most_rows < count_rows(slice.probe) || slice.meets_replicated)) {
         slice.first_mark = pool_marks(run, slice.build, 1);
         slice.answers_for_build_rows = false;
     }
-    add_slices(run, slice, most_rows);
+    divide_probe_rows(run, slice, most_rows);
 }
 
 static bcj_status list_slices(slicing *run, bcj_error *err) {
     bcj_partitioned *sides = run->sides;
-    uint64_t n_rank_rows = 0;
     for (uint32_t p = 0; p < bcj_store_n_partitions(sides->probe); p++)
-        n_rank_rows += bcj_store_measure(sides->probe, p).n_rows;
+        run->n_rank_rows += bcj_store_measure(sides->probe, p).n_rows;
     if (sides->replicated && sides->join->marks_build_rows)
         BCJ_TRY(bcj_store_order_by_content(sides->replicated, 0, err));
-    if (sides->replicated) slice_replicated_rows(run, n_rank_rows);
+    if (sides->replicated) slice_replicated_rows(run);
     run->n_pooled_marks = bcj_align_up(run->n_pooled_marks, 64); /* the rest are this rank's alone */
-    for (uint32_t p = 0; sides->build && p < sides->n_partitions; p++) slice_partition(run, p, n_rank_rows);
+    for (uint32_t p = 0; sides->build && p < sides->n_partitions; p++) slice_partition(run, p);
     sides->pooled_marks = BCJ_ARENA_NEW(&sides->join->arena, uint64_t, run->n_pooled_marks / 64 + 1);
     return sides->pooled_marks ? BCJ_OK : bcj_fail_memory(err);
 }
@@ -182,8 +213,10 @@ static bcj_status join_slices(slicing *run, const bcj_link *link, bcj_sink *sink
     if (st == BCJ_OK)
         st = bcj_spill_make_room(query->spill, 3 * bcj_query_thread_memory(query) * query->n_threads, err);
     BCJ_TRY(bcj_partitioned_feed(sides, st, &run->slices, link, sink, err));
-    if (!sides->join->marks_build_rows) return BCJ_OK;
-    if (sides->replicated)
+    uint64_t has_listings = run->listings.size || run->listings.failed;
+    BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, &has_listings, 1, err));
+    if (!has_listings) return BCJ_OK;
+    if (sides->replicated && sides->join->marks_build_rows)
         BCJ_TRY(bcj_cluster_reduce(query->cluster, BCJ_OK, BCJ_REDUCE_OR, sides->pooled_marks,
                                    bcj_divide_up(bcj_store_measure(sides->replicated, 0).n_rows, 64), err));
     return bcj_partitioned_feed(sides, BCJ_OK, &run->listings, link, sink, err);

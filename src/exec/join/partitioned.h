@@ -8,11 +8,14 @@
 
 #define BCJ_OWN_MARKS UINT64_MAX
 
-/* Probe rows to be joined with all of some build rows. A heavy partition has several slices. */
+/* Some probe rows, to be joined with some build rows. A heavy partition has several slices, which divide one side. */
 typedef struct {
     bcj_chunks build, probe;
     /* Where its build rows begin among the pooled marks; or BCJ_OWN_MARKS, if no other slice marks them. */
     uint64_t first_mark;
+    /* If the build rows are divided: a flag for each probe row, which those slices set. A later slice without build
+     * rows gives the answers. */
+    uint8_t *pooled_matches;
     bool meets_replicated;       /* its probe rows are joined with those build rows too */
     bool answers_for_build_rows; /* it counts their duplicates, and lists those that come out on their own */
 } bcj_join_slice;

@@ -78,6 +78,19 @@ static bcj_chunks choose_round(const bcj_partitioned *sides, slice_thread *threa
 
 static bool pools_marks(const slice_thread *thread) { return thread->slice->first_mark != BCJ_OWN_MARKS; }
 
+static bool is_last_round(const slice_thread *thread) {
+    return thread->rest.first_chunk == thread->rest.end_chunk && !thread->awaits_replicated;
+}
+
+static bool adds_to_pooled_matches(const bcj_join_slice *slice) {
+    return slice->pooled_matches && slice->build.first_chunk < slice->build.end_chunk;
+}
+
+/* Whether a probe row's fate rests on more than one relation. */
+static bool remembers_matches(const slice_thread *thread) {
+    return !thread->is_first_round || !is_last_round(thread) || thread->slice->pooled_matches;
+}
+
 static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread, bcj_join_thread *probe,
                               bcj_error *err) {
     const bcj_join_run *join = sides->join;
@@ -96,11 +109,11 @@ static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread
     assert(!pools_marks(thread) || relation->n_rows == thread->n_round_rows);
     if (pools_marks(thread) && thread->slice->answers_for_build_rows)
         bcj_marks_import(&probe->marks, thread->relation, sides->pooled_marks, thread->first_mark);
-    probe->has_more_rounds = thread->rest.first_chunk < thread->rest.end_chunk || thread->awaits_replicated;
+    probe->has_more_rounds = !is_last_round(thread) || adds_to_pooled_matches(thread->slice);
     probe->listed_rows = NULL;
     probe->matched_earlier = NULL;
     /* Between rounds a probe row is known by its place, so they must come in one order. */
-    thread->is_sorting = join->spec.merges && !probe->has_more_rounds && thread->is_first_round;
+    thread->is_sorting = join->spec.merges && !remembers_matches(thread);
     thread->n_listed = thread->n_run_rows_given = 0;
     bcj_rows_clear(&thread->run);
     const bcj_chunks *rows = &thread->slice->probe;
@@ -168,10 +181,12 @@ static bcj_status next_probe_rows(const bcj_partitioned *sides, slice_thread *th
     }
     BCJ_TRY(bcj_store_cursor_next(&thread->cursor, err));
     *n_rows = thread->cursor.batch.n_rows;
-    if (!probe->has_more_rounds && thread->is_first_round) return BCJ_OK;
+    if (!remembers_matches(thread)) return BCJ_OK;
     if (thread->is_first_round) bcj_buffer_add(&thread->matched, bcj_rows_zero(), *n_rows);
     BCJ_TRY(bcj_buffer_check(&thread->matched, err));
-    probe->matched_earlier = thread->matched.data + thread->cursor.first_row;
+    bool gives_pooled = thread->slice->pooled_matches && !adds_to_pooled_matches(thread->slice);
+    probe->matched_earlier =
+        (gives_pooled ? thread->slice->pooled_matches : thread->matched.data) + thread->cursor.first_row;
     return BCJ_OK;
 }
 
@@ -191,10 +206,13 @@ static bcj_status next(bcj_source *source, bcj_worker worker, uint32_t *n_rows, 
         if (*n_rows) return BCJ_OK;
         if (pools_marks(thread) && !thread->slice->answers_for_build_rows)
             bcj_marks_export(&probe->marks, thread->relation, sides->pooled_marks, thread->first_mark);
-        if (!probe->has_more_rounds) return BCJ_OK;
+        if (is_last_round(thread)) break;
         thread->is_first_round = false;
         BCJ_TRY(begin_round(sides, thread, probe, err));
     }
+    for (size_t i = 0; adds_to_pooled_matches(thread->slice) && i < thread->matched.size; i++)
+        if (thread->matched.data[i]) __atomic_store_n(&thread->slice->pooled_matches[i], 1, __ATOMIC_RELAXED);
+    return BCJ_OK;
 }
 
 static bcj_status column(bcj_source *source, bcj_worker worker, uint32_t index, const uint32_t *rows, uint32_t n,
