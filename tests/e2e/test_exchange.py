@@ -216,6 +216,13 @@ class ExchangeTest(unittest.TestCase):
         )
         self.assertEqual(self.run_sql(query, limit="32MB")[0], [[800, 400]])
 
+    def test_the_smaller_side_is_not_grouped_on_a_guess(self):
+        columns = ", ".join(f"id * {i} c{i}" for i in range(20))
+        maxes = ", ".join(f"max(c{i})" for i in range(20))
+        cache = f"CACHE TABLE f AS SELECT id k, {columns} FROM range(10000)"
+        plan = self.run_sql(cache, f"SELECT {maxes} FROM f JOIN range({N}) r ON k = r.id")[1]["queries"][-1]["plan"]
+        self.assertEqual([node["operator"] for node in plan].count("HashAggregate"), 1)
+
     def test_cached_relations_give_way(self):
         join = "SELECT /*+ BROADCAST(d) */ max(v) FROM range(5000) JOIN d ON id = k WHERE v < {}"
         cache = "CACHE TABLE d AS SELECT id k, id * 2 v FROM range(300000)"
