@@ -89,6 +89,12 @@ static uint32_t count_partials(const descent *d, const bcj_logical *side) {
     return n_plain + picked.n;
 }
 
+static bool are_all_counted(const bcj_planner *p, bcj_exprs keys) {
+    for (uint32_t i = 0; i < keys.n; i++)
+        if (!bcj_estimate_expr(p, keys.items[i]).distinct) return false;
+    return true;
+}
+
 static double gain_at(const descent *d, const bcj_logical *side) {
     bcj_exprs keys = keys_at(d, side);
     if (!keys.n) return 0;
@@ -97,6 +103,8 @@ static double gain_at(const descent *d, const bcj_logical *side) {
     double n_rows = fmax(side->estimate.rows, 1), n_groups = bcj_estimate_groups(d->p, keys, n_rows),
            share = n_groups / n_rows;
     double top_rows = top->children[0]->estimate.rows, top_bytes = bcj_exprs_bytes(top->aggregate.keys);
+    /* Without statistics, the smaller side of a join is taken to have unique keys. */
+    if (top_rows > n_rows && !are_all_counted(d->p, keys)) return 0;
     uint32_t n = top->aggregate.n_aggregates;
     double before = d->join_time + bcj_group_time(top_rows, top->estimate.rows, top_bytes, n);
     double after = bcj_group_time(n_rows, n_groups, bcj_exprs_bytes(keys), count_partials(d, side)) +
