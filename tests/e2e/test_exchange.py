@@ -223,6 +223,23 @@ class ExchangeTest(unittest.TestCase):
         plan = self.run_sql(cache, f"SELECT {maxes} FROM f JOIN range({N}) r ON k = r.id")[1]["queries"][-1]["plan"]
         self.assertEqual([node["operator"] for node in plan].count("HashAggregate"), 1)
 
+    def test_totals_over_all_rows_leave_the_rows_on_their_ranks(self):
+        n = 200_000
+        rows = f"(SELECT id, nullif(id % 10, 3) v, rand() r FROM range({n}))"
+        totals = "count(*) OVER () n, sum(v) OVER () s, max_by('i' || id, id) OVER () m, median(id) OVER () h, "
+        totals += "size(collect_set(v) OVER ()) c, r / sum(r) OVER () share"
+        first = (
+            f"SELECT min(n), max(s), min(m), max(h), min(c), round(sum(share), 6) FROM (SELECT {totals} FROM {rows})"
+        )
+        second = f"SELECT count(*), max(b) FROM (SELECT sum(a) OVER () b FROM (SELECT count(*) OVER () a FROM {rows}))"
+        none = f"SELECT count(s) FROM (SELECT sum(id) OVER () s FROM range({3 * n}) WHERE sin(id) > 2)"
+        expected = [[n, n // 10 * 42, f"i{n - 1}", (n - 1) / 2, 9, 1], [n, n * n], [0]]
+        for disabled, has_window in ("none", False), ("sharedSubplans", True):
+            found, metrics = self.run_sql(f"SET bcjoin.fastPaths.disabled={disabled}", first, second, none, ranks=3)
+            self.assertEqual(found[-3:], expected)
+            for query in metrics["queries"][-3:-1]:
+                self.assertEqual("Window" in [node["operator"] for node in query["plan"]], has_window)
+
     def test_cached_relations_give_way(self):
         join = "SELECT /*+ BROADCAST(d) */ max(v) FROM range(5000) JOIN d ON id = k WHERE v < {}"
         cache = "CACHE TABLE d AS SELECT id k, id * 2 v FROM range(300000)"
