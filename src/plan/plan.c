@@ -53,6 +53,7 @@ static bcj_status run_passes(void *context, bcj_error *err) {
     for_each_subplan(p, statement, bcj_aggregate_eagerly);
     for_each_subplan(p, statement, bcj_drop_dependent_keys);
     prune_and_estimate(p, statement);
+    if (bcj_join_window_totals(p, statement)) prune_and_estimate(p, statement);
     if (p->options->keep_logical_plans) p->notes->optimized = bcj_explain_logical(p, statement);
 
     for_each_subplan(p, statement, choose_strategies);

@@ -248,6 +248,8 @@ void bcj_share_repeats(bcj_planner *p, bcj_subplan *statement);
 bcj_subplan *bcj_share_in_place(bcj_planner *p, bcj_logical *node, bcj_slots columns, bcj_subplan *twin);
 void bcj_order_joins(bcj_planner *p, bcj_subplan *subplan);
 void bcj_aggregate_eagerly(bcj_planner *p, bcj_subplan *subplan);
+/* Needs the nodes' outputs and estimates, and returns whether it has outdated them. */
+bool bcj_join_window_totals(bcj_planner *p, bcj_subplan *statement);
 void bcj_drop_dependent_keys(bcj_planner *p, bcj_subplan *subplan);
 /* Makes one pass over the rows serve the aggregates without keys that differ only in their filters. */
 void bcj_merge_totals(bcj_planner *p, bcj_subplan *statement);
