@@ -138,6 +138,14 @@ class Optimizer(unittest.TestCase):
         ):
             self.assertRegex(self.plan_of(query), r"(?s)HashAggregate.*Join.*HashAggregate.*FileScan parquet sales")
 
+    def test_a_side_without_statistics_is_not_aggregated_before_a_table_with_more_rows(self):
+        maxima = ", ".join(f"max(qty + {i})" for i in range(20))
+        plan = self.run_script(
+            "CACHE TABLE c AS SELECT * FROM sales; "
+            f"EXPLAIN SELECT {maxima}, concat('name ', id) FROM c LEFT JOIN range(2000000) ON sale = id GROUP BY ALL"
+        )
+        self.assertEqual(plan.count("HashAggregate"), 1, plan)
+
     def test_a_key_that_the_others_decide_is_not_grouped_by(self):
         plan = self.plan_of(
             "SELECT item, total, count(*) FROM items "

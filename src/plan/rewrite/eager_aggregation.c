@@ -17,6 +17,7 @@ typedef struct {
     bcj_exprs needed;           /* the slots that anything else above reads */
     bool is_padded;
     double join_time; /* for the node's rows, in the joins above */
+    double n_partner_rows; /* of the largest table that they are joined with */
 } descent;
 
 typedef struct {
@@ -89,10 +90,12 @@ static uint32_t count_partials(const descent *d, const bcj_logical *side) {
     return n_plain + picked.n;
 }
 
-static bool are_all_counted(const bcj_planner *p, bcj_exprs keys) {
+/* A key that nothing is known of, as in text or a cached table, may refer to any row of the table that it joins. */
+static double count_groups(const descent *d, bcj_exprs keys, double n_rows) {
+    double n_groups = bcj_estimate_groups(d->p, keys, n_rows);
     for (uint32_t i = 0; i < keys.n; i++)
-        if (!bcj_estimate_expr(p, keys.items[i]).distinct) return false;
-    return true;
+        if (!bcj_estimate_expr(d->p, keys.items[i]).distinct) return fmax(n_groups, fmin(d->n_partner_rows, n_rows));
+    return n_groups;
 }
 
 static double gain_at(const descent *d, const bcj_logical *side) {
@@ -100,11 +103,9 @@ static double gain_at(const descent *d, const bcj_logical *side) {
     if (!keys.n) return 0;
     const bcj_logical *top = d->aggregate;
     bcj_load_columns(d->p, side);
-    double n_rows = fmax(side->estimate.rows, 1), n_groups = bcj_estimate_groups(d->p, keys, n_rows),
+    double n_rows = fmax(side->estimate.rows, 1), n_groups = count_groups(d, keys, n_rows),
            share = n_groups / n_rows;
     double top_rows = top->children[0]->estimate.rows, top_bytes = bcj_exprs_bytes(top->aggregate.keys);
-    /* Without statistics, the smaller side of a join is taken to have unique keys. */
-    if (top_rows > n_rows && !are_all_counted(d->p, keys)) return 0;
     uint32_t n = top->aggregate.n_aggregates;
     double before = d->join_time + bcj_group_time(top_rows, top->estimate.rows, top_bytes, n);
     double after = bcj_group_time(n_rows, n_groups, bcj_exprs_bytes(keys), count_partials(d, side)) +
@@ -149,6 +150,7 @@ static void find_place(descent d, bcj_logical *node, placement *best) {
         if (node->side_hints[i] || (node->join.type == BCJ_JOIN_SINGLE && i) || !can_split_all(&below, side)) continue;
         below.join_time += fmin(bcj_build_time(bcj_size_of(side), false),
                                 bcj_probe_time(side->estimate.rows, bcj_size_of(node->children[!i])));
+        below.n_partner_rows = fmax(d.n_partner_rows, node->children[!i]->estimate.unfiltered_rows);
         double gain = gain_at(&below, side);
         if (gain > best->gain) *best = (placement){below, &node->children[i], gain};
         find_place(below, side, best);
