@@ -50,10 +50,14 @@ BCJ_INLINE bool is_better(bcj_layout layout, const void *values, size_t row, con
     }
 }
 
+static int64_t flip_of(const bcj_state *state) {
+    bcj_aggregate_kind kind = state->aggregate->kind;
+    return kind == BCJ_AGGREGATE_MAX || kind == BCJ_AGGREGATE_MAX_BY ? -1 : 0;
+}
+
 BCJ_INLINE uint32_t contest_body(bcj_layout layout, bcj_state *state, const bcj_vector *keys, const bcj_update *update,
                                  uint32_t *restrict winners) {
-    bcj_aggregate_kind kind = state->aggregate->kind;
-    int64_t flip = kind == BCJ_AGGREGATE_MAX || kind == BCJ_AGGREGATE_MAX_BY ? -1 : 0;
+    int64_t flip = flip_of(state);
     const uint8_t *nulls = keys->nulls ? keys->nulls : (const uint8_t *)bcj_rows_zero(), *values = keys->values;
     uint8_t *kept = state->arrays[KEY], *has_key = state->arrays[HAS_KEY];
     const uint32_t *ids = update->ids;
@@ -108,7 +112,28 @@ static bool own_strings(bcj_state *state, bcj_string *kept, const bcj_vector *ve
     return true;
 }
 
+/* Whether any row beats the one group's integer. Few batches do, and this is found many rows at a time. */
+BCJ_CLONES static bool has_contender(const bcj_vector *keys, size_t n, const void *kept, int64_t flip) {
+    int32_t narrow_found = 0;
+    int64_t found = 0;
+    if (keys->layout == BCJ_LAYOUT_I32) {
+        const int32_t *values = keys->values, best = *(const int32_t *)kept ^ (int32_t)flip;
+        for (size_t i = 0; i < n; i++) narrow_found |= -((values[i] ^ (int32_t)flip) < best);
+    } else {
+        const int64_t *values = keys->values, best = *(const int64_t *)kept ^ flip;
+        for (size_t i = 0; i < n; i++) found |= -(int64_t)((values[i] ^ flip) < best);
+    }
+    return found || narrow_found;
+}
+
+static bool is_settled(const bcj_state *state, const bcj_vector *keys, const bcj_update *update) {
+    bool is_integer = keys->layout == BCJ_LAYOUT_I32 || keys->layout == BCJ_LAYOUT_I64;
+    return is_integer && update->n_groups == 1 && *(const uint8_t *)state->arrays[HAS_KEY] &&
+           !has_contender(keys, update->n_rows, state->arrays[KEY], flip_of(state));
+}
+
 static bcj_status merge(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err) {
+    if (is_settled(state, &partials[0], update)) return BCJ_OK;
     uint32_t winners[BCJ_BATCH_ROWS], n_winners = contest(state, &partials[0], update, winners);
     if (!own_strings(state, state->arrays[KEY], &partials[0], update->ids, winners, n_winners))
         return bcj_fail_memory(err);
