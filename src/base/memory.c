@@ -6,7 +6,7 @@
 
 /* From here up memory is mapped, so that freeing it returns it to the system and the budget stays true. */
 #define MAPPED_BYTES BCJ_MIB
-#define POOLED_BYTES (64 * BCJ_KIB) /* likewise, with a pool */
+#define POOLED_BYTES (12 * BCJ_KIB) /* likewise, with a pool */
 /* From here up zeros come from the kernel, which clears only the pages that are used, on the threads that use them. */
 #define FRESH_ZEROS_BYTES (16 * BCJ_MIB)
 #define IDLE_PART_OF_LIMIT 8

@@ -12,7 +12,7 @@ static const bcj_job_size jobs[] = {
     {1024, 128, 512 * BCJ_MIB, MESSAGE}, {131072, 1, 512 * BCJ_MIB, MESSAGE},
 };
 
-static bcj_workload rows_of_64_bytes(double n_rows) { return (bcj_workload){n_rows, 64 * n_rows, n_rows}; }
+static bcj_workload rows_of_64_bytes(double n_rows) { return (bcj_workload){n_rows, 64 * n_rows, .n_rows = n_rows}; }
 
 TEST(layout, partitions_keep_threads_busy_and_fit_their_memory) {
     for (const bcj_job_size *job = jobs; job < jobs + BCJ_COUNT(jobs); job++) {
@@ -27,6 +27,14 @@ TEST(layout, partitions_keep_threads_busy_and_fit_their_memory) {
         uint64_t most = bcj_layout_count_partitions(*job, rows_of_64_bytes(1e30));
         CU_ASSERT(most <= BCJ_MAX_PARTITIONS && most * job->n_ranks < UINT32_MAX);
     }
+}
+
+TEST(layout, very_wide_rows_fill_few_partitions_at_once) {
+    bcj_job_size job = {1, 2, 512 * BCJ_MIB, MESSAGE};
+    bcj_workload work = rows_of_64_bytes(4e6);
+    CU_ASSERT(bcj_layout_count_partitions(job, work) > 50);
+    work.widest_row_bytes = 16000;
+    CU_ASSERT_EQUAL(bcj_layout_count_partitions(job, work), 8);
 }
 
 TEST(layout, buffers_grow_with_ranks_plus_threads) {

@@ -42,7 +42,7 @@ static bcj_status fit_exchange(aggregation *all, double n_rows, double size_byte
     bcj_exchange_spec exchange = {BCJ_EXCHANGE_GATHER, .n_partitions = 1};
     if (spec->keys.n && (n_rows > FEW_GROUPS || size_bytes > FEW_GROUPS * 64)) {
         /* A table takes more of the cache than the rows that it is made of. */
-        bcj_workload workload = {2 * n_rows, size_bytes, BCJ_MAX(n_rows, size_bytes / 64)};
+        bcj_workload workload = {2 * n_rows, size_bytes, .n_rows = BCJ_MAX(n_rows, size_bytes / 64)};
         exchange = (bcj_exchange_spec){BCJ_EXCHANGE_SPREAD,
                                        bcj_layout_count_partitions(bcj_query_job_size(all->query), workload),
                                        .keys = spec->sets.n ? (bcj_exprs){0} : spec->keys};

@@ -57,9 +57,11 @@ void bcj_partitioned_free(bcj_partitioned *sides) {
 
 static bcj_status partition_by_hash(bcj_partitioned *sides, bcj_error *err) {
     bcj_join_run *join = sides->join;
-    double n_built = (double)join->n_build_rows, n_probing = bcj_join_probe_child(join->node)->estimated_rows;
+    const bcj_node *probe = bcj_join_probe_child(join->node);
+    double n_built = (double)join->n_build_rows, n_probing = probe->estimated_rows;
     bcj_workload work = {n_built, (double)bcj_join_build_memory(join->n_build_rows, join->build_bytes),
-                         n_built + BCJ_MAX(n_probing, join->node->estimated_rows)};
+                         n_built + BCJ_MAX(n_probing, join->node->estimated_rows),
+                         probe->estimated_bytes / (n_probing + 1)};
     sides->n_partitions = bcj_layout_count_partitions(bcj_query_job_size(join->query), work);
     bcj_exchange_spec spec = {BCJ_EXCHANGE_SPREAD, .n_partitions = sides->n_partitions};
     sides->filter.n_cells = count_filter_cells(join);

@@ -4,6 +4,7 @@
 #define MIN_FAN_OUT 16
 #define MAX_FAN_OUT 512 /* more would make scattering cost more than small partitions gain */
 #define CACHED_ROWS 65536
+#define MAX_SCATTERED_BYTES (16 * BCJ_MIB) /* with more at once, a thread loses what cached partitions gain */
 #define MIN_TASK_ROWS 32768
 #define PARTITIONS_PER_THREAD 4
 #define WORTH_A_SECOND_LEVEL 4 /* times the partitions that one level could fill */
@@ -17,6 +18,8 @@ uint32_t bcj_layout_count_partitions(bcj_job_size job, bcj_workload workload) {
     double for_threads = BCJ_MIN(workload.n_rows / job.n_ranks / MIN_TASK_ROWS, job.n_threads * PARTITIONS_PER_THREAD);
     double for_memory = 2 * workload.held_bytes / job.n_ranks / (double)job.thread_memory_bytes + 1;
     double for_cache = BCJ_MIN(workload.n_held_rows / job.n_ranks / CACHED_ROWS, fan_out);
+    double row_bytes = BCJ_MAX(workload.held_bytes / (workload.n_held_rows + 1), workload.widest_row_bytes) + 1;
+    for_cache = BCJ_MIN(for_cache, MAX_SCATTERED_BYTES / (BCJ_GOOD_CHUNK_ROWS * row_bytes));
     double needed = BCJ_MAX(for_threads, for_memory), in_one_level = fan_out / job.n_ranks;
     if (needed <= in_one_level && for_cache <= WORTH_A_SECOND_LEVEL * in_one_level)
         for_cache = BCJ_MIN(for_cache, in_one_level);

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 
 #define BCJ_MAX_PARTITIONS 16384 /* on one rank */
+#define BCJ_GOOD_CHUNK_ROWS 128  /* however wide they are: each column costs a block about 32 bytes and a call */
 
 typedef struct {
     unsigned n_ranks, n_threads; /* the threads of one rank */
@@ -18,7 +19,8 @@ uint32_t bcj_layout_fan_out(size_t thread_memory_bytes);
 /* What the consumer of an exchange will have to hold, one partition at a time. Totals over the job. */
 typedef struct {
     double n_held_rows, held_bytes;
-    double n_rows; /* all that it works through, held or not */
+    double n_rows;           /* all that it works through, held or not */
+    double widest_row_bytes; /* where that may be more than a held row's */
 } bcj_workload;
 
 /* Partitions for each rank: enough to keep its threads busy and to fit a thread's memory and, if that is cheap, its

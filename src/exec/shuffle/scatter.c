@@ -3,11 +3,11 @@
 #include "exec/shuffle/scatter.h"
 
 #include "exec/rows.h"
+#include "exec/shuffle/layout.h"
 
 #define GOOD_CHUNK_BYTES (16 * BCJ_KIB)
 #define CACHED_BYTES (512 * BCJ_KIB) /* with few partitions, chunks grow until the buffer is this large */
 #define UNGATHERED_ROWS 1024         /* a batch of this many for one partition is a block as it is */
-#define GOOD_CHUNK_ROWS 128          /* however wide they are: each column costs a block about 32 bytes and a call */
 #define GROWTH 4
 /* Past stretches of good chunks, the buffer grows only once it would have been filled this often: with many threads,
  * most see too few rows to pay for a large one. */
@@ -105,7 +105,7 @@ static bcj_status lay_out(bcj_scatter *scatter, const bcj_batch *batch, size_t w
     if (!bcj_rows_reserve(&scatter->rows, batch->columns, batch->n_columns, 0)) return bcj_fail_memory(err);
     size_t layer_bytes = scatter->n_partitions * BCJ_MAX(scatter->rows.row_bytes, 1);
     size_t longest =
-        BCJ_MAX(scatter->useful_bytes / layer_bytes, BCJ_MIN(scatter->max_bytes / layer_bytes, GOOD_CHUNK_ROWS));
+        BCJ_MAX(scatter->useful_bytes / layer_bytes, BCJ_MIN(scatter->max_bytes / layer_bytes, BCJ_GOOD_CHUNK_ROWS));
     longest = BCJ_MIN(BCJ_MAX(longest, 1), BCJ_BATCH_ROWS);
     /* Stretches a power of two apart would all fall in the same sets of the cache. */
     if (longest >= 64) longest = (longest - 16) / 32 * 32 + 16;
@@ -138,7 +138,7 @@ static uint32_t assign_places(uint32_t *restrict counts, uint32_t stretch, const
 
 static bool should_grow(const bcj_scatter *scatter) {
     if (scatter->stretch == scatter->longest_stretch) return false;
-    return scatter->stretch < GOOD_CHUNK_ROWS ||
+    return scatter->stretch < BCJ_GOOD_CHUNK_ROWS ||
            scatter->n_gathered_rows >= (uint64_t)FILLS_PER_GROWTH * GROWTH * scatter->rows.n_rows;
 }
 

@@ -136,8 +136,8 @@ static bcj_status prepare(window_sink *self, bcj_query_state *query, const bcj_n
         double n_rows = ESTIMATE_MARGIN * child->estimated_rows;
         double size_bytes =
             ESTIMATE_MARGIN * child->estimated_bytes + n_rows * (double)self->layout.rows.extra_row_bytes;
-        uint32_t n_partitions =
-            bcj_layout_count_partitions(bcj_query_job_size(query), (bcj_workload){n_rows, size_bytes, n_rows});
+        uint32_t n_partitions = bcj_layout_count_partitions(bcj_query_job_size(query),
+                                                            (bcj_workload){n_rows, size_bytes, .n_rows = n_rows});
         exchange = (bcj_exchange_spec){BCJ_EXCHANGE_SPREAD, n_partitions, .keys = window->partition};
     }
     return bcj_exchange_new(query, &exchange, &self->sink.exchange, err);
