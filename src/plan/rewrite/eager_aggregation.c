@@ -16,7 +16,7 @@ typedef struct {
     const bcj_expr **arguments; /* of its functions, over that node's outputs; NULL for count(*) */
     bcj_exprs needed;           /* the slots that anything else above reads */
     bool is_padded;
-    double join_time; /* for the node's rows, in the joins above */
+    double join_time;      /* for the node's rows, in the joins above */
     double n_partner_rows; /* of the largest table that they are joined with */
 } descent;
 
@@ -103,8 +103,7 @@ static double gain_at(const descent *d, const bcj_logical *side) {
     if (!keys.n) return 0;
     const bcj_logical *top = d->aggregate;
     bcj_load_columns(d->p, side);
-    double n_rows = fmax(side->estimate.rows, 1), n_groups = count_groups(d, keys, n_rows),
-           share = n_groups / n_rows;
+    double n_rows = fmax(side->estimate.rows, 1), n_groups = count_groups(d, keys, n_rows), share = n_groups / n_rows;
     double top_rows = top->children[0]->estimate.rows, top_bytes = bcj_exprs_bytes(top->aggregate.keys);
     uint32_t n = top->aggregate.n_aggregates;
     double before = d->join_time + bcj_group_time(top_rows, top->estimate.rows, top_bytes, n);
