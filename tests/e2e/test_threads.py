@@ -61,6 +61,16 @@ class Threads(unittest.TestCase):
             sql = f"SELECT id FROM f ORDER BY s, id {end}"
             self.assertTrue(self.bcjoin(sql, *TABLES) == self.bcjoin(sql, *TABLES, n_threads=1), sql)
 
+    def test_a_row_group_whose_dictionaries_are_shared_and_then_given_up(self):
+        rows = "SELECT 'a ' || id % 20000 a, 'b ' || if(id < 150000, id % 20000, id) b FROM range(400000)"
+        self.bcjoin(rows, "-o", "group.parquet", n_threads=1)
+        self.assertEqual(self.digest("SELECT * FROM g", "-t", "g=group.parquet"), self.digest(rows))
+
+    def test_extremes_that_come_late(self):
+        values = "SELECT nullif(id % 1000 + if(id = 290001, 7000, 0) - if(id = 200007, 9000, 0), 0) v FROM f"
+        sql = f"SELECT min(v), max(v), min(int(v)), max(int(v)), min(nullif(v, -8993)) FROM ({values})"
+        self.assertEqual(self.bcjoin(sql, *TABLES).split()[-1], "-8993,7001,-8993,7001,1")
+
     def test_spills(self):
         sql = "SELECT /*+ SHUFFLE_HASH(y) */ x.s || y.id, max(y.s) FROM f x JOIN f y USING (id) GROUP BY 1"
         spilled = self.digest(sql, *TABLES, "--memory-limit", "24MB", "--temp-dir", ".")
