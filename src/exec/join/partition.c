@@ -123,6 +123,14 @@ static uint64_t count_rows(bcj_chunks whole) { return bcj_store_measure(whole.st
 
 static void divide_build_rows(slicing *run, bcj_join_slice slice, uint64_t most_rows) {
     bcj_join_run *join = run->sides->join;
+    /* Duplicates can be counted exactly if the rows fit one round. */
+    bcj_chunks beyond = slice.build;
+    bcj_join_slice count = {bcj_join_take_round(join, &beyond, &(uint64_t){0}),
+                            {.store = slice.probe.store},
+                            BCJ_OWN_MARKS,
+                            .only_counts = true};
+    slice.leaves_count = beyond.first_chunk == beyond.end_chunk;
+    if (slice.leaves_count) bcj_buffer_add(&run->slices, &count, sizeof count);
     if (!(slice.pooled_matches = BCJ_ARENA_NEW(&join->arena, uint8_t, count_rows(slice.probe) + BCJ_PADDING)))
         run->slices.failed = true;
     bcj_chunks rest = slice.build;

@@ -18,6 +18,8 @@ typedef struct {
     uint8_t *pooled_matches;
     bool meets_replicated;       /* its probe rows are joined with those build rows too */
     bool answers_for_build_rows; /* it counts their duplicates, and lists those that come out on their own */
+    bool only_counts;            /* their duplicates, for slices that each see too few of them */
+    bool leaves_count;           /* to such a slice */
 } bcj_join_slice;
 
 typedef struct bcj_partitioned {

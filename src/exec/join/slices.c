@@ -102,7 +102,8 @@ static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread
     BCJ_TRY(bcj_relation_open(thread->image.data, false, budget, &thread->relation, err));
     BCJ_TRY(bcj_prober_new(thread->relation, budget, &probe->prober, err));
     const bcj_relation_info *relation = bcj_relation_describe(probe->relation = thread->relation);
-    if (thread->slice->answers_for_build_rows && join->node->join.keys.n)
+    const bcj_join_slice *slice = thread->slice;
+    if (join->node->join.keys.n && (slice->only_counts || (slice->answers_for_build_rows && !slice->leaves_count)))
         thread->n_duplicates += relation->n_duplicates;
     if (!(probe->marks.bits = zeroed(&thread->marks, bcj_marks_length(thread->relation) * sizeof *probe->marks.bits)))
         return bcj_fail_memory(err);

@@ -244,6 +244,7 @@ bool bcj_splitters_assign(bcj_order order, const bcj_splitters *splitters, const
     uint32_t n_unsettled = consult_guide(*splitters, words, batch->n_rows, ranges, highs, unsettled);
     search self = {.n_tied = n_unsettled, .n_splitters = splitters->rows.n_rows, .lows = ranges, .highs = highs};
     if (!start_search(&self, n_unsettled, scratch)) return false;
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): consult_guide fills that many
     for (uint32_t i = 0; i < n_unsettled; i++) self.tied[i].row = unsettled[i];
     settle_ties(&self, order, splitters->rows.columns, batch);
     for (const uint32_t *row = unsettled; row < unsettled + n_unsettled; row++)
