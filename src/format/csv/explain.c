@@ -42,14 +42,14 @@ static bool quotes(const char *message, const char *text) {
 void bcj_csv_explain_failure(const bcj_table *table, bcj_error *err) {
     const bcj_csv_table_column *columns = bcj_csv_table_of(table)->columns;
     const bcj_error given = *err;
-    bool is_cast = strstr(given.message, "cast") || strstr(given.message, "not a valid");
+    bool is_cast = strcmp(given.condition, "CAST_INVALID_INPUT") == 0;
     for (unsigned round = 0, n_causes = 0; round < 3 && !n_causes && *given.message; round++)
         for (uint32_t i = 0; i < table->info.schema.n_fields && n_causes < MOST_CAUSES; i++) {
             const bcj_csv_table_column *column = &columns[i];
             const char *doubt = table->fields[i].type.doubted_uses ? table->fields[i].type.doubt : NULL;
             if (!column->cause || !(round == 0   ? strstr(given.message, column->cause) != NULL
                                     : round == 1 ? is_cast && quotes(given.message, column->tally.witness.text)
-                                                 : is_cast && doubt && !strstr(given.message, "\", line ")))
+                                                 : is_cast && doubt))
                 continue;
             size_t size = strlen(err->message);
             snprintf(err->message + size, sizeof err->message - size, "%s%s%s", round ? "; " : "",
