@@ -3,8 +3,9 @@
 #include "exec/join/resident.h"
 #include "exec/shuffle/exchange.h"
 
-/* Below this, waking threads and borrowing cores costs more than it gains. */
+/* Below both, waking threads and borrowing cores costs more than it gains. */
 #define PARALLEL_BUILD_ROWS 50000
+#define PARALLEL_BUILD_BYTES BCJ_MIB
 /* What a build may need beside the image, per row. */
 #define DRAFT_BYTES_PER_ROW 16
 
@@ -56,7 +57,7 @@ static bcj_status build_on_driver(void *context, bcj_pool *pool, bcj_error *err)
     building *run = context;
     const bcj_join_run *join = run->join;
     bcj_chunks chunks = {join->staged, 0, 0, bcj_store_measure(join->staged, 0).n_chunks};
-    if (join->n_build_rows < PARALLEL_BUILD_ROWS) pool = NULL;
+    if (join->n_build_rows < PARALLEL_BUILD_ROWS && join->build_bytes < PARALLEL_BUILD_BYTES) pool = NULL;
     run->n_threads = bcj_pool_n_threads(pool);
     BCJ_TRY(bcj_join_build(join, chunks, pool, allocate_image, run, err));
     return bcj_join_check_duplicates(join, chunks, run->data, err);
