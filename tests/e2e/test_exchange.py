@@ -216,6 +216,13 @@ class ExchangeTest(unittest.TestCase):
         )
         self.assertEqual(self.run_sql(query, limit="32MB")[0], [[800, 400]])
 
+    def test_a_few_long_keys_in_a_window_of_many_short_ones(self):
+        keys = "SELECT if(id % 25000 = 0, repeat('z', 200000) || id, repeat('z', int(id % 2))) w FROM range(500000)"
+        for before, n_long in (("''", 0), ("lag(w) OVER (ORDER BY w)", 19)):
+            ranked = f"SELECT dense_rank() OVER (ORDER BY w) r, {before} b FROM ({keys})"
+            rows = self.run_sql(f"SELECT sum(r), count_if(length(b) > 1) FROM ({ranked})", limit="32MB")[0]
+            self.assertEqual(rows, [[249980 + 2 * 250000 + sum(range(3, 23)), n_long]])
+
     def test_the_smaller_side_is_not_grouped_on_a_guess(self):
         columns = ", ".join(f"id * {i} c{i}" for i in range(20))
         maxes = ", ".join(f"max(c{i})" for i in range(20))

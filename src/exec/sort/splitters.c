@@ -239,12 +239,12 @@ BCJ_CLONES static uint32_t consult_guide(bcj_splitters splitters, const uint64_t
 bool bcj_splitters_assign(bcj_order order, const bcj_splitters *splitters, const bcj_batch *batch, uint64_t first_row,
                           bcj_arena *scratch, uint32_t *ranges) {
     uint64_t words[BCJ_BATCH_ROWS];
-    uint32_t highs[BCJ_BATCH_ROWS], unsettled[BCJ_BATCH_ROWS];
-    bcj_order_words(order.keys, batch->columns, BCJ_FIRST_PIECE, batch->n_rows, words);
-    uint32_t n_unsettled = consult_guide(*splitters, words, batch->n_rows, ranges, highs, unsettled);
-    search self = {.n_tied = n_unsettled, .n_splitters = splitters->rows.n_rows, .lows = ranges, .highs = highs};
-    if (!start_search(&self, n_unsettled, scratch)) return false;
-    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): consult_guide fills that many
+    uint32_t highs[BCJ_BATCH_ROWS], n = batch->n_rows;
+    search self = {.n_splitters = splitters->rows.n_rows, .lows = ranges, .highs = highs};
+    uint32_t *unsettled = bcj_arena_vector(scratch, n, sizeof *unsettled);
+    if (!unsettled || !start_search(&self, n, scratch)) return false;
+    bcj_order_words(order.keys, batch->columns, BCJ_FIRST_PIECE, n, words);
+    uint32_t n_unsettled = self.n_tied = consult_guide(*splitters, words, n, ranges, highs, unsettled);
     for (uint32_t i = 0; i < n_unsettled; i++) self.tied[i].row = unsettled[i];
     settle_ties(&self, order, splitters->rows.columns, batch);
     for (const uint32_t *row = unsettled; row < unsettled + n_unsettled; row++)

@@ -60,7 +60,7 @@ static bcj_status merge_positions(const merging *m, const uint64_t *positions, c
 /* Merges the positions from starts[id] up to ends[id] into each group. */
 static bcj_status merge_ranges(const merging *m, const uint64_t *starts, const uint64_t *ends) {
     uint64_t positions[BCJ_BATCH_ROWS];
-    uint32_t ids[BCJ_BATCH_ROWS], n = 0, most = m->call->sequence->batch_rows;
+    uint32_t ids[BCJ_BATCH_ROWS], n = 0, most = m->call->sequence->most_arguments;
     for (uint32_t id = 0; id < m->n_groups; id++)
         for (uint64_t position = starts[id], end = ends[id]; position < end; position++) {
             positions[n] = position;

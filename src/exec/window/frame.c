@@ -97,7 +97,8 @@ static bcj_status move_edge(const bcj_window_call *call, moving_edge *edge, bcj_
             bcj_arena *scratch = &call->thread->frame_scratch;
             bcj_arena_reset(scratch);
             edge->first = edge->position;
-            edge->end = BCJ_MIN(edge->first + call->sequence->batch_rows, rows->n_rows);
+            uint32_t most = bcj_sequence_batch_rows(call->sequence, edge->first);
+            edge->end = BCJ_MIN(edge->first + most, rows->n_rows);
             BCJ_TRY(bcj_tape_slice(rows, &call->thread->reader, bcj_columns_of(call)->keys[edge->side], edge->first,
                                    (uint32_t)(edge->end - edge->first), scratch, &edge->keys, call->err));
         }

@@ -9,6 +9,21 @@ size_t bcj_window_batch_bytes(const bcj_query_state *query) {
     return BCJ_MIN(BCJ_MAX(bcj_query_thread_memory(query) / 8, BCJ_MIB), 32 * BCJ_MIB);
 }
 
+uint32_t bcj_sequence_batch_rows(const bcj_sequence *sequence, uint64_t first) {
+    uint32_t n_rows = bcj_tape_rows_from(&sequence->rows, first, bcj_window_batch_bytes(sequence->layout->query));
+    return BCJ_MIN(n_rows, sequence->most_arguments);
+}
+
+static bool is_string(const bcj_expr *argument) {
+    return argument && bcj_type_layout(argument->type) == BCJ_LAYOUT_BYTES;
+}
+
+static bool takes_strings(const bcj_window *window) {
+    for (const bcj_window_function *f = window->functions; f < window->functions + window->n_functions; f++)
+        if (is_string(f->call.argument) || is_string(f->call.by)) return true;
+    return false;
+}
+
 bcj_sequence *bcj_sequence_new(const bcj_window_layout *layout) {
     size_t size_bytes = sizeof(bcj_sequence) + layout->window->n_functions * sizeof(bcj_function_tapes);
     bcj_sequence *sequence = bcj_alloc_zeroed(layout->query->team->budget, 1, size_bytes);
@@ -50,7 +65,8 @@ bcj_status bcj_window_read_numbers(const bcj_window_call *call, const bcj_tape *
 
 uint32_t bcj_window_next_batch(const bcj_window_call *call, uint64_t first, uint64_t end) {
     bcj_arena_reset(call->scratch);
-    return (uint32_t)BCJ_MIN(end - first, call->sequence->batch_rows);
+    uint32_t most = bcj_sequence_batch_rows(call->sequence, first);
+    return (uint32_t)BCJ_MIN(end - first, most);
 }
 
 /* Numbers the values that are not NULL, so that the nth in a frame is two look-ups away. */
@@ -95,7 +111,9 @@ static bool needs_peers(const bcj_window *window) {
 bcj_status bcj_sequence_prepare(bcj_sequence *sequence, bcj_window_thread *thread, bcj_error *err) {
     const bcj_window *window = sequence->layout->window;
     bcj_window_call call = {sequence, thread, 0, &thread->scratch, err};
-    sequence->batch_rows = bcj_tape_rows_within(&sequence->rows, bcj_window_batch_bytes(sequence->layout->query));
+    sequence->most_arguments =
+        takes_strings(window) ? bcj_tape_rows_within(&sequence->rows, bcj_window_batch_bytes(sequence->layout->query))
+                              : BCJ_BATCH_ROWS;
     BCJ_TRY(bcj_find_runs(&call, window->partition.n, &sequence->partitions));
     if (needs_peers(window)) BCJ_TRY(bcj_find_runs(&call, window->partition.n + window->n_keys, &sequence->peers));
     for (; call.function < window->n_functions; call.function++) {

@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     const bcj_window_layout *layout;
     bcj_tape rows;
-    uint32_t batch_rows; /* that may be read at once, for their size */
+    uint32_t most_arguments; /* that may be read at once from anywhere, for their size */
     bcj_key_runs partitions, peers;
     bcj_function_tapes functions[];
 } bcj_sequence;
@@ -56,6 +56,9 @@ typedef struct {
 
 /* What a batch of a sequence's rows may take. */
 size_t bcj_window_batch_bytes(const bcj_query_state *query);
+
+/* The rows of a batch that begins at `first`, unless the sequence ends sooner. */
+uint32_t bcj_sequence_batch_rows(const bcj_sequence *sequence, uint64_t first);
 
 /* NULL for want of memory. The caller fills in `rows`, and may do so anew before each bcj_sequence_prepare. */
 bcj_sequence *bcj_sequence_new(const bcj_window_layout *layout);

@@ -60,7 +60,8 @@ static bcj_status next_batch(bcj_source *source, bcj_worker worker, uint32_t *n_
     (void)err;
     evaluator *self = &((window_source *)source)->evaluators[worker.thread];
     self->first += self->n;
-    *n_rows = self->n = (uint32_t)BCJ_MIN(self->end - self->first, self->current->batch_rows);
+    uint32_t most = bcj_sequence_batch_rows(self->current, self->first);
+    *n_rows = self->n = (uint32_t)BCJ_MIN(self->end - self->first, most);
     return BCJ_OK;
 }
 

@@ -1,6 +1,8 @@
 #include "exec/window/tape.h"
 
 #define PAGE_STRING_BYTES (256 * BCJ_KIB)
+#define SMALL_PAGE_ROWS                                                                                                \
+    1024 /* a few long rows may shorten all of a sequence's batches, but need not shorten its pages */
 
 /* A page is a chunk of one block. */
 typedef struct {
@@ -18,8 +20,7 @@ bcj_status bcj_tape_start(bcj_tape *tape, bcj_budget *budget, bcj_spill *spill, 
     return spill ? bcj_store_new(spill, n_segments, &tape->store, err) : BCJ_OK;
 }
 
-bcj_status bcj_tape_append(bcj_tape *tape, uint32_t segment, const bcj_batch *batch, bcj_error *err) {
-    if (!tape->store) return bcj_rows_append(&tape->own_rows, batch) ? BCJ_OK : bcj_fail_memory(err);
+static bcj_status write_pages(bcj_tape *tape, uint32_t segment, const bcj_batch *batch, bcj_error *err) {
     bcj_buffer block = {.budget = tape->pages.budget};
     bcj_status st = BCJ_OK;
     for (uint32_t first = 0, n; st == BCJ_OK && first < batch->n_rows; first += n) {
@@ -33,7 +34,27 @@ bcj_status bcj_tape_append(bcj_tape *tape, uint32_t segment, const bcj_batch *ba
     return st;
 }
 
+static bcj_status write_gathered(bcj_tape *tape, bcj_error *err) {
+    bcj_rows *rows = &tape->own_rows;
+    bcj_status st = write_pages(tape, 0, &(bcj_batch){rows->n_rows, rows->n_columns, rows->columns}, err);
+    bcj_rows_free(rows);
+    return st;
+}
+
+bcj_status bcj_tape_append(bcj_tape *tape, uint32_t segment, const bcj_batch *batch, bcj_error *err) {
+    bcj_rows *rows = &tape->own_rows;
+    if (!tape->store) return bcj_rows_append(rows, batch) ? BCJ_OK : bcj_fail_memory(err);
+    if (bcj_store_n_partitions(tape->store) > 1) return write_pages(tape, segment, batch, err);
+    bool is_small =
+        batch->n_rows < SMALL_PAGE_ROWS && bcj_batch_string_bytes(batch, 0, batch->n_rows) < PAGE_STRING_BYTES;
+    if (!is_small || rows->n_rows >= SMALL_PAGE_ROWS || bcj_rows_size_bytes(rows) >= PAGE_STRING_BYTES)
+        BCJ_TRY(write_gathered(tape, err));
+    if (!is_small) return write_pages(tape, 0, batch, err);
+    return bcj_rows_append(rows, batch) ? BCJ_OK : bcj_fail_memory(err);
+}
+
 bcj_status bcj_tape_seal(bcj_tape *tape, bcj_error *err) {
+    if (tape->store) BCJ_TRY(write_gathered(tape, err));
     tape->n_rows = tape->own_rows.n_rows;
     for (uint32_t segment = 0; tape->store && segment < bcj_store_n_partitions(tape->store); segment++)
         for (uint64_t chunk = 0, n = bcj_store_measure(tape->store, segment).n_chunks; chunk < n; chunk++) {
@@ -43,19 +64,34 @@ bcj_status bcj_tape_seal(bcj_tape *tape, bcj_error *err) {
     return bcj_buffer_check(&tape->pages, err);
 }
 
-static uint64_t count_page_bytes(const bcj_tape *tape, const page *counted, size_t max_bytes) {
-    return BCJ_MIN(bcj_store_measure_chunk(tape->store, counted->segment, counted->chunk).size_bytes, max_bytes / 2);
+static const page *find_page(const bcj_tape *tape, uint64_t position) {
+    assert(position < tape->n_rows);
+    const page *pages = (const page *)tape->pages.data;
+    for (size_t n = tape->pages.size / sizeof *pages; n > 1; n -= n / 2)
+        if (pages[n / 2 - 1].end <= position) pages += n / 2;
+    return pages;
+}
+
+uint32_t bcj_tape_rows_from(const bcj_tape *tape, uint64_t first, size_t max_bytes) {
+    if (!tape->store || first >= tape->n_rows) return BCJ_BATCH_ROWS;
+    uint64_t n_rows = 0, size_bytes = 0;
+    for (const page *next = find_page(tape, first); n_rows < BCJ_BATCH_ROWS; next++) {
+        size_bytes +=
+            BCJ_MIN(bcj_store_measure_chunk(tape->store, next->segment, next->chunk).size_bytes, max_bytes / 2);
+        if (size_bytes > max_bytes) return (uint32_t)BCJ_MAX(n_rows, 2);
+        n_rows = next->end == tape->n_rows ? BCJ_BATCH_ROWS : next->end - first;
+    }
+    return BCJ_BATCH_ROWS;
 }
 
 uint32_t bcj_tape_rows_within(const bcj_tape *tape, size_t max_bytes) {
     const page *pages = (const page *)tape->pages.data;
-    uint64_t n_rows = BCJ_BATCH_ROWS, size_bytes = 0;
-    for (size_t first = 0, last = 0; last < tape->pages.size / sizeof *pages; last++) {
-        size_bytes += count_page_bytes(tape, &pages[last], max_bytes);
-        for (; size_bytes > max_bytes; size_bytes -= count_page_bytes(tape, &pages[first++], max_bytes))
-            n_rows = BCJ_MIN(n_rows, pages[last - 1].end - (first ? pages[first - 1].end : 0));
+    uint32_t least = BCJ_BATCH_ROWS;
+    for (size_t i = 0; i < tape->pages.size / sizeof *pages; i++) {
+        uint32_t n_rows = bcj_tape_rows_from(tape, i ? pages[i - 1].end : 0, max_bytes);
+        least = BCJ_MIN(least, n_rows);
     }
-    return (uint32_t)BCJ_MAX(n_rows, 2);
+    return least;
 }
 
 void bcj_tape_free(bcj_tape *tape) {
@@ -67,14 +103,6 @@ void bcj_tape_free(bcj_tape *tape) {
 void bcj_tape_reader_free(bcj_tape_reader *reader) {
     for (size_t i = 0; i < BCJ_CACHED_PAGES; i++) bcj_buffer_free(&reader->cached[i].bytes);
     bcj_arena_free(&reader->scratch);
-}
-
-static const page *find_page(const bcj_tape *tape, uint64_t position) {
-    assert(position < tape->n_rows);
-    const page *pages = (const page *)tape->pages.data;
-    for (size_t n = tape->pages.size / sizeof *pages; n > 1; n -= n / 2)
-        if (pages[n / 2 - 1].end <= position) pages += n / 2;
-    return pages;
 }
 
 /* *is_copy says that the block lasts only until the next read. */

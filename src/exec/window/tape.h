@@ -37,8 +37,10 @@ BCJ_NODISCARD bcj_status bcj_tape_start(bcj_tape *tape, bcj_budget *budget, bcj_
 BCJ_NODISCARD bcj_status bcj_tape_append(bcj_tape *tape, uint32_t segment, const bcj_batch *batch, bcj_error *err);
 /* Makes what has been written readable. */
 BCJ_NODISCARD bcj_status bcj_tape_seal(bcj_tape *tape, bcj_error *err);
-/* How many consecutive rows, wherever they start, take about `max_bytes` at most when they are read: from 2 to
- * BCJ_BATCH_ROWS. A lone large row does not lower it. */
+/* How many rows from `first` on take about `max_bytes` at most when they are read: from 2 to BCJ_BATCH_ROWS. A lone
+ * large row does not lower it. */
+uint32_t bcj_tape_rows_from(const bcj_tape *tape, uint64_t first, size_t max_bytes);
+/* The same wherever they start. */
 uint32_t bcj_tape_rows_within(const bcj_tape *tape, size_t max_bytes);
 void bcj_tape_free(bcj_tape *tape);
 
