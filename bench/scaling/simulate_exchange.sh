@@ -15,7 +15,7 @@ read -ra messages <<<"${MESSAGES:-1}"
 
 smpicc -O2 -D_GNU_SOURCE -DSMPI_NO_OVERRIDE_MALLOC -I"$src" -o "$work/simulate" \
     "$here/simulate_exchange.c" "$src"/exchange/{post,schedule,wire}.c "$src"/exec/shuffle/layout.c "$src"/topo/bell.c \
-    "$src"/base/{buffer,error,memory,page_pool,units}.c -lm
+    "$src"/base/{buffer,error,idle_runs,memory,page_pool,units}.c -lm
 echo hosts,bytes_per_host,message_bytes,seconds,wire_seconds
 cd "$work"
 # Each poll takes a fixed time, and does not grow slower while nothing comes.
