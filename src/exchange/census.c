@@ -79,7 +79,7 @@ static bcj_status stake_claim(bcj_cluster *cluster, const bcj_cluster_options *o
 }
 
 /* Failing to make or to open the board is no error: the node's ranks then keep to themselves. */
-static bcj_status allotment_guests(bcj_cluster *cluster, bcj_error *err) {
+static bcj_status send_allotments(bcj_cluster *cluster, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     bcj_wire *wire = &cluster->wire;
     bcj_segment *board = &cluster->island.board_memory;
@@ -100,7 +100,7 @@ static bcj_status allotment_guests(bcj_cluster *cluster, bcj_error *err) {
     return BCJ_OK;
 }
 
-static bcj_status be_seated(bcj_cluster *cluster, bcj_error *err) {
+static bcj_status receive_allotments(bcj_cluster *cluster, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     bcj_wire *wire = &cluster->wire;
     bcj_member *self = &cluster->members[team->rank];
@@ -155,7 +155,7 @@ static void join_island(bcj_cluster *cluster) {
 static bcj_status find_allotments(bcj_cluster *cluster, const bcj_cluster_options *options, bcj_error *err) {
     const bcj_team *team = &cluster->team;
     BCJ_TRY(bcj_agree(team, stake_claim(cluster, options, err), err));
-    BCJ_TRY(team->rank_on_node == 0 ? allotment_guests(cluster, err) : be_seated(cluster, err));
+    BCJ_TRY(team->rank_on_node == 0 ? send_allotments(cluster, err) : receive_allotments(cluster, err));
     bcj_member *self = &cluster->members[team->rank];
     self->n_threads = cluster->allotments[team->rank_on_node].n_threads;
     self->memory_bytes = cluster->allotments[team->rank_on_node].memory_bytes;

@@ -36,9 +36,9 @@ static bcj_id_set slice(const cpu_list *list, unsigned part, unsigned n_parts) {
     return cpus;
 }
 
-/* Seats all the ranks that claim exactly `cpus`. If they outnumber what is free, they float with one worker each. */
-static void allotment_group(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks,
-                            const bcj_id_set *cpus, bcj_id_set *taken, bcj_allotment *allotments) {
+/* Serves all the ranks that claim exactly `cpus`. If they outnumber what is free, they float with one worker each. */
+static void allot_to_group(const bcj_machine *machine, const bcj_claim *claims, unsigned n_ranks,
+                           const bcj_id_set *cpus, bcj_id_set *taken, bcj_allotment *allotments) {
     unsigned n_members = 0;
     for (unsigned rank = 0; rank < n_ranks; rank++) n_members += bcj_id_set_equal(&claims[rank].cpus, cpus);
     cpu_list vacant;
@@ -64,7 +64,7 @@ static void divide_cpus(const bcj_machine *machine, const bcj_claim *claims, uns
             if (!narrowest || bcj_id_set_count(cpus) < bcj_id_set_count(narrowest)) narrowest = cpus;
         }
         if (!narrowest) return;
-        allotment_group(machine, claims, n_ranks, narrowest, &taken, allotments);
+        allot_to_group(machine, claims, n_ranks, narrowest, &taken, allotments);
     }
 }
 

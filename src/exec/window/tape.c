@@ -1,8 +1,8 @@
 #include "exec/window/tape.h"
 
 #define PAGE_STRING_BYTES (256 * BCJ_KIB)
-#define SMALL_PAGE_ROWS                                                                                                \
-    1024 /* a few long rows may shorten all of a sequence's batches, but need not shorten its pages */
+/* A few long rows may shorten all of a sequence's batches, but need not shorten its pages. */
+#define SMALL_PAGE_ROWS 1024
 
 /* A page is a chunk of one block. */
 typedef struct {
