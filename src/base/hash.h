@@ -7,6 +7,9 @@
 
 #include "base/macros.h"
 
+/* As a fraction of 2^64. Its multiples spread evenly over the high bits. */
+#define BCJ_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 /* A bijection whose every output bit depends on every input bit, so patterned keys spread like random ones. */
 BCJ_INLINE uint64_t bcj_hash_word(uint64_t word) {
     word = (word ^ (word >> 32)) * UINT64_C(0xd6e8feb86659fd93);
@@ -15,7 +18,7 @@ BCJ_INLINE uint64_t bcj_hash_word(uint64_t word) {
 }
 
 BCJ_INLINE uint64_t bcj_hash_combine(uint64_t hash, uint64_t word) {
-    return bcj_hash_word(hash * UINT64_C(0x9e3779b97f4a7c15) + word);
+    return bcj_hash_word(hash * BCJ_GOLDEN_RATIO + word);
 }
 
 /* Also the checksum of blocks. */

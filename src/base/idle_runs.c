@@ -1,5 +1,7 @@
 #include "base/idle_runs.h"
 
+#include "base/hash.h"
+
 #define UNIT_BYTES (4 * BCJ_KIB)
 #define MAX_MISFITS 16 /* that are passed over in a class, before a larger run is split */
 
@@ -18,8 +20,7 @@ static const uint8_t *address_of(bcj_idle_run run, edge at) {
 
 /* The link to the run that has that edge at `address`, or else the last link of its bucket. */
 static uint16_t *find_link(bcj_idle_runs *runs, edge at, const uint8_t *address) {
-    uint16_t *link =
-        &runs->buckets[at][(uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BCJ_IDLE_BUCKET_BITS)];
+    uint16_t *link = &runs->buckets[at][(uintptr_t)address * BCJ_GOLDEN_RATIO >> (64 - BCJ_IDLE_BUCKET_BITS)];
     while (*link && address_of(runs->entries[*link].run, at) != address) link = &runs->entries[*link].next_by_edge[at];
     return link;
 }

@@ -1,7 +1,7 @@
 #include "base/slab.h"
 
 #define MIN_SLAB_BYTES (4 * BCJ_KIB)
-#define POOLED_SLAB_BYTES (128 * BCJ_KIB) /* smaller ones come from malloc, whose heaps grow a call at a time */
+#define USEFUL_SLAB_BYTES (128 * BCJ_KIB)
 #define MAX_SLAB_BYTES (8 * BCJ_MIB)
 #define HEADROOM_BYTES 256 /* keeps a slab with the allocator's header within whole pages */
 
@@ -25,7 +25,7 @@ size_t bcj_carver_growth(const bcj_carver *carver, size_t size_bytes) {
     if (carver->slab && labelled(size_bytes) <= carver->slab_bytes - carver->used_bytes) return 0;
     size_t limit = carver->budget->limit_bytes, most = limit ? BCJ_MIN(limit / 64, MAX_SLAB_BYTES) : MAX_SLAB_BYTES;
     /* Room for a few such pieces, or the last one to miss would waste too much. */
-    size_t useful_bytes = BCJ_MIN(BCJ_MAX(16 * size_bytes, POOLED_SLAB_BYTES), carver->carved_bytes);
+    size_t useful_bytes = BCJ_MIN(BCJ_MAX(16 * size_bytes, USEFUL_SLAB_BYTES), carver->carved_bytes);
     size_t wanted = BCJ_MAX(BCJ_MIN(BCJ_MAX(carver->carved_bytes / 16, useful_bytes), most), MIN_SLAB_BYTES);
     return BCJ_MAX(((size_t)1 << (bcj_bit_width(wanted) - 1)) - HEADROOM_BYTES, labelled(size_bytes));
 }

@@ -138,7 +138,7 @@ bcj_status bcj_dataset_cursor_new(bcj_dataset *dataset, bcj_dataset_cursor **out
     *out = BCJ_NEW(budget, bcj_dataset_cursor, 1);
     if (!*out) return bcj_fail_memory(err);
     **out = (bcj_dataset_cursor){dataset, .stored.spare.budget = budget, .scratch.budget = budget};
-    bcj_store_cursor_seek(&(*out)->stored, dataset->store, 0, 0, UINT64_MAX);
+    bcj_store_cursor_seek(&(*out)->stored, bcj_whole_partition(dataset->store, 0));
     return BCJ_OK;
 }
 

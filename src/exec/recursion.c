@@ -10,7 +10,6 @@ typedef struct {
     bcj_store *earlier, *previous, *current;
     bcj_sink *sink;  /* into `current` */
     uint64_t n_rows; /* of all ranks and levels */
-    bcj_arena arena; /* of the level */
 } levels;
 
 bcj_status bcj_previous_open_source(bcj_node_run *run, bcj_source **out, bcj_error *err) {
@@ -45,13 +44,9 @@ static bcj_status begin_level(bcj_node_run *run, bcj_stage_inputs *inputs, bcj_e
     if (run->n_inputs_run > recursion->max_levels) return refuse_depth(recursion, err);
     if (!run->state && !(run->state = BCJ_NEW(query->team->budget, levels, 1))) return bcj_fail_memory(err);
     levels *all = run->state;
-    all->arena.budget = query->team->budget;
     uint32_t child = run->n_inputs_run > 0;
-    bcj_store_sink_spec spec = {"recursion", bcj_query_slot_exprs(query, recursion->inputs[child], &all->arena)};
-    if (!spec.inputs.items) return bcj_fail_memory(err);
     if (!all->earlier) BCJ_TRY(bcj_store_new(query->spill, 1, &all->earlier, err));
-    BCJ_TRY(bcj_store_new(query->spill, 1, &all->current, err));
-    BCJ_TRY(bcj_store_sink_new(query, all->current, &spec, &all->sink, err));
+    BCJ_TRY(bcj_store_sink_new(query, "recursion", recursion->inputs[child], &all->current, &all->sink, err));
     bcj_stage_inputs_add(inputs, run->node->children[child], all->sink);
     return BCJ_OK;
 }
@@ -63,7 +58,6 @@ static bcj_status end_level(bcj_node_run *run, bool *is_last, bcj_error *err) {
     if (all->previous) bcj_shared_results_end_level(run->query);
     bcj_store_sink_free(all->sink);
     bcj_store_free(all->previous);
-    bcj_arena_free(&all->arena);
     *all = (levels){all->earlier, .previous = all->current, .n_rows = all->n_rows};
     uint64_t n_rows = bcj_store_measure(all->previous, 0).n_rows;
     BCJ_TRY(bcj_cluster_reduce(run->query->cluster, st, BCJ_REDUCE_SUM, &n_rows, 1, err));
@@ -96,6 +90,5 @@ void bcj_recursion_close(void *state) {
     bcj_store_free(all->earlier);
     bcj_store_free(all->previous);
     bcj_store_free(all->current);
-    bcj_arena_free(&all->arena);
     bcj_free(all);
 }

@@ -188,11 +188,16 @@ uint32_t bcj_batch_rows_within(const bcj_batch *batch, uint32_t first, size_t ma
     return n;
 }
 
-bool bcj_batch_of_block(const uint8_t *block, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out) {
+bool bcj_batch_of_blocks(const bcj_joined_blocks *blocks, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out) {
     bcj_vector *columns = bcj_arena_alloc(scratch, n_columns * sizeof *columns);
     if (!columns) return false;
     for (uint32_t c = 0; c < n_columns; c++)
-        if (!bcj_block_column(block, c, scratch, &columns[c])) return false;
-    *out = (bcj_batch){bcj_block_n_rows(block), n_columns, columns};
+        if (!bcj_joined_blocks_column(blocks, c, scratch, &columns[c])) return false;
+    *out = (bcj_batch){blocks->n_rows, n_columns, columns};
     return true;
+}
+
+bool bcj_batch_of_block(const uint8_t *block, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out) {
+    bcj_joined_blocks one = {bcj_block_n_rows(block), 1, bcj_block_size(block), {block}};
+    return bcj_batch_of_blocks(&one, n_columns, scratch, out);
 }

@@ -2,7 +2,7 @@
 #ifndef BCJ_EXEC_ROWS_H
 #define BCJ_EXEC_ROWS_H
 
-#include "column/vector.h"
+#include "column/block.h"
 
 /* Start one as `(bcj_rows){.budget = budget}`. The first rows that it gets settle its columns and their layouts. */
 typedef struct {
@@ -45,7 +45,9 @@ size_t bcj_batch_string_bytes(const bcj_batch *batch, uint32_t first, uint32_t n
 /* How many rows, from `first` on, can be copied at once without their strings passing `max_bytes`: at least one. A
  * coded vector can stand for far more bytes than it takes. */
 uint32_t bcj_batch_rows_within(const bcj_batch *batch, uint32_t first, size_t max_bytes);
-/* A view of a block's first `n_columns` columns. False if `scratch` fails. */
+/* A view of the first `n_columns` columns. False if `scratch` fails. */
+BCJ_NODISCARD bool bcj_batch_of_blocks(const bcj_joined_blocks *blocks, uint32_t n_columns, bcj_arena *scratch,
+                                       bcj_batch *out);
 BCJ_NODISCARD bool bcj_batch_of_block(const uint8_t *block, uint32_t n_columns, bcj_arena *scratch, bcj_batch *out);
 
 /* The vector from its row `first` on. */

@@ -6,7 +6,6 @@ typedef struct bcj_shared_result {
     const bcj_shared_plan *plan;
     bcj_store *store; /* this rank's rows */
     bcj_sink *sink;   /* while the plan runs, and the result is its first reader's state */
-    bcj_arena arena;
     struct bcj_shared_result *next;
 } bcj_shared_result;
 
@@ -20,11 +19,8 @@ static bcj_status begin_result(bcj_node_run *reader, bcj_stage_inputs *inputs, b
     const bcj_query_state *query = reader->query;
     bcj_shared_result *result = reader->state = BCJ_NEW(query->team->budget, bcj_shared_result, 1);
     if (!result) return bcj_fail_memory(err);
-    *result = (bcj_shared_result){reader->node->shared.plan, .arena.budget = query->team->budget};
-    bcj_store_sink_spec spec = {"shared subplan", bcj_query_slot_exprs(query, result->plan->columns, &result->arena)};
-    if (!spec.inputs.items) return bcj_fail_memory(err);
-    BCJ_TRY(bcj_store_new(query->spill, 1, &result->store, err));
-    BCJ_TRY(bcj_store_sink_new(query, result->store, &spec, &result->sink, err));
+    result->plan = reader->node->shared.plan;
+    BCJ_TRY(bcj_store_sink_new(query, "shared subplan", result->plan->columns, &result->store, &result->sink, err));
     bcj_stage_inputs_add(inputs, result->plan->root, result->sink);
     return BCJ_OK;
 }
@@ -49,7 +45,6 @@ void bcj_shared_close(void *state) {
     bcj_shared_result *result = state;
     bcj_store_sink_free(result->sink);
     bcj_store_free(result->store);
-    bcj_arena_free(&result->arena);
     bcj_free(result);
 }
 

@@ -331,10 +331,26 @@ bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, 
     return bcj_frame_unpack((bcj_bytes){frame, entry->frame_bytes}, blocks, entry->size_bytes, "spilled", err);
 }
 
-void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t partition, uint64_t first,
-                           uint64_t end) {
-    uint64_t n_chunks = bcj_store_measure(store, partition).n_chunks;
-    *cursor = (bcj_store_cursor){store, partition, first, BCJ_MIN(end, n_chunks), .spare = cursor->spare};
+bcj_chunks bcj_whole_partition(bcj_store *store, uint32_t partition) {
+    return (bcj_chunks){store, partition, 0, bcj_store_measure(store, partition).n_chunks};
+}
+
+static const chunk_entry *first_chunk(bcj_chunks chunks) {
+    return chunk_at(chunks.store, chunks.partition, chunks.first_chunk);
+}
+
+bcj_chunks bcj_chunks_take(bcj_chunks *rest, uint64_t n_rows, uint64_t size_bytes) {
+    uint64_t first = rest->first_chunk;
+    for (bcj_store_size taken = {0};
+         bcj_chunks_are_left(*rest) && taken.n_rows < n_rows && taken.size_bytes < size_bytes; rest->first_chunk++) {
+        taken.n_rows += first_chunk(*rest)->n_rows;
+        taken.size_bytes += first_chunk(*rest)->wide_bytes;
+    }
+    return (bcj_chunks){rest->store, rest->partition, first, rest->first_chunk};
+}
+
+void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_chunks chunks) {
+    *cursor = (bcj_store_cursor){chunks, .spare = cursor->spare};
 }
 
 /* A partition's chunks are small and far apart, so the hardware cannot foresee the next. */
@@ -345,8 +361,8 @@ static void prefetch_chunk(const chunk_entry *chunk) {
 
 /* A chunk from the file would overwrite the last one's blocks, so it begins a batch. */
 static bool may_read_on(const bcj_store_cursor *cursor) {
-    if (cursor->next_chunk >= cursor->end_chunk) return false;
-    const chunk_entry *chunk = chunk_at(cursor->store, cursor->partition, cursor->next_chunk);
+    if (!bcj_chunks_are_left(cursor->rest)) return false;
+    const chunk_entry *chunk = first_chunk(cursor->rest);
     return !cursor->batch.n_blocks ||
            (chunk->blocks && bcj_joined_blocks_have_room(&cursor->batch, chunk->n_rows, chunk->size_bytes));
 }
@@ -357,10 +373,10 @@ bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, bcj_error *err) {
     batch->n_rows = batch->n_blocks = batch->size_bytes = 0;
     while (cursor->unread.size || may_read_on(cursor)) {
         if (!cursor->unread.size) {
-            BCJ_TRY(bcj_store_read(cursor->store, cursor->partition, cursor->next_chunk++, &cursor->spare,
-                                   &cursor->unread, err));
-            if (cursor->next_chunk < cursor->end_chunk)
-                prefetch_chunk(chunk_at(cursor->store, cursor->partition, cursor->next_chunk));
+            bcj_chunks *rest = &cursor->rest;
+            BCJ_TRY(bcj_store_read(rest->store, rest->partition, rest->first_chunk++, &cursor->spare, &cursor->unread,
+                                   err));
+            if (bcj_chunks_are_left(*rest)) prefetch_chunk(first_chunk(*rest));
         }
         if (!bcj_joined_blocks_add(batch, cursor->unread.data)) break;
         size_t size = bcj_block_size(cursor->unread.data);
@@ -374,13 +390,8 @@ bcj_status bcj_store_cursor_next_batch(bcj_store_cursor *cursor, uint32_t n_colu
     *out = (bcj_batch){0};
     bcj_arena_reset(scratch);
     BCJ_TRY(bcj_store_cursor_next(cursor, err));
-    if (!cursor->batch.n_rows) return BCJ_OK;
-    bcj_vector *columns = bcj_arena_alloc(scratch, n_columns * sizeof *columns);
-    if (!columns) return bcj_fail_memory(err);
-    for (uint32_t c = 0; c < n_columns; c++)
-        if (!bcj_joined_blocks_column(&cursor->batch, c, scratch, &columns[c])) return bcj_fail_memory(err);
-    *out = (bcj_batch){cursor->batch.n_rows, n_columns, columns};
-    return BCJ_OK;
+    return !cursor->batch.n_rows || bcj_batch_of_blocks(&cursor->batch, n_columns, scratch, out) ? BCJ_OK
+                                                                                                 : bcj_fail_memory(err);
 }
 
 bcj_status bcj_store_move(bcj_store *store, uint32_t partition, bcj_store *into, bcj_error *err) {

@@ -54,6 +54,18 @@ uint32_t bcj_store_n_partitions(const bcj_store *store);
 bcj_store_size bcj_store_measure(const bcj_store *store, uint32_t partition);
 bcj_store_size bcj_store_measure_chunk(const bcj_store *store, uint32_t partition, uint64_t chunk);
 
+/* Some of a partition's chunks. */
+typedef struct {
+    bcj_store *store;
+    uint32_t partition;
+    uint64_t first_chunk, end_chunk;
+} bcj_chunks;
+
+bcj_chunks bcj_whole_partition(bcj_store *store, uint32_t partition);
+BCJ_INLINE bool bcj_chunks_are_left(bcj_chunks rest) { return rest.first_chunk < rest.end_chunk; }
+/* Takes from `rest` its first chunks, until they have so many rows or so many bytes. */
+bcj_chunks bcj_chunks_take(bcj_chunks *rest, uint64_t n_rows, uint64_t size_bytes);
+
 /* Thread-safe while nothing is added to that partition. *out points into the store, and then lasts until the job ends,
  * or into `spare`, whose contents it replaces. It is aligned and padded as bcj_block_column needs. */
 BCJ_NODISCARD bcj_status bcj_store_read(bcj_store *store, uint32_t partition, uint64_t chunk, bcj_buffer *spare,
@@ -63,18 +75,14 @@ void bcj_store_release(bcj_store *store, uint32_t partition, uint64_t chunk);
 
 /* Walks the rows of some chunks. Start one as `(bcj_store_cursor){.spare.budget = budget}`, and free `spare`. */
 typedef struct {
-    bcj_store *store;
-    uint32_t partition;
-    uint64_t next_chunk, end_chunk;
+    bcj_chunks rest;
     bcj_bytes unread;
     bcj_buffer spare;
     bcj_joined_blocks batch;
     uint64_t first_row; /* of the batch, since the start of the walk */
 } bcj_store_cursor;
 
-/* The walk ends before chunk `end`, or with the partition. */
-void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_store *store, uint32_t partition, uint64_t first,
-                           uint64_t end);
+void bcj_store_cursor_seek(bcj_store_cursor *cursor, bcj_chunks chunks);
 /* Moves `batch` on. It has no rows at the end. */
 BCJ_NODISCARD bcj_status bcj_store_cursor_next(bcj_store_cursor *cursor, bcj_error *err);
 

@@ -6,19 +6,13 @@
 #define MORSEL_BYTES (4 * BCJ_MIB)
 
 typedef struct {
-    uint32_t partition;
-    uint64_t first, end;
-} chunk_run;
-
-typedef struct {
     _Alignas(64) bcj_store_cursor cursor;
 } reader;
 
 typedef struct {
     bcj_source source;
-    bcj_store *store;
     const uint32_t *columns;
-    bcj_buffer morsels; /* of chunk_run */
+    bcj_buffer morsels; /* of bcj_chunks */
     unsigned n_threads;
     reader readers[];
 } store_source;
@@ -26,8 +20,7 @@ typedef struct {
 static bcj_status start_morsel(bcj_source *source, bcj_worker worker, uint64_t morsel, bcj_error *err) {
     (void)err;
     store_source *self = (store_source *)source;
-    chunk_run run = ((const chunk_run *)self->morsels.data)[morsel];
-    bcj_store_cursor_seek(&self->readers[worker.thread].cursor, self->store, run.partition, run.first, run.end);
+    bcj_store_cursor_seek(&self->readers[worker.thread].cursor, ((const bcj_chunks *)self->morsels.data)[morsel]);
     return BCJ_OK;
 }
 
@@ -54,15 +47,10 @@ static void free_source(bcj_source *source) {
     bcj_free(self);
 }
 
-static void list_morsels(store_source *self, uint32_t partition) {
-    uint64_t n_chunks = bcj_store_measure(self->store, partition).n_chunks;
-    for (chunk_run run = {partition, 0, 0}; run.end < n_chunks; run.first = run.end) {
-        for (uint64_t n_rows = 0, size = 0; run.end < n_chunks && n_rows < MORSEL_ROWS && size < MORSEL_BYTES;) {
-            bcj_store_size chunk = bcj_store_measure_chunk(self->store, partition, run.end++);
-            n_rows += chunk.n_rows;
-            size += chunk.size_bytes;
-        }
-        bcj_buffer_add(&self->morsels, &run, sizeof run);
+static void list_morsels(store_source *self, bcj_chunks rest) {
+    while (bcj_chunks_are_left(rest)) {
+        bcj_chunks morsel = bcj_chunks_take(&rest, MORSEL_ROWS, MORSEL_BYTES);
+        bcj_buffer_add(&self->morsels, &morsel, sizeof morsel);
     }
 }
 
@@ -72,16 +60,16 @@ bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_store *store, 
     bcj_budget *budget = query->team->budget;
     store_source *self = bcj_alloc_zeroed(budget, 1, sizeof *self + query->n_threads * sizeof(reader));
     if (!self) return bcj_fail_memory(err);
-    *self = (store_source){.store = store, .columns = columns, .morsels.budget = budget, .n_threads = query->n_threads};
+    *self = (store_source){.columns = columns, .morsels.budget = budget, .n_threads = query->n_threads};
     for (unsigned t = 0; t < self->n_threads; t++) self->readers[t].cursor.spare.budget = budget;
-    for (uint32_t p = first; p < first + n_partitions; p++) list_morsels(self, p);
+    for (uint32_t p = first; p < first + n_partitions; p++) list_morsels(self, bcj_whole_partition(store, p));
     if (self->morsels.failed) {
         free_source(&self->source);
         return bcj_fail_memory(err);
     }
     self->source = (bcj_source){.slots = slots,
                                 .sharing = BCJ_MORSELS_LOCAL,
-                                .n_morsels = self->morsels.size / sizeof(chunk_run),
+                                .n_morsels = self->morsels.size / sizeof(bcj_chunks),
                                 .start = start_morsel,
                                 .next = next_batch,
                                 .column = read_column,
@@ -104,6 +92,7 @@ typedef struct {
     bcj_sink sink;
     const bcj_query_state *query;
     bcj_store *store;
+    bcj_arena arena;
     bcj_scatter *scatters[]; /* by thread */
 } store_sink;
 
@@ -122,18 +111,24 @@ static bcj_status end_thread(bcj_sink *sink, bcj_worker worker, bcj_error *err) 
     return scatter ? bcj_scatter_flush(scatter, err) : BCJ_OK;
 }
 
-bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store, const bcj_store_sink_spec *spec,
+bcj_status bcj_store_sink_new(const bcj_query_state *query, const char *phase, bcj_slots slots, bcj_store **store,
                               bcj_sink **out, bcj_error *err) {
-    store_sink *self =
-        bcj_alloc_zeroed(query->team->budget, 1, sizeof *self + query->n_threads * sizeof(bcj_scatter *));
+    bcj_budget *budget = query->team->budget;
+    store_sink *self = bcj_alloc_zeroed(budget, 1, sizeof *self + query->n_threads * sizeof(bcj_scatter *));
     *out = (bcj_sink *)self;
     if (!self) return bcj_fail_memory(err);
-    *self = (store_sink){{spec->phase, spec->inputs, .consume = consume, .end_thread = end_thread}, query, store};
+    *self = (store_sink){{phase, .consume = consume, .end_thread = end_thread}, query, .arena.budget = budget};
+    self->sink.inputs = bcj_query_slot_exprs(query, slots, &self->arena);
+    if (!self->sink.inputs.items) return bcj_fail_memory(err);
+    BCJ_TRY(bcj_store_new(query->spill, 1, store, err));
+    self->store = *store;
     return BCJ_OK;
 }
 
 void bcj_store_sink_free(bcj_sink *sink) {
     store_sink *self = (store_sink *)sink;
-    for (unsigned t = 0; self && t < self->query->n_threads; t++) bcj_scatter_free(self->scatters[t]);
+    if (!self) return;
+    for (unsigned t = 0; t < self->query->n_threads; t++) bcj_scatter_free(self->scatters[t]);
+    bcj_arena_free(&self->arena);
     bcj_free(self);
 }

@@ -16,14 +16,10 @@ BCJ_NODISCARD bcj_status bcj_store_source_new(const bcj_query_state *query, bcj_
 BCJ_NODISCARD bcj_status bcj_store_feed(bcj_query_state *query, bcj_store *store, bcj_slots slots,
                                         const bcj_link *links, bcj_sink *sink, bcj_error *err);
 
-typedef struct {
-    const char *phase;
-    bcj_exprs inputs;
-} bcj_store_sink_spec;
-
-/* Every row is in the store's first partition by the end of each stage. Borrows the store. */
-BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query_state *query, bcj_store *store,
-                                            const bcj_store_sink_spec *spec, bcj_sink **out, bcj_error *err);
+/* Makes a store of one partition, and a sink that has put those slots of every row there by the end of each stage.
+ * The caller frees both, the sink first, even after a failure. */
+BCJ_NODISCARD bcj_status bcj_store_sink_new(const bcj_query_state *query, const char *phase, bcj_slots slots,
+                                            bcj_store **store, bcj_sink **out, bcj_error *err);
 void bcj_store_sink_free(bcj_sink *sink);
 
 #endif

@@ -70,6 +70,8 @@ struct bcj_function {
     bool is_cheap;     /* on narrow values, computing a row costs less than picking it out */
     bool takes_narrow; /* a wide DECIMAL argument may come in the I64 layout */
     bool is_infix;
+    bool picks_element;      /* of its first argument, and reads none of the others */
+    bool only_counts;        /* its argument's elements */
     bool needs_first_vector; /* its kernel cannot take a constant there, even beside an argument that varies */
 };
 

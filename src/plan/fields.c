@@ -3,6 +3,7 @@
  * rows. */
 #include "plan/fields.h"
 
+#include "expr/function.h"
 #include "plan/planner.h"
 
 typedef struct {
@@ -24,20 +25,14 @@ static void use(bcj_field_use *part, bool is_whole) {
     if (part) part->is_whole |= is_whole;
 }
 
-static bool is_among(const bcj_expr *expr, const char *const *names) {
-    while (*names && !bcj_expr_is_call(expr, *names)) names++;
-    return *names;
-}
-
 /* What is used of such an element is used of all the list's. */
 static bool is_element(const bcj_expr *expr) {
-    return is_among(expr, (const char *[]){"subscript", "element_at", "try_element_at", "get", NULL}) &&
-           expr->args[0]->type.kind == BCJ_LIST;
+    return expr->function && expr->function->picks_element && expr->args[0]->type.kind == BCJ_LIST;
 }
 
 static bool needs_values(const bcj_expr *expr) {
     return expr->op != BCJ_OP_IS_NULL && expr->op != BCJ_OP_IS_NOT_NULL &&
-           !is_among(expr, (const char *[]){"size", "array_size", NULL});
+           !(expr->function && expr->function->only_counts);
 }
 
 /* The part of a column that the expression is, or NULL. Any part that it needs otherwise is needed whole. */

@@ -152,7 +152,7 @@ BCJ_INLINE void hash_body(const bcj_image_column *column, bcj_vector key, uint64
         } else if (key.layout == BCJ_LAYOUT_I128)
             word = XXH3_64bits_withSeed((const bcj_int128 *)key.values + i, sizeof(bcj_int128), seed);
         else word = bcj_hash_word((uint64_t)order_at(key.layout, key.values, i) + seed);
-        if (words[i]) words[i] = ((words[i] ^ words[i] >> 29) * UINT64_C(0x9e3779b97f4a7c15) + word) | 1;
+        if (words[i]) words[i] = ((words[i] ^ words[i] >> 29) * BCJ_GOLDEN_RATIO + word) | 1;
     }
 }
 

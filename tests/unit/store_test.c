@@ -46,7 +46,7 @@ static void check_partition(bcj_store *store, uint32_t partition, bool is_in_mem
     bcj_rows rows = {.budget = &budget};
     bcj_store_cursor cursor = {.spare.budget = &budget};
     bcj_arena scratch = {.budget = &budget};
-    bcj_store_cursor_seek(&cursor, store, partition, 0, UINT64_MAX);
+    bcj_store_cursor_seek(&cursor, bcj_whole_partition(store, partition));
     uint64_t n_batches = 0;
     for (bcj_batch batch;; n_batches++) {
         ASSERT_OK(bcj_store_cursor_next_batch(&cursor, 2, &scratch, &batch, &err), &err);

@@ -80,7 +80,7 @@ static bcj_status split(const merge_source *all, merger *self, double share, bcj
     bcj_store *store;
     bcj_scatter *scatter;
     bcj_group_table_clear(self->table, true);
-    bcj_store_cursor_seek(&self->cursor, self->cursor.store, self->cursor.partition, 0, UINT64_MAX);
+    bcj_store_cursor_seek(&self->cursor, bcj_whole_partition(self->cursor.rest.store, self->cursor.rest.partition));
     BCJ_TRY(bcj_splits_push(&self->splits, all->query->spill, n_partitions, &store, err));
     BCJ_TRY(bcj_scatter_new(store, all->memory_bytes / 2, self->scratch.budget, &scatter, err));
     bcj_status st = deal_partition(all, self, n_partitions, scatter, err);
@@ -103,7 +103,7 @@ static bcj_status merge_partition(const merge_source *all, merger *self, bcj_sto
     bcj_group_table *table = self->table;
     bcj_group_table_clear(table, true);
     self->first = self->n = 0;
-    bcj_store_cursor_seek(&self->cursor, store, partition, 0, UINT64_MAX);
+    bcj_store_cursor_seek(&self->cursor, bcj_whole_partition(store, partition));
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
     bcj_batch rows;
     for (uint64_t n_merged = 0;; n_merged += rows.n_rows) {

@@ -1,5 +1,6 @@
 #include "exec/aggregate/vocabulary.h"
 
+#include "base/hash.h"
 #include "column/string_word.h"
 
 #define SLOT_BITS 12
@@ -42,8 +43,7 @@ bool bcj_vocabulary_code(bcj_vocabulary *vocabulary, const bcj_string *strings, 
         if (BCJ_UNLIKELY(string.size > MAX_LETTERS)) return false;
         uint64_t a = bcj_string_word(string, 0), b = bcj_string_word(string, 1);
         uint64_t c = bcj_string_word(string, 2) | (string.size + 1) << 56;
-        uint64_t hash =
-            a * UINT64_C(0x9e3779b97f4a7c15) + b * UINT64_C(0xd6e8feb86659fd93) + c * UINT64_C(0xbf58476d1ce4e5b9);
+        uint64_t hash = a * BCJ_GOLDEN_RATIO + b * UINT64_C(0xd6e8feb86659fd93) + c * UINT64_C(0xbf58476d1ce4e5b9);
         entry *slot = &vocabulary->slots[hash >> (64 - SLOT_BITS)];
         while (BCJ_UNLIKELY((slot->words[0] ^ a) | (slot->words[1] ^ b) | (slot->words[2] ^ c))) {
             if (slot->words[2]) slot = &vocabulary->slots[(slot - vocabulary->slots + 1) % (1 << SLOT_BITS)];

@@ -56,7 +56,7 @@ static bcj_status allocate_image(void *context, size_t size_bytes, uint8_t **out
 static bcj_status build_on_driver(void *context, bcj_pool *pool, bcj_error *err) {
     building *run = context;
     const bcj_join_run *join = run->join;
-    bcj_chunks chunks = {join->staged, 0, 0, bcj_store_measure(join->staged, 0).n_chunks};
+    bcj_chunks chunks = bcj_whole_partition(join->staged, 0);
     if (join->n_build_rows < PARALLEL_BUILD_ROWS && join->build_bytes < PARALLEL_BUILD_BYTES) pool = NULL;
     run->n_threads = bcj_pool_n_threads(pool);
     BCJ_TRY(bcj_join_build(join, chunks, pool, allocate_image, run, err));

@@ -103,22 +103,22 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
     const build_dealing *all = context;
     bcj_chunks chunks = all->tasks[worker.morsel];
     bcj_store_cursor cursor = {.spare.budget = scratch->budget};
-    bcj_store_cursor_seek(&cursor, chunks.store, chunks.partition, chunks.first_chunk, chunks.end_chunk);
+    bcj_store_cursor_seek(&cursor, chunks);
     bcj_status st;
     bcj_batch batch;
     while ((st = bcj_store_cursor_next_batch(&cursor, all->sides->join->spec.n_columns, scratch, &batch, err)) ==
                BCJ_OK &&
            batch.n_rows)
         if ((st = all->deal(all, worker, batch, scratch, err)) != BCJ_OK) break;
-    for (uint64_t c = chunks.first_chunk; chunks.store == all->sides->join->staged && c < cursor.end_chunk; c++)
+    for (uint64_t c = chunks.first_chunk; chunks.store == all->sides->join->staged && c < chunks.end_chunk; c++)
         bcj_store_release(chunks.store, chunks.partition, c);
     bcj_buffer_free(&cursor.spare);
     return st;
 }
 
 static void list_tasks(bcj_store *store, uint32_t partition, bcj_buffer *tasks) {
-    for (uint64_t c = 0; c < bcj_store_measure(store, partition).n_chunks; c += CHUNKS_PER_TASK)
-        bcj_buffer_add(tasks, &(bcj_chunks){store, partition, c, c + CHUNKS_PER_TASK}, sizeof(bcj_chunks));
+    for (uint64_t c = 0, n = bcj_store_measure(store, partition).n_chunks; c < n; c += CHUNKS_PER_TASK)
+        bcj_buffer_add(tasks, &(bcj_chunks){store, partition, c, BCJ_MIN(c + CHUNKS_PER_TASK, n)}, sizeof(bcj_chunks));
 }
 
 /* Collective. Frees `tasks`. */

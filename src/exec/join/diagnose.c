@@ -46,7 +46,7 @@ static bcj_status print_staged_key(const bcj_join_run *join, bcj_chunks chunks, 
                                    bcj_error *err) {
     bcj_store_cursor cursor = {.spare.budget = out->budget};
     bcj_arena scratch = {.budget = out->budget};
-    bcj_store_cursor_seek(&cursor, chunks.store, chunks.partition, chunks.first_chunk, chunks.end_chunk);
+    bcj_store_cursor_seek(&cursor, chunks);
     bcj_batch keys;
     bcj_status st;
     do st = bcj_store_cursor_next_batch(&cursor, join->probe_keys.n, &scratch, &keys, err);

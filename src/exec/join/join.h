@@ -99,13 +99,6 @@ BCJ_NODISCARD bcj_status bcj_join_broadcast(bcj_join_run *join, uint64_t max_byt
 BCJ_NODISCARD bcj_status bcj_join_feed_build_rows(bcj_join_run *join, const bcj_link *link, bcj_sink *sink,
                                                   bcj_error *err);
 
-/* Some of a partition's chunks, as a relation's input. */
-typedef struct {
-    bcj_store *store;
-    uint32_t partition;
-    uint64_t first_chunk, end_chunk;
-} bcj_chunks;
-
 typedef bcj_status (*bcj_allocate_fn)(void *context, size_t size_bytes, uint8_t **out, bcj_error *err);
 
 BCJ_NODISCARD bcj_status bcj_join_build(const bcj_join_run *join, bcj_chunks chunks, bcj_pool *pool,

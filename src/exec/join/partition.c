@@ -90,7 +90,7 @@ typedef struct {
 static uint64_t pool_marks(slicing *run, bcj_chunks rest, unsigned n_listers) {
     const bcj_join_run *join = run->sides->join;
     uint64_t first_mark = run->n_pooled_marks;
-    for (uint64_t round = 0, n_rows; rest.first_chunk < rest.end_chunk; round++, run->n_pooled_marks += n_rows) {
+    for (uint64_t round = 0, n_rows; bcj_chunks_are_left(rest); round++, run->n_pooled_marks += n_rows) {
         bcj_join_slice listing = {bcj_join_take_round(join, &rest, &n_rows),
                                   {.store = run->sides->probe},
                                   run->n_pooled_marks,
@@ -101,18 +101,10 @@ static uint64_t pool_marks(slicing *run, bcj_chunks rest, unsigned n_listers) {
     return first_mark;
 }
 
-/* Takes from `rest` its first chunks, until they have so many rows. */
-static bcj_chunks take_rows(bcj_chunks *rest, uint64_t n_wanted) {
-    uint64_t first = rest->first_chunk;
-    for (uint64_t n_rows = 0; rest->first_chunk < rest->end_chunk && n_rows < n_wanted; rest->first_chunk++)
-        n_rows += bcj_store_measure_chunk(rest->store, rest->partition, rest->first_chunk).n_rows;
-    return (bcj_chunks){rest->store, rest->partition, first, rest->first_chunk};
-}
-
 static void divide_probe_rows(slicing *run, bcj_join_slice slice, uint64_t most_rows) {
     uint64_t n_slices = 0;
-    for (bcj_chunks rest = slice.probe; rest.first_chunk < rest.end_chunk || slice.answers_for_build_rows; n_slices++) {
-        slice.probe = take_rows(&rest, most_rows);
+    for (bcj_chunks rest = slice.probe; bcj_chunks_are_left(rest) || slice.answers_for_build_rows; n_slices++) {
+        slice.probe = bcj_chunks_take(&rest, most_rows, UINT64_MAX);
         bcj_buffer_add(&run->slices, &slice, sizeof slice);
         slice.answers_for_build_rows = false;
     }
@@ -129,13 +121,13 @@ static void divide_build_rows(slicing *run, bcj_join_slice slice, uint64_t most_
                             {.store = slice.probe.store},
                             BCJ_OWN_MARKS,
                             .only_counts = true};
-    slice.leaves_count = beyond.first_chunk == beyond.end_chunk;
+    slice.leaves_count = !bcj_chunks_are_left(beyond);
     if (slice.leaves_count) bcj_buffer_add(&run->slices, &count, sizeof count);
     if (!(slice.pooled_matches = BCJ_ARENA_NEW(&join->arena, uint8_t, count_rows(slice.probe) + BCJ_PADDING)))
         run->slices.failed = true;
     bcj_chunks rest = slice.build;
-    while (rest.first_chunk < rest.end_chunk) {
-        slice.build = take_rows(&rest, most_rows);
+    while (bcj_chunks_are_left(rest)) {
+        slice.build = bcj_chunks_take(&rest, most_rows, UINT64_MAX);
         bcj_buffer_add(&run->slices, &slice, sizeof slice);
     }
     slice.build = rest;

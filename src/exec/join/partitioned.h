@@ -39,10 +39,6 @@ typedef struct bcj_partitioned {
     uint32_t *probe_columns; /* where each of the probe side's outputs lies among those; keys come first, if stored */
 } bcj_partitioned;
 
-BCJ_INLINE bcj_chunks bcj_whole_partition(bcj_store *store, uint32_t partition) {
-    return (bcj_chunks){store, partition, 0, bcj_store_measure(store, partition).n_chunks};
-}
-
 /* Takes from `rest` the first chunks, as many as a thread can build at once. The same on every rank. */
 bcj_chunks bcj_join_take_round(const bcj_join_run *join, bcj_chunks *rest, uint64_t *n_rows);
 

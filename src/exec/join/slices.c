@@ -51,7 +51,7 @@ static void close_relation(slice_thread *thread, bcj_join_thread *probe) {
 bcj_chunks bcj_join_take_round(const bcj_join_run *join, bcj_chunks *rest, uint64_t *n_rows) {
     uint64_t first = rest->first_chunk, most = BCJ_MIN(bcj_query_thread_memory(join->query), 32 * BCJ_GIB);
     *n_rows = 0;
-    for (uint64_t needed = 0; rest->first_chunk < rest->end_chunk; rest->first_chunk++) {
+    for (uint64_t needed = 0; bcj_chunks_are_left(*rest); rest->first_chunk++) {
         bcj_store_size size = bcj_store_measure_chunk(rest->store, rest->partition, rest->first_chunk);
         needed += bcj_join_build_memory(size.n_rows, size.size_bytes);
         if (rest->first_chunk > first && needed > most) break;
@@ -63,7 +63,7 @@ bcj_chunks bcj_join_take_round(const bcj_join_run *join, bcj_chunks *rest, uint6
 static bcj_chunks choose_round(const bcj_partitioned *sides, slice_thread *thread) {
     const bcj_join_run *join = sides->join;
     thread->first_mark += thread->n_round_rows;
-    if (!thread->is_first_round && thread->rest.first_chunk == thread->rest.end_chunk) {
+    if (!thread->is_first_round && !bcj_chunks_are_left(thread->rest)) {
         thread->rest = bcj_whole_partition(sides->replicated, 0);
         thread->first_mark = 0;
         thread->awaits_replicated = false;
@@ -79,11 +79,11 @@ static bcj_chunks choose_round(const bcj_partitioned *sides, slice_thread *threa
 static bool pools_marks(const slice_thread *thread) { return thread->slice->first_mark != BCJ_OWN_MARKS; }
 
 static bool is_last_round(const slice_thread *thread) {
-    return thread->rest.first_chunk == thread->rest.end_chunk && !thread->awaits_replicated;
+    return !bcj_chunks_are_left(thread->rest) && !thread->awaits_replicated;
 }
 
 static bool adds_to_pooled_matches(const bcj_join_slice *slice) {
-    return slice->pooled_matches && slice->build.first_chunk < slice->build.end_chunk;
+    return slice->pooled_matches && bcj_chunks_are_left(slice->build);
 }
 
 /* Whether a probe row's fate rests on more than one relation. */
@@ -117,8 +117,7 @@ static bcj_status begin_round(const bcj_partitioned *sides, slice_thread *thread
     thread->is_sorting = join->spec.merges && !remembers_matches(thread);
     thread->n_listed = thread->n_run_rows_given = 0;
     bcj_rows_clear(&thread->run);
-    const bcj_chunks *rows = &thread->slice->probe;
-    bcj_store_cursor_seek(&thread->cursor, rows->store, rows->partition, rows->first_chunk, rows->end_chunk);
+    bcj_store_cursor_seek(&thread->cursor, slice->probe);
     return BCJ_OK;
 }
 

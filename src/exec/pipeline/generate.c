@@ -57,9 +57,10 @@ BCJ_INLINE uint32_t take_items_body(item_walk *state, size_t width, uint32_t *ro
     return n;
 }
 
-static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns){
+static uint32_t take_items(item_walk *walk, uint32_t *rows, const column *columns) {
 #define TAKE(width) return take_items_body(walk, width, rows, columns)
-    BCJ_WITH_NESTED_WIDTH(columns[1].layout, TAKE)}
+    BCJ_WITH_NESTED_WIDTH(columns[1].layout, TAKE)
+}
 
 bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
     uint32_t number = runner->order[position];

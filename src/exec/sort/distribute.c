@@ -92,7 +92,8 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
     const bcj_sort_layout *layout = &all->spec->layout;
     uint64_t first = worker.morsel * CHUNKS_PER_TASK;
     bcj_store_cursor cursor = {.spare.budget = scratch->budget};
-    bcj_store_cursor_seek(&cursor, all->unsorted, 0, first, first + CHUNKS_PER_TASK);
+    uint64_t end = BCJ_MIN(first + CHUNKS_PER_TASK, bcj_store_measure(all->unsorted, 0).n_chunks);
+    bcj_store_cursor_seek(&cursor, (bcj_chunks){all->unsorted, 0, first, end});
     bcj_status st;
     bcj_batch batch;
     while ((st = bcj_store_cursor_next_batch(&cursor, all->exchange ? layout->n_columns : layout->order.n_keys, scratch,
@@ -100,7 +101,7 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
            batch.n_rows)
         if ((st = deal_batch(all, worker, &batch, first * BCJ_BATCH_ROWS + cursor.first_row, scratch, err)) != BCJ_OK)
             break;
-    for (uint64_t c = first; all->exchange && c < cursor.end_chunk; c++) bcj_store_release(all->unsorted, 0, c);
+    for (uint64_t c = first; all->exchange && c < end; c++) bcj_store_release(all->unsorted, 0, c);
     bcj_buffer_free(&cursor.spare);
     return st;
 }

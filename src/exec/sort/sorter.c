@@ -99,7 +99,7 @@ static bcj_status sort_range(bcj_sorter *self, bcj_store *store, uint32_t partit
     bcj_store_size size = bcj_store_measure(store, partition);
     uint64_t start = self->next_row, first = BCJ_MAX(start, self->first_wanted);
     uint64_t end = BCJ_MIN(start + size.n_rows, self->end_wanted);
-    bcj_store_cursor_seek(&self->cursor, store, partition, 0, UINT64_MAX);
+    bcj_store_cursor_seek(&self->cursor, bcj_whole_partition(store, partition));
     if (first < end && is_too_large(self, size)) return split(self, store, partition, err);
     self->next_row += size.n_rows;
     if (first >= end) return BCJ_OK;

@@ -7,7 +7,6 @@
 #define BUCKET_BITS_PER_SPLITTER 4
 #define MAX_GUIDE_BITS 16
 #define MAX_PIECES (BCJ_LONG_TIE_BYTES / BCJ_WORD_LETTERS)
-#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 uint64_t bcj_splitters_sample_size(bcj_store_size size, uint32_t n_ranges, size_t max_bytes) {
     uint64_t affordable = max_bytes / (size.size_bytes / size.n_rows + BCJ_SORT_BYTES_PER_ROW + sizeof(bcj_string));
@@ -248,6 +247,6 @@ bool bcj_splitters_assign(bcj_order order, const bcj_splitters *splitters, const
     for (uint32_t i = 0; i < n_unsettled; i++) self.tied[i].row = unsettled[i];
     settle_ties(&self, order, splitters->rows.columns, batch);
     for (const uint32_t *row = unsettled; row < unsettled + n_unsettled; row++)
-        ranges[*row] += bcj_hash_reduce((first_row + *row) * GOLDEN, highs[*row] - ranges[*row] + 1);
+        ranges[*row] += bcj_hash_reduce((first_row + *row) * BCJ_GOLDEN_RATIO, highs[*row] - ranges[*row] + 1);
     return true;
 }

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const large_partition *large;
-    uint64_t first_chunk, end_chunk;
+    bcj_chunks chunks;
 } dealing;
 
 typedef struct {
@@ -29,14 +29,8 @@ typedef struct {
 } sorting;
 
 static void list_dealings(sorting *all, const large_partition *large) {
-    uint64_t n_chunks = bcj_store_measure(all->store, large->partition).n_chunks;
-    for (dealing task = {.large = large}; task.end_chunk < n_chunks; task.first_chunk = task.end_chunk) {
-        for (uint64_t n_rows = 0, size_bytes = 0;
-             task.end_chunk < n_chunks && n_rows < TASK_ROWS && size_bytes < TASK_BYTES;) {
-            bcj_store_size chunk = bcj_store_measure_chunk(all->store, large->partition, task.end_chunk++);
-            n_rows += chunk.n_rows;
-            size_bytes += chunk.size_bytes;
-        }
+    for (bcj_chunks rest = bcj_whole_partition(all->store, large->partition); bcj_chunks_are_left(rest);) {
+        dealing task = {large, bcj_chunks_take(&rest, TASK_ROWS, TASK_BYTES)};
         bcj_buffer_add(&all->dealings, &task, sizeof task);
     }
 }
@@ -86,19 +80,19 @@ static bcj_status deal_chunks(void *context, bcj_worker worker, bcj_arena *scrat
     dealing task = ((const dealing *)all->dealings.data)[worker.morsel];
     const large_partition *large = task.large;
     bcj_store_cursor *cursor = &all->sorters[worker.thread].cursor;
-    bcj_store_cursor_seek(cursor, all->store, large->partition, task.first_chunk, task.end_chunk);
+    bcj_store_cursor_seek(cursor, task.chunks);
     for (bcj_batch batch;;) {
         BCJ_TRY(bcj_store_cursor_next_batch(cursor, all->layout->rows.n_columns, scratch, &batch, err));
         if (!batch.n_rows) break;
         uint32_t ranges[BCJ_BATCH_ROWS] = {0};
         if (large->n_ranges > 1 &&
             !bcj_splitters_assign(all->layout->rows.order, &large->splitters, &batch,
-                                  task.first_chunk * BCJ_BATCH_ROWS + cursor->first_row, scratch, ranges))
+                                  task.chunks.first_chunk * BCJ_BATCH_ROWS + cursor->first_row, scratch, ranges))
             return bcj_fail_memory(err);
         for (size_t i = 0; i < batch.n_rows; i++) ranges[i] += large->first_range;
         BCJ_TRY(bcj_exchange_add(all->exchange, worker, &batch, ranges, scratch, err));
     }
-    for (uint64_t chunk = task.first_chunk; chunk < task.end_chunk; chunk++)
+    for (uint64_t chunk = task.chunks.first_chunk; chunk < task.chunks.end_chunk; chunk++)
         bcj_store_release(all->store, large->partition, chunk);
     return BCJ_OK;
 }

@@ -178,7 +178,7 @@ static bcj_status read_block(const partitioner *self, partition_thread *thread, 
 /* Takes the key of the bucket's first row. */
 static bcj_status take_first_key(const partitioner *self, partition_thread *thread, uint32_t bucket, bcj_error *err) {
     bcj_batch block;
-    bcj_store_cursor_seek(&thread->cursor, self->store, bucket, 0, 1);
+    bcj_store_cursor_seek(&thread->cursor, (bcj_chunks){self->store, bucket, 0, 1});
     BCJ_TRY(read_block(self, thread, &block, err));
     assert(block.n_rows);
     return take_key(self, thread, block.columns, 0, err);
@@ -190,7 +190,7 @@ static bcj_status looks_like_one_key(const partitioner *self, partition_thread *
     for (uint64_t half = 0; *out && half <= 2; half++) {
         uint64_t chunk = (work->end_chunk - 1) * half / 2;
         bcj_batch block;
-        bcj_store_cursor_seek(&thread->cursor, self->store, work->bucket, chunk, chunk + 1);
+        bcj_store_cursor_seek(&thread->cursor, (bcj_chunks){self->store, work->bucket, chunk, chunk + 1});
         BCJ_TRY(read_block(self, thread, &block, err));
         for (uint32_t row = 0; *out && row < block.n_rows; row++) *out = has_key(self, thread->key, block.columns, row);
     }
@@ -199,7 +199,7 @@ static bcj_status looks_like_one_key(const partitioner *self, partition_thread *
 
 static bcj_status write_streamed(partitioner *self, bcj_worker worker, const task *work, bcj_error *err) {
     partition_thread *thread = &self->threads[worker.thread];
-    bcj_store_cursor_seek(&thread->cursor, self->store, work->bucket, work->first_chunk, work->end_chunk);
+    bcj_store_cursor_seek(&thread->cursor, (bcj_chunks){self->store, work->bucket, work->first_chunk, work->end_chunk});
     while (!bcj_job_is_stopping(worker.job)) {
         bcj_batch block;
         BCJ_TRY(read_block(self, thread, &block, err));

@@ -160,7 +160,7 @@ static bcj_status extreme(bcj_call *call, size_t row) {
 
 #define ELEMENT(base)                                                                                                  \
     .takes = "xx", .bind = bind_element, .kernel = elements, .row = element, .variant = (base),                        \
-    .can_fail = element_can_fail
+    .can_fail = element_can_fail, .picks_element = true
 #define SEARCH(kind)                                                                                                   \
     .takes = "xx", .bind = bind_search, .kernel = bcj_rows_with_argument_set, .row = contains, .variant = (kind)
 
@@ -176,9 +176,9 @@ static const bcj_function rows[] = {
     {"try_element_at", "try_element_at(array or map, index or key)",
      "The same, with NULL if there is none. The index 0 is still an error.", ELEMENT(FROM_ONE)},
     {"size", "size(array or map)", "The number of elements or entries. With ANSI mode off, -1 for NULL.",
-     .aliases = {"cardinality"}, .takes = "x", .gives = BCJ_INT, .bind = bind_size, .row = size},
+     .aliases = {"cardinality"}, .takes = "x", .gives = BCJ_INT, .bind = bind_size, .row = size, .only_counts = true},
     {"array_size", "array_size(array)", "The number of elements.",
-     .takes = "x", .gives = BCJ_INT, .bind = bind_size, .row = size, .variant = true},
+     .takes = "x", .gives = BCJ_INT, .bind = bind_size, .row = size, .only_counts = true, .variant = true},
     {"array_contains", "array_contains(array, x)", "As `x IN` the elements.", SEARCH(BCJ_LIST), .gives = BCJ_BOOLEAN},
     {"array_position", "array_position(array, x)", "Where `x` first occurs, from 1; else 0.",
      SEARCH(BCJ_LIST), .gives = BCJ_BIGINT},

@@ -256,6 +256,7 @@ static bcj_parquet_reader *chunk_source(void *context) { return ((parquet_cursor
 
 const bcj_format_methods bcj_parquet_format = {
     .has_indexed_rows = true,
+    .stores_members_apart = true,
     .open = open_table,
     .close = close_table,
     .memory_bytes = memory_bytes,

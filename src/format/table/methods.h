@@ -28,6 +28,7 @@ typedef struct bcj_format_methods {
     /* Each file states its types and where its rows are. So ranks can inspect files apart, and threads can share a
      * morsel. */
     bool has_indexed_rows;
+    bool stores_members_apart; /* the fields of structs, which can then be read as columns */
 
     /* These two make and free table->format_state, once the table's files are listed. The arena is guarded. */
     bcj_status (*open)(bcj_table *table, const bcj_team *team, bcj_error *err);

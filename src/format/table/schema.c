@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "format/names.h"
-#include "format/table/catalog.h"
+#include "format/table/methods.h"
 #include "format/table/widen.h"
 
 typedef struct {
@@ -115,9 +115,9 @@ static bcj_status add_partition(merger *m, const bcj_partition *partition, bcj_e
     return BCJ_OK;
 }
 
-/* Files that state their types, as Parquet's do, also store the fields of their structs apart. */
 static bcj_members members_of(bcj_table *table, bcj_schema schema) {
-    return table->info.has_indexed_rows ? bcj_members_list(schema, &table->arena) : (bcj_members){schema, NULL};
+    bool are_apart = table->methods && table->methods->stores_members_apart;
+    return are_apart ? bcj_members_list(schema, &table->arena) : (bcj_members){schema, NULL};
 }
 
 static void add_members(bcj_table *table, uint32_t n_columns) {

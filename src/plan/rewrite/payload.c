@@ -12,9 +12,7 @@ typedef struct {
 } probe_chain;
 
 static bool is_worth_computing_first(const bcj_logical *node) {
-    const bcj_join *join = &node->join;
-    bool is_broadcast = join->strategy == BCJ_BROADCAST_HASH_JOIN || join->strategy == BCJ_BROADCAST_NESTED_LOOP_JOIN;
-    return is_broadcast && !bcj_cache_under(bcj_build_side(node)) &&
+    return bcj_strategy_is_broadcast(node->join.strategy) && !bcj_cache_under(bcj_build_side(node)) &&
            bcj_build_side(node)->estimate.rows * MIN_PROBES_PER_BUILD_ROW <= node->estimate.rows;
 }
 
