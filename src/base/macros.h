@@ -13,8 +13,12 @@
 #define BCJ_INLINE static inline __attribute__((always_inline))
 #define BCJ_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define BCJ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-/* Into the second-level cache, which keeps about half as many more misses in flight as the first. */
-#define BCJ_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+/* Without the empty statement, gcc drops a loop or a function that only prefetches. */
+#define BCJ_PREFETCH(address)                                                                                          \
+    ({                                                                                                                 \
+        __builtin_prefetch(address);                                                                                   \
+        __asm__ volatile("");                                                                                          \
+    })
 /* The rows by which a loop over random places prefetches ahead. */
 #define BCJ_PREFETCH_ROWS 96
 /* A table beyond this size is not expected in a core's own cache. */

@@ -8,7 +8,7 @@
 #define MAPPED_BYTES BCJ_MIB
 #define POOLED_BYTES (12 * BCJ_KIB) /* likewise, with a pool */
 /* From here up zeros come from the kernel, which clears only the pages that are used, on the threads that use them. */
-#define FRESH_ZEROS_BYTES (16 * BCJ_MIB)
+#define FRESH_ZEROS_BYTES (64 * BCJ_MIB)
 #define IDLE_PART_OF_LIMIT 8
 #define MAX_BYTES (SIZE_MAX / 4)
 

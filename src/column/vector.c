@@ -22,36 +22,6 @@ uint64_t bcj_dictionary_new_id(void) {
     return ++last;
 }
 
-BCJ_INLINE void gather_body(const uint8_t *values, size_t width, bool is_far, const uint32_t *rows, size_t n,
-                            uint8_t *out) {
-    size_t i = 0, n_prefetching = is_far ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
-    for (size_t ahead = 0; is_far && ahead < BCJ_MIN(n, BCJ_PREFETCH_ROWS); ahead++)
-        BCJ_PREFETCH(values + rows[ahead] * width);
-#pragma GCC unroll 4
-    for (; i < n_prefetching; i++) {
-        BCJ_PREFETCH(values + rows[i + BCJ_PREFETCH_ROWS] * width);
-        memcpy(out + i * width, values + rows[i] * width, width);
-    }
-#pragma GCC unroll 8
-    for (; i < n; i++) memcpy(out + i * width, values + rows[i] * width, width);
-}
-
-/* Plain loads: gather instructions are no faster on AMD, and slower on Intel since its Downfall microcode. */
-void bcj_gather_among(const void *values, size_t n_values, size_t width, const uint32_t *rows, size_t n, void *out) {
-    bool is_far = n_values * width > BCJ_CACHED_BYTES;
-    switch (width) {
-    case 1: gather_body(values, 1, is_far, rows, n, out); break;
-    case 2: gather_body(values, 2, is_far, rows, n, out); break;
-    case 4: gather_body(values, 4, is_far, rows, n, out); break;
-    case 8: gather_body(values, 8, is_far, rows, n, out); break;
-    default: gather_body(values, 16, is_far, rows, n, out);
-    }
-}
-
-void bcj_gather(const void *values, size_t width, const uint32_t *rows, size_t n, void *out) {
-    bcj_gather_among(values, 0, width, rows, n, out);
-}
-
 static const void *gathered(const void *values, size_t width, const uint32_t *rows, uint32_t n, bcj_arena *scratch) {
     void *out = bcj_arena_vector(scratch, n, width);
     if (out) bcj_gather(values, width, rows, n, out);
@@ -109,9 +79,17 @@ BCJ_INLINE void words_body(bcj_layout layout, const bcj_vector *vector, uint32_t
         for (size_t i = 0; i < n; i++) words[i] = value_word(layout, values, from + i);
 }
 
+/* For the first `n` of `n_left` strings, whose bytes may lie anywhere. */
+BCJ_INLINE void string_words(const bcj_string *strings, size_t n, size_t n_left, uint64_t *words) {
+    for (size_t i = 0; i < n; i++) {
+        if (i + BCJ_PREFETCH_ROWS < n_left) bcj_string_prefetch(strings[i + BCJ_PREFETCH_ROWS]);
+        words[i] = value_word(BCJ_LAYOUT_BYTES, strings, i);
+    }
+}
+
 /* After a join, neighbouring rows often share an entry. The entries, and their bytes, may lie anywhere. */
 static void coded_string_words(const bcj_string *entries, const uint32_t *codes, size_t n, uint64_t *words) {
-    for (size_t i = 0; i < n; i++) BCJ_PREFETCH(entries[codes[i]].data);
+    for (size_t i = 0; i < n; i++) bcj_string_prefetch(entries[codes[i]]);
     for (size_t i = 0; i < n; i++)
         words[i] = i && codes[i] == codes[i - 1] ? words[i - 1] : value_word(BCJ_LAYOUT_BYTES, entries, codes[i]);
 }
@@ -135,7 +113,7 @@ BCJ_CLONES void bcj_vector_hash(const bcj_vector *vector, uint32_t n, bool first
         default:
             if (has_few_strings) bcj_gather(entry_words, sizeof *words, vector->codes + from, step, words);
             else if (dictionary) coded_string_words(dictionary->entries, vector->codes + from, step, words);
-            else words_body(BCJ_LAYOUT_BYTES, vector, from, step, words);
+            else string_words((const bcj_string *)vector->values + from, step, n - from, words);
         }
         const uint8_t *nulls = vector->nulls;
         uint64_t *restrict out = hashes + from;

@@ -110,6 +110,12 @@ BCJ_INLINE int bcj_string_compare(bcj_string a, bcj_string b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+/* Both its ends. Of a short one, 32 bytes are read all the same. */
+BCJ_INLINE void bcj_string_prefetch(bcj_string string) {
+    BCJ_PREFETCH(string.data);
+    BCJ_PREFETCH(string.data + BCJ_MAX(string.size, 32) - 1);
+}
+
 /* Copies a string to a place that has 32 bytes to spare after it. */
 BCJ_INLINE void bcj_string_copy(void *to, bcj_string string) {
     if (BCJ_LIKELY(string.size <= 32)) memcpy(to, string.data, 32);

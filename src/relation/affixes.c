@@ -54,15 +54,35 @@ int64_t bcj_affixes_settle(bcj_affixes *affixes) {
     return (INT64_C(2) << 8 * longest_stem(affixes)) - 1;
 }
 
+/* The same for affixes of up to a word each. */
+BCJ_INLINE bool has_short_affixes(const bcj_affixes *affixes, bcj_string string) {
+    size_t suffix_at = string.size - BCJ_MIN(string.size, affixes->suffix_size);
+    uint64_t first = bcj_load64(string.data) ^ bcj_load64(affixes->prefix),
+             last = bcj_load64(string.data + suffix_at) ^ bcj_load64(affixes->suffix);
+    return !((first & bcj_load64(bcj_string_mask(affixes->prefix_size))) |
+             (last & bcj_load64(bcj_string_mask(affixes->suffix_size))));
+}
+
 /* A bit above the letters tells "a" from "a\0". */
-BCJ_CLONES void bcj_affixes_stems(const bcj_affixes *affixes, const bcj_string *strings, uint32_t n,
-                                  int64_t *restrict stems) {
-    const bcj_affixes common = *affixes;
+BCJ_INLINE void find_stems(bcj_affixes common, bool are_short, const bcj_string *strings, uint32_t n,
+                           int64_t *restrict stems) {
     for (size_t i = 0; i < n; i++) {
         bcj_string string = strings[i];
         size_t size = string.size - common.prefix_size - common.suffix_size;
         uint64_t fits = -(uint64_t)(size <= BCJ_WORD_LETTERS), mark = UINT64_C(1) << 8 * (size & fits);
         uint64_t letters = bcj_load64(string.data + (common.prefix_size & fits)) & (mark - 1);
-        stems[i] = (int64_t)((letters | mark) & fits & -(uint64_t)has_affixes(&common, string));
+        bool agrees = are_short ? has_short_affixes(&common, string) : has_affixes(&common, string);
+        stems[i] = (int64_t)((letters | mark) & fits & -(uint64_t)agrees);
+    }
+}
+
+BCJ_CLONES void bcj_affixes_stems(const bcj_affixes *affixes, const bcj_string *strings, uint32_t n, int64_t *stems) {
+    if (BCJ_MAX(affixes->prefix_size, affixes->suffix_size) > sizeof(uint64_t))
+        find_stems(*affixes, false, strings, n, stems);
+    else if (affixes->suffix_size) find_stems(*affixes, true, strings, n, stems);
+    else {
+        bcj_affixes only_prefix = *affixes;
+        only_prefix.suffix_size = 0; /* as a constant */
+        find_stems(only_prefix, true, strings, n, stems);
     }
 }

@@ -23,33 +23,42 @@ BCJ_CLONES static void locate_words(uint32_t n_cells, const void *words, size_t 
     else locate(n_cells, words, 8, n, places, masks);
 }
 
+BCJ_CLONES static uint32_t find_span(const uint32_t *places, size_t n, uint32_t *first) {
+    uint32_t least = UINT32_MAX, greatest = 0;
+    for (size_t i = 0; i < n; i++) {
+        least = BCJ_MIN(least, places[i]);
+        greatest = BCJ_MAX(greatest, places[i]);
+    }
+    *first = least;
+    return greatest - least + 1;
+}
+
 void bcj_bloom_add(bcj_bloom filter, const void *words, size_t width, uint32_t n, bool is_shared) {
     uint32_t places[BCJ_BATCH_ROWS], masks[2 * BCJ_BATCH_ROWS];
+    if (!n) return;
     locate_words(filter.n_cells, words, width, n, places, masks);
+    uint32_t first, span = find_span(places, n, &first);
+    if (is_shared && span < n) {
+        /* An atomic operation costs as much as ten others, so words that share cells are put together first. */
+        uint64_t cells[BCJ_BATCH_ROWS];
+        memset(cells, 0, span * sizeof *cells);
+        for (size_t i = 0; i < n; i++) cells[places[i] - first] |= bcj_load64(masks + 2 * i);
+        for (size_t c = 0; c < span; c++) __atomic_fetch_or(&filter.cells[first + c], cells[c], __ATOMIC_RELAXED);
+        return;
+    }
     for (size_t i = 0; i < n; i++) {
         if (is_shared) __atomic_fetch_or(&filter.cells[places[i]], bcj_load64(masks + 2 * i), __ATOMIC_RELAXED);
         else filter.cells[places[i]] |= bcj_load64(masks + 2 * i);
     }
 }
 
-BCJ_INLINE void test_cells(const uint64_t *cells, bool is_far, const uint32_t *places, const uint32_t *masks, size_t n,
-                           uint8_t *restrict flags) {
-    for (size_t i = 0; is_far && i < BCJ_PREFETCH_ROWS; i++) BCJ_PREFETCH(cells + places[i]);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < n; i++) {
-        if (is_far) BCJ_PREFETCH(cells + places[i + BCJ_PREFETCH_ROWS]);
-        flags[i] = !(bcj_load64(masks + 2 * i) & ~cells[places[i]]);
-    }
-}
-
-BCJ_CLONES void bcj_bloom_test(bcj_bloom filter, const void *words, size_t width, uint32_t n, uint8_t *flags) {
-    _Alignas(64) uint32_t places[STEP + BCJ_PREFETCH_ROWS], masks[2 * STEP];
+BCJ_CLONES void bcj_bloom_test(bcj_bloom filter, const void *words, size_t width, uint32_t n, uint8_t *restrict flags) {
+    _Alignas(64) uint32_t places[STEP], masks[2 * STEP];
+    _Alignas(64) uint64_t cells[STEP];
     for (size_t from = 0; from < n; from += STEP) {
         size_t step = BCJ_MIN(n - from, STEP);
         locate_words(filter.n_cells, (const uint8_t *)words + from * width, width, step, places, masks);
-        memset(places + step, 0, BCJ_PREFETCH_ROWS * sizeof *places);
-        if (filter.n_cells > BCJ_CACHED_BYTES / sizeof *filter.cells)
-            test_cells(filter.cells, true, places, masks, step, flags + from);
-        else test_cells(filter.cells, false, places, masks, step, flags + from);
+        bcj_gather_among(filter.cells, filter.n_cells, sizeof *cells, places, step, cells);
+        for (size_t i = 0; i < step; i++) flags[from + i] = !(bcj_load64(masks + 2 * i) & ~cells[i]);
     }
 }

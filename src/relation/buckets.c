@@ -43,7 +43,6 @@ BCJ_INLINE void home_buckets(const void *words, size_t width, uint32_t n, uint32
 BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, const uint8_t *cells,
                             const uint32_t *buckets, const void *words, uint32_t n, uint32_t *restrict entries,
                             uint8_t *restrict goes_on) {
-    for (size_t i = 0; i < BCJ_PREFETCH_ROWS; i++) BCJ_PREFETCH(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
     uint32_t slots[BCJ_BATCH_ROWS];
     for (size_t i = 0; i < n; i++) {
         BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
@@ -58,15 +57,65 @@ BCJ_INLINE void try_buckets(match_fn match, size_t width, unsigned n_slots, cons
     }
 }
 
-BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *index, const uint8_t *cells,
-                          const void *words, uint32_t n, uint32_t *entries) {
+BCJ_INLINE bool claim(void *cells, size_t width, size_t slot, uint64_t word, bool is_shared) {
+    if (is_shared) {
+        return width == 4 ? __sync_bool_compare_and_swap((uint32_t *)cells + slot, 0, (uint32_t)word)
+                          : __sync_bool_compare_and_swap((uint64_t *)cells + slot, 0, word);
+    }
+    bcj_word_put(cells, width, slot, word);
+    return true;
+}
+
+/* Puts every word into its bucket, and flags those that find it full. Returns how many were new. */
+BCJ_INLINE uint32_t fill_buckets(match_fn match, size_t width, unsigned n_slots, uint8_t *cells,
+                                 const uint32_t *buckets, const void *words, uint32_t n, bool is_shared,
+                                 uint32_t *restrict entries, uint8_t *restrict goes_on) {
+    uint32_t n_new = 0;
+    memset(goes_on, 0, n);
+    for (size_t i = 0; i < n; i++) {
+        BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
+        uint8_t *bucket = cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES;
+        entries[i] = BCJ_NO_ENTRY;
+        for (uint64_t word = bcj_word_at(words, width, i); word;) {
+            /* Free slots are looked for first: a word that arrives later takes the slot that is then claimed. */
+            unsigned empty = match(bucket, width, n_slots, 0);
+            __atomic_signal_fence(__ATOMIC_SEQ_CST);
+#ifndef __x86_64__
+            __atomic_thread_fence(__ATOMIC_ACQUIRE);
+#endif
+            unsigned same = match(bucket, width, n_slots, word);
+            if (BCJ_UNLIKELY(!same && !empty)) {
+                goes_on[i] = 1;
+                break;
+            }
+            uint32_t slot = (uint32_t)__builtin_ctz(same | empty);
+            if (!same && !claim(bucket, width, slot, word, is_shared)) continue;
+            n_new += !same;
+            entries[i] = buckets[i] * (uint32_t)(BCJ_BUCKET_BYTES / width) + slot;
+            break;
+        }
+    }
+    return n_new;
+}
+
+typedef enum { FIND, INSERT, INSERT_SHARED } errand;
+
+/* The words that overflow try their next buckets together, so that those misses overlap too. */
+BCJ_INLINE uint32_t visit_body(match_fn match, size_t width, errand aim, const bcj_image_index *index, uint8_t *cells,
+                               const void *words, uint32_t n, uint32_t *entries) {
     uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], rows[BCJ_BATCH_ROWS], found[BCJ_BATCH_ROWS];
-    uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING], n_buckets = (uint32_t)index->n_buckets;
+    uint32_t picked[BCJ_BATCH_ROWS + BCJ_PADDING], n_buckets = (uint32_t)index->n_buckets, n_new = 0;
     bcj_words pending;
     uint8_t goes_on[BCJ_BATCH_ROWS];
     home_buckets(words, width, n, n_buckets, buckets);
     for (bool is_first = true; n; is_first = false, words = &pending) {
-        try_buckets(match, width, index->n_word_slots, cells, buckets, words, n, is_first ? entries : found, goes_on);
+        uint32_t *out = is_first ? entries : found;
+        for (size_t i = 0; i < BCJ_MIN(n, BCJ_PREFETCH_ROWS); i++)
+            BCJ_PREFETCH(cells + (size_t)buckets[i] * BCJ_BUCKET_BYTES);
+        if (aim == FIND) try_buckets(match, width, index->n_word_slots, cells, buckets, words, n, out, goes_on);
+        else
+            n_new += fill_buckets(match, width, index->n_word_slots, cells, buckets, words, n, aim == INSERT_SHARED,
+                                  out, goes_on);
         for (size_t i = 0; !is_first && i < n; i++) entries[rows[i]] = found[i];
         n = bcj_select(goes_on, n, true, picked);
         for (size_t i = 0; i < n; i++) {
@@ -77,48 +126,13 @@ BCJ_INLINE void find_body(match_fn match, size_t width, const bcj_image_index *i
         }
         memset(buckets + n, 0, BCJ_PREFETCH_ROWS * sizeof *buckets);
     }
-}
-
-BCJ_INLINE bool claim(void *cells, size_t width, size_t slot, uint64_t word, bool is_shared) {
-    if (is_shared) {
-        return width == 4 ? __sync_bool_compare_and_swap((uint32_t *)cells + slot, 0, (uint32_t)word)
-                          : __sync_bool_compare_and_swap((uint64_t *)cells + slot, 0, word);
-    }
-    bcj_word_put(cells, width, slot, word);
-    return true;
-}
-
-BCJ_INLINE uint32_t insert_body(match_fn match, size_t width, const bcj_image_index *index, uint8_t *cells,
-                                const void *words, uint32_t n, bool is_shared, uint32_t *slots) {
-    const uint32_t per_bucket = BCJ_BUCKET_BYTES / width, n_slots = index->n_word_slots,
-                   n_buckets = (uint32_t)index->n_buckets;
-    uint32_t buckets[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS], n_new = 0;
-    home_buckets(words, width, n, n_buckets, buckets);
-    for (size_t i = 0; i < n; i++) {
-        BCJ_PREFETCH(cells + (size_t)buckets[i + BCJ_PREFETCH_ROWS] * BCJ_BUCKET_BYTES);
-        slots[i] = BCJ_NO_ENTRY;
-        uint64_t word = bcj_word_at(words, width, i);
-        for (uint32_t number = buckets[i]; word;) {
-            uint8_t *bucket = cells + (size_t)number * BCJ_BUCKET_BYTES;
-            /* Free slots are looked for first: a word that arrives later takes the slot that is then claimed. */
-            unsigned empty = match(bucket, width, n_slots, 0);
-            __atomic_signal_fence(__ATOMIC_SEQ_CST);
-#ifndef __x86_64__
-            __atomic_thread_fence(__ATOMIC_ACQUIRE);
-#endif
-            unsigned same = match(bucket, width, n_slots, word);
-            if (BCJ_UNLIKELY(!same && !empty)) {
-                number = number + 1 == n_buckets ? 0 : number + 1;
-                continue;
-            }
-            uint32_t slot = (uint32_t)__builtin_ctz(same ? same : empty);
-            if (!same && !claim(bucket, width, slot, word, is_shared)) continue;
-            n_new += !same;
-            slots[i] = number * per_bucket + slot;
-            break;
-        }
-    }
     return n_new;
+}
+
+BCJ_INLINE uint32_t visit_with(match_fn match, errand aim, const bcj_image_index *index, void *cells, const void *words,
+                               uint32_t n, uint32_t *entries) {
+    return index->word_width == 4 ? visit_body(match, 4, aim, index, cells, words, n, entries)
+                                  : visit_body(match, 8, aim, index, cells, words, n, entries);
 }
 
 /* ThreadSanitizer cannot know that a vector load may race with a claim, so it gets the plain loop. */
@@ -140,40 +154,29 @@ AVX2 BCJ_INLINE unsigned match_avx2(const uint8_t *bucket, size_t width, unsigne
            ((1U << n_slots) - 1);
 }
 
-AVX2 static void find_avx2(const bcj_image_index *index, const void *cells, const void *words, uint32_t n,
-                           uint32_t *entries) {
-    if (index->word_width == 4) find_body(match_avx2, 4, index, cells, words, n, entries);
-    else find_body(match_avx2, 8, index, cells, words, n, entries);
+AVX2 static uint32_t visit_avx2(errand aim, const bcj_image_index *index, void *cells, const void *words, uint32_t n,
+                                uint32_t *entries) {
+    return visit_with(match_avx2, aim, index, cells, words, n, entries);
 }
-
-AVX2 static uint32_t insert_avx2(const bcj_image_index *index, void *cells, const void *words, uint32_t n,
-                                 bool is_shared, uint32_t *slots) {
-    return index->word_width == 4 ? insert_body(match_avx2, 4, index, cells, words, n, is_shared, slots)
-                                  : insert_body(match_avx2, 8, index, cells, words, n, is_shared, slots);
-}
-
-static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"); }
 #endif
+
+static uint32_t visit(errand aim, const bcj_image_index *index, void *cells, const void *words, uint32_t n,
+                      uint32_t *entries) {
+#ifdef HAS_VECTOR_MATCH
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+        return visit_avx2(aim, index, cells, words, n, entries);
+#endif
+    return visit_with(match_plain, aim, index, cells, words, n, entries);
+}
 
 void bcj_buckets_find(const bcj_image_index *index, const void *cells, const void *words, uint32_t n,
                       uint32_t *entries) {
-#ifdef HAS_VECTOR_MATCH
-    if (has_avx2()) {
-        find_avx2(index, cells, words, n, entries);
-        return;
-    }
-#endif
-    if (index->word_width == 4) find_body(match_plain, 4, index, cells, words, n, entries);
-    else find_body(match_plain, 8, index, cells, words, n, entries);
+    visit(FIND, index, (void *)cells, words, n, entries);
 }
 
 uint32_t bcj_buckets_insert(const bcj_image_index *index, void *cells, const void *words, uint32_t n, bool is_shared,
                             uint32_t *slots) {
-#ifdef HAS_VECTOR_MATCH
-    if (has_avx2()) return insert_avx2(index, cells, words, n, is_shared, slots);
-#endif
-    return index->word_width == 4 ? insert_body(match_plain, 4, index, cells, words, n, is_shared, slots)
-                                  : insert_body(match_plain, 8, index, cells, words, n, is_shared, slots);
+    return visit(is_shared ? INSERT_SHARED : INSERT, index, cells, words, n, slots);
 }
 
 void bcj_buckets_words(const bcj_image_index *index, const void *cells, uint64_t first_slot, uint32_t n, void *words) {

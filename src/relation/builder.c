@@ -22,7 +22,9 @@ static bcj_status visit_chunk(void *context, size_t chunk, unsigned thread, bcj_
         bcj_vector *columns = BCJ_ARENA_NEW(scratch, bcj_vector, builder->spec->n_columns);
         if (!columns) return bcj_fail_memory(err);
         for (uint32_t c = run->columns.first_column; c < run->columns.first_column + run->columns.n_columns; c++)
-            if (!bcj_block_column(bytes.data + at, c, scratch, &columns[c])) return bcj_fail_memory(err);
+            if (!(c < builder->spec->first_payload ? bcj_block_column : bcj_block_coded_column)(bytes.data + at, c,
+                                                                                                scratch, &columns[c]))
+                return bcj_fail_memory(err);
         block.columns = columns;
         block.n_rows = bcj_block_n_rows(bytes.data + at);
         BCJ_TRY(run->visit(&block, err));

@@ -61,7 +61,7 @@ typedef struct {
     bcj_builder_thread *thread;
     uint64_t chunk, first_row;
     uint32_t n_rows;
-    const bcj_vector *columns; /* flat; only those that the pass asked for are set */
+    const bcj_vector *columns; /* only those that the pass asked for are set; flat, but for strings in the payload */
 } bcj_builder_block;
 
 typedef bcj_status (*bcj_block_fn)(const bcj_builder_block *block, bcj_error *err);

@@ -33,25 +33,38 @@ static void scatter(const bcj_image_header *header, const void *values, size_t s
     }
 }
 
-void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj_vector *flat, const uint32_t *rows,
+static void number_coded_strings(const bcj_string_set *distinct, const bcj_vector *coded, uint32_t n,
+                                 uint64_t *numbers) {
+    uint64_t of_entries[BCJ_BATCH_ROWS];
+    uint32_t e = 0;
+    do of_entries[e] = bcj_string_set_find(distinct, ((const bcj_string *)coded->dictionary->entries)[e]);
+    while (++e < coded->dictionary->n_entries);
+    bcj_gather_among(of_entries, e, sizeof *numbers, coded->codes, n, numbers);
+}
+
+void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj_vector *vector, const uint32_t *rows,
                       uint32_t n, bcj_string_place *place) {
     const bcj_image_column *stored = &bcj_image_columns(header)[column];
-    const uint8_t *nulls = flat->nulls ? flat->nulls : (const uint8_t *)bcj_rows_zero();
-    if (flat->nulls) scatter(header, nulls, 1, 1, rows, n, stored->nulls);
+    const uint8_t *nulls = vector->nulls ? vector->nulls : (const uint8_t *)bcj_rows_zero();
+    if (vector->nulls) scatter(header, nulls, 1, 1, rows, n, stored->nulls);
     uint64_t words[BCJ_BATCH_ROWS];
-    if (flat->layout == BCJ_LAYOUT_BYTES) {
-        const bcj_string *strings = flat->values;
-        for (size_t i = 0; i < n; i++) {
-            if (nulls[i] || rows[i] == BCJ_NO_ENTRY) words[i] = 0;
-            else if (stored->code_width) words[i] = bcj_string_set_find(place->distinct, strings[i]);
-            else words[i] = bcj_column_add_string(header, strings[i], place);
-        }
+    if (vector->layout == BCJ_LAYOUT_BYTES) {
+        const bcj_dictionary *dictionary = vector->dictionary;
+        const bcj_string *strings = dictionary ? dictionary->entries : vector->values;
+        if (dictionary && stored->code_width) number_coded_strings(place->distinct, vector, n, words);
+        else
+            for (size_t i = 0; i < n; i++) {
+                bcj_string string = strings[dictionary ? vector->codes[i] : i];
+                if (nulls[i] || rows[i] == BCJ_NO_ENTRY) words[i] = 0;
+                else if (stored->code_width) words[i] = bcj_string_set_find(place->distinct, string);
+                else words[i] = bcj_column_add_string(header, string, place);
+            }
     } else if (stored->code_width) {
-        bcj_keys_order(flat, n, (int64_t *)words);
+        bcj_keys_order(vector, n, (int64_t *)words);
         for (size_t i = 0; i < n; i++) words[i] = nulls[i] ? 0 : words[i] - (uint64_t)stored->low;
     } else {
-        size_t width = bcj_layout_width(flat->layout);
-        scatter(header, flat->values, width, width, rows, n, stored->values);
+        size_t width = bcj_layout_width(vector->layout);
+        scatter(header, vector->values, width, width, rows, n, stored->values);
         return;
     }
     if (stored->code_width) scatter(header, words, 8, stored->code_width, rows, n, stored->codes);
@@ -142,8 +155,7 @@ static bool read_strings(const bcj_image_header *header, const bcj_image_column 
     if (stored->code_width) bcj_gather(bcj_image_at(header, stored->values), sizeof *references, codes, n, references);
     for (size_t i = 0; i < n; i++) {
         strings[i] = bcj_image_string(header, references[i]);
-        BCJ_PREFETCH(strings[i].data);
-        BCJ_PREFETCH(strings[i].data + strings[i].size);
+        bcj_string_prefetch(strings[i]);
     }
     out->values = strings;
     return true;

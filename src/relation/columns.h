@@ -15,8 +15,9 @@ typedef struct {
 /* Copies a string to place->next_byte and returns its reference. */
 uint64_t bcj_column_add_string(const bcj_image_header *header, bcj_string string, bcj_string_place *place);
 
-/* Stores a flat vector's values in `rows`, skipping those that are BCJ_NO_ENTRY. Threads may write different rows. */
-void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj_vector *flat, const uint32_t *rows,
+/* Stores the values in `rows`, skipping those that are BCJ_NO_ENTRY. Threads may write different rows. Only strings may
+ * be coded, with at most BCJ_BATCH_ROWS entries. */
+void bcj_column_write(const bcj_image_header *header, uint32_t column, const bcj_vector *vector, const uint32_t *rows,
                       uint32_t n, bcj_string_place *place);
 
 /* The result is coded if a `dictionary` of the column's values is given, else flat. False if `scratch` fails. */

@@ -50,7 +50,9 @@ static uint64_t sort_words(bcj_index_draft *draft, uint32_t n_rows) {
 }
 
 static size_t count_cells(const bcj_builder *builder) {
-    return bcj_bitmap_size(&bcj_image_indexes(builder->plan)[builder->index]) / sizeof(uint64_t);
+    const bcj_image_index *index = &bcj_image_indexes(builder->plan)[builder->index];
+    return (index->kind == BCJ_INDEX_TABLE ? index->n_buckets * BCJ_BUCKET_BYTES : bcj_bitmap_size(index)) /
+           sizeof(uint64_t);
 }
 
 static bcj_status count_stretch(void *context, size_t task, unsigned thread, bcj_error *err) {
@@ -77,10 +79,12 @@ static bcj_status adopt_stretch(void *context, size_t task, unsigned thread, bcj
     (void)thread, (void)err;
     const bcj_builder *builder = context;
     const bcj_index_draft *draft = &builder->drafts[builder->index];
-    uint64_t *cells = bcj_image_at(builder->image, bcj_image_indexes(builder->image)[builder->index].cells);
-    size_t first = task * CELLS_PER_TASK;
-    bcj_bitmap_rank((const uint64_t *)draft->cells + first, BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK),
-                    draft->ranks[task], cells + first);
+    const bcj_image_index *index = &bcj_image_indexes(builder->image)[builder->index];
+    size_t first = task * CELLS_PER_TASK, n = BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK);
+    const uint64_t *drafted = (const uint64_t *)draft->cells + first;
+    uint64_t *cells = (uint64_t *)bcj_image_at(builder->image, index->cells) + first;
+    if (index->kind == BCJ_INDEX_BITMAP) bcj_bitmap_rank(drafted, n, draft->ranks[task], cells);
+    else memcpy(cells, drafted, n * sizeof *cells);
     return BCJ_OK;
 }
 
@@ -102,7 +106,9 @@ bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t number, uint64_t *n_
         *n_keyed_rows += builder->threads[t].n_keyed_rows;
         index->n_distinct += builder->threads[t].n_new_keys;
     }
-    if (index->kind == BCJ_INDEX_TABLE) bcj_buckets_size_for(index, index->n_distinct, 0);
+    /* A draft that is full enough keeps its size, and is then copied rather than filled again. */
+    if (index->kind == BCJ_INDEX_TABLE)
+        bcj_buckets_size_for(index, index->n_distinct >= n_rows - n_rows / 8 ? n_rows : index->n_distinct, 0);
     else if (index->kind == BCJ_INDEX_BITMAP) {
         BCJ_TRY(count_bits(builder, &index->n_distinct, err));
         index->n_entries = index->n_distinct;
@@ -156,12 +162,17 @@ static void take_into_filter(const bcj_builder *builder, const bcj_image_index *
     bcj_bloom_add(bcj_index_filter(builder->image, index), words, index->word_width, n, builder->n_threads > 1);
 }
 
+static bool is_shaped_as_draft(const bcj_builder *builder, const bcj_image_index *table) {
+    bcj_image_index drafted = drafted_table(builder);
+    return table->n_buckets == drafted.n_buckets && table->n_word_slots == drafted.n_word_slots;
+}
+
 bcj_status bcj_builder_adopt_draft(bcj_builder *builder, uint32_t number, bcj_error *err) {
     const bcj_image_index *index = &bcj_image_indexes(builder->image)[number];
     bcj_index_draft *draft = &builder->drafts[number];
     uint64_t *cells = bcj_image_at(builder->image, index->cells);
     builder->index = number;
-    if (index->kind == BCJ_INDEX_BITMAP)
+    if (index->kind == BCJ_INDEX_BITMAP || (index->kind == BCJ_INDEX_TABLE && is_shaped_as_draft(builder, index)))
         BCJ_TRY(bcj_pool_for_each(builder->pool, bcj_divide_up(count_cells(builder), CELLS_PER_TASK), adopt_stretch,
                                   builder, err));
     else if (index->kind == BCJ_INDEX_TABLE)

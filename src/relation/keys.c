@@ -139,39 +139,39 @@ BCJ_CLONES static void pack(const bcj_image_column *column, const bcj_vector *ke
     }
 }
 
-BCJ_INLINE void hash_body(const bcj_image_column *column, bcj_vector key, uint64_t seed, uint32_t n,
-                          uint64_t *restrict words) {
-    for (size_t i = 0; i < n; i++) {
-        uint64_t word;
-        if (key.nulls && key.nulls[i]) {
-            if (!column->null_safe) words[i] = 0;
-            word = NULL_WORD;
-        } else if (key.layout == BCJ_LAYOUT_BYTES) {
-            bcj_string string = ((const bcj_string *)key.values)[i];
-            word = XXH3_64bits_withSeed(string.data, string.size, seed);
-        } else if (key.layout == BCJ_LAYOUT_I128)
-            word = XXH3_64bits_withSeed((const bcj_int128 *)key.values + i, sizeof(bcj_int128), seed);
-        else word = bcj_hash_word((uint64_t)order_at(key.layout, key.values, i) + seed);
-        if (words[i]) words[i] = ((words[i] ^ words[i] >> 29) * BCJ_GOLDEN_RATIO + word) | 1;
-    }
+BCJ_INLINE uint64_t hash_at(const bcj_vector *key, bcj_layout layout, uint64_t seed, size_t i) {
+    if (layout == BCJ_LAYOUT_I128)
+        return XXH3_64bits_withSeed((const bcj_int128 *)key->values + i, sizeof(bcj_int128), seed);
+    if (layout != BCJ_LAYOUT_BYTES) return bcj_hash_word((uint64_t)order_at(layout, key->values, i) + seed);
+    bcj_string string = ((const bcj_string *)key->values)[i];
+    return XXH3_64bits_withSeed(string.data, string.size, seed);
 }
 
-__attribute__((flatten)) static void hash_column(const bcj_image_column *column, const bcj_vector *key, uint64_t seed,
-                                                 uint32_t n, uint64_t *words) {
-    if (key->layout == BCJ_LAYOUT_BYTES)
-        hash_body(column, (bcj_vector){BCJ_LAYOUT_BYTES, key->nulls, .values = key->values}, seed, n, words);
-    else hash_body(column, *key, seed, n, words);
+/* Words are odd, or 0 where the row cannot match. */
+__attribute__((flatten)) static void hash_column(const bcj_image_column *column, bcj_vector key, bool is_first,
+                                                 uint64_t seed, uint32_t n, uint64_t *words) {
+    uint64_t own[BCJ_BATCH_ROWS], *restrict hashes = is_first ? words : own;
+    if (key.layout == BCJ_LAYOUT_BYTES && !seed) /* nearly always, and then the seed costs nothing */
+        for (size_t i = 0; i < n; i++) hashes[i] = hash_at(&key, BCJ_LAYOUT_BYTES, 0, i) | 1;
+    else
+        for (size_t i = 0; i < n; i++) hashes[i] = hash_at(&key, key.layout, seed, i) | 1;
+    uint64_t null_word = column->null_safe ? NULL_WORD : 0;
+    for (size_t i = 0; key.nulls && i < n; i++) hashes[i] ^= (hashes[i] ^ null_word) & -(uint64_t)key.nulls[i];
+    for (size_t i = 0; !is_first && i < n; i++) {
+        uint64_t both = (words[i] ^ words[i] >> 29) * BCJ_GOLDEN_RATIO + hashes[i];
+        words[i] = (both | 1) & -(words[i] & hashes[i] & 1);
+    }
 }
 
 bool bcj_keys_to_words(const bcj_image_header *header, const bcj_image_index *index, const bcj_vector *keys, uint32_t n,
                        bcj_arena *scratch, void *words) {
     const bcj_image_column *columns = bcj_image_columns(header) + index->keys.first_column;
-    if (index->is_hashed || !index->keys.n_columns)
+    if (!index->keys.n_columns)
         for (size_t i = 0; i < n; i++) bcj_word_put(words, index->word_width, i, 1);
     for (uint32_t k = 0; k < index->keys.n_columns; k++) {
         bcj_vector flat;
         if (!bcj_vector_flatten(&keys[k], n, scratch, &flat)) return false;
-        if (index->is_hashed) hash_column(&columns[k], &flat, header->seed, n, words);
+        if (index->is_hashed) hash_column(&columns[k], flat, k == 0, header->seed, n, words);
         else pack(&columns[k], &flat, k == 0, index->word_width, n, words);
     }
     return true;
@@ -188,26 +188,25 @@ static bool values_equal(const bcj_vector *a, const bcj_vector *b, size_t i) {
     return order_at(a->layout, a->values, i) == order_at(a->layout, b->values, i);
 }
 
-static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored, uint32_t n,
-                                 uint32_t *restrict entries) {
+BCJ_CLONES static uint32_t withdraw_unequal(const bcj_vector *key, const bcj_vector *stored, size_t n,
+                                            uint32_t *restrict entries) {
     uint8_t equal[BCJ_BATCH_ROWS];
     const bcj_string *asked = key->values, *kept = stored->values;
     if (key->layout == BCJ_LAYOUT_BYTES)
         for (size_t i = 0; i < n; i++) {
-            bcj_string ahead = kept[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)];
-            BCJ_PREFETCH(ahead.data);
-            BCJ_PREFETCH(ahead.data + 31);
+            bcj_string_prefetch(kept[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)]);
             equal[i] = bcj_string_same(asked[i], kept[i]);
         }
     else
         for (size_t i = 0; i < n; i++) equal[i] = values_equal(key, stored, i);
     const uint8_t *none = (const uint8_t *)bcj_rows_zero();
     const uint8_t *nulls = key->nulls ? key->nulls : none, *stored_nulls = stored->nulls ? stored->nulls : none;
+    for (size_t i = 0; i < n; i++) equal[i] = (nulls[i] ^ stored_nulls[i] ^ 1) & (nulls[i] | equal[i]);
     uint32_t n_withdrawn = 0;
     for (size_t i = 0; i < n; i++) {
-        uint32_t is_same = (nulls[i] == stored_nulls[i]) & (nulls[i] | equal[i]);
-        n_withdrawn += !is_same & (entries[i] != BCJ_NO_ENTRY);
-        entries[i] |= is_same - 1;
+        uint32_t entry = entries[i] | (equal[i] - 1U);
+        n_withdrawn += entry != entries[i];
+        entries[i] = entry;
     }
     return n_withdrawn;
 }

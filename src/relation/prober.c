@@ -3,6 +3,9 @@
 #include "relation/index.h"
 #include "relation/keys.h"
 
+#define SEARCHED_ROWS 512 /* whose lows stay in the nearest cache from step to step */
+#define LOWS_PER_LINE 8
+
 /* What is known of the lookups in one index. */
 typedef struct {
     uint64_t dictionary_id, n_dictionary_rows; /* the last dictionary seen, and how many rows have used it */
@@ -189,21 +192,30 @@ BCJ_CLONES static uint32_t find_search_ranges(const bcj_image_header *header, co
     return distances;
 }
 
-/* Gives each row the last of its entry's positions whose low is at most the row's high, or else the first. All rows
- * take each step of the binary search together, so that their cache misses overlap. Vector code would be slower. */
-static void search_lows(const bcj_image_header *header, const uint32_t *entries, const int64_t *highs, size_t n,
-                        uint32_t *restrict positions) {
+BCJ_CLONES static void take_step(const int64_t *lows, size_t n_lows, const int64_t *highs, const uint32_t *lasts,
+                                 uint32_t step, size_t n, uint32_t *restrict positions) {
+    _Alignas(64) uint32_t tried[SEARCHED_ROWS];
+    _Alignas(64) int64_t tried_lows[SEARCHED_ROWS];
     if (!n) return;
+    for (size_t i = 0; i < n; i++) tried[i] = positions[i] + BCJ_MIN(step, lasts[i] - positions[i]);
+    bcj_gather_among(lows, n_lows, sizeof *lows, tried, n, tried_lows);
+    for (size_t i = 0; i < n; i++) positions[i] += (tried[i] - positions[i]) & -(uint32_t)(tried_lows[i] <= highs[i]);
+}
+
+/* Gives each row the last of its entry's positions whose low is at most the row's high, or else the first. Many rows
+ * take each step of the binary search together, so that their cache misses overlap. */
+static void search_lows(const bcj_image_header *header, const uint32_t *entries, const int64_t *highs, size_t n,
+                        uint32_t *positions) {
     const int64_t *lows = bcj_image_at(header, bcj_image_indexes(header)->lows);
-    uint32_t lasts[BCJ_BATCH_ROWS], distances = find_search_ranges(header, entries, highs, n, positions, lasts);
-    bool is_far = header->n_rows * sizeof *lows > BCJ_CACHED_BYTES / 2;
-    for (uint64_t step = (UINT64_C(1) << bcj_bit_width(distances)) / 2; step; step /= 2)
-        for (size_t i = 0; i < n; i++) {
-            size_t ahead = i + BCJ_PREFETCH_ROWS;
-            if (is_far && ahead < n) BCJ_PREFETCH(lows + BCJ_MIN(positions[ahead] + step, lasts[ahead]));
-            uint32_t position = positions[i], next = (uint32_t)BCJ_MIN(position + step, lasts[i]);
-            positions[i] = position + ((next - position) & -(uint32_t)(lows[next] <= highs[i])); /* not a branch */
+    for (size_t from = 0; from < n; from += SEARCHED_ROWS) {
+        size_t n_here = BCJ_MIN(n - from, SEARCHED_ROWS), n_distant = header->n_rows;
+        uint32_t lasts[SEARCHED_ROWS];
+        uint32_t distances = find_search_ranges(header, entries + from, highs + from, n_here, positions + from, lasts);
+        for (uint32_t step = (uint32_t)((UINT64_C(1) << bcj_bit_width(distances)) / 2); step; step /= 2) {
+            take_step(lows, n_distant, highs + from, lasts, step, n_here, positions + from);
+            if (step < LOWS_PER_LINE) n_distant = 0;
         }
+    }
 }
 
 bool bcj_prober_pick_intervals(const bcj_prober *prober, const bcj_vector *points, uint32_t n, bcj_arena *scratch,

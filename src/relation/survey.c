@@ -19,11 +19,14 @@ BCJ_CLONES static void widen_range(const int64_t *values, const uint8_t *nulls, 
     survey->high = high;
 }
 
-static uint64_t survey_strings(const bcj_string *strings, const uint8_t *nulls, uint32_t n, bcj_column_survey *survey) {
+static uint64_t survey_strings(const bcj_vector *column, const uint8_t *nulls, uint32_t n, bcj_column_survey *survey) {
+    const bcj_dictionary *dictionary = column->dictionary;
+    const bcj_string *strings = dictionary ? dictionary->entries : column->values;
+    const uint32_t *places = dictionary ? column->codes : bcj_rows_ascending();
     uint64_t size_bytes = 0;
-    for (size_t i = 0; i < n; i++) size_bytes += bcj_stored_string_size(strings[i].size);
-    for (size_t i = 0; i < n && !survey->has_many_strings; i++)
-        survey->has_many_strings = !nulls[i] && !bcj_string_set_add(&survey->distinct, strings[i]);
+    for (size_t i = 0; i < n; i++) size_bytes += bcj_stored_string_size(strings[places[i]].size);
+    for (size_t i = 0; i < (dictionary ? dictionary->n_entries : n) && !survey->has_many_strings; i++)
+        survey->has_many_strings = (dictionary || !nulls[i]) && !bcj_string_set_add(&survey->distinct, strings[i]);
     survey->n_strings_seen += n;
     uint64_t n_distinct = survey->distinct.n_strings;
     if (n_distinct > STRINGS_BEFORE_JUDGING && n_distinct * 100 > survey->n_strings_seen * MOST_DISTINCT_PERCENT)
@@ -45,7 +48,7 @@ static bcj_status survey_block(const bcj_builder_block *block, bcj_error *err) {
             if (c < builder->spec->first_payload)
                 bcj_affixes_note(&survey->affixes, column->values, nulls, block->n_rows);
             builder->string_bytes[c * builder->input->n_chunks + block->chunk] +=
-                survey_strings(column->values, nulls, block->n_rows, survey);
+                survey_strings(column, nulls, block->n_rows, survey);
         } else if (column->layout != BCJ_LAYOUT_I128) {
             int64_t values[BCJ_BATCH_ROWS];
             bcj_keys_order(column, block->n_rows, values);

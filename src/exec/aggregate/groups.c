@@ -155,9 +155,7 @@ static void compare_strings(const bcj_string *strings, const bcj_string *kept, c
                             uint8_t *restrict differ) {
     for (size_t i = 0; i < n; i++) {
         BCJ_PREFETCH(&kept[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS, n - 1)]]);
-        const char *coming = kept[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS / 2, n - 1)]].data;
-        BCJ_PREFETCH(coming);
-        BCJ_PREFETCH(coming + 31);
+        bcj_string_prefetch(kept[ids[BCJ_MIN(i + BCJ_PREFETCH_ROWS / 2, n - 1)]]);
         differ[i] = !bcj_string_same(strings[i], kept[ids[i]]);
     }
 }

@@ -55,15 +55,44 @@ static int64_t flip_of(const bcj_state *state) {
     return kind == BCJ_AGGREGATE_MAX || kind == BCJ_AGGREGATE_MAX_BY ? -1 : 0;
 }
 
+#define FLAG_CONTENDERS(type)                                                                                          \
+    if (flip)                                                                                                          \
+        for (size_t i = 0; i < n; i++) flags[i] = !(((const type *)keys->values)[i] <= ((const type *)bests)[i]);      \
+    else                                                                                                               \
+        for (size_t i = 0; i < n; i++) flags[i] = !(((const type *)keys->values)[i] >= ((const type *)bests)[i])
+
+/* Lists the rows that may beat what their group had before the batch. They are found many at a time and without a
+ * branch, and then nearly all of them win. */
+BCJ_CLONES static uint32_t list_contenders(const bcj_state *state, const bcj_vector *keys, const bcj_update *update,
+                                           uint32_t *rows) {
+    size_t n = update->n_rows;
+    int64_t flip = flip_of(state), bests[BCJ_BATCH_ROWS];
+    uint8_t flags[BCJ_BATCH_ROWS], has_key[BCJ_BATCH_ROWS];
+    bcj_gather_among(state->arrays[KEY], update->n_groups, state->widths[KEY], update->ids, n, bests);
+    bcj_gather_among(state->arrays[HAS_KEY], update->n_groups, 1, update->ids, n, has_key);
+    if (keys->layout == BCJ_LAYOUT_I32) {
+        FLAG_CONTENDERS(int32_t);
+    } else if (keys->layout == BCJ_LAYOUT_I64) {
+        FLAG_CONTENDERS(int64_t);
+    } else {
+        FLAG_CONTENDERS(double);
+    }
+    const uint8_t *nulls = keys->nulls ? keys->nulls : (const uint8_t *)bcj_rows_zero();
+    for (size_t i = 0; i < n; i++) flags[i] = (flags[i] | (has_key[i] ^ 1)) & (nulls[i] ^ 1);
+    return bcj_select(flags, (uint32_t)n, true, rows);
+}
+
 BCJ_INLINE uint32_t contest_body(bcj_layout layout, bcj_state *state, const bcj_vector *keys, const bcj_update *update,
                                  uint32_t *restrict winners) {
+    bool is_screened = layout == BCJ_LAYOUT_I32 || layout == BCJ_LAYOUT_I64 || layout == BCJ_LAYOUT_F64;
     int64_t flip = flip_of(state);
     const uint8_t *nulls = keys->nulls ? keys->nulls : (const uint8_t *)bcj_rows_zero(), *values = keys->values;
     uint8_t *kept = state->arrays[KEY], *has_key = state->arrays[HAS_KEY];
     const uint32_t *ids = update->ids;
     size_t width = bcj_layout_width(layout);
     uint32_t n_winners = 0;
-    for (uint32_t row = 0, n = update->n_rows; row < n; row++) {
+    for (uint32_t i = 0, n = is_screened ? list_contenders(state, keys, update, winners) : update->n_rows; i < n; i++) {
+        uint32_t row = is_screened ? winners[i] : i;
         size_t id = ids[row];
         if (layout == BCJ_LAYOUT_BYTES)
             BCJ_PREFETCH(((const bcj_string *)values)[BCJ_MIN(row + BCJ_PREFETCH_ROWS, n - 1)].data);
@@ -112,29 +141,8 @@ static bool own_strings(bcj_state *state, bcj_string *kept, const bcj_vector *ve
     return true;
 }
 
-/* Whether any row beats the one group's integer. Few batches do, and this is found many rows at a time. */
-BCJ_CLONES static bool has_contender(const bcj_vector *keys, size_t n, const void *kept, int64_t flip) {
-    int32_t narrow_found = 0;
-    int64_t found = 0;
-    if (keys->layout == BCJ_LAYOUT_I32) {
-        const int32_t *values = keys->values, best = *(const int32_t *)kept ^ (int32_t)flip;
-        for (size_t i = 0; i < n; i++) narrow_found |= -((values[i] ^ (int32_t)flip) < best);
-    } else {
-        const int64_t *values = keys->values, best = *(const int64_t *)kept ^ flip;
-        for (size_t i = 0; i < n; i++) found |= -(int64_t)((values[i] ^ flip) < best);
-    }
-    return found || narrow_found;
-}
-
-static bool is_settled(const bcj_state *state, const bcj_vector *keys, const bcj_update *update) {
-    bool is_integer = keys->layout == BCJ_LAYOUT_I32 || keys->layout == BCJ_LAYOUT_I64;
-    return is_integer && update->n_groups == 1 && *(const uint8_t *)state->arrays[HAS_KEY] &&
-           !has_contender(keys, update->n_rows, state->arrays[KEY], flip_of(state));
-}
-
 static bcj_status merge(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err) {
-    if (is_settled(state, &partials[0], update)) return BCJ_OK;
-    uint32_t winners[BCJ_BATCH_ROWS], n_winners = contest(state, &partials[0], update, winners);
+    uint32_t winners[BCJ_BATCH_ROWS + BCJ_PADDING], n_winners = contest(state, &partials[0], update, winners);
     if (!own_strings(state, state->arrays[KEY], &partials[0], update->ids, winners, n_winners))
         return bcj_fail_memory(err);
     if (!carries_value(state)) return BCJ_OK;

@@ -57,9 +57,11 @@ static bcj_status consume(bcj_sink *sink, bcj_worker worker, const bcj_batch *ba
     bcj_join_run *join = side->join;
     staging_thread *self = &side->threads[worker.thread];
     self->worker = worker;
-    if (!self->scatter)
+    if (!self->scatter) {
         BCJ_TRY(bcj_scatter_new_into((bcj_scatter_outlet){1, keep_or_send, self}, bcj_query_thread_memory(join->query),
                                      scratch->budget, &self->scatter, err));
+        bcj_scatter_narrow(self->scatter, join->query->fast_paths_off);
+    }
     if (join->node->join.null_aware && batch->columns->nulls && memchr(batch->columns->nulls, 1, batch->n_rows))
         side->has_null_key = true;
     if (join->warns_of_no_match && !side->has_sample && !atomic_exchange(&side->has_sample, true))

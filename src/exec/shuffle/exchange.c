@@ -130,7 +130,7 @@ static bcj_status deal_tagged_block(exchange_thread *self, const uint8_t *block,
     const bcj_exchange *all = self->exchange;
     if (!self->receiver) {
         BCJ_TRY(bcj_scatter_new(all->store, all->layout.scatter_bytes, self->scratch.budget, &self->receiver, err));
-        if (bcj_query_uses(all->query, BCJ_FAST_NARROW_BLOCKS)) bcj_scatter_narrow(self->receiver);
+        bcj_scatter_narrow(self->receiver, all->query->fast_paths_off);
     }
     bcj_batch batch;
     bcj_arena_reset(&self->scratch);
@@ -257,7 +257,7 @@ bcj_status bcj_exchange_add(bcj_exchange *exchange, bcj_worker worker, const bcj
     if (!self->sender) {
         BCJ_TRY(bcj_scatter_new_into((bcj_scatter_outlet){layout->n_sender_partitions, route_chunk, self},
                                      layout->scatter_bytes, self->scratch.budget, &self->sender, err));
-        if (bcj_query_uses(exchange->query, BCJ_FAST_NARROW_BLOCKS)) bcj_scatter_narrow(self->sender);
+        bcj_scatter_narrow(self->sender, exchange->query->fast_paths_off);
     }
     bcj_batch rows = *batch;
     self->n_columns = batch->n_columns;

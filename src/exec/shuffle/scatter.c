@@ -53,7 +53,9 @@ bcj_status bcj_scatter_new(bcj_store *store, size_t max_bytes, bcj_budget *budge
     return BCJ_OK;
 }
 
-void bcj_scatter_narrow(bcj_scatter *scatter) { scatter->narrows = true; }
+void bcj_scatter_narrow(bcj_scatter *scatter, bcj_fast_paths_off off) {
+    scatter->narrows = bcj_fast_path_is_on(off, BCJ_FAST_NARROW_BLOCKS);
+}
 
 void bcj_scatter_free(bcj_scatter *scatter) {
     if (!scatter) return;

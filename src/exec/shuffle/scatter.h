@@ -3,6 +3,7 @@
 #ifndef BCJ_EXEC_SHUFFLE_SCATTER_H
 #define BCJ_EXEC_SHUFFLE_SCATTER_H
 
+#include "base/fast_path.h"
 #include "exec/store.h"
 
 typedef struct bcj_scatter bcj_scatter;
@@ -20,8 +21,8 @@ typedef struct {
 /* The same, into any outlet. */
 BCJ_NODISCARD bcj_status bcj_scatter_new_into(bcj_scatter_outlet outlet, size_t max_bytes, bcj_budget *budget,
                                               bcj_scatter **out, bcj_error *err);
-/* Makes its blocks narrow ones: for rows that are many, and are read once. */
-void bcj_scatter_narrow(bcj_scatter *scatter);
+/* Makes its blocks narrow ones: for rows that are many, and are read only a few times. */
+void bcj_scatter_narrow(bcj_scatter *scatter, bcj_fast_paths_off off);
 void bcj_scatter_free(bcj_scatter *scatter);
 
 /* `partitions` has one entry per row, or is NULL for partition 0; BCJ_NO_PARTITION drops a row. The rows of a

@@ -42,7 +42,7 @@ bcj_status bcj_sort_add(bcj_sort *sort, unsigned thread, const bcj_batch *batch,
     size_t memory_bytes = bcj_query_thread_memory(sort->query);
     if (!self->scatter) {
         BCJ_TRY(bcj_scatter_new(sort->store, memory_bytes / 2, self->top.rows.budget, &self->scatter, err));
-        if (bcj_query_uses(sort->query, BCJ_FAST_NARROW_BLOCKS)) bcj_scatter_narrow(self->scatter);
+        bcj_scatter_narrow(self->scatter, sort->query->fast_paths_off);
     }
     if (!self->stores_all && !has_room(self, batch, memory_bytes / 3)) {
         self->stores_all = true;

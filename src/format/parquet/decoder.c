@@ -48,11 +48,22 @@ void bcj_parquet_decoder_start(bcj_parquet_decoder *decoder, const bcj_parquet_l
 
 BCJ_INLINE bcj_status ends_early(bcj_error *err) { return bcj_fail(err, "a page is corrupt: its values end early"); }
 
+/* Counts the strings that have the same size from the start. Codes and identifiers do, and
+ * then no string waits for the size of the one before it. */
+BCJ_INLINE size_t split_even_strings(const bcj_cursor *plain, size_t n, size_t size, bcj_string *restrict out) {
+    const char *at = (const char *)plain->at;
+    size_t i = 0;
+    for (n = BCJ_MIN(n, plain->left / (4 + size)); i < n && bcj_load32(at) == size; i++, at += 4 + size)
+        if (out) out[i] = (bcj_string){at + 4, size};
+    return i;
+}
+
 /* Passes `n` PLAIN strings, and notes them in `out` unless it is NULL. */
 BCJ_INLINE bool split_strings(bcj_cursor *plain, size_t n, bcj_string *restrict out) {
     const char *bytes = (const char *)plain->at;
-    size_t at = 0, end = plain->left;
-    for (size_t i = 0; i < n; i++) {
+    size_t first_size = bcj_load32(bytes), n_even = split_even_strings(plain, n, first_size, out);
+    size_t at = n_even * (4 + first_size), end = plain->left;
+    for (size_t i = n_even; i < n; i++) {
         size_t size = bcj_load32(bytes + at); /* at worst from the padding */
         if (out) out[i] = (bcj_string){bytes + at + 4, size};
         at += 4 + size;

@@ -97,9 +97,6 @@ static bool add_by_hash(bcj_interner *interner, const bcj_vector *values, uint32
     _Alignas(64) uint64_t hashes[BCJ_BATCH_ROWS + BCJ_PREFETCH_ROWS];
     bcj_vector flat;
     if (!bcj_vector_flatten(values, n, scratch, &flat)) return false;
-    /* A large dictionary's strings are scattered, and hashing them branches too much to overlap the misses. */
-    for (size_t i = 0; values->dictionary && flat.layout == BCJ_LAYOUT_BYTES && i < n; i++)
-        BCJ_PREFETCH(((const bcj_string *)flat.values)[i].data);
     bcj_vector_hash(&flat, n, true, hashes);
     /* A partition's keys share some bits of their hashes, and would crowd into one run of slots. */
     for (size_t i = 0; i < n; i++) hashes[i] *= UINT64_C(0x9fb21c651e98df25);

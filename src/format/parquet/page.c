@@ -1,6 +1,6 @@
 #include "format/parquet/page.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 
 #include "base/file.h"
 #include "format/parquet/snappy_pages.h"
@@ -124,7 +124,7 @@ bcj_status bcj_parquet_page_fetch(bcj_parquet_pages *pages, const bcj_parquet_pa
                                   bcj_error *err) {
     *out = (bcj_bytes){window_from(pages, page->body.offset).data, page->body.size};
     if (!is_in_window(pages, page->body)) BCJ_TRY(bcj_parquet_stage(pages->source, page->body, out, err));
-    if (page->has_checksum && libdeflate_crc32(0, out->data, out->size) != page->checksum)
+    if (page->has_checksum && crc32_gzip_refl(0, out->data, out->size) != page->checksum)
         return bcj_fail(err, "a page is corrupt: its checksum does not match");
     return BCJ_OK;
 }
