@@ -4,14 +4,14 @@
 
 #include "base/macros.h"
 
-#define BCJ_FLAG_TABLE_WORDS 32
+#define BCJ_FLAG_TABLE_WORDS 128
 
 typedef struct {
     const uint8_t *flags;
     uint32_t n_entries;
     bool is_run;                         /* the entries unlike the first are consecutive */
     uint32_t run_start, run_length;      /* and these are they */
-    uint32_t bits[BCJ_FLAG_TABLE_WORDS]; /* the first flags again, to be held in registers */
+    uint32_t bits[BCJ_FLAG_TABLE_WORDS]; /* the flags again, if registers can hold them */
 } bcj_flag_table;
 
 /* Borrows `flags`, each 0 or 1. */

@@ -139,6 +139,7 @@ BCJ_INLINE uint32_t visit_with(match_fn match, errand aim, const bcj_image_index
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define HAS_VECTOR_MATCH
 #define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2")))
 
 AVX2 BCJ_INLINE unsigned match_half(const uint8_t *half, size_t width, uint64_t word) {
     __m256i slots = _mm256_load_si256((const __m256i *)half);
@@ -158,11 +159,24 @@ AVX2 static uint32_t visit_avx2(errand aim, const bcj_image_index *index, void *
                                 uint32_t *entries) {
     return visit_with(match_avx2, aim, index, cells, words, n, entries);
 }
+
+AVX512 BCJ_INLINE unsigned match_avx512(const uint8_t *bucket, size_t width, unsigned n_slots, uint64_t word) {
+    __m512i slots = _mm512_load_si512(bucket);
+    unsigned inside = (1U << n_slots) - 1;
+    return width == 4 ? _mm512_mask_cmpeq_epi32_mask((__mmask16)inside, slots, _mm512_set1_epi32((int)word))
+                      : _mm512_mask_cmpeq_epi64_mask((__mmask8)inside, slots, _mm512_set1_epi64((long long)word));
+}
+
+AVX512 static uint32_t visit_avx512(errand aim, const bcj_image_index *index, void *cells, const void *words,
+                                    uint32_t n, uint32_t *entries) {
+    return visit_with(match_avx512, aim, index, cells, words, n, entries);
+}
 #endif
 
 static uint32_t visit(errand aim, const bcj_image_index *index, void *cells, const void *words, uint32_t n,
                       uint32_t *entries) {
 #ifdef HAS_VECTOR_MATCH
+    if (__builtin_cpu_supports("avx512vl")) return visit_avx512(aim, index, cells, words, n, entries);
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
         return visit_avx2(aim, index, cells, words, n, entries);
 #endif

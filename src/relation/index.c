@@ -37,7 +37,7 @@ BCJ_INLINE void look_up(const uint64_t *cells, uint32_t word, size_t i, uint8_t 
 
 BCJ_INLINE void look_up_all(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words, size_t n,
                             uint8_t *restrict flags, uint32_t *restrict entries) {
-    size_t i = 0, n_prefetching = bcj_bitmap_size(index) > BCJ_CACHED_BYTES ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
+    size_t i = 0, n_prefetching = bcj_bitmap_size(index) > BCJ_CACHED_BYTES / 4 ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
 #pragma GCC unroll 4
     for (; i < n_prefetching; i++) {
         BCJ_PREFETCH(cells + words[i + BCJ_PREFETCH_ROWS] / 32);

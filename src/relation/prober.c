@@ -1,5 +1,6 @@
 #include "relation/prober.h"
 
+#include "expr/flag_table.h"
 #include "relation/index.h"
 #include "relation/keys.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     uint64_t dictionary_id, n_dictionary_rows; /* the last dictionary seen, and how many rows have used it */
     bool knows_dictionary;
     bcj_buffer dictionary_entries;
+    bcj_flag_table presence; /* of those, once it has been asked for; the flags follow them in the buffer */
     uint64_t cursor;
     bool mostly_misses;
 } lookup;
@@ -99,8 +101,8 @@ static bool find_rows(bcj_prober *prober, uint32_t key_set, const bcj_vector *ke
 static bool learn_dictionary(bcj_prober *prober, uint32_t key_set, const bcj_vector *key) {
     lookup *state = &prober->lookups[key_set];
     const bcj_dictionary *dictionary = key->dictionary;
-    state->dictionary_entries.size = 0;
-    uint32_t *entries = bcj_buffer_extend(&state->dictionary_entries, dictionary->n_entries * sizeof *entries);
+    state->dictionary_entries.size = state->presence.n_entries = 0;
+    uint32_t *entries = bcj_buffer_extend(&state->dictionary_entries, dictionary->n_entries * (sizeof *entries + 1));
     bcj_arena scratch = {.budget = state->dictionary_entries.budget};
     bool ok = entries;
     for (uint32_t from = 0; ok && from < dictionary->n_entries; from += BCJ_BATCH_ROWS) {
@@ -126,13 +128,17 @@ static bool is_worth_learning(lookup *state, const bcj_dictionary *dictionary, u
     return dictionary->n_entries <= BCJ_LEARNED_ENTRIES_PER_ROW * n || dictionary->n_entries < state->n_dictionary_rows;
 }
 
+/* Whether the rows are found by way of their dictionary. */
+static bool is_coded(const bcj_prober *prober, const bcj_image_index *index, const bcj_vector *keys) {
+    return index->keys.n_columns == 1 && keys->dictionary && index->kind != BCJ_INDEX_SORTED &&
+           !(keys->nulls && bcj_image_columns(prober->header)[index->keys.first_column].null_safe);
+}
+
 bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *keys, uint32_t n, bcj_arena *scratch,
                      uint32_t *entries) {
     const bcj_image_index *index = &bcj_image_indexes(prober->header)[key_set];
     lookup *state = &prober->lookups[key_set];
-    bool is_coded = index->keys.n_columns == 1 && keys->dictionary && index->kind != BCJ_INDEX_SORTED &&
-                    !(keys->nulls && bcj_image_columns(prober->header)[index->keys.first_column].null_safe);
-    if (!is_coded || !(is_worth_learning(state, keys->dictionary, n) || state->knows_dictionary))
+    if (!is_coded(prober, index, keys) || !(is_worth_learning(state, keys->dictionary, n) || state->knows_dictionary))
         return find_rows(prober, key_set, keys, n, scratch, entries);
     if (!state->knows_dictionary && !learn_dictionary(prober, key_set, keys)) return false;
     bcj_gather_among(state->dictionary_entries.data, keys->dictionary->n_entries, sizeof *entries, keys->codes, n,
@@ -145,12 +151,29 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
 
 bool bcj_prober_can_test(const bcj_prober *prober, const bcj_vector *keys) {
     const bcj_image_index *index = bcj_image_indexes(prober->header);
-    return prober->header->n_indexes == 1 && index->kind == BCJ_INDEX_BITMAP &&
-           !(index->keys.n_columns == 1 && keys->dictionary);
+    if (prober->header->n_indexes > 1) return false;
+    if (!is_coded(prober, index, keys)) return index->kind == BCJ_INDEX_BITMAP;
+    return prober->lookups->knows_dictionary && prober->lookups->dictionary_id == keys->dictionary->id;
+}
+
+BCJ_CLONES static void test_codes(lookup *state, const bcj_vector *key, size_t n, uint8_t *restrict is_found) {
+    uint32_t n_entries = key->dictionary->n_entries, *entries = (uint32_t *)state->dictionary_entries.data;
+    if (!state->presence.n_entries) {
+        uint8_t *flags = (uint8_t *)(entries + n_entries);
+        bcj_entries_flag(entries, n_entries, flags);
+        bcj_flag_table_init(&state->presence, flags, n_entries);
+    }
+    bcj_flag_table_look_up(&state->presence, key->codes, n, is_found);
+    const uint8_t *nulls = key->nulls;
+    for (size_t i = 0; nulls && i < n; i++) is_found[i] &= nulls[i] ^ 1;
 }
 
 bool bcj_prober_test(bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint8_t *is_found) {
     const bcj_image_index *index = bcj_image_indexes(prober->header);
+    if (is_coded(prober, index, keys)) {
+        test_codes(prober->lookups, keys, n, is_found);
+        return true;
+    }
     bcj_words words;
     if (!find_words(prober, index, keys, n, scratch, &words)) return false;
     bcj_bitmap_test(index, bcj_image_at(prober->header, index->cells), words.narrow, n, is_found);

@@ -103,6 +103,11 @@ uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first) {
 bool bcj_relation_read(const bcj_relation *relation, uint32_t column, const uint32_t *rows, const uint8_t *padded,
                        uint32_t n, bcj_arena *scratch, bcj_vector *out) {
     const bcj_dictionary *dictionary = &relation->dictionaries[column];
+    bcj_layout layout = bcj_image_columns(relation->header)[column].layout;
+    if (padded && !memchr(padded, 0, n)) {
+        *out = (bcj_vector){layout, padded, .dictionary = dictionary, .codes = rows};
+        return dictionary->id || bcj_vector_repeat(layout, (bcj_value){.is_null = true}, n, scratch, out);
+    }
     if (!bcj_column_read(relation->header, column, dictionary->id ? dictionary : NULL, rows, n, scratch, out))
         return false;
     if (!out->nulls) out->nulls = padded;

@@ -1,5 +1,6 @@
 """Large groupings, whose rows take the shortcuts of the partial tables, the glossary and narrow blocks."""
 
+import collections
 import json
 import os
 import shlex
@@ -50,6 +51,29 @@ class GroupingTest(unittest.TestCase):
         for key, n_groups in (keys | {"if(id = 9000, NULL, id DIV 5)": N // 5 + 1}).items():
             groups = f"SELECT {key} k, count(*) n FROM range({N}) GROUP BY 1"
             expected[f"SELECT count(*), sum(n) FROM ({groups})"] = [n_groups, N]
+        self.check(expected)
+
+    def test_sums_and_extremes_however_rows_fall_into_groups(self):
+        keys = {
+            "id % 7": lambda i: i % 7,
+            "id % 500": lambda i: i % 500,
+            "id % 9001": lambda i: i % 9001,
+            "id DIV 10000": lambda i: i // 10_000,
+            "if(id % 31 = 0, id % 40, 0)": lambda i: 0 if i % 31 else i % 40,
+        }
+        expected = {}
+        for (key, key_of), unit in zip(keys.items(), (2**45, 1, 3, 2**45, 1), strict=True):
+            groups = collections.defaultdict(list)
+            for i in range(N):
+                groups[key_of(i)] += [i * 7919 % 1009 - 504] if i % 11 else []
+            for kind, factor in ("INT", 1), ("DOUBLE", 1), ("DECIMAL(18)", unit):
+                value = f"CAST(if(id % 11 = 0, NULL, id * 7919 % 1009 - 504) * {factor} AS {kind})"
+                figures = "sum(v) + 3 * min(v) + 5 * max(v) + 7 * count(v)"
+                rows = f"SELECT k, {figures} f FROM (SELECT {key} k, {value} v FROM range({N})) GROUP BY k"
+                total = sum(
+                    (k + 1) * (factor * (sum(v) + 3 * min(v) + 5 * max(v)) + 7 * len(v)) for k, v in groups.items() if v
+                )
+                expected[f"SELECT sum((k + 1) * f) = {total} FROM ({rows})"] = [True]
         self.check(expected)
 
     def test_integers_of_any_spread_cross_the_exchange(self):

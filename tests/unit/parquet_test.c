@@ -39,6 +39,33 @@ TEST(parquet, runs_read_back_whole_and_picked) {
     }
 }
 
+/* Other writers cut packed values into runs of one length, and may leave out the end of the last. */
+TEST(parquet, picks_cross_runs_of_equal_length) {
+    static uint8_t bytes[N_VALUES * 5 + BCJ_PADDING];
+    static uint32_t values[N_VALUES + BCJ_PADDING], found[N_VALUES], picks[N_VALUES];
+    uint64_t seed = 4;
+    for (unsigned round = 0; round < 330; round++) {
+        unsigned width = round % 33, n_groups = (unsigned[]){1, 2, 32, 63}[round % 4];
+        size_t size = 0;
+        for (uint32_t n = 0, n_here; n < N_VALUES; n += 8 * n_here) {
+            n_here = test_random(&seed) % 16 ? n_groups : 3;
+            bytes[size++] = (uint8_t)(2 * n_here + 1);
+            for (size_t i = 0; i < (size_t)BCJ_MIN(n_here, (N_VALUES - n + 7) / 8) * width; i++)
+                bytes[size++] = (uint8_t)test_random(&seed);
+        }
+        bcj_runs whole = {.in = bcj_cursor_over((bcj_bytes){bytes, size}), .width = width}, picked = whole;
+        CU_ASSERT_FATAL(bcj_runs_read(&whole, N_VALUES, values));
+        for (uint32_t from = 0, n; from < N_VALUES; from += n) {
+            uint32_t n_picks = 0;
+            n = 1 + (uint32_t)(test_random(&seed) % (N_VALUES - from));
+            for (uint32_t i = 0; i < n; i++)
+                if (test_random(&seed) % (1 + round % 50) == 0) picks[n_picks++] = i;
+            CU_ASSERT_FATAL(bcj_runs_pick(&picked, n, picks, n_picks, found));
+            for (uint32_t i = 0; i < n_picks; i++) CU_ASSERT_FATAL(found[i] == values[from + picks[i]]);
+        }
+    }
+}
+
 TEST(parquet, bits_are_packed_as_in_the_specification) {
     const uint8_t zero_to_seven[3 + BCJ_PADDING] = {0x88, 0xc6, 0xfa};
     uint32_t found[8 + BCJ_PADDING];

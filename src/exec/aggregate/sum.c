@@ -7,6 +7,8 @@ enum { LOW, HIGH, PRESENT };
 
 #define FEW_GROUPS 4                     /* up to here vector sums beat adding to the same few places */
 #define SMALL_ADDEND (UINT64_C(1) << 50) /* a batch of smaller ones cannot overflow */
+#define BANKED_GROUPS 512
+#define BANKS 4
 #define REAL_LANES 16
 #define UNORDERED_ROWS 256 /* fewer reals are added in order, and so round as they do in Spark */
 
@@ -157,6 +159,47 @@ BCJ_CLONES static bool reduce(const void *values, size_t width, const uint32_t *
     return true;
 }
 
+/* Neighbouring rows add to different banks, or those of one group would each wait for the last. */
+#define SUM_IN_BANKS(type, value_at)                                                                                   \
+    do {                                                                                                               \
+        type banks[BANKS][BANKED_GROUPS + 8]; /* not a multiple of 4 KiB apart */                                      \
+        for (size_t b = 0; b < BANKS; b++) memset(banks[b], 0, n_groups * sizeof(type));                               \
+        size_t i = 0;                                                                                                  \
+        while (i + BANKS <= n)                                                                                         \
+            for (size_t b = 0; b < BANKS; b++, i++) banks[b][ids[i]] += (value_at);                                    \
+        for (; i < n; i++) banks[0][ids[i]] += (value_at);                                                             \
+        for (size_t id = 0; id < n_groups; id++) sums[id] = banks[0][id] + banks[1][id] + banks[2][id] + banks[3][id]; \
+    } while (0)
+
+static bool suits_banks(uint32_t n_groups, size_t n) {
+    return n_groups <= BANKED_GROUPS && (size_t)n_groups * 2 * BANKS <= n;
+}
+
+BCJ_CLONES static bool are_small(const int64_t *values, size_t n) {
+    uint64_t magnitudes = 0;
+    for (size_t i = 0; i < n; i++) magnitudes |= (uint64_t)values[i] + SMALL_ADDEND;
+    return magnitudes < 2 * SMALL_ADDEND;
+}
+
+/* As after an outer join, or where the input is in the order of its groups. */
+BCJ_CLONES static bool are_one_group(const uint32_t *ids, size_t n) {
+    if (n < 2 || ids[0] != ids[n / 2] || ids[0] != ids[n - 1]) return false;
+    uint32_t differences = 0;
+    for (size_t i = 0; i < n; i++) differences |= ids[i] ^ ids[0];
+    return !differences;
+}
+
+/* Sums the rows of each group. False if the groups are too many for that to pay, or a sum might overflow. */
+static bool sum_by_group(const void *values, size_t width, const uint32_t *ids, size_t n, uint32_t n_groups,
+                         int64_t *restrict sums) {
+    if (n_groups <= FEW_GROUPS) return reduce(values, width, n_groups > 1 ? ids : NULL, n, sums);
+    if (!suits_banks(n_groups, n) || (width == 8 && !are_small(values, n))) return false;
+    if (width == 1) SUM_IN_BANKS(int64_t, ((const uint8_t *)values)[i]);
+    else if (width == 4) SUM_IN_BANKS(int64_t, ((const int32_t *)values)[i]);
+    else SUM_IN_BANKS(int64_t, ((const int64_t *)values)[i]);
+    return true;
+}
+
 /* Adds rows from `first` on, and returns the first whose sum needs more than 64 bits, or `n`. */
 BCJ_INLINE size_t add_body(int64_t *restrict sums, const void *values, size_t width, const uint32_t *ids, size_t first,
                            size_t n) {
@@ -191,15 +234,21 @@ static bcj_status merge_integers(bcj_state *state, const bcj_vector *partials, c
     const void *values = rows.values;
     size_t width = bcj_layout_width(partials->layout), n = rows.n;
     const uint32_t *ids = rows.ids;
-    int64_t narrowed[BCJ_BATCH_ROWS], few_sums[FEW_GROUPS];
+    int64_t narrowed[BCJ_BATCH_ROWS], group_sums[BANKED_GROUPS];
     if (width == 16 && narrow(values, n, narrowed)) {
         values = narrowed;
         width = 8;
     }
+    bool is_one_group = update->n_groups > 1 && are_one_group(ids, n);
+    uint32_t n_sums = is_one_group ? 1 : update->n_groups;
+    if (width < 16 && sum_by_group(values, width, ids, n, n_sums, group_sums)) {
+        values = group_sums;
+        width = sizeof *group_sums;
+        ids = is_one_group ? ids : bcj_rows_ascending();
+        n = n_sums;
+    }
     if (width == 16)
         for (size_t i = 0; i < n; i++) BCJ_TRY(add_wide(state, ids[i], ((const bcj_int128 *)values)[i], err));
-    else if (update->n_groups <= FEW_GROUPS && reduce(values, width, update->n_groups > 1 ? ids : NULL, n, few_sums))
-        for (uint32_t id = 0; id < update->n_groups; id++) BCJ_TRY(add_wide(state, id, few_sums[id], err));
     else if (width == 1) add_flags(state->arrays[LOW], values, ids, n);
     else
         for (size_t i = 0; i < n; i++) {
@@ -289,6 +338,13 @@ BCJ_CLONES static double reduce_reals(const double *values, const uint32_t *ids,
     return sum;
 }
 
+static void sum_reals_by_group(const double *values, const uint32_t *ids, size_t n, uint32_t n_groups,
+                               double *restrict sums) {
+    if (n_groups > FEW_GROUPS) SUM_IN_BANKS(double, values[i]);
+    else
+        for (uint32_t id = 0; id < n_groups; id++) sums[id] = reduce_reals(values, ids, id, n);
+}
+
 static bcj_status merge_reals(bcj_state *state, const bcj_vector *partials, const bcj_update *update, bcj_error *err) {
     addends rows;
     if (!find_addends(state, partials, update, &rows)) return bcj_fail_memory(err);
@@ -300,8 +356,14 @@ static bcj_status merge_reals(bcj_state *state, const bcj_vector *partials, cons
         for (size_t i = 0; i < n; i++) widened[i] = ((const float *)values)[i];
     else if (partials->layout != BCJ_LAYOUT_F64) return BCJ_OK; /* a bare NULL */
     const uint32_t *ids = rows.ids;
-    if (update->n_groups <= FEW_GROUPS && n >= UNORDERED_ROWS) {
-        for (uint32_t id = 0; id < update->n_groups; id++) sums[id] += reduce_reals(doubles, ids, id, n);
+    if (n >= UNORDERED_ROWS && are_one_group(ids, n)) {
+        sums[*ids] += reduce_reals(doubles, ids, *ids, n);
+        return BCJ_OK;
+    }
+    if (n >= UNORDERED_ROWS && suits_banks(update->n_groups, n)) {
+        double group_sums[BANKED_GROUPS];
+        sum_reals_by_group(doubles, ids, n, update->n_groups, group_sums);
+        for (uint32_t id = 0; id < update->n_groups; id++) sums[id] += group_sums[id];
         return BCJ_OK;
     }
 #pragma GCC unroll 8

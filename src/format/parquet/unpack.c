@@ -136,11 +136,37 @@ void bcj_bits_unpack(const uint8_t *packed, unsigned width, uint32_t n, uint32_t
     (void)is_whole;
 }
 
+/* Writers cut packed values into runs of one length. After the start of such a run, whose header is at `header`, this
+ * counts the others that follow it whole, as far as `n` values reach. */
+BCJ_INLINE uint32_t count_equal_runs(const bcj_runs *runs, const uint8_t *header, uint32_t n) {
+    size_t stride = (size_t)(runs->in.at - header), at = 0;
+    uint32_t count = 0;
+    if (runs->packed != header + 1 || runs->left != *header / 2U * 8 || !runs->left) return 0;
+    for (; (count + 1) * runs->left < n && at + stride <= runs->in.left && runs->in.at[at] == *header; at += stride)
+        count++;
+    return count;
+}
+
 BCJ_CLONES bool bcj_runs_pick(bcj_runs *state, uint32_t n, const uint32_t *picks, uint32_t n_picks,
                               uint32_t *restrict out) {
     bcj_runs runs = *state;
     for (uint32_t from = 0, i = 0; from < n;) {
-        if (!runs.left && !next_run(&runs)) return false;
+        if (!runs.left) {
+            const uint8_t *header = runs.in.at;
+            if (!next_run(&runs)) return false;
+            uint32_t n_passed = count_equal_runs(&runs, header, n - from), end = from + n_passed * runs.left;
+            if (n_passed) {
+                /* One loop for them all, since no predictor knows how many picks a run has. */
+                uint64_t reciprocal = (UINT64_C(1) << 32) / runs.left + 1;
+                for (; i < n_picks && picks[i] < end; i++) {
+                    uint64_t place = picks[i] - from, n_headers = place * reciprocal >> 32;
+                    out[i] = (uint32_t)bcj_bits_at(runs.packed, place * runs.width + 8 * n_headers, runs.width);
+                }
+                size_t size = n_passed * (size_t)(runs.in.at - header);
+                runs.packed += size, runs.in.at += size, runs.in.left -= size;
+                from = end;
+            }
+        }
         uint32_t step = BCJ_MIN(n - from, runs.left);
         uint64_t first_bit = runs.bit - (uint64_t)from * runs.width; /* where row 0 would be */
         for (; runs.packed && i < n_picks && picks[i] < from + step; i++)
