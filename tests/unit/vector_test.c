@@ -82,8 +82,11 @@ static void check_narrow_block(const bcj_vector columns[2], uint32_t n) {
     CU_ASSERT(llabs((long long)bcj_block_wide_size(narrow.data) - (long long)wide.size) < 128);
     for (uint32_t c = 0; c < 2; c++) {
         bcj_vector flat, coded;
-        CU_ASSERT_FATAL(bcj_block_column(narrow.data, c, &scratch, &flat) &&
-                        bcj_block_coded_column(narrow.data, c, &scratch, &coded));
+        if (!bcj_block_column(narrow.data, c, &scratch, &flat) ||
+            !bcj_block_coded_column(narrow.data, c, &scratch, &coded)) {
+            CU_FAIL("a column of the block cannot be read");
+            break;
+        }
         CU_ASSERT(!flat.dictionary && are_same(&flat, &columns[c], n) && are_same(&coded, &columns[c], n));
         if (c == 0 && n >= 4 * columns->dictionary->n_entries && n >= 32)
             CU_ASSERT(coded.dictionary && narrow.size < wide.size);
