@@ -23,6 +23,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -97,6 +98,8 @@ def launch_seconds(mpirun: list[str], bcjoin: str) -> float:
 
 def same_value(ours: Any, theirs: Any) -> bool:
     """Spark rounds a quotient of decimals to its scale, where DuckDB gives a double."""
+    if ours is not None and isinstance(theirs, datetime):  # Python pads a second's fraction with zeros
+        return datetime.fromisoformat(ours) == theirs
     if ours is None or not isinstance(theirs, float | Decimal):
         return str(ours) == str(theirs)
     if isinstance(theirs, Decimal):
