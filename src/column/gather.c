@@ -1,6 +1,21 @@
 /* Picks values by their places: the inner loop of dictionaries, payloads and selections. */
 #include "column/vector.h"
 
+#define GROUP 8
+
+/* Places are read in pairs, and nothing is stored until all are loaded: no load waits to learn where a store goes. */
+BCJ_INLINE void load_group(const uint8_t *values, size_t width, const uint32_t *rows, uint8_t *out) {
+    uint64_t loaded[GROUP] = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP; i += 2) {
+        uint64_t pair = bcj_load64(rows + i);
+        memcpy(&loaded[i], values + (uint32_t)pair * width, width);
+        memcpy(&loaded[i + 1], values + (pair >> 32) * width, width);
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < GROUP; i++) memcpy(out + i * width, &loaded[i], width);
+}
+
 BCJ_INLINE void load_each(const uint8_t *values, size_t width, bool is_far, const uint32_t *rows, size_t n,
                           uint8_t *out) {
     size_t i = 0, n_prefetching = is_far ? n - BCJ_MIN(n, BCJ_PREFETCH_ROWS) : 0;
@@ -11,6 +26,8 @@ BCJ_INLINE void load_each(const uint8_t *values, size_t width, bool is_far, cons
         BCJ_PREFETCH(values + rows[i + BCJ_PREFETCH_ROWS] * width);
         memcpy(out + i * width, values + rows[i] * width, width);
     }
+    for (; width <= sizeof(uint64_t) && i + GROUP <= n; i += GROUP)
+        load_group(values, width, rows + i, out + i * width);
 #pragma GCC unroll 8
     for (; i < n; i++) memcpy(out + i * width, values + rows[i] * width, width);
 }
