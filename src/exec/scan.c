@@ -6,6 +6,9 @@
 
 #define MIN_SHARE_ROWS 50000
 #define SHARES_PER_THREAD 4
+/* Sorting a relation's keys must cost little beside a thread's share of the scan. */
+#define ROWS_PER_LISTED_KEY 1024
+#define MAX_LISTED_KEYS 65536
 
 typedef struct {
     bcj_source base;
@@ -15,6 +18,7 @@ typedef struct {
     bcj_table *table;
     bcj_scan scan;
     bcj_buffer bounds, tasks;
+    bcj_arena keys;     /* of the bounds */
     bcj_buffer morsels; /* the numbers of those that are to be read, in the table */
     uint64_t n_morsels, n_rows;
     unsigned n_shares; /* of each */
@@ -94,9 +98,16 @@ static void free_source(bcj_source *source) {
         bcj_reader_free(scan->readers[t]);
     }
     bcj_buffer_free(&scan->bounds);
+    bcj_arena_free(&scan->keys);
     bcj_buffer_free(&scan->tasks);
     bcj_buffer_free(&scan->morsels);
     bcj_free(scan);
+}
+
+static size_t most_listed_keys(const scan_source *scan) {
+    const bcj_table_info *table = bcj_table_describe(scan->table);
+    uint64_t rows_per_thread = table->n_rows / bcj_cluster_total_threads(scan->query->cluster);
+    return table->has_indexed_rows ? BCJ_MIN(rows_per_thread / ROWS_PER_LISTED_KEY, MAX_LISTED_KEYS) : 0;
 }
 
 /* Bounds the scan's column that `probed` is by the least or the greatest value of a relation's column, or by both. */
@@ -109,8 +120,10 @@ static void add_bound(scan_source *scan, const bcj_node *node, const bcj_link *l
         low = BCJ_MIN(BCJ_MAX(low, INT32_MIN), INT32_MAX);
         high = BCJ_MIN(BCJ_MAX(high, INT32_MIN), INT32_MAX);
     }
-    bcj_bound bound = {
-        scan->scan.columns[output], {.is_null = !has_low, .integer = low}, {.is_null = !has_high, .integer = high}};
+    bcj_bound bound = {scan->scan.columns[output], .low = {.is_null = !has_low, .integer = low},
+                       .high = {.is_null = !has_high, .integer = high}};
+    if (has_low && has_high)
+        bound.keys = bcj_relation_list_keys(relation, column, most_listed_keys(scan), &scan->keys, &bound.n_keys);
     bcj_buffer_add(&scan->bounds, &bound, sizeof bound);
 }
 
@@ -215,7 +228,7 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
     scan->stats = bcj_query_stats_of(query, node);
     scan->table = node->scan.table;
     scan->scan = node->scan.scan;
-    scan->bounds.budget = scan->tasks.budget = scan->morsels.budget = budget;
+    scan->bounds.budget = scan->keys.budget = scan->tasks.budget = scan->morsels.budget = budget;
     *out = &scan->base;
     find_bounds(scan, node, links);
     BCJ_TRY(choose_morsels(scan, bcj_buffer_check(&scan->bounds, err), node, links, err));

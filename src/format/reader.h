@@ -8,11 +8,13 @@
 /* In place of a column's number, where a file lacks the column. */
 #define BCJ_ABSENT UINT32_MAX
 
-/* Rows whose value is NULL or outside [low, high] will be dropped by the caller, so the reader may skip any of them.
- * The values have the column's type; a NULL one is no limit. */
+/* Rows whose value is NULL, outside [low, high] or not among the `keys` will be dropped by the caller, so the reader
+ * may skip any of them. The values have the column's type; a NULL one is no limit. */
 typedef struct {
     uint32_t column; /* among the table's members.all */
     bcj_value low, high;
+    const int64_t *keys; /* ascending; or NULL, for no limit */
+    size_t n_keys;
 } bcj_bound;
 
 /* What is read of a value: all of it; or whether it is NULL, and some fields of a struct or of a list's structs. The

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "relation/columns.h"
 #include "relation/index.h"
 
@@ -87,6 +89,52 @@ bool bcj_relation_key_range(const bcj_relation *relation, uint32_t column, int64
     *low = key->low;
     *high = key->high;
     return bcj_layout_is_integer(key->layout);
+}
+
+static size_t list_bitmap_words(const bcj_image_index *index, const uint64_t *cells, uint64_t *words) {
+    size_t n = 0;
+    for (uint64_t cell = 0; cell <= index->max_word / 32; cell++)
+        for (uint32_t bits = (uint32_t)cells[cell]; bits; bits &= bits - 1)
+            words[n++] = cell * 32 + (unsigned)__builtin_ctz(bits);
+    return n;
+}
+
+static int by_word(const void *a, const void *b) {
+    uint64_t left = bcj_load64(a), right = bcj_load64(b);
+    return (left > right) - (left < right);
+}
+
+static size_t list_table_words(const bcj_image_index *index, const void *cells, uint64_t *words) {
+    size_t n = 0;
+    for (uint64_t slot = 0; slot < index->n_entries; slot++) {
+        union {
+            uint32_t narrow;
+            uint64_t wide;
+        } held;
+        bcj_buckets_words(index, cells, slot, 1, &held);
+        uint64_t word = bcj_word_at(&held, index->word_width, 0);
+        if (word) words[n++] = word;
+    }
+    qsort(words, n, sizeof *words, by_word);
+    return n;
+}
+
+const int64_t *bcj_relation_list_keys(const bcj_relation *relation, uint32_t column, size_t most, bcj_arena *arena,
+                                      size_t *n) {
+    const bcj_image_header *header = relation->header;
+    const bcj_image_index *index = bcj_image_indexes(header);
+    const bcj_image_column *key = &bcj_image_columns(header)[column];
+    bool is_only_key = header->n_indexes == 1 && index->keys.n_columns == 1 && index->keys.first_column == column;
+    bool has_gaps = index->kind == BCJ_INDEX_BITMAP || index->kind == BCJ_INDEX_TABLE;
+    if (!is_only_key || !has_gaps || index->is_hashed || key->null_safe || !header->n_rows || index->n_distinct > most)
+        return NULL;
+    uint64_t *words = bcj_arena_vector(arena, index->n_entries, sizeof *words);
+    if (!words) return NULL;
+    const void *cells = bcj_image_at(header, index->cells);
+    *n = index->kind == BCJ_INDEX_BITMAP ? list_bitmap_words(index, cells, words)
+                                         : list_table_words(index, cells, words);
+    for (size_t i = 0; i < *n; i++) words[i] += (uint64_t)key->low - 1;
+    return (const int64_t *)words;
 }
 
 uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first) {

@@ -67,6 +67,10 @@ void bcj_relation_close(bcj_relation *relation);
 const bcj_relation_info *bcj_relation_describe(const bcj_relation *relation);
 /* The least and greatest value of a column of integer layout. False for other layouts. */
 bool bcj_relation_key_range(const bcj_relation *relation, uint32_t column, int64_t *low, int64_t *high);
+/* Lists such a column's distinct values in ascending order, and counts them. The list is NULL unless the column is the
+ * only key, has at most `most` values and leaves gaps between them; or if there is no memory. */
+const int64_t *bcj_relation_list_keys(const bcj_relation *relation, uint32_t column, size_t most, bcj_arena *arena,
+                                      size_t *n);
 
 /* A bit for each of the 64 numbers from `first`, a multiple of 64, that has a row. For a relation that lists rows. */
 uint64_t bcj_relation_rows_at(const bcj_relation *relation, uint64_t first);

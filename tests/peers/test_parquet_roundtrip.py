@@ -299,12 +299,67 @@ class ParquetRoundTrip(unittest.TestCase):
         """The damaged value is in a page with a checksum, so a query fails exactly if it reads that page."""
         table = pa.table({"id": [10**12 + i for i in range(40000)]})
         for layout in [{"row_group_size": 5000}, {"write_page_index": True, "data_page_size": 8000}]:
-            pq.write_table(
-                table, self.source, compression="none", use_dictionary=False, write_page_checksum=True, **layout
-            )
-            self.source.write_bytes(self.source.read_bytes().replace(struct.pack("<q", 10**12 + 77), bytes(8)))
+            self.write_with_damage(table, struct.pack("<q", 10**12 + 77), **layout)
             self.assert_same(self.query(f"SELECT * FROM t WHERE id >= {10**12 + 6000}"), table[6000:])
             self.assert_refused("SELECT sum(id) AS s FROM t", "source.parquet", "row group 0", '"id"', "checksum")
+
+    def write_with_damage(self, table, damaged, **layout):
+        pq.write_table(table, self.source, compression="none", use_dictionary=False, write_page_checksum=True, **layout)
+        stored = self.source.read_bytes()
+        self.assertEqual(stored.count(damaged), 1)
+        self.source.write_bytes(stored.replace(damaged, bytes(len(damaged))))
+
+    def test_page_headers_skip_pages_of_ordered_columns(self):
+        ids = [10**12 + i for i in range(64000)]
+        for version in ["1.0", "2.0"]:
+            for values in [ids, ids[::-1], [i ^ 63 for i in ids]]:
+                layout = {"data_page_version": version, "data_page_size": 8000}
+                self.write_with_damage(pa.table({"id": values}), struct.pack("<q", ids[30077]), **layout)
+                for condition, wanted in [(f">= {ids[40000]}", ids[40000:]), (f"< {ids[20032]}", ids[:20032])]:
+                    self.assertEqual(
+                        self.query(f"SELECT id FROM t WHERE id {condition} ORDER BY id")[0].to_pylist(), wanted
+                    )
+                self.assert_refused(f"SELECT * FROM t WHERE id >= {ids[30000]}", "checksum")
+        self.write_with_damage(pa.table({"name": [f"n{i}" for i in ids]}), f"n{ids[30077]}".encode())
+        self.assertEqual(self.query(f"SELECT name FROM t WHERE name = 'n{ids[50000]}'").num_rows, 1)
+
+    def test_a_few_keys_skip_what_lies_between_them(self):
+        ids = [10**12 + i for i in range(300000)]
+        for layout in [{"row_group_size": 20000}, {"write_page_index": True}, {}]:
+            self.write_with_damage(pa.table({"id": ids}), struct.pack("<q", ids[50077]), **layout)
+            for places in [[0, 39999, 60000, 299999], [39999, 60000], [39998, 39999, *range(60000, 60020)]]:
+                keys = [ids[place] for place in places]
+                rows = ", ".join(f"({key})" for key in keys)
+                sql = f"SELECT /*+ BROADCAST(k) */ id FROM t JOIN (VALUES {rows}) k(id) USING (id) ORDER BY id"
+                self.assertEqual(self.query(sql)[0].to_pylist(), keys)
+                self.assert_refused(sql.replace(str(ids[60000]), str(ids[59999])), "checksum")
+
+    def test_skipping_loses_no_row(self):
+        rng = random.Random(14)
+        for _ in range(N_TABLES):
+            step, jitter = rng.choice([-3, 0.001, 1, 7, 10**4]), rng.choice([1, 50, 5000])
+            start, n = rng.choice([-(10**9), 0]), rng.randrange(40000, 90000)
+            values = [None if i // 3000 % 7 == 2 else start + int(i * step) + rng.randrange(jitter) for i in range(n)]
+            pq.write_table(
+                pa.table({"id": range(n), "k": pa.array(values, rng.choice([pa.int32(), pa.int64()]))}),
+                self.source,
+                max_rows_per_page=rng.choice([700, 5000]),
+                data_page_version=rng.choice(["1.0", "2.0"]),
+                use_dictionary=rng.random() < 0.5,
+                write_page_index=rng.random() < 0.3,
+            )
+            keys = rng.sample([value for value in values if value is not None], rng.randrange(2, 12))
+            rows = ", ".join(f"({key})" for key in keys)
+            for condition in [
+                f"k IN (SELECT x FROM (VALUES {rows}, (NULL), (5000000000)) v(x))",
+                f"EXISTS (SELECT 1 FROM (VALUES {rows}, (NULL)) v(x) WHERE x IS NOT DISTINCT FROM k)",
+                f"k IN (SELECT x FROM (VALUES {rows}) v(x)) AND k BETWEEN {min(keys[:2])} AND {max(keys[:2])}",
+            ]:
+                sql = f"SELECT id FROM t WHERE {condition} ORDER BY id"
+                t = pq.read_table(self.source)
+                self.assertEqual(
+                    self.query(sql)[0].to_pylist(), [i for (i,) in duckdb.from_arrow(t).query("t", sql).fetchall()]
+                )
 
     def test_statistics_do_not_hide_nan(self):
         pq.write_table(pa.table({"id": [0, 1], "x": [1.0, math.nan]}), self.source)

@@ -37,7 +37,7 @@ static const char *read_text(parser *p, bcj_thrift_type type) {
 
 static uint64_t read_size(bcj_cursor *in, bcj_thrift_type type) { return (uint64_t)bcj_thrift_integer(in, type); }
 
-static bcj_parquet_statistics read_statistics(bcj_cursor *in) {
+bcj_parquet_statistics bcj_parquet_read_statistics(bcj_cursor *in) {
     bcj_parquet_statistics statistics = {.n_nulls = -1};
     bcj_bytes old_min = {0}, old_max = {0};
     for (bcj_thrift_field f = {0}; bcj_thrift_next(in, &f);) {
@@ -71,7 +71,7 @@ static void read_chunk_details(bcj_cursor *in, bcj_parquet_chunk *chunk) {
         case 7: chunk->pages.size = read_size(in, f.type); break;
         case 9: data = read_size(in, f.type); break;
         case 11: dictionary = read_size(in, f.type); break;
-        case 12: chunk->statistics = read_statistics(in); break;
+        case 12: chunk->statistics = bcj_parquet_read_statistics(in); break;
         default: bcj_thrift_skip(in, f.type);
         }
     }
@@ -206,6 +206,11 @@ static bool is_ordered(const parser *p, uint32_t index) {
     return leaf->conversion != BCJ_CONVERT_BIG_ENDIAN || orders_byte_decimals(p->writer, leaf);
 }
 
+void bcj_parquet_vet_statistics(const bcj_parquet_footer *footer, uint32_t leaf, bcj_parquet_statistics *statistics) {
+    if (!footer->is_ordered[leaf] || (statistics->is_deprecated && !sorts_as_signed(&footer->tree.leaves[leaf])))
+        statistics->min = statistics->max = (bcj_bytes){0};
+}
+
 static bool lies_within(bcj_parquet_range range, uint64_t size_bytes) {
     return range.offset >= MAGIC_BYTES && range.offset <= size_bytes && range.size <= size_bytes - range.offset;
 }
@@ -222,10 +227,7 @@ static void vet_chunk(const parser *p, uint32_t index, bcj_parquet_chunk *chunk)
             BCJ_MIN(chunk->pages.size + MAX_DICTIONARY_HEADER_BYTES, p->size_bytes - chunk->pages.offset);
     if (chunk->refusal || !lies_within(chunk->offset_index, p->size_bytes)) chunk->offset_index.size = 0;
     if (chunk->refusal || !lies_within(chunk->column_index, p->size_bytes)) chunk->column_index.size = 0;
-    bcj_parquet_statistics *statistics = &chunk->statistics;
-    if (!p->footer->is_ordered[index] ||
-        (statistics->is_deprecated && !sorts_as_signed(&p->footer->tree.leaves[index])))
-        statistics->min = statistics->max = (bcj_bytes){0};
+    bcj_parquet_vet_statistics(p->footer, index, &chunk->statistics);
 }
 
 static bcj_status vet_groups(const parser *p, bcj_error *err) {

@@ -67,6 +67,11 @@ struct bcj_parquet_footer {
     const bcj_parquet_slice *slices;
 };
 
+/* The result points into the cursor's bytes. */
+bcj_parquet_statistics bcj_parquet_read_statistics(bcj_cursor *in);
+/* Forgets a minimum and a maximum that are not to be trusted. */
+void bcj_parquet_vet_statistics(const bcj_parquet_footer *footer, uint32_t leaf, bcj_parquet_statistics *statistics);
+
 /* Whether the request's column `index` needs the leaf, which is one of its own. */
 bool bcj_parquet_uses_leaf(const bcj_parquet_request *request, uint32_t index, uint32_t leaf);
 

@@ -148,7 +148,8 @@ static uint32_t translate_bounds(const bcj_table *table, const bcj_scan *scan, c
         bcj_type own = shape->members.all.fields[bound.column].type;
         if (bcj_widen_is_needless(own, wide)) out[n++] = bound;
         else if (bcj_type_is_integer(own) && wide.kind == BCJ_BIGINT)
-            out[n++] = (bcj_bound){bound.column, clamp_to_int(bound.low), clamp_to_int(bound.high)};
+            out[n++] =
+                (bcj_bound){bound.column, clamp_to_int(bound.low), clamp_to_int(bound.high), bound.keys, bound.n_keys};
     }
     return n;
 }

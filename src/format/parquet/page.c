@@ -61,6 +61,7 @@ static bcj_encoding read_encoding(bcj_cursor *in, bcj_thrift_type type) { return
 static void read_details(bcj_cursor *in, bcj_page_kind kind, bcj_parquet_page *page) {
     bool is_v1 = kind == BCJ_PAGE_DATA, is_v2 = kind == BCJ_PAGE_DATA_V2;
     for (bcj_thrift_field f = {0}; bcj_thrift_next(in, &f);) {
+        if (f.id == (is_v2 ? 8 : 5) && f.type == BCJ_THRIFT_STRUCT) page->statistics = *in;
         if (f.id == 1) page->n_values = read_count(in, f.type);
         else if (f.id == (is_v2 ? 4 : 2)) page->encoding = read_encoding(in, f.type);
         else if (is_v1 && f.id == 3) page->definition_encoding = read_encoding(in, f.type);

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t repetition_bytes, definition_bytes; /* of a V2 page, which keeps its levels uncompressed */
     bool is_uncompressed, has_checksum;
     uint32_t checksum;
+    bcj_cursor statistics; /* at them, if there are any, until the next header is read */
 } bcj_parquet_page;
 
 BCJ_INLINE bool bcj_page_has_data(const bcj_parquet_page *page) {

@@ -56,7 +56,7 @@ static bcj_status add_columns(lister *l, bcj_error *err) {
     const bcj_parquet_request *request = l->request;
     const bcj_parquet_group *group = &request->footer->groups[request->slice.row_group];
     l->n_group_rows = group->n_rows;
-    BCJ_TRY(bcj_parquet_find_gaps(&l->source, request, &l->gaps, err));
+    BCJ_TRY(bcj_parquet_find_gaps(&l->source, request, BCJ_SKIP_BY_INDEX, &l->gaps, err));
     for (uint32_t i = 0; i < request->scan.n_columns; i++) {
         if (request->scan.columns[i] == BCJ_PARQUET_ABSENT) continue;
         const bcj_parquet_node *node = &request->footer->tree.columns[request->scan.columns[i]];

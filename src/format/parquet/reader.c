@@ -19,6 +19,7 @@ struct bcj_parquet_reader {
     bcj_parquet_request request;
     bcj_parquet_source source;
     bcj_buffer gaps;
+    uint64_t gaps_footer_id; /* 0 unless `gaps` are those of the request's row group */
     size_t n_gaps_passed;
     uint64_t first_row, end_row; /* of the batch */
     uint32_t batch_rows, n_columns;
@@ -68,13 +69,18 @@ static uint32_t choose_batch_rows(const bcj_parquet_request *request) {
 
 bcj_status bcj_parquet_reader_start(bcj_parquet_reader *reader, const bcj_parquet_request *request, bcj_error *err) {
     assert(request->scan.n_columns <= reader->n_columns);
+    bool has_gaps =
+        reader->gaps_footer_id == request->footer->id && reader->request.slice.row_group == request->slice.row_group;
     reader->request = *request;
     reader->source.fd = request->fd;
     reader->source.path = request->path;
     reader->first_row = reader->end_row = request->slice.first_row;
     reader->batch_rows = choose_batch_rows(request);
     reader->n_gaps_passed = 0;
-    return bcj_parquet_find_gaps(&reader->source, request, &reader->gaps, err);
+    bcj_status st =
+        has_gaps ? BCJ_OK : bcj_parquet_find_gaps(&reader->source, request, BCJ_SKIP_BY_HEADERS, &reader->gaps, err);
+    reader->gaps_footer_id = st == BCJ_OK ? request->footer->id : 0;
+    return st;
 }
 
 bcj_status bcj_parquet_reader_next(bcj_parquet_reader *reader, uint32_t *n_rows, bcj_error *err) {

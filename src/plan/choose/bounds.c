@@ -71,7 +71,7 @@ void bcj_bound_scan(bcj_planner *p, bcj_logical *node, bcj_exprs conjuncts) {
         if (bcj_type_is_nested(column->type) || column->type.kind == BCJ_VOID) continue;
         range found = range_of_all(conjuncts, column, true);
         if (!found.is_known) continue;
-        bcj_bound bound = {scan->columns[i], found.low, found.high};
+        bcj_bound bound = {scan->columns[i], .low = found.low, .high = found.high};
         scan->bounds = bcj_array_append(p->arena, scan->bounds, scan->n_bounds++, &bound, sizeof bound);
     }
 }
