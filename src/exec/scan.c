@@ -160,8 +160,12 @@ static void find_tasks(scan_source *scan) {
 }
 
 /* A table of few row groups would leave threads idle. But only a whole one can be copied to the output, and rows that
- * another node reads may have to cross the network. */
-static unsigned count_shares(const scan_source *scan, const bcj_node *node, const bcj_sink *sink) {
+ * another node reads may have to cross the network. Rows' numbers, which seeded random values follow, must not depend
+ * on the number of threads. */
+static unsigned count_shares(const scan_source *scan, const bcj_node *node, const bcj_link *links,
+                             const bcj_sink *sink) {
+    for (; links; links = links->above)
+        if (links->numbering) return 1;
     const bcj_query_state *query = scan->query;
     const bcj_table_info *table = bcj_table_describe(node->scan.table);
     uint64_t n_threads =
@@ -232,7 +236,7 @@ bcj_status bcj_scan_source_new(bcj_query_state *query, const bcj_node *node, con
     *out = &scan->base;
     find_bounds(scan, node, links);
     BCJ_TRY(choose_morsels(scan, bcj_buffer_check(&scan->bounds, err), node, links, err));
-    scan->n_shares = count_shares(scan, node, sink);
+    scan->n_shares = count_shares(scan, node, links, sink);
     scan->base.n_morsels = scan->n_morsels * scan->n_shares;
     if (scan->parted_output) find_tasks(scan);
     BCJ_TRY(bcj_buffer_check(&scan->tasks, err));

@@ -56,6 +56,12 @@ class Threads(unittest.TestCase):
             "SELECT s, count(DISTINCT k) FROM f GROUP BY 1",
         )
 
+    def test_seeded_random_values_in_a_row_group_that_threads_could_share(self):
+        self.bcjoin("SELECT id FROM range(120000)", "-o", "one.parquet", n_threads=1)
+        for sql in "SELECT id, rand(3) FROM o", "SELECT id, 0 FROM o TABLESAMPLE (10 PERCENT) REPEATABLE (3)":
+            table = "-t", "o=one.parquet"
+            self.assertEqual(self.digest(sql, *table), self.digest(sql, *table, n_threads=1))
+
     def test_sorts(self):
         for end in "", "LIMIT 500":
             sql = f"SELECT id FROM f ORDER BY s, id {end}"
