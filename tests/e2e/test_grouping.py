@@ -76,6 +76,22 @@ class GroupingTest(unittest.TestCase):
                 expected[f"SELECT sum((k + 1) * f) = {total} FROM ({rows})"] = [True]
         self.check(expected)
 
+    def test_strings_that_a_join_repeats(self):
+        """Neighbours may begin at one address and yet differ, in length or by being NULL."""
+        names = "SELECT id, md5(CAST(id % 30000 AS STRING)) name FROM range(60000)"
+        matches = "SELECT id DIV 6 id, id % 6 j FROM range(360000)"
+        pairs = f"SELECT /*+ BROADCAST(m) */ * FROM ({names}) JOIN ({matches}) m USING (id)"
+        sizes = {"name": [12], "substr(name, 1, 20 + j DIV 4)": [8, 4], "if(j < 5, name, NULL)": [10]}
+        expected = {}
+        for key, counts in sizes.items():
+            groups = f"SELECT {key} k, count(*) n FROM ({pairs}) GROUP BY 1"
+            expected[f"SELECT count(k), sum(n * n) FILTER (WHERE k IS NOT NULL), sum(n) FROM ({groups})"] = [
+                30_000 * len(counts),
+                30_000 * sum(n * n for n in counts),
+                360_000,
+            ]
+        self.check(expected)
+
     def test_integers_of_any_spread_cross_the_exchange(self):
         expected = {}
         for low, step in (-(2**63), 127), (2**63 - 2**15 - 1, 2**15), (-(2**31), 2**31), (-(2**63), 2**63 - 1):

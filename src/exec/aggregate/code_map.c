@@ -53,8 +53,15 @@ bool bcj_code_map_number(bcj_code_map *map, const bcj_vector *columns, uint32_t 
     uint32_t *asked = bcj_arena_vector(scratch, n_missed, sizeof *asked);
     uint32_t *answers = bcj_arena_vector(scratch, n_missed, sizeof *answers);
     if (!asked || !answers) return false;
-    for (uint32_t i = 0; i < n_missed; i++) {
-        uint32_t row = asked[n_asked] = missed[i];
+    /* Equal neighbours go first, or each would wait for the other's store to `known`. */
+    uint32_t n_runs = 0;
+    for (uint32_t i = 0, previous = UINT32_MAX; i < n_missed; i++) {
+        uint32_t slot = slots[asked[n_runs] = missed[i]];
+        n_runs += slot != previous;
+        previous = slot;
+    }
+    for (uint32_t i = 0; i < n_runs; i++) {
+        uint32_t row = asked[n_asked] = asked[i];
         n_asked += known[slots[row]] == UINT32_MAX;
         known[slots[row]] = 0;
     }

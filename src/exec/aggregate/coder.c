@@ -4,6 +4,7 @@
 #include "exec/aggregate/vocabulary.h"
 
 #define ROWS_PER_CHEAP_ENTRY 2
+#define SAMPLED_ROWS 64
 
 typedef struct {
     bcj_groups strings;
@@ -59,6 +60,41 @@ static bool look_up_strings(void *strings, bcj_vector *column, uint32_t n, bcj_a
     return bcj_groups_find(strings, column, NULL, n, scratch, numbers);
 }
 
+/* Flags the rows that are not the very string of the row before, and counts them. */
+static uint32_t flag_run_starts(const bcj_vector *flat, uint32_t n, uint8_t *restrict starts) {
+    const bcj_string *strings = flat->values;
+    const uint8_t *nulls = flat->nulls ? flat->nulls : (const uint8_t *)bcj_rows_zero();
+    uint32_t n_starts = starts[0] = 1;
+    for (size_t i = 1; i < n; i++)
+        n_starts += starts[i] = (strings[i].data != strings[i - 1].data) | (strings[i].size != strings[i - 1].size) |
+                                (nulls[i] ^ nulls[i - 1]);
+    return n_starts;
+}
+
+/* A join repeats a row's strings for each of its matches. */
+static bool has_runs(const bcj_vector *column, uint32_t n) {
+    uint8_t starts[SAMPLED_ROWS];
+    return !column->dictionary && n >= SAMPLED_ROWS &&
+           flag_run_starts(column, SAMPLED_ROWS, starts) < SAMPLED_ROWS * 2 / 3;
+}
+
+static bool look_up_runs(bcj_groups *strings, const bcj_vector *flat, uint32_t n, bcj_arena *scratch,
+                         uint32_t *numbers) {
+    uint8_t starts[BCJ_BATCH_ROWS + BCJ_PADDING];
+    uint32_t first_rows[BCJ_BATCH_ROWS + BCJ_PADDING], run_numbers[BCJ_BATCH_ROWS];
+    bcj_vector firsts;
+    flag_run_starts(flat, n, starts);
+    uint32_t n_runs = bcj_select(starts, n, true, first_rows);
+    if (!bcj_vector_take(flat, first_rows, n_runs, scratch, &firsts) ||
+        !look_up_strings(strings, &firsts, n_runs, scratch, run_numbers))
+        return false;
+    for (size_t i = 0, n_begun = 0; i < n; i++) {
+        n_begun += starts[i];
+        numbers[i] = run_numbers[n_begun - 1];
+    }
+    return true;
+}
+
 /* Flat strings get codes too while they are few and short. *has_codes says whether they did. */
 static bool try_vocabulary(string_coder *self, const bcj_vector *column, uint32_t n, uint32_t *codes, bool *has_codes) {
     *has_codes = false;
@@ -90,6 +126,7 @@ static bool encode_strings(string_coder *self, bcj_vector *column, uint32_t n, b
     if (has_codes) is_ok = number_by_vocabulary(self, column, codes, n, scratch, numbers);
     else if (is_mapped)
         is_ok = bcj_code_map_number(&self->codes, column, 1, n, look_up_strings, &self->strings, scratch, numbers);
+    else if (takes_shortcuts && has_runs(column, n)) is_ok = look_up_runs(&self->strings, column, n, scratch, numbers);
     else is_ok = look_up_strings(&self->strings, column, n, scratch, numbers);
     *column = (bcj_vector){BCJ_LAYOUT_I32, column->nulls, .values = numbers};
     return is_ok;
