@@ -2,6 +2,8 @@
  * them, so that most end up alone. Those that still tie are sorted again on their own, narrower range. */
 #include "base/radix.h"
 
+#include <stdlib.h>
+
 #define INSERTION_MAX 24
 #define DIGIT_BITS 11
 #define SPARE_BITS 4
@@ -83,4 +85,13 @@ void bcj_radix_sort(bcj_sort_pair *pairs, uint32_t n, bcj_sort_pair *spare) {
         while (i + 1 < n && (pairs[i + 1].key - least) >> shift == leading) i++;
         bcj_radix_sort(pairs + first, i + 1 - first, spare);
     }
+}
+
+int bcj_compare_words(const void *a, const void *b) {
+    uint64_t left = bcj_load64(a), right = bcj_load64(b);
+    return (left > right) - (left < right);
+}
+
+void bcj_sort_words(uint64_t *words, size_t n) {
+    if (n) qsort(words, n, sizeof *words, bcj_compare_words);
 }

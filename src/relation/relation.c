@@ -1,5 +1,4 @@
-#include <stdlib.h>
-
+#include "base/radix.h"
 #include "relation/columns.h"
 #include "relation/index.h"
 
@@ -99,11 +98,6 @@ static size_t list_bitmap_words(const bcj_image_index *index, const uint64_t *ce
     return n;
 }
 
-static int by_word(const void *a, const void *b) {
-    uint64_t left = bcj_load64(a), right = bcj_load64(b);
-    return (left > right) - (left < right);
-}
-
 static size_t list_table_words(const bcj_image_index *index, const void *cells, uint64_t *words) {
     size_t n = 0;
     for (uint64_t slot = 0; slot < index->n_entries; slot++) {
@@ -115,7 +109,7 @@ static size_t list_table_words(const bcj_image_index *index, const void *cells, 
         uint64_t word = bcj_word_at(&held, index->word_width, 0);
         if (word) words[n++] = word;
     }
-    qsort(words, n, sizeof *words, by_word);
+    bcj_sort_words(words, n);
     return n;
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/radix.h"
 #include "exec/join/partitioned.h"
 #include "exec/rows.h"
 
@@ -155,16 +156,11 @@ bcj_status bcj_join_exchange_build_rows(bcj_partitioned *sides, bcj_status mine,
 
 /* Heavy keys. */
 
-static int compare_hashes(const void *a, const void *b) {
-    uint64_t x = bcj_load64(a), y = bcj_load64(b);
-    return (x > y) - (x < y);
-}
-
 /* Leaves the buffer's hashes ascending and distinct, and returns their number. */
 static size_t sort_hashes(bcj_buffer *buffer) {
     uint64_t *hashes = (uint64_t *)buffer->data;
     size_t n = buffer->size / sizeof *hashes, n_distinct = 0;
-    if (n) qsort(hashes, n, sizeof *hashes, compare_hashes);
+    bcj_sort_words(hashes, n);
     for (size_t i = 0; i < n; i++)
         if (!n_distinct || hashes[i] != hashes[n_distinct - 1]) hashes[n_distinct++] = hashes[i];
     buffer->size = n_distinct * sizeof *hashes;
@@ -190,7 +186,7 @@ static bcj_status deal_heavy_batch(const build_dealing *all, bcj_worker worker, 
     uint32_t partitions[BCJ_BATCH_ROWS];
     hash_keys(all->sides->join, batch.columns, batch.n_rows, hashes);
     for (size_t i = 0; i < batch.n_rows; i++)
-        partitions[i] = bsearch(&hashes[i], all->heavy_hashes, all->n_heavy_hashes, sizeof *hashes, compare_hashes)
+        partitions[i] = bsearch(&hashes[i], all->heavy_hashes, all->n_heavy_hashes, sizeof *hashes, bcj_compare_words)
                             ? 0
                             : BCJ_NO_PARTITION;
     if (all->sides->remainders)

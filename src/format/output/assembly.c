@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/radix.h"
 #include "format/output/access.h"
 
 #define MIN_DIGITS 5
@@ -64,17 +64,13 @@ static bcj_status note_earlier(void *context, const char *path, bcj_error *err) 
     return BCJ_OK;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    return (bcj_load64(a) > bcj_load64(b)) - (bcj_load64(a) < bcj_load64(b));
-}
-
 /* In rising order, so that no part takes a name that another still has. */
 static bcj_status move_parts(const folder *here, bcj_error *err) {
     const bcj_assembly *assembly = here->walk->assembly;
     const bcj_output_spec *spec = assembly->spec;
     uint64_t *numbers = (uint64_t *)here->numbers.data, n = here->numbers.size / sizeof *numbers;
     if (!n) return BCJ_OK;
-    qsort(numbers, n, sizeof *numbers, compare_numbers);
+    bcj_sort_words(numbers, n);
     int n_digits = BCJ_MAX(snprintf(NULL, 0, "%" PRIu64, n - 1), MIN_DIGITS);
     bcj_job_mark mark = spec->mode == BCJ_OUTPUT_APPEND ? bcj_job_mark_of(assembly->job) : (bcj_job_mark){""};
     bool keeps_staged = strcmp(assembly->staged, assembly->ready) != 0;
