@@ -2,12 +2,20 @@
 
 #include <snappy.h>
 
-/* In 1.1 the usual decoder is a tenth faster, except on runs, where it takes twice as long. In 1.2, as gcc compiles
- * it, the other is faster throughout. */
+/* In 1.1 the usual decoder is a tenth faster from Zen 3 on, and a tenth slower before. In 1.2, as gcc compiles it, the
+ * other is faster throughout. */
+static bool is_usual_decoder_faster() {
+#ifdef __x86_64__
+    if (__builtin_cpu_is("amdfam17h")) return false;
+#endif
+    return SNAPPY_VERSION < 0x010200;
+}
+
 bool bcj_snappy_decode(const char *stored, size_t stored_size, char *out, size_t size, bool has_runs) {
     size_t stated_size;
     if (!snappy::GetUncompressedLength(stored, stored_size, &stated_size) || stated_size != size) return false;
-    if (!has_runs && SNAPPY_VERSION < 0x010200) return snappy::RawUncompress(stored, stored_size, out);
+    /* On runs the usual one takes twice as long. */
+    if (!has_runs && is_usual_decoder_faster()) return snappy::RawUncompress(stored, stored_size, out);
     const iovec whole = {out, size};
     return snappy::RawUncompressToIOVec(stored, stored_size, &whole, 1);
 }
