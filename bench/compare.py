@@ -28,7 +28,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from engines import PEERS, Job, duckdb_session, run_command, run_floor, run_package
+from engines import PEERS, Job, command_rows, duckdb_session, run_command, run_floor, run_package
 from tables import Suite, load_suite, make_table
 
 TIMEOUT_SECONDS = 90
@@ -128,7 +128,7 @@ def answers_are_right(launches: Iterable[list[str]], job: Job) -> bool:
     for launch in launches:
         clear(job.target)
         try:
-            rows: list[Any] = run_command(launch, job)
+            rows: list[Any] = command_rows(launch, job)
         except subprocess.CalledProcessError:
             return False
         if job.output:

@@ -91,12 +91,16 @@ PEERS: dict[str, list[Callable[[Job], None]]] = {
 }
 
 
-def run_command(launch: list[str], job: Job) -> list[list[Any]]:
+def run_command(launch: list[str], job: Job) -> str:
     tables = [f"--table={name}={folder}" for name, folder in job.tables.items()]
     output = ["-o", job.destination, "--format", job.output] if job.output else ["--format", "jsonl"]
     output += ["--partition-by", job.partition_by] if job.partition_by else []
     command = [*launch, *tables, *output, "-e", job.spark_sql]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def command_rows(launch: list[str], job: Job) -> list[list[Any]]:
+    lines = run_command(launch, job).splitlines()
     return [json.loads(line, object_pairs_hook=lambda pairs: [value for _, value in pairs]) for line in lines]
 
 

@@ -18,7 +18,7 @@ from typing import Any
 import duckdb
 import pyarrow.parquet as pq
 from compare import clear, make_job
-from engines import Job, run_command
+from engines import Job, command_rows, run_command
 from tables import load_suite
 
 WORKLOADS = {"star-filter": "sales", "star-all-rows": "sales", "enrich-filtered": "orders"}
@@ -54,7 +54,7 @@ def make_layout(usual: Path, layout: str, writer: str) -> Path:
 
 def answer(program: str, job: Job) -> list[Any]:
     clear(job.target)
-    rows = run_command([program], job)
+    rows = command_rows([program], job)
     if job.output:
         return duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{job.target}/*.parquet' t").fetchall()
     return sorted(rows)
