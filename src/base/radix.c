@@ -87,11 +87,6 @@ void bcj_radix_sort(bcj_sort_pair *pairs, uint32_t n, bcj_sort_pair *spare) {
     }
 }
 
-int bcj_compare_words(const void *a, const void *b) {
-    uint64_t left = bcj_load64(a), right = bcj_load64(b);
-    return (left > right) - (left < right);
-}
-
 void bcj_sort_words(uint64_t *words, size_t n) {
     if (n) qsort(words, n, sizeof *words, bcj_compare_words);
 }

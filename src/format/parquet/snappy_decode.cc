@@ -2,8 +2,8 @@
 
 #include <snappy.h>
 
-/* In 1.1 the usual decoder is a tenth faster from Zen 3 on, and a tenth slower before. In 1.2, as gcc compiles it, the
- * other is faster throughout. */
+/* In 1.1 the usual decoder is a tenth faster, but on Zen 2 a tenth slower. In 1.2, as gcc compiles it, the other is
+ * faster throughout. */
 static bool is_usual_decoder_faster() {
 #ifdef __x86_64__
     if (__builtin_cpu_is("amdfam17h")) return false;
