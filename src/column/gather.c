@@ -112,14 +112,44 @@ static bool are_close(const uint32_t *rows, size_t n, size_t width) {
            rows[LANES - 1] - rows[0] < WINDOW_BYTES / width && span * width * LANES < n * (WINDOW_BYTES * 2 / 3);
 }
 
+#define AVX2 __attribute__((target("avx2")))
+#define ROWS_PER_GAP 24 /* with more gaps, too many groups have one */
+
+AVX2 BCJ_INLINE void copy_body(const uint8_t *values, size_t width, const uint32_t *rows, size_t n, uint8_t *out) {
+    for (size_t i = 0; i < n; i += GROUP) {
+        __m256i run = _mm256_add_epi32(_mm256_set1_epi32((int)rows[i]), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        __m256i differences = _mm256_xor_si256(run, _mm256_loadu_si256((const __m256i_u *)(rows + i)));
+        if (!_mm256_testz_si256(differences, differences))
+            load_each(values, width, false, rows + i, GROUP, out + i * width);
+        else
+            for (size_t at = 0, from = rows[i] * width; at < GROUP * width; at += sizeof(__m256i))
+                _mm256_storeu_si256((__m256i_u *)(out + i * width + at),
+                                    _mm256_loadu_si256((const __m256i_u *)(values + from + at)));
+    }
+}
+
+/* After a filter that keeps nearly all, most groups of rows are consecutive. */
+AVX2 static void copy_runs(const void *values, size_t width, const uint32_t *rows, size_t n, void *out) {
+    if (width == 4) copy_body(values, 4, rows, n, out);
+    else if (width == 8) copy_body(values, 8, rows, n, out);
+    else copy_body(values, 16, rows, n, out);
+}
+
+static bool are_nearly_consecutive(const uint32_t *rows, size_t n) {
+    return rows[n - 1] - rows[0] - (n - 1) <= n / ROWS_PER_GAP && rows[n / 2] - rows[0] - n / 2 <= n / ROWS_PER_GAP;
+}
+
 /* Returns how many of the rows it has done. */
 static size_t gather_in_registers(const void *values, size_t n_values, size_t width, const uint32_t *rows, size_t n,
                                   void *out) {
     n -= n % LANES;
-    if (!n || width == 2 || width > 8 || !__builtin_cpu_supports("avx512bw")) return 0;
+    if (!n || width == 2) return 0;
     bool are_few = n_values && n_values * width <= WINDOW_BYTES;
-    if (!are_few && !are_close(rows, n, width)) return 0;
-    permute(values, are_few ? n_values : 0, width, rows, n, out);
+    if (width <= 8 && __builtin_cpu_supports("avx512bw") && (are_few || are_close(rows, n, width)))
+        permute(values, are_few ? n_values : 0, width, rows, n, out);
+    else if (width >= 4 && __builtin_cpu_supports("avx2") && are_nearly_consecutive(rows, n))
+        copy_runs(values, width, rows, n, out);
+    else return 0;
     return n;
 }
 #endif

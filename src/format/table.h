@@ -66,6 +66,7 @@ typedef struct {
     bcj_value low, high; /* in the column's type; NULL if unknown */
     int64_t n_nulls;     /* negative if unknown */
     uint64_t n_distinct; /* 0 if unknown */
+    bool is_clustered;   /* each row group has a stretch of the range nearly to itself */
 } bcj_column_statistics;
 
 /* From Parquet's footers or the names of folders. It reads nothing, and is the same on every rank. */

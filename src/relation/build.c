@@ -3,15 +3,24 @@
 #include "relation/index.h"
 #include "relation/keys.h"
 
-/* A bitmap takes two bits for each word of the range. It is used while that is about a table's size, or fits the
- * cache. */
 #define BITMAP_WORDS_PER_ROW 64
 #define CACHED_BITMAP_WORDS (UINT64_C(1) << 22)
+#define CLUSTERED_WORDS_PER_ROW 256
+#define CLUSTERED_MEMORY_SHARE 64
+
+/* A bitmap takes two bits for each word of the range. It is used while that is about a table's size, or fits the
+ * cache. Clustered probes repay a larger one, if memory is plentiful. */
+static uint64_t most_bitmap_words(const bcj_builder *builder) {
+    uint64_t n_rows = builder->plan->n_rows;
+    uint64_t most = BCJ_MAX(BITMAP_WORDS_PER_ROW * n_rows, BCJ_MIN(4096 * (n_rows + 1), CACHED_BITMAP_WORDS));
+    uint64_t affordable = bcj_budget_left(builder->arena.budget) / CLUSTERED_MEMORY_SHARE * 4;
+    if (builder->spec->has_clustered_probes)
+        most = BCJ_MAX(most, BCJ_MIN(CLUSTERED_WORDS_PER_ROW * n_rows, affordable));
+    return BCJ_MIN(most, UINT32_MAX);
+}
 
 static void plan_indexes(bcj_builder *builder) {
-    uint64_t n_rows = builder->plan->n_rows;
-    uint64_t most_words = BCJ_MAX(BITMAP_WORDS_PER_ROW * n_rows, BCJ_MIN(4096 * (n_rows + 1), CACHED_BITMAP_WORDS));
-    most_words = BCJ_MIN(most_words, UINT32_MAX);
+    uint64_t most_words = most_bitmap_words(builder);
     for (uint32_t i = 0; i < builder->spec->n_key_sets; i++) {
         bcj_image_index *index = &bcj_image_indexes(builder->plan)[i];
         *index = (bcj_image_index){.keys = builder->spec->key_sets[i]};

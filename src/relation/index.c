@@ -47,9 +47,64 @@ BCJ_INLINE void look_up_all(const bcj_image_index *index, const uint64_t *cells,
     for (; i < n; i++) look_up(cells, words[i], i, flags, entries);
 }
 
-BCJ_CLONES __attribute__((nonnull)) void bcj_bitmap_test(const bcj_image_index *index, const uint64_t *cells,
-                                                         const uint32_t *words, uint32_t n, uint8_t *flags) {
+BCJ_CLONES __attribute__((nonnull)) static void test_each(const bcj_image_index *index, const uint64_t *cells,
+                                                          const uint32_t *words, uint32_t n, uint8_t *flags) {
     look_up_all(index, cells, words, n, flags, NULL);
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+#define GROUP 32
+#define WINDOW_WORDS 256
+#define SAMPLED_GROUPS 8
+
+/* Whether the words of most groups seem to ascend well within a window. */
+static bool are_close(const uint32_t *words, uint32_t n) {
+    uint32_t n_close = 0, stride = n / SAMPLED_GROUPS;
+    for (uint32_t i = 0; stride >= GROUP && i + stride <= n; i += stride)
+        n_close += words[i + GROUP - 1] - words[i] < WINDOW_WORDS * 2 / 3;
+    return n_close >= SAMPLED_GROUPS - 1;
+}
+
+/* Holds the bits from a group's first word on in a register. Returns how many words it has done. */
+AVX2 static uint32_t test_close(const uint64_t *cells, const uint32_t *words, uint32_t n, uint8_t *flags) {
+    uint32_t i = 0;
+    for (; i + GROUP <= n; i += GROUP) {
+        const float *near = (const float *)(cells + words[i] / 32);
+        __m256 pairs = _mm256_shuffle_ps(_mm256_loadu_ps(near), _mm256_loadu_ps(near + 8), 0x88);
+        __m256i window = _mm256_permute4x64_epi64(_mm256_castps_si256(pairs), 0xd8);
+        __m256i start = _mm256_set1_epi32((int)(words[i] & ~31U)), places[4], spread = _mm256_setzero_si256();
+        for (size_t part = 0; part < 4; part++) {
+            places[part] = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i_u *)(words + i) + part), start);
+            spread = _mm256_or_si256(spread, places[part]);
+        }
+        if (!_mm256_testz_si256(spread, _mm256_set1_epi32(-WINDOW_WORDS))) {
+            for (size_t j = i; j < i + GROUP; j++) look_up(cells, words[j], j, flags, NULL);
+            continue;
+        }
+        __m256i packed =
+            _mm256_packus_epi16(_mm256_packus_epi32(places[0], places[1]), _mm256_packus_epi32(places[2], places[3]));
+        __m256i place = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        __m256i byte = _mm256_and_si256(_mm256_srli_epi16(place, 3), _mm256_set1_epi8(15));
+        __m256i bytes = _mm256_blendv_epi8(_mm256_shuffle_epi8(_mm256_permute4x64_epi64(window, 0x44), byte),
+                                           _mm256_shuffle_epi8(_mm256_permute4x64_epi64(window, 0xee), byte), place);
+        __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)UINT64_C(0x8040201008040201)),
+                                          _mm256_and_si256(place, _mm256_set1_epi8(7)));
+        _mm256_storeu_si256((__m256i_u *)(flags + i), _mm256_min_epu8(_mm256_and_si256(bytes, bit), _mm256_set1_epi8(1)));
+    }
+    return i;
+}
+#endif
+
+void bcj_bitmap_test(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words, uint32_t n,
+                     uint8_t *flags) {
+    uint32_t n_done = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && are_close(words, n)) n_done = test_close(cells, words, n, flags);
+#endif
+    test_each(index, cells, words + n_done, n - n_done, flags + n_done);
 }
 
 BCJ_CLONES static void find_in_bitmap(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words,

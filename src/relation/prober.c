@@ -6,10 +6,12 @@
 
 #define SEARCHED_ROWS 512 /* whose lows stay in the nearest cache from step to step */
 #define LOWS_PER_LINE 8
+#define ROWS_THAT_REPAY_AN_ENTRY 1.5
 
 /* What is known of the lookups in one index. */
 typedef struct {
-    uint64_t dictionary_id, n_dictionary_rows; /* the last dictionary seen, and how many rows have used it */
+    uint64_t dictionary_id; /* the last seen */
+    double rows_per_entry, earlier_rows_per_entry; /* of that dictionary, and of the one before */
     bool knows_dictionary;
     bcj_buffer dictionary_entries;
     bcj_flag_table presence; /* of those, once it has been asked for; the flags follow them in the buffer */
@@ -117,15 +119,18 @@ static bool learn_dictionary(bcj_prober *prober, uint32_t key_set, const bcj_vec
     return ok;
 }
 
-/* A dictionary is looked up entry by entry once the rows that use it look likely to outnumber them. */
+/* A dictionary is looked up entry by entry once the rows that use it look likely to outnumber them well. A column's
+ * dictionaries are alike, so the one before is a guide. */
 static bool is_worth_learning(lookup *state, const bcj_dictionary *dictionary, uint32_t n) {
     if (state->dictionary_id != dictionary->id) {
+        state->earlier_rows_per_entry = state->rows_per_entry;
         state->dictionary_id = dictionary->id;
-        state->n_dictionary_rows = 0;
+        state->rows_per_entry = 0;
         state->knows_dictionary = false;
     }
-    state->n_dictionary_rows += n;
-    return dictionary->n_entries <= BCJ_LEARNED_ENTRIES_PER_ROW * n || dictionary->n_entries < state->n_dictionary_rows;
+    state->rows_per_entry += (double)n / dictionary->n_entries;
+    return state->knows_dictionary || dictionary->n_entries <= BCJ_LEARNED_ENTRIES_PER_ROW * n ||
+           BCJ_MAX(state->rows_per_entry, state->earlier_rows_per_entry) > ROWS_THAT_REPAY_AN_ENTRY;
 }
 
 /* Whether the rows are found by way of their dictionary. */
@@ -138,7 +143,7 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
                      uint32_t *entries) {
     const bcj_image_index *index = &bcj_image_indexes(prober->header)[key_set];
     lookup *state = &prober->lookups[key_set];
-    if (!is_coded(prober, index, keys) || !(is_worth_learning(state, keys->dictionary, n) || state->knows_dictionary))
+    if (!is_coded(prober, index, keys) || !is_worth_learning(state, keys->dictionary, n))
         return find_rows(prober, key_set, keys, n, scratch, entries);
     if (!state->knows_dictionary && !learn_dictionary(prober, key_set, keys)) return false;
     bcj_gather_among(state->dictionary_entries.data, keys->dictionary->n_entries, sizeof *entries, keys->codes, n,
@@ -152,8 +157,8 @@ bool bcj_prober_find(bcj_prober *prober, uint32_t key_set, const bcj_vector *key
 bool bcj_prober_can_test(const bcj_prober *prober, const bcj_vector *keys) {
     const bcj_image_index *index = bcj_image_indexes(prober->header);
     if (prober->header->n_indexes > 1) return false;
-    if (!is_coded(prober, index, keys)) return index->kind == BCJ_INDEX_BITMAP;
-    return prober->lookups->knows_dictionary && prober->lookups->dictionary_id == keys->dictionary->id;
+    return index->kind == BCJ_INDEX_BITMAP || (is_coded(prober, index, keys) && prober->lookups->knows_dictionary &&
+                                               prober->lookups->dictionary_id == keys->dictionary->id);
 }
 
 BCJ_CLONES static void test_codes(lookup *state, const bcj_vector *key, size_t n, uint8_t *restrict is_found) {
@@ -170,7 +175,8 @@ BCJ_CLONES static void test_codes(lookup *state, const bcj_vector *key, size_t n
 
 bool bcj_prober_test(bcj_prober *prober, const bcj_vector *keys, uint32_t n, bcj_arena *scratch, uint8_t *is_found) {
     const bcj_image_index *index = bcj_image_indexes(prober->header);
-    if (is_coded(prober, index, keys)) {
+    if (is_coded(prober, index, keys) && is_worth_learning(prober->lookups, keys->dictionary, n)) {
+        if (!prober->lookups->knows_dictionary && !learn_dictionary(prober, 0, keys)) return false;
         test_codes(prober->lookups, keys, n, is_found);
         return true;
     }

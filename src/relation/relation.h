@@ -28,6 +28,7 @@ typedef struct {
     bool lists_rows;                  /* rows whose key cannot match are kept too */
     bool tests_membership;            /* only whether a key is present matters */
     bool merges;                      /* keys are kept sorted, for a probe side that is sorted too */
+    bool has_clustered_probes;        /* they pass through a bitmap in order, so it need not fit the cache */
     bool strips_affixes;              /* string keys may be packed without the ends that they all share */
 } bcj_relation_spec;
 

@@ -42,6 +42,7 @@ static void find_roles(bcj_join_run *join) {
     join->marks_build_rows = bcj_join_marks_build_rows(plan);
     join->warns_of_no_match = (keeps_left || keeps_right) && plan->type != BCJ_JOIN_SINGLE && plan->keys.n;
     join->spec.strips_affixes = bcj_query_uses(join->query, BCJ_FAST_KEY_AFFIXES);
+    join->spec.has_clustered_probes = plan->has_clustered_probes;
     join->spec.lists_rows = join->marks_build_rows;
     join->spec.tests_membership = !join->emits_pairs && !join->marks_build_rows && !plan->residual.n;
 }

@@ -42,6 +42,7 @@ static bcj_status turn_round(void *context, bcj_error *err) {
     node->children[node->join.build_left] = bcj_join_probe_child(join->node);
     node->children[!node->join.build_left] = staged;
     node->join.build_left = !node->join.build_left;
+    node->join.has_clustered_probes = false;
     node->join.signature = NULL;
     node->join.build_name = bcj_arena_printf(&join->arena, "what is joined to %s", node->join.build_name);
     join->node = node;

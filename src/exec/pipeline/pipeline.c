@@ -98,7 +98,7 @@ static void credit_nodes(const running_pipeline *run, const bcj_pipeline *pipeli
         for (; s < program->n_steps && program->steps[s].node == link->node; s++) {
             const step_totals *step = &run->totals[s];
             n_rows = link->node->kind != BCJ_NODE_FILTER ? step->n_out : BCJ_MIN(n_rows, step->n_out);
-            if (!link->join) continue;
+            if (!program->steps[s].join) continue;
             stats->join.probe_rows += step->n_in;
             stats->join.output_rows += n_rows;
             stats->join.unmatched_probe_rows += step->n_unmatched;

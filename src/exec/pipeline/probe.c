@@ -317,14 +317,36 @@ static bool should_drop_absent(const probing *run, bool is_lookup) {
            bcj_prober_can_test(run->thread->prober, run->keys);
 }
 
+static probing begin_probing(bcj_runner *runner, uint32_t position, uint32_t number, bcj_frame *frame) {
+    const bcj_step *step = &runner->context.program->steps[number];
+    return (probing){runner,
+                     position,
+                     step,
+                     &step->node->join,
+                     step->join,
+                     .thread = &step->join->threads[runner->context.worker.thread],
+                     .counts = &runner->counts[number],
+                     .frame = frame};
+}
+
+/* The rows that it drops count as its join's, whose step has the next number. */
+bcj_status bcj_sieve(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
+    probing run = begin_probing(runner, position, runner->order[position] + 1, *frame);
+    BCJ_TRY(evaluate_keys(&run, err));
+    bcj_frame_lift_limit(run.frame);
+    if (!bcj_prober_can_test(run.thread->prober, run.keys)) return BCJ_OK;
+    BCJ_TRY(test_keys(&run, err));
+    BCJ_TRY(bcj_frame_keep(frame, run.is_matched, true, err));
+    uint32_t n_dropped = run.frame->n_rows - (*frame ? (*frame)->n_rows : 0);
+    run.counts->n_in += n_dropped;
+    run.counts->n_unmatched += n_dropped;
+    return BCJ_OK;
+}
+
 bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
-    const bcj_step *step = &runner->context.program->steps[runner->order[position]];
-    probing run = {.runner = runner, .position = position, .step = step, .plan = &step->node->join, .join = step->join};
-    run.thread = &step->join->threads[runner->context.worker.thread];
-    run.counts = &runner->counts[runner->order[position]];
-    run.frame = *frame;
+    probing run = begin_probing(runner, position, runner->order[position], *frame);
     if (run.thread->listed_rows) {
-        bcj_frame_set(*frame, step->build_rows, as_rows(run.thread->listed_rows, NULL));
+        bcj_frame_set(*frame, run.step->build_rows, as_rows(run.thread->listed_rows, NULL));
         return BCJ_OK;
     }
     BCJ_TRY(evaluate_keys(&run, err));

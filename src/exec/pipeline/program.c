@@ -58,6 +58,16 @@ static bcj_step *add_bounded_step(bcj_program *program, const bcj_node *node, bc
     return step;
 }
 
+/* `total` is what its operands need and cost. They cannot fail. */
+static bcj_step *add_optional_step(bcj_program *program, const bcj_node *node, bcj_step_fn run, bcj_variable total) {
+    bcj_step *step = add_bounded_step(program, node, run);
+    step->is_movable = step->is_optional = true;
+    step->needs = total.needs;
+    step->cost = total.cost;
+    program->max_depth++;
+    return step;
+}
+
 static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition) {
     bcj_step *step = add_step(program, node, bcj_filter);
     bcj_variable total = {.cost = 1};
@@ -68,10 +78,30 @@ static void add_filter(bcj_program *program, const bcj_node *node, const bcj_exp
     program->max_depth++;
 }
 
+static bool can_move(const bcj_join_run *join) {
+    return join->resident && !join->marks_build_rows && bcj_join_is_lookup(join, join->threads[0].relation);
+}
+
+static bool follows_movable_step(const bcj_program *program) {
+    return program->n_steps && program->steps[program->n_steps - 1].is_movable;
+}
+
+/* A join that must keep its place can still send the test of its keys ahead, as a step of its own. */
+static void add_sieve(bcj_program *program, const bcj_link *link) {
+    const bcj_join_run *join = link->join;
+    if (!join->resident || can_move(join) || !follows_movable_step(program) || !link->node->join.keys.n ||
+        !bcj_join_drops_unmatched(join) || join->warns_of_no_match)
+        return;
+    bcj_variable total = {.cost = bcj_relation_describe(join->threads[0].relation)->probe_cost};
+    for (uint32_t i = 0; i < join->probe_keys.n; i++) weigh(program, join->probe_keys.items[i], &total);
+    if (!total.can_fail) add_optional_step(program, link->node, bcj_sieve, total);
+}
+
 void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
     const bcj_node *node = link->node;
     bcj_join_run *join = link->join;
     if (!join) return;
+    add_sieve(program, link);
     uint32_t number = program->n_steps;
     bcj_step *step = add_bounded_step(program, node, bcj_probe);
     step->join = join;
@@ -88,8 +118,7 @@ void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
     add_formula(program, node->join.interval.probe_low, &total);
     add_formula(program, node->join.interval.probe_high, &total);
     for (uint32_t i = 0; i < node->join.residual.n; i++) add_formula(program, node->join.residual.items[i], &total);
-    step->is_movable = join->resident && !join->marks_build_rows &&
-                       bcj_join_is_lookup(join, join->threads[0].relation) && !total.can_fail;
+    step->is_movable = can_move(join) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
     if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
     program->max_depth += 3 + node->join.residual.n;
@@ -123,7 +152,7 @@ static size_t count_parts(const bcj_pipeline *pipeline) {
         if (link->node->kind == BCJ_NODE_PROJECT) n += link->node->project.slots.n;
         if (link->node->kind == BCJ_NODE_GENERATE) n += 1 + link->node->generate.items.n;
         if (link->numbering) n++;
-        if (link->join) n += 2 + link->join->payload.n + link->join->probe_keys.n + link->node->join.residual.n;
+        if (link->join) n += 3 + link->join->payload.n + link->join->probe_keys.n + link->node->join.residual.n;
     }
     return n;
 }
@@ -157,24 +186,18 @@ void bcj_compile_union(bcj_program *program, const bcj_link *link) {
             program->variable_of_slot[node->union_inputs[link->child].items[i]];
 }
 
-static bcj_step *add_sink_step(bcj_program *program, bcj_step_fn run) {
-    bcj_step *step = add_bounded_step(program, NULL, run);
-    step->account = BCJ_SINK_ACCOUNT;
+static void add_screen(bcj_program *program) {
+    add_bounded_step(program, NULL, bcj_screen)->account = BCJ_SINK_ACCOUNT;
     program->max_depth++;
-    return step;
 }
 
 /* As a step, the sink's test can go before the joins and filters that would spend more on the rows that it drops. */
 static void add_prescreen(bcj_program *program) {
     const bcj_sink *sink = program->sink;
-    if (!sink->prescreen || !program->n_steps || !program->steps[program->n_steps - 1].is_movable) return;
+    if (!sink->prescreen || !follows_movable_step(program)) return;
     bcj_variable total = {.cost = 2};
     for (uint32_t i = 0; i < BCJ_MAX(sink->n_screened, 1); i++) weigh(program, sink->inputs.items[i], &total);
-    if (total.can_fail) return;
-    bcj_step *step = add_sink_step(program, bcj_prescreen);
-    step->is_movable = step->is_optional = true;
-    step->needs = total.needs;
-    step->cost = total.cost;
+    if (!total.can_fail) add_optional_step(program, NULL, bcj_prescreen, total)->account = BCJ_SINK_ACCOUNT;
 }
 
 static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
@@ -182,7 +205,7 @@ static void find_copy_sources(bcj_program *program, bcj_arena *arena) {
     for (uint32_t s = 0; s < program->n_steps; s++) {
         const bcj_join_run *join = program->steps[s].join;
         if (join ? !bcj_join_is_lookup(join, join->threads[0].relation)
-                 : program->steps[s].node->kind != BCJ_NODE_FILTER)
+                 : program->steps[s].run != bcj_filter && program->steps[s].run != bcj_sieve)
             return;
     }
     program->copy_sources = BCJ_ARENA_NEW(arena, uint32_t, program->sink->inputs.n);
@@ -220,7 +243,7 @@ void bcj_program_compile(bcj_program *program, bcj_query_state *query, const bcj
     for (uint32_t i = 0; i < sink->inputs.n; i++) add_formula(program, sink->inputs.items[i], NULL);
     find_copy_sources(program, arena);
     add_prescreen(program);
-    if (sink->screen) add_sink_step(program, bcj_screen);
+    if (sink->screen) add_screen(program);
 }
 
 static double cost_per_dropped_row(const bcj_step *step, bcj_step_counts counts) {

@@ -57,6 +57,7 @@ BCJ_NODISCARD bcj_status bcj_filter(bcj_runner *runner, uint32_t position, bcj_f
 BCJ_NODISCARD bcj_status bcj_define(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_prescreen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_screen(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
+BCJ_NODISCARD bcj_status bcj_sieve(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_probe(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_generate(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_number(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define MAX_OVERLAP 2 /* the chunks whose ranges hold a value, on average, in a clustered column */
+
 static bcj_value value_of(const bcj_extreme *extreme, bcj_layout layout) {
     bcj_value value = extreme->value;
     if (layout == BCJ_LAYOUT_BYTES) value.string.data = extreme->text;
@@ -97,6 +99,7 @@ bcj_column_statistics bcj_summary_estimate(const bcj_summary *summary, bcj_layou
         out.low = value_of(&summary->low, layout);
         out.high = value_of(&summary->high, layout);
         span = span_of(layout, out.low, out.high);
+        out.is_clustered = summary->n_chunks_ranged > MAX_OVERLAP && summary->total_span < MAX_OVERLAP * span;
     }
     /* Writers give up on a dictionary where values are many, so a few counted chunks say nothing of the others. */
     if (2 * summary->n_values_counted <= (1 - null_share) * summary->n_rows) return out;
