@@ -89,6 +89,7 @@ typedef struct {
 
     bcj_strategy strategy; /* any type but MARK and SINGLE may build either side */
     bool build_left;
+    bool probes_follow_build;  /* they are filtered by its keys, so if it is larger than expected, so are they */
     bool has_clustered_probes; /* rows that probe together are expected to have keys that lie close together */
     /* With keys: the build side's measured size decides between a broadcast and `fallback`. Otherwise `strategy`
      * stands, unless it is a broadcast that the guard refuses, which then warns. */

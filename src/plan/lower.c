@@ -46,6 +46,13 @@ static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj
         out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));
 }
 
+static bool has_clustered_groups(bcj_planner *p, const bcj_logical *node) {
+    bcj_exprs keys = node->aggregate.keys;
+    if (keys.n != 1 || node->aggregate.sets.n || !bcj_planner_may_use(p, BCJ_FAST_DIRECT_GROUPS)) return false;
+    bcj_layout layout = bcj_type_layout(keys.items[0]->type);
+    return (layout == BCJ_LAYOUT_I32 || layout == BCJ_LAYOUT_I64) && is_clustered(p, node->children[0], keys.items[0]);
+}
+
 static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out) {
     if (logical->kind == BCJ_NODE_FILTER && logical->children[0]->kind == BCJ_NODE_SCAN)
         bcj_bound_scan(p, logical->children[0], logical->filter);
@@ -61,6 +68,7 @@ static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out) {
     for (uint32_t i = 0; i < node->n_children; i++) node->children[i] = lower(p, logical->children[i], out);
     if (node->kind == BCJ_NODE_SHARED) lower_reader(p, node, out);
     if (node->kind == BCJ_NODE_JOIN) lower_join(p, logical, node, out);
+    if (node->kind == BCJ_NODE_AGGREGATE) node->aggregate.is_clustered = has_clustered_groups(p, logical);
     return node;
 }
 

@@ -254,6 +254,8 @@ void bcj_drop_dependent_keys(bcj_planner *p, bcj_subplan *subplan);
 /* Makes one pass over the rows serve the aggregates without keys that differ only in their filters. */
 void bcj_merge_totals(bcj_planner *p, bcj_subplan *statement);
 void bcj_add_runtime_filters(bcj_planner *p, bcj_subplan *statement);
+/* Puts a runtime filter by the join's own build side on the scan that probes it, if that keeps little enough. */
+void bcj_filter_probe_scan(bcj_planner *p, bcj_logical *join, bcj_join_key pair, double max_share_kept);
 void bcj_share_twin_scans(bcj_planner *p, bcj_subplan *subplan);
 void bcj_find_keys(bcj_planner *p, bcj_logical *node);
 void bcj_choose_strategy(bcj_planner *p, bcj_logical *node);

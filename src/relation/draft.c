@@ -61,7 +61,7 @@ static bcj_status count_stretch(void *context, size_t task, unsigned thread, bcj
     const bcj_index_draft *draft = &builder->drafts[builder->index];
     size_t first = task * CELLS_PER_TASK;
     draft->ranks[task + 1] =
-        bcj_bitmap_count((const uint64_t *)draft->cells + first, BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK));
+        bcj_bitmap_count((const uint32_t *)draft->cells + first, BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK));
     return BCJ_OK;
 }
 
@@ -81,10 +81,9 @@ static bcj_status adopt_stretch(void *context, size_t task, unsigned thread, bcj
     const bcj_index_draft *draft = &builder->drafts[builder->index];
     const bcj_image_index *index = &bcj_image_indexes(builder->image)[builder->index];
     size_t first = task * CELLS_PER_TASK, n = BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK);
-    const uint64_t *drafted = (const uint64_t *)draft->cells + first;
     uint64_t *cells = (uint64_t *)bcj_image_at(builder->image, index->cells) + first;
-    if (index->kind == BCJ_INDEX_BITMAP) bcj_bitmap_rank(drafted, n, draft->ranks[task], cells);
-    else memcpy(cells, drafted, n * sizeof *cells);
+    if (index->kind == BCJ_INDEX_BITMAP) bcj_bitmap_rank((const uint32_t *)draft->cells + first, n, draft->ranks[task], cells);
+    else memcpy(cells, (const uint64_t *)draft->cells + first, n * sizeof *cells);
     return BCJ_OK;
 }
 
@@ -94,7 +93,7 @@ bcj_status bcj_builder_draft(bcj_builder *builder, uint32_t number, uint64_t *n_
     bcj_budget *budget = builder->arena.budget;
     uint64_t n_rows = builder->plan->n_rows;
     builder->index = number;
-    size_t size_bytes = index->kind == BCJ_INDEX_BITMAP  ? bcj_bitmap_size(index)
+    size_t size_bytes = index->kind == BCJ_INDEX_BITMAP  ? bcj_bitmap_size(index) / 2
                         : index->kind == BCJ_INDEX_TABLE ? drafted_table(builder).n_buckets * BCJ_BUCKET_BYTES
                                                          : 2 * n_rows * sizeof(bcj_sort_pair);
     if (!(draft->cells = bcj_alloc_zeroed(budget, size_bytes, 1))) return bcj_fail_memory(err);

@@ -1,11 +1,11 @@
 /* The indexes that need no hashing: the array, the bitmap and the sorted words. */
 #include "relation/index.h"
 
-void bcj_bitmap_set(uint64_t *cells, const uint32_t *words, uint32_t n, bool is_shared) {
+void bcj_bitmap_set(uint32_t *cells, const uint32_t *words, uint32_t n, bool is_shared) {
     /* Keys often come in order, so bits are gathered while they fall in one cell. */
     for (size_t i = 0; i < n;) {
-        uint64_t cell = words[i] / 32, bits = 0;
-        for (; i < n && words[i] / 32 == cell; i++) bits |= (uint64_t)(words[i] != 0) << words[i] % 32;
+        uint32_t cell = words[i] / 32, bits = 0;
+        for (; i < n && words[i] / 32 == cell; i++) bits |= (uint32_t)(words[i] != 0) << words[i] % 32;
         if (i + BCJ_PREFETCH_ROWS < n) BCJ_PREFETCH(&cells[words[i + BCJ_PREFETCH_ROWS] / 32]);
         if (!is_shared) cells[cell] |= bits;
         else if (bits & ~__atomic_load_n(&cells[cell], __ATOMIC_RELAXED))
@@ -13,15 +13,15 @@ void bcj_bitmap_set(uint64_t *cells, const uint32_t *words, uint32_t n, bool is_
     }
 }
 
-BCJ_CLONES uint64_t bcj_bitmap_count(const uint64_t *cells, size_t n) {
+BCJ_CLONES uint64_t bcj_bitmap_count(const uint32_t *cells, size_t n) {
     uint64_t count = 0;
-    for (size_t c = 0; c < n; c++) count += (uint64_t)__builtin_popcountll(cells[c]);
+    for (size_t c = 0; c < n; c++) count += (uint64_t)__builtin_popcount(cells[c]);
     return count;
 }
 
-BCJ_CLONES void bcj_bitmap_rank(const uint64_t *cells, size_t n, uint64_t rank, uint64_t *out) {
+BCJ_CLONES void bcj_bitmap_rank(const uint32_t *cells, size_t n, uint64_t rank, uint64_t *out) {
     for (size_t c = 0; c < n; c++) {
-        rank += (uint64_t)__builtin_popcountll(cells[c]);
+        rank += (uint64_t)__builtin_popcount(cells[c]);
         out[c] = rank << 32 | cells[c];
     }
 }

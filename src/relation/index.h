@@ -10,12 +10,12 @@
 /* Sorted words are followed by this many of the greatest, so that a merge need not test for the end. */
 #define BCJ_SORTED_SENTINELS 5
 
-/* The bitmap. With `is_shared`, other threads set bits too. Ranking copies `n` cells with the count of the bits up to
+/* The bitmap, whose draft has the bits alone. With `is_shared`, other threads set bits too. Ranking copies `n` cells with the count of the bits up to
  * the end of each, given the count before the first. */
 BCJ_INLINE size_t bcj_bitmap_size(const bcj_image_index *index) { return (index->max_word / 32 + 1) * 8; }
-void bcj_bitmap_set(uint64_t *cells, const uint32_t *words, uint32_t n, bool is_shared);
-uint64_t bcj_bitmap_count(const uint64_t *cells, size_t n);
-void bcj_bitmap_rank(const uint64_t *cells, size_t n, uint64_t rank, uint64_t *out);
+void bcj_bitmap_set(uint32_t *cells, const uint32_t *words, uint32_t n, bool is_shared);
+uint64_t bcj_bitmap_count(const uint32_t *cells, size_t n);
+void bcj_bitmap_rank(const uint32_t *cells, size_t n, uint64_t rank, uint64_t *out);
 /* Flags the words that are present, in half the time that it takes to find their entries. */
 void bcj_bitmap_test(const bcj_image_index *index, const uint64_t *cells, const uint32_t *words, uint32_t n,
                      uint8_t *flags);

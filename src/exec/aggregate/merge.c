@@ -101,7 +101,7 @@ static bcj_status merge_rows(const merge_source *all, merger *self, const bcj_ba
 static bcj_status merge_partition(const merge_source *all, merger *self, bcj_store *store, uint32_t partition,
                                   bcj_error *err) {
     bcj_group_table *table = self->table;
-    bcj_group_table_clear(table, true);
+    bcj_group_table_clear(table, !all->spec->is_clustered);
     self->first = self->n = 0;
     bcj_store_cursor_seek(&self->cursor, bcj_whole_partition(store, partition));
     double n_rows = (double)bcj_store_measure(store, partition).n_rows;
@@ -125,7 +125,9 @@ static bool merges_string_keys(const merge_source *all) {
 }
 
 static bool make_table(const merge_source *all, merger *self) {
-    self->table = bcj_group_table_new(all->query, all->spec, all->keys, !merges_string_keys(all) && all->keys.n > 1, 0);
+    bool is_clustered = all->spec->is_clustered, is_packed = !merges_string_keys(all) && all->keys.n > 1;
+    self->table = bcj_group_table_new(all->query, all->spec, all->keys, is_packed || is_clustered,
+                                      is_clustered ? all->memory_bytes / 8 : 0);
     for (uint32_t s = 0; self->table && s < self->table->n_states; s++) {
         self->table->states[s].spill = all->query->spill;
         self->table->states[s].max_bytes = all->memory_bytes / 4 / self->table->n_states;

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "base/hash.h"
 #include "exec/aggregate/code_map.h"
 #include "exec/aggregate/coder.h"
 #include "exec/aggregate/table.h"
@@ -21,6 +22,7 @@
 #define MIN_KEPT_BYTES (64 * BCJ_KIB) /* with less for each set, a table lasts for one batch */
 #define MAX_ROLLUP_DEPTH 16
 #define FEW_SETS 16
+#define STRETCH_BITS 18
 #define NO_SET UINT32_MAX
 
 typedef struct {
@@ -206,6 +208,17 @@ static bool should_drain(const bcj_partial_grouping *all, grouper *self) {
 
 static bcj_status add_to_sets(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err);
 
+/* Neighbouring keys get one hash, so that they stay together and in order on their way to be merged. */
+BCJ_CLONES static void hash_stretches(const bcj_vector *flat, size_t n, uint64_t *restrict hashes) {
+    const uint8_t *nulls = flat->nulls ? flat->nulls : (const uint8_t *)bcj_rows_zero();
+    const void *values = flat->values;
+    bool is_wide = flat->layout == BCJ_LAYOUT_I64;
+    for (size_t i = 0; i < n; i++) {
+        uint64_t key = (uint64_t)(is_wide ? ((const int64_t *)values)[i] : ((const int32_t *)values)[i]);
+        hashes[i] = (key >> STRETCH_BITS & (nulls[i] - UINT64_C(1))) * BCJ_GOLDEN_RATIO;
+    }
+}
+
 /* Sends the rows on as this set's, and adds them to the sets that are rolled up from it. */
 static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
     const bcj_aggregation *spec = at.all->spec;
@@ -216,8 +229,11 @@ static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, b
     if (!columns || !hashes) return bcj_fail_memory(err);
     memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
     bool has_strings = false;
-    for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
-    for (uint32_t k = 0; k < spec->keys.n; k++) {
+    if (spec->is_clustered && !bcj_vector_flatten(columns, n, scratch, columns)) return bcj_fail_memory(err);
+    if (spec->is_clustered) hash_stretches(columns, n, hashes);
+    else
+        for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
+    for (uint32_t k = 0; !spec->is_clustered && k < spec->keys.n; k++) {
         bcj_layout layout =
             bcj_glossary_is_open(at.all->glossary, k) ? BCJ_LAYOUT_I32 : bcj_type_layout(spec->keys.items[k]->type);
         bool has_key = bcj_set_has_key(&spec->sets, at.set, k);
@@ -320,12 +336,17 @@ static bool find_groups(void *context, bcj_vector *keys, uint32_t n, bcj_arena *
            bcj_group_table_find(grouper_at(*at)->table, keys, NULL, n, scratch, ids);
 }
 
+/* Then most codes of a batch are new, and comparing neighbours is quicker than remembering them. */
+static bool has_short_runs(const bcj_aggregation *spec, const bcj_vector *key) {
+    return spec->is_clustered && key->dictionary && key->dictionary->n_entries > FIRST_REVIEW_GROUPS;
+}
+
 /* Keys that are all coded lead straight to their groups. */
 static bcj_status add_input(place root, bcj_vector *columns, uint32_t n, bcj_arena *scratch, bcj_error *err) {
     const bcj_partial_grouping *all = root.all;
     grouper *self = grouper_at(root);
     uint32_t n_keys = all->spec->keys.n;
-    if (all->spec->sets.n || self->n_to_bypass ||
+    if (all->spec->sets.n || self->n_to_bypass || has_short_runs(all->spec, columns) ||
         !bcj_code_map_meet(&self->groups_by_codes, columns, n_keys, n, all->array_bytes)) {
         if (!bcj_key_coder_encode(root.coder, columns, n, all->n_sets == 1 && self->n_to_bypass, all->glossary,
                                   scratch))

@@ -22,6 +22,7 @@ typedef struct {
     uint32_t n_aggregates;
     const bcj_aggregate *aggregates;
     bcj_key_sets sets;
+    bool is_clustered; /* there is one key, an integer, and rows are expected nearly in its order */
 } bcj_aggregation;
 
 BCJ_INLINE bool bcj_set_has_key(const bcj_key_sets *sets, uint32_t set, uint32_t key) {

@@ -14,7 +14,7 @@ bool bcj_join_should_swap(const bcj_join_run *join) {
     bool is_symmetric = plan->type != BCJ_JOIN_MARK && plan->type != BCJ_JOIN_SINGLE && !plan->null_aware &&
                         !plan->interval.build_low && !plan->interval.build_high;
     if (!plan->adaptive || join->staged_probe_rows || !is_symmetric || plan->unique_side || plan->is_runtime_filter ||
-        plan->cache || !bcj_query_uses(join->query, BCJ_FAST_JOIN_ORDER))
+        plan->cache || plan->probes_follow_build || !bcj_query_uses(join->query, BCJ_FAST_JOIN_ORDER))
         return false;
     if (!join->query->engine->settings.kept_side && plan->type != BCJ_JOIN_INNER && !join->marks_build_rows)
         return false;

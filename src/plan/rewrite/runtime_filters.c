@@ -64,12 +64,15 @@ static void add_filter(const source *from, bcj_logical **link, const bcj_expr *k
     from->run->n_filters++;
 }
 
+static double share_kept_of(const source *from, const bcj_logical *node, const bcj_expr *key) {
+    bcj_column_estimate column = column_at(from->run->p, node, key);
+    return from->n_keys * bcj_key_selectivity(&(bcj_key_estimate){{column, from->column}}, 1, 1).of_pairs;
+}
+
 /* What a filter on the node's rows would gain. */
 static double filter_here(const source *from, bcj_logical **link, const bcj_expr *key, way_up way) {
     const bcj_logical *node = *link;
-    bcj_column_estimate column = column_at(from->run->p, node, key);
-    bcj_match_share match = bcj_key_selectivity(&(bcj_key_estimate){{column, from->column}}, 1, 1);
-    double share_kept = from->n_keys * match.of_pairs;
+    double share_kept = share_kept_of(from, node, key);
     bcj_input_size keys = {from->node->estimate, 0};
     double gain = (1 - share_kept) * (way.time + node->estimate.rows * node->row_bytes * DECODE_BYTE) -
                   bcj_probe_time(way.n_rows, keys) - bcj_build_time(keys, false) - LEAST_GAIN;
@@ -128,12 +131,15 @@ static double filter_side(const offer *o, const source *from) {
     return filter_under(from, &o->join->children[o->target], o->target_key, way);
 }
 
+static void count_keys(source *from) {
+    from->column = column_at(from->run->p, from->node, from->key);
+    from->n_keys = bcj_distinct_among(from->column, from->node->estimate.rows);
+}
+
 /* `streams` says that the node's rows go straight to the result, where storing them would cost resumption. */
 static void try_sources(offer *o, source from, bool streams) {
-    bcj_planner *p = from.run->p;
     bcj_logical *node = from.node;
-    from.column = column_at(p, node, from.key);
-    from.n_keys = bcj_distinct_among(from.column, node->estimate.rows);
+    count_keys(&from);
     if (!streams && node->estimate.rows < node->estimate.unfiltered_rows * MAX_SHARE_KEPT + 1) {
         double gain = filter_side(o, &from) - (node->kind == BCJ_NODE_SHARED ? 0 : bcj_store_time(bcj_size_of(node)));
         if (gain > o->best_gain) o->best = from, o->best_gain = gain;
@@ -185,9 +191,27 @@ static void transfer_under(transfer *run, bcj_logical *node, bool streams) {
     }
 }
 
-void bcj_add_runtime_filters(bcj_planner *p, bcj_subplan *statement) {
+static bool may_add_filters(const bcj_planner *p) {
     const bcj_join_settings *settings = &p->options->settings;
-    if (bcj_planner_may_use(p, BCJ_FAST_RUNTIME_FILTERS) && settings->threshold_bytes == BCJ_THRESHOLD_AUTO &&
-        !settings->fail_on_duplicate_keys)
-        transfer_under(&(transfer){.p = p}, statement->root, true);
+    return bcj_planner_may_use(p, BCJ_FAST_RUNTIME_FILTERS) && settings->threshold_bytes == BCJ_THRESHOLD_AUTO &&
+           !settings->fail_on_duplicate_keys;
+}
+
+void bcj_add_runtime_filters(bcj_planner *p, bcj_subplan *statement) {
+    if (may_add_filters(p)) transfer_under(&(transfer){.p = p}, statement->root, true);
+}
+
+void bcj_filter_probe_scan(bcj_planner *p, bcj_logical *join, bcj_join_key pair, double max_share_kept) {
+    bool builds_left = join->join.build_left;
+    bcj_logical **scan = &join->children[builds_left];
+    if ((*scan)->kind == BCJ_NODE_FILTER) scan = (*scan)->children;
+    const bcj_expr *key = builds_left ? pair.right : pair.left;
+    source from = {&(transfer){.p = p}, bcj_build_side(join), .key = builds_left ? pair.left : pair.right};
+    if (!may_add_filters(p) || !bcj_can_filter_by(from.key) || is_cached_build_side(join, !builds_left)) return;
+    count_keys(&from);
+    if (fmax(share_kept_of(&from, *scan, key), from.node->estimate.rows / (*scan)->estimate.rows) >= max_share_kept)
+        return;
+    share_source(&from);
+    add_filter(&from, scan, key);
+    join->join.probes_follow_build = true;
 }

@@ -1,12 +1,16 @@
-/* Reads a table once where two scans of it are cut down by the same keys, as when rows are compared with an aggregate
- * over their own table. The scan under a runtime filter takes on the other's columns, and the rows that pass are
- * shared. */
+/* Reads a table once where two scans of it are cut down by the same keys or conditions, as when rows are compared with
+ * an aggregate over their own table. The scan that keeps more takes on the other's columns, and its rows are shared. */
 #include "plan/rewrite/trace.h"
 
 #define MAX_SHARE_KEPT 0.1
+#define LEAST_ROWS_SCANNED 1e6
+/* Nanoseconds to decode a byte of a column whose values are too many for a dictionary. */
+#define PLAIN_BYTE 1.0
+#define MAX_CODED_VALUES 131072
+#define MAX_STORED_BYTES (256.0 * BCJ_MIB)
 
 typedef struct {
-    bcj_logical *filter;
+    bcj_logical *filter;  /* a runtime filter, or conditions */
     bcj_subplan *subplan; /* once it has a twin */
 } filtered_scan;
 
@@ -21,11 +25,39 @@ static bcj_logical *scan_under(bcj_logical *node) {
     return leaf && leaf->kind == BCJ_NODE_SCAN ? leaf : NULL;
 }
 
-static void list_filtered(filtered_scans *list, bcj_logical *node) {
-    for (uint32_t i = 0; i < node->n_children; i++) list_filtered(list, node->children[i]);
-    if (node->kind == BCJ_NODE_JOIN && node->join.is_runtime_filter && scan_under(node->children[0]) &&
-        node->estimate.rows < MAX_SHARE_KEPT * scan_under(node->children[0])->estimate.rows)
-        BCJ_PUSH(list->p->arena, *list, {node, NULL});
+static bool keeps_few_by_keys(bcj_logical *node) {
+    return node->kind == BCJ_NODE_JOIN && node->join.is_runtime_filter && scan_under(node->children[0]) &&
+           node->estimate.rows < MAX_SHARE_KEPT * scan_under(node->children[0])->estimate.rows;
+}
+
+static bool has_conditions(bcj_logical *node) {
+    return node->kind == BCJ_NODE_FILTER && scan_under(node) && node->children[0]->estimate.rows >= LEAST_ROWS_SCANNED;
+}
+
+static void list_filtered_by_keys(filtered_scans *list, bcj_logical *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) list_filtered_by_keys(list, node->children[i]);
+    if (keeps_few_by_keys(node)) BCJ_PUSH(list->p->arena, *list, {node, NULL});
+}
+
+/* Stored rows lose their order, and all of them are read. So a scan qualifies only if its rows go into an aggregate or
+ * a relation, without meeting a join's keys, which might have spared it most of its reading. */
+static void list_filtered_by_conditions(filtered_scans *list, bcj_logical *node, bool qualifies) {
+    if (qualifies && has_conditions(node)) BCJ_PUSH(list->p->arena, *list, {node, NULL});
+    for (uint32_t i = 0; i < node->n_children; i++) {
+        bool is_join = node->kind == BCJ_NODE_JOIN, streams = bcj_streams_input(node, i);
+        bool holds_rows = node->kind == BCJ_NODE_AGGREGATE || (is_join && !streams);
+        list_filtered_by_conditions(list, node->children[i],
+                                    holds_rows || (qualifies && streams && !(is_join && node->join.keys.n)));
+    }
+}
+
+static bool depends_on_order(bcj_planner *p, bcj_logical *node) {
+    return node->kind == BCJ_NODE_NUMBER || bcj_is_volatile(p, node);
+}
+
+/* The scan and its conditions. */
+static bcj_logical *input_of(const filtered_scan *twin) {
+    return twin->filter->kind == BCJ_NODE_FILTER ? twin->filter : twin->filter->children[0];
 }
 
 /* The column of its subplan that a reader's slot is. */
@@ -55,25 +87,40 @@ static bcj_exprs conjuncts_of(const bcj_logical *node) {
     return node->kind == BCJ_NODE_FILTER ? node->filter : (bcj_exprs){0};
 }
 
-/* Whether `side` reads the filter's table under the same conditions, and `key` is the filter's. */
-static bool is_twin(bcj_planner *p, bcj_logical *side, const bcj_expr *key, const bcj_logical *filter) {
-    const bcj_logical *scan = scan_under(side), *other = scan_under(filter->children[0]);
-    bcj_exprs own = conjuncts_of(side), others = conjuncts_of(filter->children[0]);
-    if (scan == other || scan->scan.table != other->scan.table || own.n != others.n) return false;
+/* Whether `side` reads the twin's table under all the twin's conditions, and `key`, if given, is the twin's. Lists the
+ * side's other conditions. */
+static bool is_twin(bcj_planner *p, bcj_logical *side, const bcj_expr *key, const filtered_scan *twin,
+                    bcj_exprs *rest) {
+    const bcj_logical *scan = scan_under(side), *other = scan_under(input_of(twin));
+    bcj_exprs own = conjuncts_of(side), others = conjuncts_of(input_of(twin)), renamed = {0};
+    if (scan == other || scan->scan.table != other->scan.table) return false;
     for (uint32_t i = 0; i < scan->outputs.n; i++) {
         uint32_t at = place_in_scan(other, scan->scan.scan.columns[i]);
         if (at < other->outputs.n) bcj_replace(p, scan->outputs.items[i], bcj_slot_expr(p, other->outputs.items[at]));
     }
-    bool is_same = bcj_expr_equal(bcj_replaced(p, key), filter->join.keys.items[0].left);
-    for (uint32_t i = 0; i < own.n && is_same; i++)
-        is_same = bcj_expr_equal(bcj_replaced(p, own.items[i]), others.items[i]);
+    bool is_same = !key || bcj_expr_equal(bcj_replaced(p, key), twin->filter->join.keys.items[0].left);
+    *rest = (bcj_exprs){0};
+    for (uint32_t i = 0; i < own.n; i++) {
+        BCJ_PUSH(p->arena, renamed, bcj_replaced(p, own.items[i]));
+        if (bcj_find_expr(others, renamed.items[i]) == others.n) BCJ_PUSH(p->arena, *rest, own.items[i]);
+    }
     bcj_end_replacing(p);
+    for (uint32_t i = 0; i < others.n; i++)
+        is_same &= !others.items[i]->is_volatile && bcj_find_expr(renamed, others.items[i]) < renamed.n;
     return is_same;
 }
 
-/* The subplan has a column for each of the scan's. */
-static void read_from(bcj_planner *p, bcj_logical *node, bcj_logical *scan, filtered_scan *twin) {
-    bcj_logical *shared = scan_under(twin->filter->children[0]);
+/* Turns `side` into a reader of the twin's rows, under the `rest` of its conditions. The subplan has a column for each of
+ * the scan's. */
+static void read_from(bcj_planner *p, bcj_logical *side, bcj_exprs rest, filtered_scan *twin) {
+    bcj_logical *scan = scan_under(side), *shared = scan_under(input_of(twin)), *node = rest.n ? scan : side;
+    if (!twin->subplan) {
+        bcj_slots columns = shared->outputs;
+        columns.items = bcj_array_copy(p->arena, columns.items, columns.n, sizeof *columns.items);
+        twin->subplan = bcj_share_in_place(p, twin->filter, columns, NULL);
+        twin->filter = twin->subplan->root;
+    }
+    if (rest.n) side->filter = rest;
     uint32_t *places = BCJ_ARENA_NEW(p->arena, uint32_t, scan->outputs.n);
     for (uint32_t i = 0; i < scan->outputs.n; i++) {
         uint32_t column = scan->scan.scan.columns[i];
@@ -95,16 +142,52 @@ static void find_twin(filtered_scans *list, bcj_logical *join, uint32_t side, bc
     for (uint32_t i = 0; i < list->n; i++) {
         filtered_scan *twin = &list->items[i];
         bcj_logical *node = join->children[side];
-        if (!scan_under(node) || pair.null_safe || !is_twin(p, node, side ? pair.right : pair.left, twin->filter) ||
-            !has_keys_of(p, join->children[!side], side ? pair.left : pair.right, twin->filter))
+        bcj_exprs rest;
+        if (scan_under(node) && !pair.null_safe && is_twin(p, node, side ? pair.right : pair.left, twin, &rest) &&
+            has_keys_of(p, join->children[!side], side ? pair.left : pair.right, twin->filter))
+            read_from(p, node, rest, twin);
+    }
+}
+
+static uint32_t column_scanned(const bcj_logical *scan, const bcj_expr *slot) {
+    return scan->scan.scan.columns[bcj_position_of(scan->outputs, slot->slot)];
+}
+
+/* Looks under `node` for a join that is probed, for the values of `key`, by the column that `probe` is in `later`. Its
+ * rows can serve both joins once they are filtered by those values alone. That skips no row group by conditions, so
+ * one of the scans must have none. */
+static void filter_earlier_probe(bcj_planner *p, bcj_logical *node, const bcj_expr *key, bcj_logical *later,
+                                 const bcj_expr *probe) {
+    if (node->kind != BCJ_NODE_JOIN || node->join.is_runtime_filter) return;
+    bool builds_left = node->join.build_left;
+    const bcj_logical *scan = scan_under(later), *other = scan_under(bcj_probe_side(node));
+    const bcj_expr *built = bcj_trace_key(p, node, !builds_left, key);
+    if (!built) return;
+    bool may_serve = other && other->scan.table == scan->scan.table && (scan == later || other == bcj_probe_side(node));
+    for (uint32_t k = 0; may_serve && k < node->join.keys.n; k++) {
+        bcj_join_key pair = node->join.keys.items[k];
+        const bcj_expr *earlier = builds_left ? pair.right : pair.left;
+        if (pair.null_safe || !bcj_drops_unmatched(node, builds_left) || earlier->kind != BCJ_EXPR_SLOT ||
+            column_scanned(other, earlier) != column_scanned(scan, probe) ||
+            !bcj_expr_equal(built, builds_left ? pair.left : pair.right))
             continue;
-        if (!twin->subplan) {
-            bcj_slots columns = scan_under(twin->filter->children[0])->outputs;
-            columns.items = bcj_array_copy(p->arena, columns.items, columns.n, sizeof *columns.items);
-            twin->subplan = bcj_share_in_place(p, twin->filter, columns, NULL);
-            twin->filter = twin->subplan->root;
-        }
-        read_from(p, node, scan_under(node), twin);
+        bcj_filter_probe_scan(p, node, pair, MAX_SHARE_KEPT);
+        return;
+    }
+    filter_earlier_probe(p, bcj_build_side(node), built, later, probe);
+}
+
+static void filter_earlier_probes_under(bcj_planner *p, bcj_logical *node) {
+    for (uint32_t i = 0; i < node->n_children; i++) filter_earlier_probes_under(p, node->children[i]);
+    if (node->kind != BCJ_NODE_JOIN || node->join.is_runtime_filter) return;
+    bool builds_left = node->join.build_left;
+    const bcj_logical *scan = scan_under(bcj_probe_side(node));
+    if (!scan || scan->estimate.rows < LEAST_ROWS_SCANNED || !bcj_drops_unmatched(node, builds_left)) return;
+    for (uint32_t k = 0; k < node->join.keys.n; k++) {
+        bcj_join_key pair = node->join.keys.items[k];
+        const bcj_expr *probe = builds_left ? pair.right : pair.left;
+        if (!pair.null_safe && probe->kind == BCJ_EXPR_SLOT)
+            filter_earlier_probe(p, bcj_build_side(node), builds_left ? pair.left : pair.right, bcj_probe_side(node), probe);
     }
 }
 
@@ -115,8 +198,40 @@ static void find_twins_under(filtered_scans *list, bcj_logical *node) {
             find_twin(list, node, side, node->join.keys.items[k]);
 }
 
-void bcj_share_twin_scans(bcj_planner *p, bcj_subplan *subplan) {
+/* Whether decoding their common columns again would cost more than storing the twin's rows with the columns of both. */
+static bool sharing_pays(bcj_planner *p, const bcj_logical *scan, const filtered_scan *twin) {
+    const bcj_logical *other = scan_under(twin->filter);
+    bcj_input_size stored = {twin->filter->estimate, other->row_bytes};
+    double plain_bytes = 0;
+    bcj_load_columns(p, scan);
+    for (uint32_t i = 0; i < scan->outputs.n; i++) {
+        const bcj_expr *slot = bcj_slot_expr(p, scan->outputs.items[i]);
+        double n_values = bcj_estimate_expr(p, slot).domain;
+        if (place_in_scan(other, scan->scan.scan.columns[i]) == other->outputs.n)
+            stored.row_bytes += bcj_type_bytes(slot->type);
+        else if (!n_values || n_values > MAX_CODED_VALUES) plain_bytes += bcj_type_bytes(slot->type);
+    }
+    return stored.estimate.rows * stored.row_bytes <= MAX_STORED_BYTES &&
+           2 * bcj_store_time(stored) < scan->estimate.rows * plain_bytes * PLAIN_BYTE;
+}
+
+static void share_by_conditions(bcj_planner *p, bcj_logical *root) {
     filtered_scans list = {.p = p};
-    if (bcj_planner_may_use(p, BCJ_FAST_SHARED_SUBPLANS)) list_filtered(&list, subplan->root);
+    if (!bcj_tree_has(p, root, depends_on_order)) list_filtered_by_conditions(&list, root, false);
+    for (filtered_scan *twin = list.items; twin < list.items + list.n; twin++)
+        for (const filtered_scan *reader = list.items; reader < list.items + list.n; reader++) {
+            bcj_exprs rest;
+            if (!reader->subplan && has_conditions(twin->filter) && has_conditions(reader->filter) &&
+                is_twin(p, reader->filter, NULL, twin, &rest) && sharing_pays(p, scan_under(reader->filter), twin))
+                read_from(p, reader->filter, rest, twin);
+        }
+}
+
+void bcj_share_twin_scans(bcj_planner *p, bcj_subplan *subplan) {
+    if (!bcj_planner_may_use(p, BCJ_FAST_SHARED_SUBPLANS)) return;
+    filtered_scans list = {.p = p};
+    filter_earlier_probes_under(p, subplan->root);
+    list_filtered_by_keys(&list, subplan->root);
     if (list.n) find_twins_under(&list, subplan->root);
+    share_by_conditions(p, subplan->root);
 }
