@@ -24,7 +24,7 @@ typedef struct {
 } coding;
 
 #define BASE_BYTES 16
-#define MIN_ROWS_PER_ENTRY 4
+#define MIN_ROWS_PER_ENTRY 3
 #define MAX_ENTRIES (BCJ_BATCH_ROWS / MIN_ROWS_PER_ENTRY)
 #define MIN_NARROWED_ROWS 32
 #define SMALL_BLOCK_ROWS 512 /* too few for the misses in a table to overlap; more are not worth copying */

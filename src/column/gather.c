@@ -135,6 +135,22 @@ AVX2 static void copy_runs(const void *values, size_t width, const uint32_t *row
     else copy_body(values, 16, rows, n, out);
 }
 
+/* A byte goes from memory to its lane in one instruction. */
+AVX2 static void insert_bytes(const uint8_t *values, const uint32_t *rows, size_t n, uint8_t *out) {
+    typedef uint8_t lanes __attribute__((vector_size(LANES)));
+    for (size_t i = 0; i < n; i += LANES) {
+        lanes bytes = {0};
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < LANES; lane += 2) {
+            uint64_t pair = bcj_load64(rows + i + lane);
+            bytes[lane] = values[(uint32_t)pair];
+            bytes[lane + 1] = values[pair >> 32];
+            __asm__("" : "+x"(bytes)); /* or gcc rearranges the inserts into slower ones */
+        }
+        memcpy(out + i, &bytes, LANES);
+    }
+}
+
 static bool are_nearly_consecutive(const uint32_t *rows, size_t n) {
     return rows[n - 1] - rows[0] - (n - 1) <= n / ROWS_PER_GAP && rows[n / 2] - rows[0] - n / 2 <= n / ROWS_PER_GAP;
 }
@@ -149,6 +165,8 @@ static size_t gather_in_registers(const void *values, size_t n_values, size_t wi
         permute(values, are_few ? n_values : 0, width, rows, n, out);
     else if (width >= 4 && __builtin_cpu_supports("avx2") && are_nearly_consecutive(rows, n))
         copy_runs(values, width, rows, n, out);
+    else if (width == 1 && n_values <= BCJ_CACHED_BYTES && __builtin_cpu_supports("avx2"))
+        insert_bytes(values, rows, n, out);
     else return 0;
     return n;
 }

@@ -1,9 +1,8 @@
 /* From a byte per row to a list of rows: the step after every filter and probe. */
+#include "column/bit_list.h"
 #include "column/vector.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
 __attribute__((target("avx512f,avx512bw,bmi2,popcnt"))) static uint32_t select_avx512(const uint8_t *flags, uint32_t n,
                                                                                       bool wanted, uint32_t *out) {
     __m512i rows = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
@@ -22,13 +21,12 @@ __attribute__((target("avx512f,avx512bw,bmi2,popcnt"))) static uint32_t select_a
 }
 #endif
 
-/* The positions of each byte's set bits. */
-static uint8_t positions[256][8];
+uint8_t bcj_bit_positions[256][8];
 
 __attribute__((constructor)) static void fill_positions(void) {
     for (unsigned byte = 0; byte < 256; byte++)
         for (unsigned bit = 0, n = 0; bit < 8; bit++)
-            if (byte >> bit & 1) positions[byte][n++] = (uint8_t)bit;
+            if (byte >> bit & 1) bcj_bit_positions[byte][n++] = (uint8_t)bit;
 }
 
 /* For the rows from `first` on. */
@@ -37,7 +35,7 @@ static uint32_t select_portable(const uint8_t *flags, uint32_t first, uint32_t n
     uint32_t count = 0, i = first;
     for (; i + 8 <= n; i += 8) {
         uint64_t bytes = bcj_load64(flags + i) ^ (wanted ? 0 : ones);
-        const uint8_t *set = positions[bytes * UINT64_C(0x0102040810204080) >> 56];
+        const uint8_t *set = bcj_bit_positions[bytes * UINT64_C(0x0102040810204080) >> 56];
         for (size_t j = 0; j < 8; j++) out[count + j] = i + set[j];
         count += (uint32_t)(bytes * ones >> 56);
     }
@@ -63,16 +61,10 @@ AVX2 static uint32_t select_avx2(const uint8_t *flags, uint32_t n, bool wanted, 
     for (; i + 64 <= n; i += 64) {
         uint64_t mask = mask_of(flags + i, wanted) | mask_of(flags + i + 32, wanted) << 32;
         uint32_t count = (uint32_t)__builtin_popcountll(mask);
-        if (count <= FEW_ROWS && (size_t)(at - out) <= i / 16) {
+        if (count <= FEW_ROWS && (size_t)(at - out) <= i / 16)
             for (size_t j = 0; j < FEW_ROWS; j++, mask &= mask - 1) at[j] = i + (uint32_t)_tzcnt_u64(mask);
-            at += count;
-            continue;
-        }
-        for (uint32_t first = i; first < i + 64; first += 8, mask >>= 8) {
-            __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i_u *)positions[(uint8_t)mask]));
-            _mm256_storeu_si256((__m256i_u *)at, _mm256_add_epi32(places, _mm256_set1_epi32((int)first)));
-            at += __builtin_popcount((uint8_t)mask);
-        }
+        else bcj_list_bits_avx2(mask, i, at);
+        at += count;
     }
     return (uint32_t)(at - out) + select_portable(flags, i, n, wanted, at);
 }

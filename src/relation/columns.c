@@ -123,7 +123,8 @@ BCJ_INLINE void widen_body(const void *codes, size_t code_width, uint64_t base, 
 
 BCJ_CLONES static void widen(const void *codes, size_t code_width, uint64_t base, uint32_t n, size_t width, void *out) {
     if (width == 4 && code_width == 1) widen_body(codes, 1, base, n, 4, out);
-    else if (width == 4) widen_body(codes, 2, base, n, 4, out);
+    else if (width == 4 && code_width == 2) widen_body(codes, 2, base, n, 4, out);
+    else if (width == 4) widen_body(codes, 4, base, n, 4, out);
     else if (code_width == 1) widen_body(codes, 1, base, n, 8, out);
     else if (code_width == 2) widen_body(codes, 2, base, n, 8, out);
     else widen_body(codes, 4, base, n, 8, out);
@@ -132,9 +133,10 @@ BCJ_CLONES static void widen(const void *codes, size_t code_width, uint64_t base
 /* Each row's code plus `base`, `width` bytes wide. */
 static void *read_codes(const bcj_image_header *header, const bcj_image_column *stored, uint64_t base, size_t width,
                         const uint32_t *rows, uint32_t n, bcj_arena *scratch) {
-    void *codes = fetch(header, stored->codes, stored->code_width, rows, n, scratch);
+    size_t code_width = stored->is_row_number ? sizeof *rows : stored->code_width;
+    const void *codes = stored->is_row_number ? rows : fetch(header, stored->codes, code_width, rows, n, scratch);
     void *out = codes ? bcj_arena_vector(scratch, n, width) : NULL;
-    if (out) widen(codes, stored->code_width, base, n, width, out);
+    if (out) widen(codes, code_width, base, n, width, out);
     return out;
 }
 
@@ -168,7 +170,7 @@ bool bcj_column_read(const bcj_image_header *header, uint32_t column, const bcj_
     if (stored->has_nulls && !(out->nulls = fetch(header, stored->nulls, 1, rows, n, scratch))) return false;
     if (stored->layout == BCJ_LAYOUT_BYTES) return read_strings(header, stored, dictionary, rows, n, scratch, out);
     size_t width = bcj_layout_width(stored->layout);
-    out->values = stored->code_width ? read_codes(header, stored, (uint64_t)stored->low, width, rows, n, scratch)
+    out->values = stored->code_width || stored->is_row_number ? read_codes(header, stored, (uint64_t)stored->low, width, rows, n, scratch)
                                      : fetch(header, stored->values, width, rows, n, scratch);
     return out->values;
 }

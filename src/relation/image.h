@@ -23,6 +23,7 @@ typedef struct {
     bcj_layout layout;
     bool has_nulls, null_safe, is_stored;
     bool is_numbered;    /* a key of few distinct strings, which is packed as their number in `values` */
+    bool is_row_number;  /* plus `low`: the key of an array, which need not be stored */
     bool has_stems;      /* a key of strings that is packed as their stems, from `low` to `high` */
     uint8_t code_width;  /* of a row's code, or 0 if `values` has one value per row */
     int64_t low, high;   /* integers: the range, and a code counts from `low`. Reals: the range of their order. */

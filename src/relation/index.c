@@ -68,25 +68,57 @@ static bool are_close(const uint32_t *words, uint32_t n) {
     return n_close >= SAMPLED_GROUPS - 1;
 }
 
-/* Holds the bits from a group's first word on in a register. Returns how many words it has done. */
-AVX2 static uint32_t test_close(const uint64_t *cells, const uint32_t *words, uint32_t n, uint8_t *flags) {
-    uint32_t i = 0;
-    for (; i + GROUP <= n; i += GROUP) {
+AVX2 BCJ_INLINE __m256i load_part(const uint32_t *words, size_t part) {
+    return _mm256_loadu_si256((const __m256i_u *)words + part);
+}
+
+/* A group's values, each below 256, as bytes. */
+AVX2 BCJ_INLINE __m256i to_bytes(const __m256i *parts) {
+    __m256i packed = _mm256_packus_epi16(_mm256_packus_epi32(parts[0], parts[1]), _mm256_packus_epi32(parts[2], parts[3]));
+    return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* The bits of two cells, in the even and the odd lanes. */
+AVX2 BCJ_INLINE __m256 load_two(const uint64_t *cells, const uint32_t *places) {
+    uint64_t pair = bcj_load64(places);
+    return _mm256_blend_ps(_mm256_broadcast_ss((const float *)(cells + (uint32_t)pair)),
+                           _mm256_broadcast_ss((const float *)(cells + (pair >> 32))), 0xaa);
+}
+
+/* Loads go straight to their lanes, so that all else is done for eight words at once. */
+AVX2 static void test_scattered(const uint64_t *cells, const uint32_t *words, uint32_t n, uint8_t *flags) {
+    _Alignas(64) uint32_t places[BCJ_BATCH_ROWS];
+    for (size_t i = 0; i < n; i++) places[i] = words[i] / 32;
+    for (size_t i = 0; i + GROUP <= n; i += GROUP) {
+        __m256i found[4];
+        for (size_t part = 0; part < 4; part++) {
+            const uint32_t *at = places + i + 8 * part;
+            __m256 low = _mm256_blend_ps(load_two(cells, at), load_two(cells, at + 2), 0xcc);
+            __m256 high = _mm256_blend_ps(load_two(cells, at + 4), load_two(cells, at + 6), 0xcc);
+            __m256i shifts = _mm256_andnot_si256(load_part(words + i, part), _mm256_set1_epi32(31));
+            __m256i bits = _mm256_castps_si256(_mm256_blend_ps(low, high, 0xf0));
+            found[part] = _mm256_srli_epi32(_mm256_sllv_epi32(bits, shifts), 31);
+        }
+        _mm256_storeu_si256((__m256i_u *)(flags + i), to_bytes(found));
+    }
+}
+
+/* Holds the bits from a group's first word on in a register. */
+AVX2 static void test_close(const uint64_t *cells, const uint32_t *words, uint32_t n, uint8_t *flags) {
+    for (size_t i = 0; i + GROUP <= n; i += GROUP) {
         const float *near = (const float *)(cells + words[i] / 32);
         __m256 pairs = _mm256_shuffle_ps(_mm256_loadu_ps(near), _mm256_loadu_ps(near + 8), 0x88);
         __m256i window = _mm256_permute4x64_epi64(_mm256_castps_si256(pairs), 0xd8);
         __m256i start = _mm256_set1_epi32((int)(words[i] & ~31U)), places[4], spread = _mm256_setzero_si256();
         for (size_t part = 0; part < 4; part++) {
-            places[part] = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i_u *)(words + i) + part), start);
+            places[part] = _mm256_sub_epi32(load_part(words + i, part), start);
             spread = _mm256_or_si256(spread, places[part]);
         }
         if (!_mm256_testz_si256(spread, _mm256_set1_epi32(-WINDOW_WORDS))) {
-            for (size_t j = i; j < i + GROUP; j++) look_up(cells, words[j], j, flags, NULL);
+            test_scattered(cells, words + i, GROUP, flags + i);
             continue;
         }
-        __m256i packed =
-            _mm256_packus_epi16(_mm256_packus_epi32(places[0], places[1]), _mm256_packus_epi32(places[2], places[3]));
-        __m256i place = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        __m256i place = to_bytes(places);
         __m256i byte = _mm256_and_si256(_mm256_srli_epi16(place, 3), _mm256_set1_epi8(15));
         __m256i bytes = _mm256_blendv_epi8(_mm256_shuffle_epi8(_mm256_permute4x64_epi64(window, 0x44), byte),
                                            _mm256_shuffle_epi8(_mm256_permute4x64_epi64(window, 0xee), byte), place);
@@ -94,7 +126,6 @@ AVX2 static uint32_t test_close(const uint64_t *cells, const uint32_t *words, ui
                                           _mm256_and_si256(place, _mm256_set1_epi8(7)));
         _mm256_storeu_si256((__m256i_u *)(flags + i), _mm256_min_epu8(_mm256_and_si256(bytes, bit), _mm256_set1_epi8(1)));
     }
-    return i;
 }
 #endif
 
@@ -102,7 +133,11 @@ void bcj_bitmap_test(const bcj_image_index *index, const uint64_t *cells, const 
                      uint8_t *flags) {
     uint32_t n_done = 0;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && are_close(words, n)) n_done = test_close(cells, words, n, flags);
+    bool is_close = are_close(words, n);
+    if (__builtin_cpu_supports("avx2") && (is_close || bcj_bitmap_size(index) <= BCJ_CACHED_BYTES)) {
+        (is_close ? test_close : test_scattered)(cells, words, n, flags);
+        n_done = n - n % GROUP;
+    }
 #endif
     test_each(index, cells, words + n_done, n - n_done, flags + n_done);
 }

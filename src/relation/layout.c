@@ -22,6 +22,16 @@ static size_t value_width(const bcj_image_column *column) {
     return column->layout == BCJ_LAYOUT_BYTES ? sizeof(uint64_t) : bcj_layout_width(column->layout);
 }
 
+static void plan_key_copy(const bcj_builder *builder) {
+    const bcj_image_header *plan = builder->plan;
+    bcj_image_column *key = bcj_image_columns(plan), *copy = key + builder->spec->key_copy;
+    if (copy == key || !plan->is_direct || bcj_image_indexes(plan)->kind != BCJ_INDEX_ARRAY || key->has_nulls ||
+        (key->layout != BCJ_LAYOUT_I32 && key->layout != BCJ_LAYOUT_I64))
+        return;
+    copy->is_row_number = true;
+    copy->is_stored = false;
+}
+
 /* Settles whether rows are records, and whether those lie in the table, which is then sized anew. */
 static void plan_records(const bcj_builder *builder) {
     bcj_image_header *plan = builder->plan;
@@ -122,6 +132,7 @@ static void store_distinct_strings(const bcj_builder *builder, uint32_t c) {
 bcj_status bcj_builder_make_image(bcj_builder *builder, bcj_error *err) {
     bcj_image_header *plan = builder->plan;
     size_t head_size = plan->size_bytes = bcj_image_head_size(plan->n_columns, plan->n_indexes);
+    plan_key_copy(builder);
     plan_records(builder);
     plan->n_slots = BCJ_MAX(plan->is_direct ? bcj_image_indexes(plan)->n_entries : plan->n_rows, 1);
     for (uint32_t i = 0; i < plan->n_indexes; i++) lay_out_index(builder, &bcj_image_indexes(plan)[i]);

@@ -5,6 +5,7 @@
 /* Up to this many strings, a table of pointers to them is worth making in every process, if memory is plentiful. */
 #define MAX_DICTIONARY_ENTRIES (UINT32_C(1) << 22)
 #define DICTIONARY_MEMORY_SHARE 64
+#define FAR_BYTES (32 * BCJ_MIB)
 
 static bcj_string string_at(const bcj_image_header *header, const bcj_image_column *stored, size_t number) {
     size_t offset =
@@ -49,6 +50,7 @@ bcj_relation_info bcj_relation_inspect(const uint8_t *image) {
         .duplicate_row = header->duplicate_row,
         .is_direct = header->is_direct,
         .has_disjoint_intervals = index->lows && !index->has_overlaps,
+        .is_far = header->size_bytes > FAR_BYTES && (header->group_shift || index->is_hashed),
         .probe_cost = (index->is_hashed ? 4 * cost : cost) + (index->lows ? 16 : 0),
         .index_name = index->lows             ? "interval index"
                       : index->keys.n_columns ? names[index->kind]

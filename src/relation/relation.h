@@ -25,6 +25,7 @@ typedef struct {
     uint32_t low_column, high_column; /* of each row's interval; either may be BCJ_NO_COLUMN */
     bool excludes_low, excludes_high; /* an interval lacks that end itself */
     uint32_t first_payload;           /* the columns from here on can be read back */
+    uint32_t key_copy;                /* one of those that repeats the only key; or 0 */
     bool lists_rows;                  /* rows whose key cannot match are kept too */
     bool tests_membership;            /* only whether a key is present matters */
     bool merges;                      /* keys are kept sorted, for a probe side that is sorted too */
@@ -52,6 +53,7 @@ typedef struct {
     uint64_t duplicate_row;      /* the place in the input of one of them, unless only membership is tested */
     bool is_direct;              /* a key has at most one row, and its entry is that row's number */
     bool has_disjoint_intervals; /* among the rows of each key */
+    bool is_far;                 /* a lookup misses every cache, and its row is then read */
     unsigned probe_cost;         /* of a lookup, against that of comparing two integers */
     const char *index_name;
 } bcj_relation_info;

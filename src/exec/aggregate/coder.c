@@ -5,6 +5,7 @@
 
 #define ROWS_PER_CHEAP_ENTRY 2
 #define SAMPLED_ROWS 64
+#define GROUPS_BEFORE_JUDGING 16384
 
 typedef struct {
     bcj_groups strings;
@@ -46,6 +47,12 @@ size_t bcj_key_coder_size_bytes(const bcj_key_coder *coder) {
     for (uint32_t k = 0; k < coder->keys.n; k++)
         size_bytes += bcj_groups_size_bytes(&coder->coders[k].strings) + coder->coders[k].codes.numbers.size;
     return size_bytes;
+}
+
+void bcj_key_coder_close_unique(const bcj_key_coder *coder, bcj_glossary *glossary, uint64_t n_groups) {
+    for (uint32_t k = 0; n_groups >= GROUPS_BEFORE_JUDGING && k < coder->keys.n; k++)
+        if (bcj_glossary_is_open(glossary, k) && coder->coders[k].strings.keys.n_rows > n_groups - n_groups / 64)
+            bcj_glossary_close(glossary, k);
 }
 
 void bcj_key_coder_clear(bcj_key_coder *coder) {

@@ -24,6 +24,9 @@ BCJ_NODISCARD bool bcj_key_coder_encode(bcj_key_coder *coder, bcj_vector *keys, 
 BCJ_NODISCARD bool bcj_key_coder_decode(bcj_key_coder *coder, bcj_glossary *glossary, uint32_t key, bcj_vector *column,
                                         uint32_t n, bcj_arena *scratch, uint64_t *hashes);
 
+/* Closes the keys that have nearly a string for each of so many groups: numbers would only add to their work. */
+void bcj_key_coder_close_unique(const bcj_key_coder *coder, bcj_glossary *glossary, uint64_t n_groups);
+
 size_t bcj_key_coder_size_bytes(const bcj_key_coder *coder);
 /* The numbers that were given lose their meaning. */
 void bcj_key_coder_clear(bcj_key_coder *coder);

@@ -64,6 +64,8 @@ bool bcj_glossary_is_open(const bcj_glossary *glossary, uint32_t key) {
     return glossary && glossary->sections[key].is_open;
 }
 
+void bcj_glossary_close(bcj_glossary *glossary, uint32_t key) { glossary->sections[key].is_open = false; }
+
 /* Appends the strings' places, adding those that are new. What lies under a NULL is taken as a string. */
 static bool find_places(section *self, const bcj_vector *strings, uint32_t first, uint32_t end, bcj_buffer *places) {
     bcj_arena scratch = {.budget = places->budget};

@@ -12,8 +12,9 @@ bool bcj_glossary_pays(const bcj_query_state *query, bcj_exprs keys);
 bcj_glossary *bcj_glossary_new(const bcj_query_state *query, bcj_exprs keys);
 void bcj_glossary_free(bcj_glossary *glossary);
 
-/* These two are thread-safe. Without a glossary, no key is open. */
+/* These three are thread-safe. Without a glossary, no key is open. */
 bool bcj_glossary_is_open(const bcj_glossary *glossary, uint32_t key);
+void bcj_glossary_close(bcj_glossary *glossary, uint32_t key);
 /* Extends `numbers` with those of a thread's own strings, from the first that has none on; or closes the key. False for
  * want of memory. */
 BCJ_NODISCARD bool bcj_glossary_number(bcj_glossary *glossary, uint32_t key, const bcj_vector *strings, uint32_t n,

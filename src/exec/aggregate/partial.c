@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) bcj_group_table *table;
     uint64_t n_rows; /* in the table */
-    uint64_t n_to_bypass;
+    uint64_t n_to_bypass, n_handed_on;
     uint32_t reviewed_groups;
     double reviewed_reduction;
     bcj_code_map groups_by_codes;
@@ -267,6 +267,8 @@ static bcj_status drain_range(place at, const bcj_group_table *table, bcj_state_
 static bcj_status drain(place at, bool frees_table, bcj_error *err) {
     grouper *self = grouper_at(at);
     bcj_arena scratch = {.budget = at.all->query->team->budget};
+    uint64_t n_handed_on = self->n_handed_on + self->table->n_groups;
+    if (at.all->n_sets == 1) bcj_key_coder_close_unique(at.coder, at.all->glossary, n_handed_on);
     bcj_status st = bcj_group_table_settle(self->table, err);
     for (uint32_t first = 0, n_groups = self->table->n_groups; st == BCJ_OK && first < n_groups;
          first += BCJ_BATCH_ROWS) {
@@ -279,7 +281,7 @@ static bcj_status drain(place at, bool frees_table, bcj_error *err) {
     if (frees_table || is_poor) free_grouper(self);
     else bcj_group_table_clear(self->table, false);
     bcj_code_map_forget(&self->groups_by_codes);
-    *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0,
+    *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0, .n_handed_on = n_handed_on,
                       .groups_by_codes = self->groups_by_codes};
     return st;
 }
@@ -295,6 +297,7 @@ static bcj_status add_to_set(place at, const bcj_batch *rows, bcj_arena *scratch
     grouper *self = grouper_at(at);
     if (self->n_to_bypass) {
         self->n_to_bypass -= BCJ_MIN(self->n_to_bypass, rows->n_rows);
+        self->n_handed_on += rows->n_rows;
         return hand_on(at, rows, scratch, err);
     }
     const key_set *set = &at.all->sets[at.set];

@@ -75,7 +75,10 @@ static void find_columns(bcj_join_run *join) {
                           bcj_expr_equal(plan->interval.probe_low, plan->interval.probe_high);
     spec->first_payload = n;
     bcj_exprs payload = bcj_query_slot_exprs(join->query, join->payload, &join->arena);
-    for (uint32_t i = 0; i < payload.n; i++) inputs[n++] = payload.items[i];
+    for (uint32_t i = 0; i < payload.n; i++) {
+        if (plan->keys.n == 1 && bcj_expr_equal(payload.items[i], inputs[0])) spec->key_copy = n;
+        inputs[n++] = payload.items[i];
+    }
     bcj_layout *layouts = BCJ_ARENA_NEW(&join->arena, bcj_layout, n);
     for (uint32_t c = 0; c < n; c++) layouts[c] = bcj_type_layout(inputs[c]->type);
     join->build_inputs = (bcj_exprs){n, inputs};

@@ -122,13 +122,18 @@ bcj_status bcj_frame_evaluate(bcj_frame *frame, uint32_t formula, bcj_vector *ou
 #define SLICES 8
 _Static_assert(BCJ_BATCH_ROWS <= SLICES * SLICES * SLICES * SLICES && BCJ_MAX_SLICINGS >= 4, "slices reach one row");
 
+static bcj_status run_slices(bcj_frame *frame, uint32_t first_row, bcj_slice_fn work, void *context, bcj_error *err);
+
 static bcj_status run_bounded(bcj_frame *frame, uint32_t first_row, bcj_slice_fn work, void *context, bcj_error *err) {
     bcj_arena *scratch = frame->scratch;
     scratch->max_bytes = frame->n_rows > 1 ? scratch->size_bytes + frame->context->batch_bytes : 0;
     bcj_status st = work(context, frame, first_row, err);
     bool is_too_large = st == BCJ_NO_MEMORY && scratch->has_hit_max;
     bcj_frame_lift_limit(frame);
-    if (!is_too_large) return st;
+    return is_too_large ? run_slices(frame, first_row, work, context, err) : st;
+}
+
+static bcj_status run_slices(bcj_frame *frame, uint32_t first_row, bcj_slice_fn work, void *context, bcj_error *err) {
     uint32_t n = (uint32_t)bcj_divide_up(frame->n_rows, SLICES);
     for (uint32_t first = 0; first < frame->n_rows; first += n) {
         bcj_frame *slice = bcj_frame_branch(frame);
@@ -141,6 +146,10 @@ static bcj_status run_bounded(bcj_frame *frame, uint32_t first_row, bcj_slice_fn
 
 bcj_status bcj_frame_run_bounded(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err) {
     return run_bounded(frame, 0, work, context, err);
+}
+
+bcj_status bcj_frame_run_slices(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err) {
+    return run_slices(frame, 0, work, context, err);
 }
 
 typedef struct {

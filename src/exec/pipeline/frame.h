@@ -54,6 +54,8 @@ BCJ_NODISCARD bcj_status bcj_frame_evaluate(bcj_frame *frame, uint32_t formula, 
  * as a branch. `work` lifts the limit before it does what cannot be repeated. */
 typedef bcj_status (*bcj_slice_fn)(void *context, bcj_frame *slice, uint32_t first_row, bcj_error *err);
 BCJ_NODISCARD bcj_status bcj_frame_run_bounded(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err);
+/* The same, but in slices from the start. */
+BCJ_NODISCARD bcj_status bcj_frame_run_slices(bcj_frame *frame, bcj_slice_fn work, void *context, bcj_error *err);
 BCJ_INLINE void bcj_frame_lift_limit(bcj_frame *frame) {
     frame->scratch->max_bytes = 0;
     frame->scratch->has_hit_max = false;

@@ -120,7 +120,11 @@ void bcj_compile_probe(bcj_program *program, const bcj_link *link) {
     for (uint32_t i = 0; i < node->join.residual.n; i++) add_formula(program, node->join.residual.items[i], &total);
     step->is_movable = can_move(join) && !total.can_fail;
     step->needs = total.needs & ~bit_of(number);
-    if (step->is_movable) step->cost = total.cost + bcj_relation_describe(join->threads[0].relation)->probe_cost;
+    if (step->is_movable) {
+        const bcj_relation_info *info = bcj_relation_describe(join->threads[0].relation);
+        step->cost = total.cost + info->probe_cost;
+        step->is_far = info->is_far && !step->is_optional;
+    }
     program->max_depth += 3 + node->join.residual.n;
 }
 

@@ -177,12 +177,22 @@ static bcj_status run_slice(void *context, bcj_frame *slice, uint32_t first_row,
     if (slice == run->whole) run->out = out;
     if (slice == run->whole || !out) return BCJ_OK;
     runner->counts[number].n_out += out->n_rows;
+    runner->recent[number].n_out += out->n_rows;
     return bcj_runner_push(runner, run->position + 1, out, err);
+}
+
+/* The processor forgets where a whole batch's rows of a far relation lie before they are read. But the source is
+ * decoded for all the rows of slices, so most must match. */
+static bool prefers_slices(const bcj_runner *runner, uint32_t number, uint32_t n_rows) {
+    bcj_step_counts counts = runner->counts[number];
+    return runner->context.program->steps[number].is_far && !runner->is_copying && n_rows > BCJ_BATCH_ROWS / 2 &&
+           counts.n_unmatched < counts.n_in / 4;
 }
 
 static bcj_status run_bounded_step(bcj_runner *runner, uint32_t position, bcj_frame **frame, bcj_error *err) {
     bounded_step run = {runner, position, *frame, NULL};
-    BCJ_TRY(bcj_frame_run_bounded(*frame, run_slice, &run, err));
+    bool is_sliced = prefers_slices(runner, runner->order[position], (*frame)->n_rows);
+    BCJ_TRY((is_sliced ? bcj_frame_run_slices : bcj_frame_run_bounded)(*frame, run_slice, &run, err));
     *frame = run.out;
     return BCJ_OK;
 }

@@ -7,7 +7,7 @@
 
 #define GOOD_CHUNK_BYTES (16 * BCJ_KIB)
 #define CACHED_BYTES (512 * BCJ_KIB) /* with few partitions, chunks grow until the buffer is this large */
-#define UNGATHERED_ROWS 1024         /* a batch of this many for one partition is a block as it is */
+#define UNGATHERED_ROWS 512          /* a batch of this many for one partition is a block as it is */
 #define GROWTH 4
 /* Past stretches of good chunks, the buffer grows only once it would have been filled this often: with many threads,
  * most see too few rows to pay for a large one. */

@@ -1,10 +1,12 @@
 /* x IN (list): a comparison for each item of a short list, else a table or a hash set of its literals. */
 #include "column/nested_key.h"
+#include "column/string_word.h"
 #include "expr/function.h"
 #include "expr/functions/compare.h"
 
 #define SHORT_NARROW_LIST 8
 #define SHORT_WIDE_LIST 3
+#define MAX_WORDS 16
 #define MAX_TABLE_SPAN 65536
 #define SLOTS_PER_ITEM 4
 
@@ -16,11 +18,13 @@ typedef struct {
 typedef struct {
     bool has_null;
     uint32_t n_compared;
-    uint32_t *compared; /* the arguments that are in neither of the following */
+    uint32_t *compared; /* the arguments that are in none of the following */
     uint8_t *table;     /* a flag for each integer from `low`, and at `span` one for all others */
     uint64_t low, span;
     set_slot *slots;
     size_t slot_mask;
+    uint32_t n_words;
+    uint64_t words[MAX_WORDS]; /* of a few short strings */
 } item_set;
 
 static bool is_integer_layout(bcj_layout layout) { return layout == BCJ_LAYOUT_I32 || layout == BCJ_LAYOUT_I64; }
@@ -71,6 +75,17 @@ static void build_hash_set(item_set *set, const bcj_call *call, uint32_t n_items
     }
 }
 
+static bool build_words(item_set *set, const bcj_call *call) {
+    uint32_t n = 0;
+    for (uint32_t i = 1; i < call->expr->n_args; i++) {
+        if (!bcj_expr_is_value(call->expr->args[i])) continue;
+        if (n == MAX_WORDS || bcj_arg_string(call, i, 0).size > BCJ_WORD_LETTERS) return false;
+        set->words[n++] = bcj_string_order_word(bcj_arg_string(call, i, 0), 0);
+    }
+    set->n_words = n;
+    return true;
+}
+
 static item_set *build(const bcj_call *call) {
     const bcj_expr *const *args = call->expr->args;
     bcj_layout layout = call->args[0].layout;
@@ -83,7 +98,9 @@ static item_set *build(const bcj_call *call) {
         if (args[i]->kind == BCJ_EXPR_LITERAL && args[i]->value.is_null) set->has_null = true;
         else if (args[i]->kind != BCJ_EXPR_LITERAL || !is_long) set->compared[set->n_compared++] = i;
     }
-    if (is_long && !(is_integer_layout(layout) && build_table(set, call))) build_hash_set(set, call, n_literals);
+    if (is_long && !(is_integer_layout(layout) && build_table(set, call)) &&
+        !(layout == BCJ_LAYOUT_BYTES && build_words(set, call)))
+        build_hash_set(set, call, n_literals);
     return set;
 }
 
@@ -94,6 +111,14 @@ static void look_up_table(const item_set *set, const bcj_call *call, uint8_t *re
             value.layout == BCJ_LAYOUT_I32 ? ((const int32_t *)value.values)[i] : ((const int64_t *)value.values)[i];
         found[i] = set->table[BCJ_MIN((uint64_t)x - set->low, set->span)];
     }
+}
+
+BCJ_CLONES static void look_up_words(const item_set *set, const bcj_call *call, uint8_t *restrict found) {
+    size_t n = call->n_rows;
+    uint64_t *restrict words = bcj_arena_vector(call->scratch, n, sizeof *words);
+    for (size_t i = 0; i < n; i++) words[i] = bcj_string_order_word(bcj_arg_string(call, 0, i), 0);
+    for (const uint64_t *item = set->words; item < set->words + set->n_words; item++)
+        for (size_t i = 0; i < n; i++) found[i] |= words[i] == *item;
 }
 
 static void look_up_set(const item_set *set, const bcj_call *call, uint8_t *restrict found) {
@@ -113,6 +138,7 @@ static bcj_status in_list(bcj_call *call) {
     size_t n = call->n_rows;
     uint8_t *found = memset(call->values, 0, n), *flags = bcj_arena_vector(call->scratch, n, 1);
     if (set->table) look_up_table(set, call, found);
+    if (set->n_words) look_up_words(set, call, found);
     if (set->slots) look_up_set(set, call, found);
     const uint8_t *item_nulls = set->has_null ? bcj_flags_filled(true) : NULL;
     for (uint32_t i = 0; i < set->n_compared; i++) {

@@ -7,7 +7,8 @@
 
 typedef struct {
     bcj_string bytes;
-    const bool *is_wild; /* for each byte, whether it is a _; NULL if none is */
+    const bool *is_wild;    /* for each byte, whether it is a _; NULL if none is */
+    uint64_t n_tried, n_found; /* texts, as a sieve */
 } segment;
 
 typedef struct {
@@ -110,14 +111,16 @@ static bcj_status like_row(bcj_call *call, size_t row) {
     return bcj_put_integer(call, row, matches(*like, bcj_arg_string(call, 0, row)));
 }
 
-/* The longest plain segment that may be anywhere, unless the pattern has a start or an end, which are quicker to try.
- */
-static bcj_string sieve_of(pattern like) {
-    bcj_string longest = bcj_string_empty();
-    if (like.segments[0].bytes.size || like.segments[like.n_segments - 1].bytes.size) return longest;
-    for (const segment *part = like.segments; part < like.segments + like.n_segments; part++)
-        if (!part->is_wild && part->bytes.size > longest.size) longest = part->bytes;
-    return longest;
+static double share_found(const segment *part) { return (double)part->n_found / (double)(part->n_tried + 1); }
+
+/* Of the plain segments that may be anywhere, the one that texts have had most seldom. NULL if there is none, or if the
+ * pattern has a start or an end, which are quicker to try. */
+static segment *sieve_of(pattern like) {
+    segment *rarest = NULL;
+    if (like.segments[0].bytes.size || like.segments[like.n_segments - 1].bytes.size) return NULL;
+    for (segment *part = like.segments; part < like.segments + like.n_segments; part++)
+        if (!part->is_wild && part->bytes.size && (!rarest || share_found(part) < share_found(rarest))) rarest = part;
+    return rarest;
 }
 
 static bcj_status like(bcj_call *call) {
@@ -132,16 +135,18 @@ static bcj_status like(bcj_call *call) {
     pattern compiled = *known->constant;
     const bcj_string *texts = call->args[0].values;
     uint8_t *restrict out = call->values;
-    bcj_string sieve = sieve_of(compiled);
-    if (!sieve.size) {
+    segment *sieve = sieve_of(compiled);
+    if (!sieve) {
         for (size_t i = 0, n = call->n_rows; i < n; i++) out[i] = matches(compiled, texts[i]);
         return BCJ_OK;
     }
-    bcj_flag_containing(texts, call->n_rows, sieve, out);
+    bcj_flag_containing(texts, call->n_rows, sieve->bytes, out);
     if (compiled.n_segments == 3) return BCJ_OK;
     uint32_t *rows = bcj_arena_vector(call->scratch, call->n_rows, sizeof *rows);
-    for (uint32_t i = 0, n = bcj_select(out, (uint32_t)call->n_rows, true, rows); i < n; i++)
-        out[rows[i]] = matches(compiled, texts[rows[i]]);
+    uint32_t n = bcj_select(out, (uint32_t)call->n_rows, true, rows);
+    for (uint32_t i = 0; i < n; i++) out[rows[i]] = matches(compiled, texts[rows[i]]);
+    sieve->n_tried += call->n_rows;
+    sieve->n_found += n;
     return BCJ_OK;
 }
 

@@ -1,9 +1,7 @@
 /* The vector splitter: 64 bytes become one bit mask per kind of byte, and the masks become offsets. */
 #include "format/csv/split.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "column/bit_list.h"
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
@@ -110,6 +108,11 @@ WITH_AVX2 static inline block_masks classify_avx2(const char *block, char separa
     return is;
 }
 
+WITH_AVX2 static inline void list_avx2(uint64_t bits, uint32_t n, uint32_t base, uint32_t *out) {
+    (void)n;
+    bcj_list_bits_avx2(bits, base, out);
+}
+
 WITH_AVX512 static inline block_masks classify_avx512(const char *block, char separator, char quote) {
     __m512i bytes = _mm512_loadu_si512(block);
     return (block_masks){_mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(separator)),
@@ -130,7 +133,7 @@ WITH_AVX512 static inline void list_avx512(uint64_t bits, uint32_t n, uint32_t b
 }
 
 WITH_AVX2 static bcj_csv_marks mark_avx2(request in, uint32_t *ends) {
-    return mark_body(in, ends, classify_avx2, list_portable);
+    return mark_body(in, ends, classify_avx2, list_avx2);
 }
 
 WITH_AVX512 static bcj_csv_marks mark_avx512(request in, uint32_t *ends) {
