@@ -92,3 +92,15 @@ BCJ_CLONES uint32_t bcj_count_flags(const uint8_t *flags, uint32_t n) {
     for (; i < n; i++) count += flags[i];
     return count;
 }
+
+/* Several registers, so that no comparison waits for the one before. */
+BCJ_CLONES uint32_t bcj_largest(const uint32_t *values, size_t n) {
+    enum { LANES = 32 };
+    uint32_t lanes[LANES] = {0}, largest = 0;
+    size_t i = 0;
+    for (; i + LANES <= n; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = BCJ_MAX(lanes[lane], values[i + lane]);
+    for (size_t lane = 0; lane < LANES; lane++) largest = BCJ_MAX(largest, lanes[lane]);
+    for (; i < n; i++) largest = BCJ_MAX(largest, values[i]);
+    return largest;
+}

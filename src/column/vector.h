@@ -47,6 +47,7 @@ void bcj_gather_among(const void *values, size_t n_values, size_t width, const u
  * `n` and BCJ_PADDING. */
 uint32_t bcj_select(const uint8_t *flags, uint32_t n, bool wanted, uint32_t *out);
 uint32_t bcj_count_flags(const uint8_t *flags, uint32_t n);
+uint32_t bcj_largest(const uint32_t *values, size_t n);
 
 /* These allocate from `scratch`, and return false if that fails. `out` may be `vector`. */
 BCJ_NODISCARD bool bcj_vector_take(const bcj_vector *vector, const uint32_t *rows, uint32_t n, bcj_arena *scratch,

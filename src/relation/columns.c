@@ -170,7 +170,8 @@ bool bcj_column_read(const bcj_image_header *header, uint32_t column, const bcj_
     if (stored->has_nulls && !(out->nulls = fetch(header, stored->nulls, 1, rows, n, scratch))) return false;
     if (stored->layout == BCJ_LAYOUT_BYTES) return read_strings(header, stored, dictionary, rows, n, scratch, out);
     size_t width = bcj_layout_width(stored->layout);
-    out->values = stored->code_width || stored->is_row_number ? read_codes(header, stored, (uint64_t)stored->low, width, rows, n, scratch)
-                                     : fetch(header, stored->values, width, rows, n, scratch);
+    out->values = stored->code_width || stored->is_row_number
+                      ? read_codes(header, stored, (uint64_t)stored->low, width, rows, n, scratch)
+                      : fetch(header, stored->values, width, rows, n, scratch);
     return out->values;
 }

@@ -82,7 +82,8 @@ static bcj_status adopt_stretch(void *context, size_t task, unsigned thread, bcj
     const bcj_image_index *index = &bcj_image_indexes(builder->image)[builder->index];
     size_t first = task * CELLS_PER_TASK, n = BCJ_MIN(count_cells(builder) - first, CELLS_PER_TASK);
     uint64_t *cells = (uint64_t *)bcj_image_at(builder->image, index->cells) + first;
-    if (index->kind == BCJ_INDEX_BITMAP) bcj_bitmap_rank((const uint32_t *)draft->cells + first, n, draft->ranks[task], cells);
+    if (index->kind == BCJ_INDEX_BITMAP)
+        bcj_bitmap_rank((const uint32_t *)draft->cells + first, n, draft->ranks[task], cells);
     else memcpy(cells, (const uint64_t *)draft->cells + first, n * sizeof *cells);
     return BCJ_OK;
 }

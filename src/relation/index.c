@@ -74,7 +74,8 @@ AVX2 BCJ_INLINE __m256i load_part(const uint32_t *words, size_t part) {
 
 /* A group's values, each below 256, as bytes. */
 AVX2 BCJ_INLINE __m256i to_bytes(const __m256i *parts) {
-    __m256i packed = _mm256_packus_epi16(_mm256_packus_epi32(parts[0], parts[1]), _mm256_packus_epi32(parts[2], parts[3]));
+    __m256i packed =
+        _mm256_packus_epi16(_mm256_packus_epi32(parts[0], parts[1]), _mm256_packus_epi32(parts[2], parts[3]));
     return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
@@ -124,7 +125,8 @@ AVX2 static void test_close(const uint64_t *cells, const uint32_t *words, uint32
                                            _mm256_shuffle_epi8(_mm256_permute4x64_epi64(window, 0xee), byte), place);
         __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)UINT64_C(0x8040201008040201)),
                                           _mm256_and_si256(place, _mm256_set1_epi8(7)));
-        _mm256_storeu_si256((__m256i_u *)(flags + i), _mm256_min_epu8(_mm256_and_si256(bytes, bit), _mm256_set1_epi8(1)));
+        _mm256_storeu_si256((__m256i_u *)(flags + i),
+                            _mm256_min_epu8(_mm256_and_si256(bytes, bit), _mm256_set1_epi8(1)));
     }
 }
 #endif

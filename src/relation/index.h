@@ -10,8 +10,8 @@
 /* Sorted words are followed by this many of the greatest, so that a merge need not test for the end. */
 #define BCJ_SORTED_SENTINELS 5
 
-/* The bitmap, whose draft has the bits alone. With `is_shared`, other threads set bits too. Ranking copies `n` cells with the count of the bits up to
- * the end of each, given the count before the first. */
+/* The bitmap, whose draft has the bits alone. With `is_shared`, other threads set bits too. Ranking copies `n` cells
+ * with the count of the bits up to the end of each, given the count before the first. */
 BCJ_INLINE size_t bcj_bitmap_size(const bcj_image_index *index) { return (index->max_word / 32 + 1) * 8; }
 void bcj_bitmap_set(uint32_t *cells, const uint32_t *words, uint32_t n, bool is_shared);
 uint64_t bcj_bitmap_count(const uint32_t *cells, size_t n);

@@ -10,7 +10,7 @@
 
 /* What is known of the lookups in one index. */
 typedef struct {
-    uint64_t dictionary_id; /* the last seen */
+    uint64_t dictionary_id;                        /* the last seen */
     double rows_per_entry, earlier_rows_per_entry; /* of that dictionary, and of the one before */
     bool knows_dictionary;
     bcj_buffer dictionary_entries;

@@ -50,9 +50,7 @@ const bcj_vector *bcj_canonical_keys(bcj_exprs exprs, const bcj_vector *keys, ui
 }
 
 BCJ_CLONES static bool flag_misses(const uint32_t *numbers, size_t n, uint8_t *restrict flags) {
-    uint32_t greatest = 0;
-    for (size_t i = 0; i < n; i++) greatest = BCJ_MAX(greatest, numbers[i]);
-    if (greatest != UINT32_MAX) return false;
+    if (bcj_largest(numbers, n) != UINT32_MAX) return false;
     for (size_t i = 0; i < n; i++) flags[i] = numbers[i] == UINT32_MAX;
     return true;
 }

@@ -281,8 +281,8 @@ static bcj_status drain(place at, bool frees_table, bcj_error *err) {
     if (frees_table || is_poor) free_grouper(self);
     else bcj_group_table_clear(self->table, false);
     bcj_code_map_forget(&self->groups_by_codes);
-    *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0, .n_handed_on = n_handed_on,
-                      .groups_by_codes = self->groups_by_codes};
+    *self = (grouper){self->table, .n_to_bypass = is_poor ? BYPASS_FACTOR * self->n_rows : 0,
+                      .n_handed_on = n_handed_on, .groups_by_codes = self->groups_by_codes};
     return st;
 }
 

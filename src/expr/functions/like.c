@@ -7,7 +7,7 @@
 
 typedef struct {
     bcj_string bytes;
-    const bool *is_wild;    /* for each byte, whether it is a _; NULL if none is */
+    const bool *is_wild;       /* for each byte, whether it is a _; NULL if none is */
     uint64_t n_tried, n_found; /* texts, as a sieve */
 } segment;
 

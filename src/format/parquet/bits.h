@@ -32,7 +32,6 @@ BCJ_NODISCARD bool bcj_runs_next(bcj_runs *runs);
 /* Whether the next `n` values are one run of `value`. */
 bool bcj_runs_repeat(bcj_runs runs, uint32_t n, uint32_t value);
 
-uint32_t bcj_bits_largest(const uint32_t *values, size_t n);
 /* Sets nulls[i] where levels[i] is not `present`, and returns the number of the others. */
 uint32_t bcj_levels_to_nulls(const uint32_t *levels, uint32_t n, uint32_t present, uint8_t *nulls);
 

@@ -111,8 +111,7 @@ static bool mark_used(bcj_copier *copier, const bcj_parquet_page *page, uint32_t
     if (bcj_parquet_decoder_load(&copier->decoder, page, &n, &err) != BCJ_OK) return false;
     for (uint32_t step; n; n -= step) {
         step = BCJ_MIN(n, BCJ_BATCH_ROWS);
-        if (!bcj_runs_read(&copier->decoder.codes, step, codes) || bcj_bits_largest(codes, step) >= n_entries)
-            return false;
+        if (!bcj_runs_read(&copier->decoder.codes, step, codes) || bcj_largest(codes, step) >= n_entries) return false;
         for (size_t i = 0; i < step; i++) are_used[codes[i]] = 1;
     }
     *n_unused = n_entries - bcj_count_flags(are_used, n_entries);

@@ -317,7 +317,7 @@ static bcj_status read_codes(bcj_parquet_decoder *decoder, uint32_t n, const uin
         if (is_whole) bcj_gather(all, sizeof *all, picks, n_picks, codes);
     }
     if (!is_whole) return ends_early(err);
-    if (n_out && bcj_bits_largest(codes, n_out) >= decoder->n_stored_entries)
+    if (n_out && bcj_largest(codes, n_out) >= decoder->n_stored_entries)
         return bcj_fail(err, "a page is corrupt: a code lies outside the dictionary");
     *out = codes;
     return BCJ_OK;

@@ -129,7 +129,7 @@ static bool add_by_map(bcj_interner *interner, const bcj_vector *values, uint32_
     uint32_t *map = map_of(interner, values->dictionary);
     if (!map) return false;
     bcj_gather_among(map, values->dictionary->n_entries, sizeof *map, values->codes, n, codes);
-    if (bcj_bits_largest(codes, n) != UNSEEN) return true;
+    if (bcj_largest(codes, n) != UNSEEN) return true;
     uint8_t *are_seen = bcj_arena_vector(scratch, n, 1);
     uint32_t *rows = bcj_arena_vector(scratch, n, sizeof *rows),
              *new_codes = bcj_arena_vector(scratch, n, sizeof *codes);

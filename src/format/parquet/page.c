@@ -134,12 +134,13 @@ static bcj_status fill(bcj_parquet_pages *pages, const bcj_parquet_page *page, u
     bcj_parquet_source *source = pages->source;
     bcj_codec codec = page->is_uncompressed ? BCJ_CODEC_NONE : pages->chunk->codec;
     size_t level_bytes = (size_t)page->repetition_bytes + page->definition_bytes;
-    if (!page->has_checksum && !is_in_window(pages, page->body)) {
+    if (!is_in_window(pages, page->body)) {
         bool is_done = false;
-        if (codec == BCJ_CODEC_NONE && page->body.size == page->raw_bytes)
+        if (codec == BCJ_CODEC_NONE && !page->has_checksum && page->body.size == page->raw_bytes)
             return bcj_read_at(source->fd, source->path, out, page->raw_bytes, page->body.offset, err);
         if (codec == BCJ_CODEC_SNAPPY && !level_bytes)
-            BCJ_TRY(bcj_snappy_read_literals(source->fd, page->body, out, page->raw_bytes, &is_done, err));
+            BCJ_TRY(bcj_snappy_read_literals(source->fd, page->body, page->has_checksum ? &page->checksum : NULL, out,
+                                             page->raw_bytes, &is_done, err));
         if (is_done) return BCJ_OK;
     }
     bcj_bytes stored;

@@ -1,6 +1,7 @@
 #include "format/parquet/snappy_pages.h"
 
 #include <errno.h>
+#include <isa-l/crc.h>
 #include <sys/uio.h>
 
 #include "base/file.h"
@@ -52,11 +53,12 @@ static literal_prefix prefix_at(size_t from, size_t size) {
     return prefix;
 }
 
-bcj_status bcj_snappy_read_literals(int fd, bcj_byte_range stored, uint8_t *out, size_t size, bool *is_done,
-                                    bcj_error *err) {
+bcj_status bcj_snappy_read_literals(int fd, bcj_byte_range stored, const uint32_t *checksum, uint8_t *out, size_t size,
+                                    bool *is_done, bcj_error *err) {
     size_t size_as_literals = size;
     for (size_t from = 0; from < size; from += BLOCK_BYTES) size_as_literals += prefix_at(from, size).size;
     *is_done = stored.size == size_as_literals;
+    uint32_t crc = 0;
     for (size_t from = 0; *is_done && from < size;) {
         literal_prefix expected[BLOCKS_PER_READ], found[BLOCKS_PER_READ];
         struct iovec parts[2 * BLOCKS_PER_READ];
@@ -70,9 +72,12 @@ bcj_status bcj_snappy_read_literals(int fd, bcj_byte_range stored, uint8_t *out,
         ssize_t got = preadv(fd, parts, (int)(2 * n), (off_t)stored.offset);
         if (got < 0 && errno != EINTR) return bcj_fail_errno(err, errno, "cannot read a page");
         *is_done = (size_t)got == wanted && memcmp(found, expected, n * sizeof *found) == 0;
+        for (size_t i = 0; checksum && *is_done && i < 2 * n; i++)
+            crc = crc32_gzip_refl(crc, parts[i].iov_base, parts[i].iov_len);
         stored.offset += wanted;
         bcj_bytes_read += wanted;
     }
+    *is_done &= !checksum || crc == *checksum;
     return BCJ_OK;
 }
 

@@ -40,8 +40,8 @@ static bcj_status decode_ahead(bcj_parquet_stream *stream, bcj_error *err) {
     if (!definitions || !repetitions) return bcj_fail_memory(err);
     BCJ_TRY(bcj_parquet_decoder_levels(&decoder->definitions, n, definitions, err));
     BCJ_TRY(bcj_parquet_decoder_levels(&decoder->repetitions, n, repetitions, err));
-    if (bcj_bits_largest(definitions, n) > decoder->leaf->max_definition ||
-        bcj_bits_largest(repetitions, n) > decoder->leaf->max_repetition || (must_begin_row && repetitions[0]))
+    if (bcj_largest(definitions, n) > decoder->leaf->max_definition ||
+        bcj_largest(repetitions, n) > decoder->leaf->max_repetition || (must_begin_row && repetitions[0]))
         return bcj_parquet_levels_disagree(err);
     uint8_t nulls[STEP];
     uint32_t n_present = bcj_levels_to_nulls(definitions, n, decoder->leaf->max_definition, nulls);

@@ -187,12 +187,6 @@ bool bcj_runs_repeat(bcj_runs runs, uint32_t n, uint32_t value) {
     return (runs.left || next_run(&runs)) && !runs.packed && runs.left >= n && runs.value == value;
 }
 
-BCJ_CLONES uint32_t bcj_bits_largest(const uint32_t *values, size_t n) {
-    uint32_t largest = 0;
-    for (size_t i = 0; i < n; i++) largest = BCJ_MAX(largest, values[i]);
-    return largest;
-}
-
 BCJ_CLONES uint32_t bcj_levels_to_nulls(const uint32_t *levels, uint32_t n, uint32_t present, uint8_t *restrict nulls) {
     uint32_t n_present = 0;
     for (size_t i = 0; i < n; i++) {

@@ -67,7 +67,7 @@ bool bcj_validity_decode_deep(bcj_runs levels, uint32_t n, uint32_t present, uin
     uint8_t nulls[BCJ_BATCH_ROWS + BCJ_PADDING];
     for (size_t from = 0; from < n; from += BCJ_BATCH_ROWS) {
         uint32_t step = (uint32_t)BCJ_MIN(n - from, BCJ_BATCH_ROWS);
-        if (!bcj_runs_read(&levels, step, decoded) || bcj_bits_largest(decoded, step) > present) return false;
+        if (!bcj_runs_read(&levels, step, decoded) || bcj_largest(decoded, step) > present) return false;
         bcj_levels_to_nulls(decoded, step, present, nulls);
         memset(nulls + step, 1, 8);
         for (size_t i = 0; i < step; i += 8)

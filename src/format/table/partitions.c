@@ -144,8 +144,9 @@ static bool try_type(const bcj_table *table, bcj_partition *partition, bcj_type 
     for (bcj_value *value = partition->values; value < partition->values + n_files; value++)
         if (!value->is_null) parse(type, is_declared, value->string, value);
     bcj_value unknown = {.is_null = true};
-    partition->statistics = (bcj_column_statistics){
-        n ? readings[0].value : unknown, n ? readings[n - 1].value : unknown, n == n_files ? 0 : -1, .n_distinct = n_distinct};
+    partition->statistics =
+        (bcj_column_statistics){n ? readings[0].value : unknown, n ? readings[n - 1].value : unknown,
+                                n == n_files ? 0 : -1, .n_distinct = n_distinct};
     return true;
 }
 

@@ -110,8 +110,8 @@ static bool is_twin(bcj_planner *p, bcj_logical *side, const bcj_expr *key, cons
     return is_same;
 }
 
-/* Turns `side` into a reader of the twin's rows, under the `rest` of its conditions. The subplan has a column for each of
- * the scan's. */
+/* Turns `side` into a reader of the twin's rows, under the `rest` of its conditions. The subplan has a column for each
+ * of the scan's. */
 static void read_from(bcj_planner *p, bcj_logical *side, bcj_exprs rest, filtered_scan *twin) {
     bcj_logical *scan = scan_under(side), *shared = scan_under(input_of(twin)), *node = rest.n ? scan : side;
     if (!twin->subplan) {
@@ -187,7 +187,8 @@ static void filter_earlier_probes_under(bcj_planner *p, bcj_logical *node) {
         bcj_join_key pair = node->join.keys.items[k];
         const bcj_expr *probe = builds_left ? pair.right : pair.left;
         if (!pair.null_safe && probe->kind == BCJ_EXPR_SLOT)
-            filter_earlier_probe(p, bcj_build_side(node), builds_left ? pair.left : pair.right, bcj_probe_side(node), probe);
+            filter_earlier_probe(p, bcj_build_side(node), builds_left ? pair.left : pair.right, bcj_probe_side(node),
+                                 probe);
     }
 }
 
