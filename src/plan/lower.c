@@ -3,6 +3,8 @@
 #include "plan/fields.h"
 #include "plan/rewrite/trace.h"
 
+#define LEAST_CLUSTERED_GROUPS 500000
+
 static bcj_node *lower(bcj_planner *p, bcj_logical *logical, bcj_planned *out);
 
 static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
@@ -46,9 +48,14 @@ static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj
         out->joins = bcj_array_append(p->arena, out->joins, out->n_joins++, &node, sizeof(void *));
 }
 
+/* Neighbouring groups are merged by one thread, so they must be many, and each a row and not a list of values. */
 static bool has_clustered_groups(bcj_planner *p, const bcj_logical *node) {
     bcj_exprs keys = node->aggregate.keys;
-    if (keys.n != 1 || node->aggregate.sets.n || !bcj_planner_may_use(p, BCJ_FAST_DIRECT_GROUPS)) return false;
+    if (keys.n != 1 || node->aggregate.sets.n || node->estimate.rows < LEAST_CLUSTERED_GROUPS ||
+        !bcj_planner_may_use(p, BCJ_FAST_DIRECT_GROUPS))
+        return false;
+    for (uint32_t a = 0; a < node->aggregate.n_aggregates; a++)
+        if (bcj_aggregate_is_holistic(node->aggregate.aggregates[a].kind)) return false;
     bcj_layout layout = bcj_type_layout(keys.items[0]->type);
     return (layout == BCJ_LAYOUT_I32 || layout == BCJ_LAYOUT_I64) && is_clustered(p, node->children[0], keys.items[0]);
 }

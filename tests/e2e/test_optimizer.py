@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 BCJOIN = os.path.abspath(os.environ["BCJOIN"])
-REWRITES = "joinOrder,runtimeFilters,sharedSubplans,eagerAggregation,dependentKeys"
+REWRITES = "joinOrder,runtimeFilters,sharedSubplans,eagerAggregation,dependentKeys,stepReorder,directGroups"
 TABLES = {
     "sales": "SELECT id sale, nullif(id * 7 % 30011, 5) buyer, id * 13 % 5003 item, id % 365 day, id % 7 land, "
     "nullif(id % 11, 3) qty, CAST(id % 997 / 10 AS DECIMAL(9, 2)) price FROM range(1200000)",
@@ -18,6 +18,8 @@ TABLES = {
     "items": "SELECT id % 5000 item, id % 250 brand, concat('kind ', id % 40) kind FROM range(5020)",
     "days": "SELECT id day, id DIV 7 week, concat('d', id % 7) weekday FROM range(360)",
     "orders": "SELECT id sale, id * 7 % 30011 buyer FROM range(300000)",
+    "visits": "SELECT nullif(id DIV 3 * 16 - 999, 601) trip, id * 7 % 101 guide, id % 13 stars, "
+    "concat(id * 11 % 25, '-', id) phone FROM range(3000000)",
 }
 MEAN_BY_ITEM = (
     "SELECT sum(price) FROM sales s JOIN items i USING (item) "
@@ -68,6 +70,66 @@ class Optimizer(unittest.TestCase):
         plan = self.plan_of(MEAN_BY_ITEM)
         self.assertIn("RuntimeFilter [item = item]", plan)
         self.assertEqual(plan.count("FileScan parquet sales"), 1)
+
+    def test_two_subqueries_with_one_key_read_their_table_once(self):
+        for first, second, n_scans in (
+            ("", "AND c.stars > 4", 2),
+            ("AND b.stars < 9", "", 2),
+            ("AND b.stars < 9", "AND c.stars > 4", 3),
+        ):
+            query = (
+                "SELECT count(*), sum(trip) FROM visits a WHERE guide = 5 AND stars < 6 "
+                f"AND EXISTS (SELECT 1 FROM visits b WHERE b.trip = a.trip AND b.guide <> a.guide {first}) "
+                f"AND NOT EXISTS (SELECT 1 FROM visits c WHERE c.trip = a.trip AND c.guide > a.guide {second})"
+            )
+            self.assertEqual(self.plan_of(query).count("FileScan"), n_scans, query)
+            self.same_both_ways(query, n_ranks=2)
+
+    def test_rows_and_their_mean_under_the_same_condition_are_read_once(self):
+        wanted = "substring(phone, 1, 2) IN ('13', '17', '21', '7-')"
+        rows = f"visits WHERE {wanted} AND stars > (SELECT avg(stars) FROM visits WHERE guide > 9 AND {wanted})"
+        self.assertEqual(self.plan_of(f"SELECT count(*), sum(trip) FROM {rows}").count("FileScan"), 1)
+        self.same_both_ways(f"SELECT count(*), sum(trip) FROM {rows}", n_ranks=2)
+        for in_order in (f"SELECT phone FROM {rows} LIMIT 5", f"SELECT first(phone), last(phone) FROM {rows}"):
+            self.assertEqual(self.plan_of(in_order).count("FileScan"), 2)
+
+    def test_clustered_keys_are_tested_before_the_filters_and_against_a_wide_bitmap(self):
+        for kind in ("SEMI", "ANTI", "INNER"):
+            query = (
+                "SELECT count(*), sum(k) FROM (SELECT id DIV 2 * 399 - 999 k FROM range(80000)) "
+                f"{kind} JOIN (SELECT * FROM visits WHERE guide > stars) ON k = trip"
+            )
+            self.same_both_ways(query)
+            self.same_both_ways(query, n_ranks=2)
+            self.assertIn("index: bitmap", self.run_script(f"EXPLAIN ANALYZE {query}"))
+
+    def test_clustered_groups_are_merged_whole(self):
+        groups = "SELECT trip, count(*) n, sum(stars) s, max(phone) p FROM visits GROUP BY 1"
+        query = f"SELECT count(*), min(n), max(n), bit_xor(xxhash64(*)) FROM ({groups})"
+        self.assertIn("\n1000000,3,3,", self.run_script(query))
+        for n_ranks in (1, 3):
+            self.same_both_ways(query, n_ranks)
+
+    def test_the_key_of_an_array_is_read_back_from_its_place(self):
+        for kind in ("INT", "BIGINT"):
+            rows = self.run_script(
+                f"SELECT /*+ BROADCAST(d) */ count(*), count(k), sum(k), sum(sale) "
+                f"FROM (SELECT CAST(sale - 9 AS {kind}) sale FROM orders) "
+                f"FULL JOIN (SELECT CAST(50000 - id AS {kind}) k FROM range(100001)) d ON k = sale"
+            )
+            self.assertEqual(rows.splitlines()[1], f"349991,100001,0,{sum(range(-9, 299991))}")
+
+    def test_a_far_relation_is_probed_in_slices(self):
+        rows = self.run_script(
+            "SELECT /*+ BROADCAST(d) */ count(*), count(v), sum(v) FROM range(3300000) f "
+            "LEFT JOIN (SELECT xxhash64(id) k, id v FROM range(3000000)) d ON k = xxhash64(f.id) WHERE f.id % 9 > 0"
+        )
+        matched = [i for i in range(3000000) if i % 9]
+        self.assertEqual(rows.splitlines()[1], f"2933333,{len(matched)},{sum(matched)}")
+
+    def test_random_scans_of_one_table(self):
+        rng = random.Random(int(os.environ.get("SEED", "1")))
+        self.same_both_ways(";".join(random_twins(rng) for _ in range(int(os.environ.get("QUERIES", "12")))), 2)
 
     def test_keys_of_text_pass_through_a_union_and_a_window(self):
         plan = self.plan_of(
@@ -227,6 +289,31 @@ def random_query(rng):
     totals = "count(*) a, count(qty) b, sum(price) c, min(qty) d"
     groups = f"SELECT {keys}, {totals} FROM {facts} f{joins} WHERE {' AND '.join(filters)} GROUP BY ALL"
     return f"SELECT count(*), bit_xor(xxhash64(*)) FROM ({groups})"
+
+
+def random_twins(rng):
+    """Visits that are compared with others of their trip, or with totals, under conditions that may be the same."""
+    shared = rng.choice(["phone LIKE '13-%'", "substring(phone, 1, 2) IN ('11', '12', '3-', '4-')", "trip % 50 = 9"])
+
+    def conditions():
+        return " AND ".join(["true", *rng.sample([shared, shared, "stars > 3", "guide < 70"], rng.randint(0, 3))])
+
+    def subquery():
+        others = f"FROM visits b WHERE {conditions()}"
+        same_trip = f"{others} AND b.trip {rng.choice(['=', '=', '<=>'])} a.trip"
+        return rng.choice(
+            [
+                f"{rng.choice(['', 'NOT'])} EXISTS (SELECT 1 {same_trip} AND b.guide > a.guide)",
+                f"{rng.choice(['', 'NOT'])} EXISTS (SELECT 1 {same_trip} AND b.stars <> a.stars)",
+                f"stars >= (SELECT avg(stars) {same_trip})",
+                f"phone < (SELECT max(phone) {others})",
+                f"trip {rng.choice(['', 'NOT'])} IN (SELECT trip {others})",
+            ]
+        )
+
+    own = rng.choice([shared, shared, "guide = 5 AND stars < 6"])
+    subqueries = " AND ".join(subquery() for _ in range(rng.randint(1, 3)))
+    return f"SELECT count(*), bit_xor(xxhash64(*)) FROM visits a WHERE {own} AND {conditions()} AND {subqueries}"
 
 
 if __name__ == "__main__":

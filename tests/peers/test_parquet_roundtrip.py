@@ -252,6 +252,14 @@ class ParquetRoundTrip(unittest.TestCase):
             self.assert_refused("SELECT * FROM t", "source.parquet", '"id"', "corrupt")
             self.assertFalse(self.result.exists())
 
+    def test_pages_that_snappy_cannot_shrink_are_checked_too(self):
+        noise = random.Random(1)
+        table = pa.table({"id": [noise.getrandbits(63) for _ in range(50000)]})
+        pq.write_table(table, self.source, use_dictionary=False, write_page_checksum=True)
+        self.assertEqual(self.query("SELECT id DIV 1 AS id FROM t"), table)
+        self.flip_byte(100000)
+        self.assert_refused("SELECT max(id) AS id FROM t", "source.parquet", '"id"', "checksum")
+
     def test_types_that_sql_lacks_are_widened(self):
         name, noon = uuid.UUID(int=0x0123456789ABCDEF << 61), dt.datetime(2024, 2, 29, 12, 0, 0, 5000)
         cases = [

@@ -4,6 +4,7 @@
 
 #include "column/block.h"
 #include "harness.h"
+#include "relation/index.h"
 #include "relation/prober.h"
 
 #define MAX_CHUNKS 64
@@ -202,4 +203,25 @@ TEST(relation, finds_overlapping_intervals) {
                   .has_nulls = true,
                   .has_intervals = true,
                   .index_name = "interval index"});
+}
+
+/* Words that stray from their neighbours, and the 0 of a key that cannot match, are among them. */
+TEST(relation, bitmaps_test_close_and_scattered_words) {
+    enum { N_CELLS = 4000, N_WORDS = 32 * N_CELLS };
+    static uint32_t bits[N_CELLS], words[BCJ_BATCH_ROWS];
+    static uint64_t cells[N_CELLS + BCJ_PADDING / sizeof(uint64_t)];
+    uint8_t flags[BCJ_BATCH_ROWS + 1];
+    uint64_t seed = 4;
+    for (size_t c = 0; c < N_CELLS; c++) bits[c] = (uint32_t)test_random(&seed) << (c == 0);
+    bcj_bitmap_rank(bits, N_CELLS, 0, cells);
+    for (uint32_t round = 0; round < 300; round++) {
+        uint32_t n = 1 + (uint32_t)(test_random(&seed) % BCJ_BATCH_ROWS), word = N_WORDS - 1, n_wrong = 0;
+        for (uint32_t i = n; i-- > 0; word -= (uint32_t)(test_random(&seed) % (2 + round % 16))) words[i] = word;
+        for (uint32_t i = 0; i < round % 5 * (round % 7 ? 2 : n); i++)
+            words[test_random(&seed) % n] = (uint32_t)(i % 2 * test_random(&seed) % N_WORDS);
+        flags[n] = 7;
+        bcj_bitmap_test(&(bcj_image_index){.max_word = N_WORDS - 1}, cells, words, n, flags);
+        for (uint32_t i = 0; i < n; i++) n_wrong += flags[i] != (bits[words[i] / 32] >> words[i] % 32 & 1);
+        CU_ASSERT_FATAL(n_wrong == 0 && flags[n] == 7);
+    }
 }

@@ -24,6 +24,11 @@ TEST(summary, distinct_values_add_up_if_sorted_and_level_off_if_shuffled) {
     CU_ASSERT_EQUAL(estimate(0, 1000000, 0, 0).n_distinct, 0);
 }
 
+TEST(summary, a_column_is_clustered_if_its_chunks_hardly_overlap) {
+    CU_ASSERT(estimate(100000, 100000, 0, 0).is_clustered && estimate(100000, 150000, 0, 0).is_clustered);
+    CU_ASSERT(!estimate(100000, 500000, 0, 0).is_clustered && !estimate(0, 100000, 0, 0).is_clustered);
+}
+
 TEST(summary, extremes_and_nulls_cover_all_chunks) {
     bcj_column_statistics found = estimate(10, 5, 0, 3);
     CU_ASSERT(found.low.integer == 0 && found.high.integer == 494 && found.n_nulls == 150);

@@ -40,8 +40,24 @@ TEST(vector, gathers_few_close_and_scattered_rows) {
                 rows[test_random(&seed) % n] = (uint32_t)(test_random(&seed) % n_values);
             CU_ASSERT_FATAL(gathers(memory + size - n_values * width, 0, width, rows, n));
         }
+        for (unsigned round = 0; round < 100; round++) {
+            size_t n = 2 + test_random(&seed) % 900, swapped = test_random(&seed) % (n - 1);
+            for (uint32_t i = 0, row = 0; i < n; i++) rows[i] = row += 1 + (test_random(&seed) % 50 == 0);
+            size_t n_values = rows[n - 1] + 1;
+            rows[swapped] = rows[swapped + round % 2];
+            CU_ASSERT_FATAL(gathers(memory + size - n_values * width, 0, width, rows, n));
+        }
     }
     munmap(memory, size + guard);
+}
+
+TEST(vector, the_largest_is_found_in_any_place) {
+    uint32_t values[100] = {0};
+    for (uint32_t at = 0; at < BCJ_COUNT(values); at++) {
+        values[at] = UINT32_MAX - at;
+        CU_ASSERT(bcj_largest(values, BCJ_COUNT(values)) == UINT32_MAX - at && bcj_largest(values, at) == (at > 0));
+        values[at] = 1;
+    }
 }
 
 TEST(vector, flag_tables_of_any_size_give_each_code_its_flag) {
