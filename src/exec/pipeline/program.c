@@ -68,13 +68,13 @@ static bcj_step *add_optional_step(bcj_program *program, const bcj_node *node, b
     return step;
 }
 
-static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition) {
+static void add_filter(bcj_program *program, const bcj_node *node, const bcj_expr *condition, unsigned cost) {
     bcj_step *step = add_step(program, node, bcj_filter);
-    bcj_variable total = {.cost = 1};
+    bcj_variable total = {0};
     add_formula(program, condition, &total);
     step->is_movable = !total.can_fail;
     step->needs = total.needs;
-    step->cost = total.cost;
+    step->cost = cost;
     program->max_depth++;
 }
 
@@ -161,15 +161,25 @@ static size_t count_parts(const bcj_pipeline *pipeline) {
     return n;
 }
 
+static unsigned cost_of_condition(const bcj_program *program, const bcj_expr *condition) {
+    bcj_variable total = {.cost = 1};
+    weigh(program, condition, &total);
+    return total.cost;
+}
+
+/* Conditions on one column are tested together, mostly by one look at a dictionary's entry. */
 void bcj_compile_filter(bcj_program *program, const bcj_link *link) {
     const bcj_node *node = link->node;
     for (uint32_t i = 0; i < node->filter.n;) {
         const bcj_expr *condition = node->filter.items[i++], *fused;
-        for (;
-             i < node->filter.n && (fused = bcj_expr_fuse_conditions(program->arena, condition, node->filter.items[i]));
-             i++)
+        unsigned cost = cost_of_condition(program, condition);
+        while (i < node->filter.n &&
+               (fused = bcj_expr_fuse_conditions(program->arena, condition, node->filter.items[i]))) {
+            unsigned own_cost = cost_of_condition(program, node->filter.items[i++]);
+            cost = BCJ_MAX(cost, own_cost);
             condition = fused;
-        add_filter(program, node, condition);
+        }
+        add_filter(program, node, condition, cost);
     }
 }
 
