@@ -54,8 +54,8 @@ static bool from_hadoop_lz4(bcj_bytes stored, uint8_t *out, size_t size) {
     return true;
 }
 
-bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes stored, uint8_t *out, size_t size,
-                                bcj_error *err) {
+bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes stored, bool is_text, uint8_t *out,
+                                size_t size, bcj_error *err) {
     bool is_sound;
     if (!size) return BCJ_OK;
     switch (codec) {
@@ -63,7 +63,7 @@ bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes s
         is_sound = stored.size == size;
         if (is_sound) memcpy(out, stored.data, size);
         break;
-    case BCJ_CODEC_SNAPPY: is_sound = bcj_snappy_decompress(stored, out, size); break;
+    case BCJ_CODEC_SNAPPY: is_sound = bcj_snappy_decompress(stored, is_text, out, size); break;
     case BCJ_CODEC_GZIP:
         if (!codecs->deflate) codecs->deflate = libdeflate_alloc_decompressor();
         if (!codecs->deflate) return bcj_fail_memory(err);

@@ -12,8 +12,8 @@ typedef struct {
 
 void bcj_codecs_free(bcj_codecs *codecs);
 
-/* Fails unless `stored` yields exactly `size` bytes. */
-BCJ_NODISCARD bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes stored, uint8_t *out,
-                                              size_t size, bcj_error *err);
+/* Fails unless `stored` yields exactly `size` bytes. `is_text` only picks the quicker decoder. */
+BCJ_NODISCARD bcj_status bcj_codec_decompress(bcj_codecs *codecs, bcj_codec codec, bcj_bytes stored, bool is_text,
+                                              uint8_t *out, size_t size, bcj_error *err);
 
 #endif

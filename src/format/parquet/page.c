@@ -130,7 +130,8 @@ bcj_status bcj_parquet_page_fetch(bcj_parquet_pages *pages, const bcj_parquet_pa
     return BCJ_OK;
 }
 
-static bcj_status fill(bcj_parquet_pages *pages, const bcj_parquet_page *page, uint8_t *out, bcj_error *err) {
+static bcj_status fill(bcj_parquet_pages *pages, const bcj_parquet_page *page, bool is_text, uint8_t *out,
+                       bcj_error *err) {
     bcj_parquet_source *source = pages->source;
     bcj_codec codec = page->is_uncompressed ? BCJ_CODEC_NONE : pages->chunk->codec;
     size_t level_bytes = (size_t)page->repetition_bytes + page->definition_bytes;
@@ -147,16 +148,24 @@ static bcj_status fill(bcj_parquet_pages *pages, const bcj_parquet_page *page, u
     BCJ_TRY(bcj_parquet_page_fetch(pages, page, &stored, err));
     memcpy(out, stored.data, level_bytes);
     stored = (bcj_bytes){stored.data + level_bytes, stored.size - level_bytes};
-    return bcj_codec_decompress(&source->codecs, codec, stored, out + level_bytes, page->raw_bytes - level_bytes, err);
+    return bcj_codec_decompress(&source->codecs, codec, stored, is_text, out + level_bytes,
+                                page->raw_bytes - level_bytes, err);
 }
 
-bcj_status bcj_parquet_page_load(bcj_parquet_pages *pages, const bcj_parquet_page *page, size_t aligned_at,
+/* Where the values begin if there are no NULLs, which is when they can be used in place. */
+static size_t likely_level_bytes(const bcj_parquet_leaf *leaf, const bcj_parquet_page *page) {
+    if (page->kind != BCJ_PAGE_DATA) return (size_t)page->repetition_bytes + page->definition_bytes;
+    return leaf->max_definition ? sizeof(uint32_t) + bcj_varint_size(2 * (uint64_t)page->n_values) + 1 : 0;
+}
+
+bcj_status bcj_parquet_page_load(bcj_parquet_pages *pages, const bcj_parquet_page *page, const bcj_parquet_leaf *leaf,
                                  bcj_buffer *into, bcj_cursor *out, bcj_error *err) {
     uint8_t *room = make_room(into, page->raw_bytes + CACHE_LINE_BYTES);
     if (!room) return bcj_fail_memory(err);
-    room += -aligned_at % CACHE_LINE_BYTES;
+    room += -likely_level_bytes(leaf, page) % CACHE_LINE_BYTES;
     *out = bcj_cursor_over((bcj_bytes){room, page->raw_bytes});
-    return fill(pages, page, room, err);
+    return fill(pages, page, !leaf->width && (page->kind == BCJ_PAGE_DICTIONARY || !bcj_page_is_coded(page)), room,
+                err);
 }
 
 void bcj_parquet_page_write_header(const bcj_parquet_page *page, bcj_buffer *out) {

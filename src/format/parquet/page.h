@@ -53,10 +53,11 @@ BCJ_NODISCARD bcj_status bcj_parquet_page_header(bcj_parquet_pages *pages, uint6
 /* The body as stored, with its checksum verified. It lasts until the source's next read. */
 BCJ_NODISCARD bcj_status bcj_parquet_page_fetch(bcj_parquet_pages *pages, const bcj_parquet_page *page, bcj_bytes *out,
                                                 bcj_error *err);
-/* Replaces the contents of `into` with the decompressed body, placed so that its byte `aligned_at` begins a cache
+/* Replaces the contents of `into` with the decompressed body, placed so that its values are likely to begin a cache
  * line. */
 BCJ_NODISCARD bcj_status bcj_parquet_page_load(bcj_parquet_pages *pages, const bcj_parquet_page *page,
-                                               size_t aligned_at, bcj_buffer *into, bcj_cursor *out, bcj_error *err);
+                                               const bcj_parquet_leaf *leaf, bcj_buffer *into, bcj_cursor *out,
+                                               bcj_error *err);
 
 /* Appends the header of a page that has no checksum, and no NULLs if it is V2. */
 void bcj_parquet_page_write_header(const bcj_parquet_page *page, bcj_buffer *out);

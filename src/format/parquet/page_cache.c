@@ -52,12 +52,6 @@ void bcj_page_cache_release_all(bcj_buffer *held) {
     bcj_buffer_free(held);
 }
 
-/* Where the values begin if there are no NULLs, which is when they can be used in place. */
-static size_t likely_level_bytes(const bcj_parquet_leaf *leaf, const bcj_parquet_page *page) {
-    if (page->kind != BCJ_PAGE_DATA) return (size_t)page->repetition_bytes + page->definition_bytes;
-    return leaf->max_definition ? sizeof(uint32_t) + bcj_varint_size(2 * (uint64_t)page->n_values) + 1 : 0;
-}
-
 /* Loads the page unless another thread has begun to. NULL if it is too large for the memory that is left. */
 static bcj_cached_page *hold_page(bcj_parquet_pages *pages, const bcj_parquet_page *page,
                                   const bcj_parquet_leaf *leaf) {
@@ -79,8 +73,7 @@ static bcj_cached_page *hold_page(bcj_parquet_pages *pages, const bcj_parquet_pa
     pthread_mutex_unlock(&cache->lock);
     if (!is_mine) return found;
     bcj_error err;
-    bcj_status st =
-        bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), &found->memory, &found->body, &err);
+    bcj_status st = bcj_parquet_page_load(pages, page, leaf, &found->memory, &found->body, &err);
     if (st != BCJ_OK) bcj_buffer_free(&found->memory);
     bcj_buffer_free(&pages->source->staging); /* the thread's own pages need less */
     pthread_mutex_lock(&cache->lock);
@@ -152,7 +145,7 @@ bcj_status bcj_page_cache_load(bcj_parquet_pages *pages, const bcj_parquet_page 
                                bcj_buffer *into, bcj_cached_page **share, bcj_cursor *out, bcj_error *err) {
     bcj_page_cache_release(*share);
     *share = is_worth_sharing(pages->source->divided, page, leaf) ? await_page(hold_page(pages, page, leaf)) : NULL;
-    if (!*share) return bcj_parquet_page_load(pages, page, likely_level_bytes(leaf, page), into, out, err);
+    if (!*share) return bcj_parquet_page_load(pages, page, leaf, into, out, err);
     *out = (*share)->body;
     return BCJ_OK;
 }

@@ -8,10 +8,8 @@
 extern "C" {
 #endif
 
-typedef enum { BCJ_SNAPPY_TEXT, BCJ_SNAPPY_NUMBERS, BCJ_SNAPPY_RUNS } bcj_snappy_content;
-
 /* The quicker of snappy's two decoders, of which its C header has only one. `size` is not 0. */
-bool bcj_snappy_decode(const char *stored, size_t stored_size, char *out, size_t size, bcj_snappy_content content);
+bool bcj_snappy_decode(const char *stored, size_t stored_size, char *out, size_t size, bool has_runs, bool is_text);
 
 #ifdef __cplusplus
 }

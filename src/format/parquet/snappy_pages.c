@@ -16,28 +16,25 @@
 #define RUN_WEIGHT 5 /* what the usual decoder loses on a run, against what it gains on another copy */
 #define TRIAL_BYTES (12 * BCJ_KIB)
 
-/* By the first copies. Those of equal neighbours overlap their own source, and those of numbers reach back by whole
- * values. */
-static bcj_snappy_content guess_content(bcj_bytes stored) {
+/* Whether many of the first copies overlap their own source, as they do where neighbouring values are equal. */
+static bool begins_with_runs(bcj_bytes stored) {
     size_t at = 0;
-    unsigned n_copies = 0, n_overlapping = 0, n_aligned = 0;
+    int balance = 0;
     while (at < stored.size && stored.data[at++] & 0x80) continue;
     while (at + 3 <= BCJ_MIN(stored.size, RUN_SAMPLE_BYTES)) {
         unsigned tag = stored.data[at], kind = tag & 3, low = stored.data[at + 1];
         if (kind == 3 || (kind == 0 && tag >> 2 >= 60)) break;
         unsigned length = kind == 1 ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1;
         unsigned distance = (kind == 1 ? tag >> 5 : stored.data[at + 2]) << 8 | low;
-        n_copies += kind != 0;
-        n_overlapping += kind && distance < length;
-        n_aligned += kind && distance % 4 == 0;
+        if (kind) balance += distance < length ? RUN_WEIGHT : -1;
         at += 1 + (kind ? kind : length);
     }
-    if (n_overlapping * RUN_WEIGHT > n_copies - n_overlapping) return BCJ_SNAPPY_RUNS;
-    return n_aligned > n_copies / 2 ? BCJ_SNAPPY_NUMBERS : BCJ_SNAPPY_TEXT;
+    return balance > 0;
 }
 
-bool bcj_snappy_decompress(bcj_bytes stored, uint8_t *out, size_t size) {
-    return bcj_snappy_decode((const char *)stored.data, stored.size, (char *)out, size, guess_content(stored));
+bool bcj_snappy_decompress(bcj_bytes stored, bool is_text, uint8_t *out, size_t size) {
+    return bcj_snappy_decode((const char *)stored.data, stored.size, (char *)out, size, begins_with_runs(stored),
+                             is_text);
 }
 
 /* What precedes the literal at `from` in a stream of `size` bytes. */

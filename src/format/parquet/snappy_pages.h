@@ -6,7 +6,7 @@
 #include "format/input.h"
 
 /* False unless `stored` yields exactly `size` bytes. */
-BCJ_NODISCARD bool bcj_snappy_decompress(bcj_bytes stored, uint8_t *out, size_t size);
+BCJ_NODISCARD bool bcj_snappy_decompress(bcj_bytes stored, bool is_text, uint8_t *out, size_t size);
 /* Snappy keeps what it cannot shrink as one literal per 64 KiB. If the bytes at `stored` in the file are nothing else,
  * this reads the literals straight into `out` and sets *is_done, which saves a pass over most pages of numbers.
  * If `checksum` is given, the stored bytes must have that CRC-32 too. */
