@@ -98,9 +98,11 @@ AVX512 static inline void unpack_avx512(const uint8_t *packed, uint64_t bit, uns
     }
 }
 
-/* A byte shuffle stays within its half of the register, so each half is loaded from its own first byte. */
-AVX2 static inline void unpack_avx2(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n, uint32_t *out) {
-    int low = (int)(bit % 8), middle = low + 4 * (int)width, high = middle % 8;
+/* A byte shuffle stays within its half of the register, so each half is loaded from its own first byte; or both at
+ * once, if eight values are so narrow that one half holds them. */
+AVX2 BCJ_INLINE void unpack_halves(const uint8_t *packed, uint64_t bit, unsigned width, bool is_narrow, uint32_t n,
+                                   uint32_t *out) {
+    int low = (int)(bit % 8), middle = low + 4 * (int)width, high = is_narrow ? middle : middle % 8;
     __m256i starts =
         _mm256_add_epi32(_mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3), _mm256_set1_epi32((int)width)),
                          _mm256_setr_epi32(low, low, low, low, high, high, high, high));
@@ -108,12 +110,19 @@ AVX2 static inline void unpack_avx2(const uint8_t *packed, uint64_t bit, unsigne
                                      _mm256_set1_epi32(0x03020100));
     __m256i shifts = _mm256_and_si256(starts, _mm256_set1_epi32(7)), mask = _mm256_set1_epi32((1 << width) - 1);
     packed += bit / 8;
+#pragma GCC unroll 4
     for (size_t i = 0; i < n; i += 8, packed += width) {
-        __m256i first = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i_u *)packed));
-        __m256i halves = _mm256_inserti128_si256(first, _mm_loadu_si128((const __m128i_u *)(packed + middle / 8)), 1);
+        __m256i halves = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i_u *)packed));
+        if (!is_narrow)
+            halves = _mm256_inserti128_si256(halves, _mm_loadu_si128((const __m128i_u *)(packed + middle / 8)), 1);
         __m256i words = _mm256_shuffle_epi8(halves, bytes);
         _mm256_storeu_si256((__m256i_u *)(out + i), _mm256_and_si256(_mm256_srlv_epi32(words, shifts), mask));
     }
+}
+
+AVX2 static inline void unpack_avx2(const uint8_t *packed, uint64_t bit, unsigned width, uint32_t n, uint32_t *out) {
+    if (width < 16) unpack_halves(packed, bit, width, true, n, out);
+    else unpack_halves(packed, bit, width, false, n, out);
 }
 
 AVX512 static bool read_avx512(bcj_runs *runs, uint32_t n, uint32_t *out) {
