@@ -182,6 +182,14 @@ BCJ_INLINE bool bcj_strategy_is_broadcast(bcj_strategy strategy) {
     return strategy == BCJ_BROADCAST_HASH_JOIN || strategy == BCJ_BROADCAST_NESTED_LOOP_JOIN;
 }
 
+BCJ_INLINE const bcj_expr *bcj_build_key(const bcj_join *join, bcj_join_key pair) {
+    return join->build_left ? pair.left : pair.right;
+}
+
+BCJ_INLINE const bcj_expr *bcj_probe_key(const bcj_join *join, bcj_join_key pair) {
+    return join->build_left ? pair.right : pair.left;
+}
+
 BCJ_INLINE bool bcj_join_may_broadcast(const bcj_join *join) {
     return join->adaptive || bcj_strategy_is_broadcast(join->strategy);
 }

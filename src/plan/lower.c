@@ -28,20 +28,17 @@ static void lower_reader(bcj_planner *p, bcj_node *node, bcj_planned *out) {
 /* Whether the key is a clustered column of the scan whose rows stream through the node. */
 static bool is_clustered(bcj_planner *p, const bcj_logical *node, const bcj_expr *key) {
     if (!key) return false;
-    if (node->kind == BCJ_NODE_SCAN && key->kind == BCJ_EXPR_SLOT) {
-        uint32_t column = node->scan.scan.columns[bcj_position_of(node->outputs, key->slot)];
-        return bcj_table_column_statistics(node->scan.table, column).is_clustered;
-    }
+    if (node->kind == BCJ_NODE_SCAN && key->kind == BCJ_EXPR_SLOT)
+        return bcj_table_column_statistics(node->scan.table, bcj_column_scanned(node, key)).is_clustered;
     if (node->kind != BCJ_NODE_JOIN && !bcj_methods_of(node->kind)->is_row_by_row) return false;
     uint32_t child = node->kind == BCJ_NODE_JOIN && node->join.build_left;
     return is_clustered(p, node->children[child], bcj_trace_key(p, node, child, key));
 }
 
 static void lower_join(bcj_planner *p, bcj_logical *logical, bcj_node *node, bcj_planned *out) {
-    const bcj_join_key *key = logical->join.keys.items;
+    const bcj_join *join = &logical->join;
     node->join.has_clustered_probes =
-        logical->join.keys.n == 1 &&
-        is_clustered(p, bcj_probe_side(logical), logical->join.build_left ? key->right : key->left);
+        join->keys.n == 1 && is_clustered(p, bcj_probe_side(logical), bcj_probe_key(join, join->keys.items[0]));
     node->join.signature = bcj_varies_by_level(p, bcj_build_side(logical)) ? NULL : bcj_sign_relation(p, logical);
     node->join.cache = bcj_cache_under(bcj_build_side(logical));
     if (!node->join.is_runtime_filter)

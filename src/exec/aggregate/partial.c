@@ -219,31 +219,41 @@ BCJ_CLONES static void hash_stretches(const bcj_vector *flat, size_t n, uint64_t
     }
 }
 
-/* Sends the rows on as this set's, and adds them to the sets that are rolled up from it. */
-static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
+/* Gives the keys the form in which they travel, and hashes them. False for want of memory. */
+static bool decode_keys(place at, bcj_vector *columns, uint32_t n, bcj_arena *scratch, uint64_t *hashes,
+                        bool *has_strings) {
     const bcj_aggregation *spec = at.all->spec;
-    uint32_t n = rows->n_rows;
-    bcj_vector *columns = bcj_arena_alloc(scratch, (rows->n_columns + 1) * sizeof *columns);
+    if (spec->is_clustered) {
+        if (!bcj_vector_flatten(columns, n, scratch, columns)) return false;
+        hash_stretches(columns, n, hashes);
+        return true;
+    }
     bcj_vector absent[BCJ_LAYOUT_BYTES + 1] = {0};
-    uint64_t *hashes = bcj_arena_vector(scratch, n, sizeof *hashes);
-    if (!columns || !hashes) return bcj_fail_memory(err);
-    memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
-    bool has_strings = false;
-    if (spec->is_clustered && !bcj_vector_flatten(columns, n, scratch, columns)) return bcj_fail_memory(err);
-    if (spec->is_clustered) hash_stretches(columns, n, hashes);
-    else
-        for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
-    for (uint32_t k = 0; !spec->is_clustered && k < spec->keys.n; k++) {
+    for (size_t i = 0; i < n; i++) hashes[i] = at.set * UINT64_C(0xbf58476d1ce4e5b9);
+    for (uint32_t k = 0; k < spec->keys.n; k++) {
         bcj_layout layout =
             bcj_glossary_is_open(at.all->glossary, k) ? BCJ_LAYOUT_I32 : bcj_type_layout(spec->keys.items[k]->type);
         bool has_key = bcj_set_has_key(&spec->sets, at.set, k);
         bool is_ok = has_key ? bcj_key_coder_decode(at.coder, at.all->glossary, k, &columns[k], n, scratch, hashes)
                              : absent[layout].values ||
                                    bcj_vector_repeat(layout, (bcj_value){.is_null = true}, n, scratch, &absent[layout]);
-        if (!is_ok) return bcj_fail_memory(err);
+        if (!is_ok) return false;
         if (!has_key) columns[k] = absent[layout];
-        has_strings |= columns[k].layout == BCJ_LAYOUT_BYTES;
+        *has_strings |= columns[k].layout == BCJ_LAYOUT_BYTES;
     }
+    return true;
+}
+
+/* Sends the rows on as this set's, and adds them to the sets that are rolled up from it. */
+static bcj_status hand_on(place at, const bcj_batch *rows, bcj_arena *scratch, bcj_error *err) {
+    const bcj_aggregation *spec = at.all->spec;
+    uint32_t n = rows->n_rows;
+    bcj_vector *columns = bcj_arena_alloc(scratch, (rows->n_columns + 1) * sizeof *columns);
+    uint64_t *hashes = bcj_arena_vector(scratch, n, sizeof *hashes);
+    if (!columns || !hashes) return bcj_fail_memory(err);
+    memcpy(columns, rows->columns, rows->n_columns * sizeof *columns);
+    bool has_strings = false;
+    if (!decode_keys(at, columns, n, scratch, hashes, &has_strings)) return bcj_fail_memory(err);
     if (spec->sets.n &&
         !bcj_vector_repeat(BCJ_LAYOUT_I32, (bcj_value){.integer = at.set}, n, scratch, &columns[spec->keys.n]))
         return bcj_fail_memory(err);

@@ -62,8 +62,8 @@ static void find_columns(bcj_join_run *join) {
         key_sets[s] = (bcj_key_set){n, sets[s].n};
         for (uint32_t k = 0; k < sets[s].n; k++, n++) {
             bcj_join_key key = sets[s].items[k];
-            inputs[n] = plan->build_left ? key.left : key.right;
-            probe_keys[n] = plan->build_left ? key.right : key.left;
+            inputs[n] = bcj_build_key(plan, key);
+            probe_keys[n] = bcj_probe_key(plan, key);
             null_safe[n] = key.null_safe;
         }
     }

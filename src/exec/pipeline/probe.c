@@ -61,15 +61,22 @@ static bcj_status test_keys(const probing *run, bcj_error *err) {
     return ok ? BCJ_OK : bcj_fail_memory(err);
 }
 
-/* Narrows the frame and its keys to the rows whose key is present; to NULL if there is none. */
-static bcj_status drop_absent(probing *run, bcj_error *err) {
+/* Narrows the frame to the rows whose key is present; to NULL if there is none. */
+static bcj_status keep_present(probing *run, uint32_t *n_dropped, bcj_error *err) {
     uint32_t n_before = run->frame->n_rows;
     BCJ_TRY(test_keys(run, err));
     BCJ_TRY(bcj_frame_keep(&run->frame, run->is_matched, true, err));
-    uint32_t n = run->frame ? run->frame->n_rows : 0;
-    run->counts->n_unmatched += n_before - n;
-    for (uint32_t k = 0; n && n < n_before && k < run->join->probe_keys.n; k++)
-        if (!bcj_vector_take(&run->keys[k], run->frame->rows, n, run->frame->scratch, &run->keys[k]))
+    *n_dropped = n_before - (run->frame ? run->frame->n_rows : 0);
+    run->counts->n_unmatched += *n_dropped;
+    return BCJ_OK;
+}
+
+/* The same, and its keys with it. */
+static bcj_status drop_absent(probing *run, bcj_error *err) {
+    uint32_t n_dropped;
+    BCJ_TRY(keep_present(run, &n_dropped, err));
+    for (uint32_t k = 0; run->frame && n_dropped && k < run->join->probe_keys.n; k++)
+        if (!bcj_vector_take(&run->keys[k], run->frame->rows, run->frame->n_rows, run->frame->scratch, &run->keys[k]))
             return bcj_fail_memory(err);
     return BCJ_OK;
 }
@@ -335,11 +342,10 @@ bcj_status bcj_sieve(bcj_runner *runner, uint32_t position, bcj_frame **frame, b
     BCJ_TRY(evaluate_keys(&run, err));
     bcj_frame_lift_limit(run.frame);
     if (!bcj_prober_can_test(run.thread->prober, run.keys)) return BCJ_OK;
-    BCJ_TRY(test_keys(&run, err));
-    BCJ_TRY(bcj_frame_keep(frame, run.is_matched, true, err));
-    uint32_t n_dropped = run.frame->n_rows - (*frame ? (*frame)->n_rows : 0);
+    uint32_t n_dropped;
+    BCJ_TRY(keep_present(&run, &n_dropped, err));
     run.counts->n_in += n_dropped;
-    run.counts->n_unmatched += n_dropped;
+    *frame = run.frame;
     return BCJ_OK;
 }
 

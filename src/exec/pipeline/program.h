@@ -41,7 +41,7 @@ typedef struct {
     uint32_t first_defined;    /* the first of the other variables that it sets */
     uint64_t first_morsel;     /* of a numbering: the place of this rank's morsel 0 among all that pass it */
     bool is_movable;           /* it neither fails nor adds rows, so its place among such steps is free */
-    bool is_far;               /* a lookup in a relation that is */
+    bool is_far;               /* its lookups miss every cache, so it may run in slices */
     bool is_optional;          /* it only drops rows that a later step would drop */
     /* It runs within a batch's memory, or else slice by slice, and lifts that limit once it has its operands. */
     bool is_bounded;

@@ -116,8 +116,8 @@ static void use_probe_keys(bcj_planner *p, bcj_logical *node) {
     bcj_replace_in_node(p, node);
     for (uint32_t i = 0; bcj_is_inner_join(node) && i < node->join.keys.n; i++) {
         bcj_join_key key = node->join.keys.items[i];
-        const bcj_expr *build = node->join.build_left ? key.left : key.right;
-        const bcj_expr *probe = node->join.build_left ? key.right : key.left;
+        const bcj_expr *build = bcj_build_key(&node->join, key);
+        const bcj_expr *probe = bcj_probe_key(&node->join, key);
         if (build->kind == BCJ_EXPR_SLOT && probe->kind == BCJ_EXPR_SLOT && !bcj_type_is_real(build->type) &&
             !bcj_type_is_nested(build->type) && bcj_type_equal(build->type, probe->type))
             bcj_replace(p, build->slot, probe);

@@ -205,8 +205,8 @@ void bcj_filter_probe_scan(bcj_planner *p, bcj_logical *join, bcj_join_key pair,
     bool builds_left = join->join.build_left;
     bcj_logical **scan = &join->children[builds_left];
     if ((*scan)->kind == BCJ_NODE_FILTER) scan = (*scan)->children;
-    const bcj_expr *key = builds_left ? pair.right : pair.left;
-    source from = {&(transfer){.p = p}, bcj_build_side(join), .key = builds_left ? pair.left : pair.right};
+    const bcj_expr *key = bcj_probe_key(&join->join, pair);
+    source from = {&(transfer){.p = p}, bcj_build_side(join), .key = bcj_build_key(&join->join, pair)};
     if (!may_add_filters(p) || !bcj_can_filter_by(from.key) || is_cached_build_side(join, !builds_left)) return;
     count_keys(&from);
     if (fmax(share_kept_of(&from, *scan, key), from.node->estimate.rows / (*scan)->estimate.rows) >= max_share_kept)

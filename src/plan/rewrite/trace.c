@@ -50,3 +50,7 @@ bcj_logical *bcj_filtered_leaf(bcj_logical *node) {
     if (node->kind == BCJ_NODE_FILTER) node = node->children[0];
     return node->n_children ? NULL : node;
 }
+
+uint32_t bcj_column_scanned(const bcj_logical *scan, const bcj_expr *slot) {
+    return scan->scan.scan.columns[bcj_position_of(scan->outputs, slot->slot)];
+}

@@ -13,5 +13,7 @@ const bcj_expr *bcj_trace_key(bcj_planner *p, const bcj_logical *node, uint32_t 
 bool bcj_drops_unmatched(const bcj_logical *join, uint32_t side);
 /* The leaf that the node is, or filters; or NULL. */
 bcj_logical *bcj_filtered_leaf(bcj_logical *node);
+/* The table's column that one of the scan's slots is. */
+uint32_t bcj_column_scanned(const bcj_logical *scan, const bcj_expr *slot);
 
 #endif

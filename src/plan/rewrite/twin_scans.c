@@ -149,10 +149,6 @@ static void find_twin(filtered_scans *list, bcj_logical *join, uint32_t side, bc
     }
 }
 
-static uint32_t column_scanned(const bcj_logical *scan, const bcj_expr *slot) {
-    return scan->scan.scan.columns[bcj_position_of(scan->outputs, slot->slot)];
-}
-
 /* Looks under `node` for a join that is probed, for the values of `key`, by the column that `probe` is in `later`. Its
  * rows can serve both joins once they are filtered by those values alone. That skips no row group by conditions, so
  * one of the scans must have none. */
@@ -166,10 +162,10 @@ static void filter_earlier_probe(bcj_planner *p, bcj_logical *node, const bcj_ex
     bool may_serve = other && other->scan.table == scan->scan.table && (scan == later || other == bcj_probe_side(node));
     for (uint32_t k = 0; may_serve && k < node->join.keys.n; k++) {
         bcj_join_key pair = node->join.keys.items[k];
-        const bcj_expr *earlier = builds_left ? pair.right : pair.left;
+        const bcj_expr *earlier = bcj_probe_key(&node->join, pair);
         if (pair.null_safe || !bcj_drops_unmatched(node, builds_left) || earlier->kind != BCJ_EXPR_SLOT ||
-            column_scanned(other, earlier) != column_scanned(scan, probe) ||
-            !bcj_expr_equal(built, builds_left ? pair.left : pair.right))
+            bcj_column_scanned(other, earlier) != bcj_column_scanned(scan, probe) ||
+            !bcj_expr_equal(built, bcj_build_key(&node->join, pair)))
             continue;
         bcj_filter_probe_scan(p, node, pair, MAX_SHARE_KEPT);
         return;
@@ -185,9 +181,9 @@ static void filter_earlier_probes_under(bcj_planner *p, bcj_logical *node) {
     if (!scan || scan->estimate.rows < LEAST_ROWS_SCANNED || !bcj_drops_unmatched(node, builds_left)) return;
     for (uint32_t k = 0; k < node->join.keys.n; k++) {
         bcj_join_key pair = node->join.keys.items[k];
-        const bcj_expr *probe = builds_left ? pair.right : pair.left;
+        const bcj_expr *probe = bcj_probe_key(&node->join, pair);
         if (!pair.null_safe && probe->kind == BCJ_EXPR_SLOT)
-            filter_earlier_probe(p, bcj_build_side(node), builds_left ? pair.left : pair.right, bcj_probe_side(node),
+            filter_earlier_probe(p, bcj_build_side(node), bcj_build_key(&node->join, pair), bcj_probe_side(node),
                                  probe);
     }
 }
